@@ -1,0 +1,1 @@
+"""All the logic, as plain Python with no Ray."""

@@ -1,0 +1,1 @@
+"""From the shards' files to the tables that users read."""

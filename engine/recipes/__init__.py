@@ -1,0 +1,1 @@
+"""The methods that make samples, and the loop that fills a shard with them."""

@@ -1,0 +1,43 @@
+"""Where everything stands in an output folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...schemas.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Output:
+    root: Path
+
+    @classmethod
+    def at(cls, location: str | Path) -> "Output":
+        if "://" in str(location):
+            raise BadInput(f"{location}: the output must be a folder, local or on a shared mount")
+        return cls(Path(location).absolute())
+
+    @property
+    def journal(self) -> Path:
+        """Every paid reply. No command deletes from it."""
+        return self.root / "journal"
+
+    @property
+    def ledger(self) -> Path:
+        """Money reserved and settled, for the budget."""
+        return self.root / "ledger"
+
+    @property
+    def pins(self) -> Path:
+        """The profiles and prompt templates that the journal's requests were made with."""
+        return self.root / "pins"
+
+    @property
+    def scratch(self) -> Path:
+        """A run's files before they are published. Safe to delete between runs."""
+        return self.root / ".scratch"
+
+    def table(self, name: str) -> Path:
+        return self.root / name
+
+    def student(self, name: str) -> Path:
+        return self.root / "students" / name

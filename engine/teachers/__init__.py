@@ -1,0 +1,1 @@
+"""Models that answer requests, and the journal that stands before them."""

@@ -1,0 +1,35 @@
+"""The one interface behind which an API and a local model look alike."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...schemas.requests import Reply, Request
+
+
+class NotBought(Exception):
+    """The journal lacks this reply, and the run may not buy it now."""
+
+
+@dataclass(slots=True)
+class Lane:
+    """One shard's stream of requests. Those of one `character_id` open with the same text."""
+
+    character_id: str
+    open: bool = True
+
+
+class Backend(Protocol):
+    async def complete(self, request: Request, lane: Lane) -> Reply:
+        """Wait for a turn, in order of arrival, and get the reply, retrying what passes.
+
+        A fault of this request alone comes back as a reply with `finish="error"`. Raises
+        `NotBought` if the lane closed or `halt` was called before the request was sent, and
+        `BadInput` or `StoppedEarly` when no request can succeed. A paid reply is always returned.
+        """
+        ...
+
+    def halt(self) -> None:
+        """Send nothing more. Waiting calls raise `NotBought`; paid ones in flight finish."""
+        ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Fitting a student to the samples."""

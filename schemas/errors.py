@@ -1,0 +1,12 @@
+"""The two failures that a user is told about in one message, with no traceback."""
+
+
+class BadInput(Exception):
+    """A mistake in the job file, a source or the set-up. Exit code 2.
+
+    The message names the file and line where there is one, then the cause and the remedy.
+    """
+
+
+class StoppedEarly(Exception):
+    """The run ended before its targets, and what it finished is published. Exit code 3."""

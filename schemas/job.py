@@ -1,0 +1,59 @@
+"""The job file."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from .judge import JudgeSpec
+from .models import ModelSpec
+from .recipes import ContextInstructOptions, Filters, Recipes, RoleGptOptions
+from .section import JobPath, Section, job_folder
+from .sources import CastSpec, Source
+from .students import Student
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
+
+
+class Splits(Section):
+    """What is held out of training."""
+
+    test: Share = 0.1
+    """A share of groups."""
+    unseen: Share | list[str] = 0
+    """A share of characters, or their names."""
+
+
+class Job(Section):
+    """Everything that a run needs. Paths are relative to the job file."""
+
+    output: JobPath
+    """The folder for tables, journal and adapters."""
+    sources: list[Source] = Field(min_length=1)
+    teacher: ModelSpec
+    seed: int = 0
+    workers: int | None = Field(None, gt=0)
+    """Shard workers. Left out, it follows the cluster's CPUs."""
+    budget_usd: float | None = Field(None, ge=0)
+    """A hard cap over all runs into this output. Every API model then needs a `price`."""
+    cast: CastSpec = CastSpec()
+    splits: Splits = Splits()
+    recipes: Recipes = Recipes(role_gpt=RoleGptOptions(), context_instruct=ContextInstructOptions())
+    prompts: JobPath | None = None
+    """A folder of templates that replace the built-in ones of the same name."""
+    filters: Filters = Filters()
+    students: dict[Name, Student] = {}
+    judge: JudgeSpec = JudgeSpec()
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def folder(self) -> Path:
+        """The job file's own folder."""
+        return self._folder
+
+    @model_validator(mode="after")
+    def _remember_folder(self, info: ValidationInfo) -> Self:
+        self._folder = job_folder(info)
+        return self

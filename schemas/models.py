@@ -1,0 +1,118 @@
+"""The job file's description of a model: a teacher, a judge or a candidate."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+
+from .section import JobPath, Section, job_folder
+
+
+class Sampling(Section):
+    """How replies are drawn. An API is sent only the keys that are set."""
+
+    max_tokens: int | None = Field(None, gt=0)
+    """The output cap, reasoning included. Left out, each step has its own."""
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    top_k: int | None = Field(None, gt=0)
+    repetition_penalty: float | None = Field(None, gt=0)
+    extra_body: dict[str, Any] | None = None
+    """Further fields of an API request's body, sent as they are."""
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
+class Price(Section):
+    """USD a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+class ModelSpec(Section):
+    """A model, and how to reach it."""
+
+    kind: Literal["api", "local"] = "api"
+    """`api`: an OpenAI-compatible endpoint. `local`: a transformers model on the cluster."""
+    model: str = Field(min_length=1)
+    """The endpoint's name for it, a Hugging Face name, or a folder."""
+    revision: str | None = None
+    """A local model's branch or commit. For an API, any label: a new one buys replies anew."""
+    context: int = Field(8192, ge=512)
+    """Tokens that a prompt and its reply may take. Segments and examples are sized to fit."""
+    sampling: Sampling = Sampling()
+    extra_body: dict[str, Any] | None = None
+    """Short for `sampling.extra_body`."""
+    concurrency: int | None = Field(None, gt=0)
+    """Most requests in flight, over the cluster. Left out, it starts low and follows latency."""
+
+    base_url: str = "https://api.openai.com/v1"
+    api_key_env: str | None = None
+    """The name of the environment variable that holds the key, never the key itself."""
+    timeout: float = Field(120, gt=0)
+    """Seconds, by the wall clock, for one API attempt."""
+    rpm: float | None = Field(None, gt=0)
+    """Requests a minute, over the cluster. Left out, it is learnt from the provider."""
+    tpm: float | None = Field(None, gt=0)
+    """Tokens a minute, over the cluster. Left out, it is learnt from the provider."""
+    price: Price | None = None
+
+    adapter: JobPath | None = None
+    """A PEFT folder to load over a local model."""
+    gpus: float | None = Field(None, ge=0)
+    """GPUs for each local replica. Left out: one if the cluster has any."""
+    replicas: int | None = Field(None, gt=0)
+    """Copies of a local model. Left out: as many as the GPUs hold, or one on CPUs."""
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    trust_remote_code: bool = False
+
+    _folder: Path | None = PrivateAttr(None)
+
+    @property
+    def weights(self) -> str:
+        """What to hand to transformers: a folder's absolute path, or else the name."""
+        return str(self._folder or self.model)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two specs that one running backend can serve."""
+        return self.model_dump_json(exclude={"sampling", "extra_body"})
+
+    def sampling_with(self, override: Sampling | None = None) -> dict[str, Any]:
+        body = {"extra_body": self.extra_body} if self.extra_body else {}
+        return body | self.sampling.given() | (override.given() if override else {})
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("write a URL such as http://localhost:11434/v1")
+        if parts.username or parts.password:
+            raise ValueError("keep credentials out of the URL; name a variable in api_key_env")
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _a_name_not_a_key(cls, name: str | None) -> str | None:
+        # Keys are long and mix cases with digits; refusing them keeps one out of later messages.
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}", name):
+            raise ValueError("give the name of an environment variable, such as MY_KEY, not a key")
+        return name
+
+    @model_validator(mode="after")
+    def _find_folder(self, info: ValidationInfo) -> Self:
+        if self.kind == "api" and self.adapter:
+            raise ValueError("an adapter needs kind: local; an endpoint serves it as a model name")
+        folder = job_folder(info) / Path(self.model).expanduser()
+        if self.kind == "local" and self._folder is None and folder.is_dir():
+            self._folder = folder
+        return self

@@ -1,0 +1,72 @@
+"""The records that cross folders. Their fields are the columns of the tables."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+Split = Literal["train", "test", "unseen"]
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One speech, or one stretch of narration or stage direction (then `speaker` is None)."""
+
+    line_id: str
+    work: str
+    scene: str
+    position: int
+    speaker: str | None
+    text: str
+    file: str
+    file_line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Character:
+    """`description` and `machine` are None until the job file or the teacher gives them."""
+
+    character_id: str
+    name: str
+    work: str
+    language: str
+    aliases: tuple[str, ...] = ()
+    speeches: int = 0
+    description: str | None = None
+    catchphrases: tuple[str, ...] = ()
+    machine: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """Why a filter turned a sample down: a short fixed `reason`, and the evidence for it."""
+
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """A row of `samples`, or with a `reason` a row of `rejects`."""
+
+    id: str
+    character_id: str
+    character: str
+    work: str
+    language: str
+    recipe: str
+    split: Split
+    group: str
+    slot: str
+    attempt: int
+    messages: list[Message]
+    references: list[str]
+    plain_answer: str | None
+    evidence: list[str]
+    teacher: str
+    meta: str
+    reason: str | None = None
+    detail: str | None = None

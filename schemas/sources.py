@@ -1,0 +1,56 @@
+"""The job file's `sources` and `cast`."""
+
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from .section import JobPath, Section
+
+
+class Columns(Section):
+    """A table's column names, where they are not the usual ones."""
+
+    speaker: str | None = None
+    text: str | None = None
+    work: str | None = None
+    scene: str | None = None
+
+
+class Source(Section):
+    """A file, folder or glob. A bare string stands for its `path`."""
+
+    path: JobPath
+    work: str | None = None
+    """The title that all its files belong to. Left out, each file names its own."""
+    format: Literal["play", "csv", "jsonl", "parquet"] | None = None
+    encoding: str | None = None
+    columns: Columns = Columns()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str) else data
+
+
+class CharacterSpec(Section):
+    """The user's word on a character, which beats the parser's and the teacher's."""
+
+    aliases: list[str] = []
+    description: str | None = Field(None, min_length=1)
+    catchphrases: list[str] | None = None
+    machine: bool | None = None
+    """A machine may say that it is an AI."""
+    weight: float = Field(1, ge=0)
+    """Multiplies every recipe's `samples`."""
+
+
+class CastSpec(Section):
+    """Which speakers become characters."""
+
+    min_speeches: int = Field(25, ge=1)
+    names: list[str] | None = Field(None, min_length=1)
+    """Exactly these, by Name or Work/Name."""
+    top: int | None = Field(None, gt=0)
+    """The largest parts."""
+    characters: dict[str, CharacterSpec] = {}
+    """By Name or Work/Name."""
