@@ -33,9 +33,9 @@ class Job(Section):
     sources: list[Source] = Field(min_length=1)
     teacher: ModelSpec
     seed: int = 0
-    workers: int | None = Field(None, gt=0)
+    workers: int | None = Field(default=None, gt=0)
     """Shard workers. Left out, it follows the cluster's CPUs."""
-    budget_usd: float | None = Field(None, ge=0)
+    budget_usd: float | None = Field(default=None, ge=0)
     """A hard cap over all runs into this output. Every API model then needs a `price`."""
     cast: CastSpec = CastSpec()
     splits: Splits = Splits()

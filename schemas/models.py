@@ -14,12 +14,12 @@ from .section import JobPath, Section, job_folder
 class Sampling(Section):
     """How replies are drawn. An API is sent only the keys that are set."""
 
-    max_tokens: int | None = Field(None, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
     """The output cap, reasoning included. Left out, each step has its own."""
-    temperature: float | None = Field(None, ge=0)
-    top_p: float | None = Field(None, gt=0, le=1)
-    top_k: int | None = Field(None, gt=0)
-    repetition_penalty: float | None = Field(None, gt=0)
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_k: int | None = Field(default=None, gt=0)
+    repetition_penalty: float | None = Field(default=None, gt=0)
     extra_body: dict[str, Any] | None = None
     """Further fields of an API request's body, sent as they are."""
 
@@ -46,35 +46,35 @@ class ModelSpec(Section):
     """The endpoint's name for it, a Hugging Face name, or a folder."""
     revision: str | None = None
     """A local model's branch or commit. For an API, any label: a new one buys replies anew."""
-    context: int = Field(8192, ge=512)
+    context: int = Field(default=8192, ge=512)
     """Tokens that a prompt and its reply may take. Segments and examples are sized to fit."""
     sampling: Sampling = Sampling()
     extra_body: dict[str, Any] | None = None
     """Short for `sampling.extra_body`."""
-    concurrency: int | None = Field(None, gt=0)
+    concurrency: int | None = Field(default=None, gt=0)
     """Most requests in flight, over the cluster. Left out, it starts low and follows latency."""
 
     base_url: str = "https://api.openai.com/v1"
     api_key_env: str | None = None
     """The name of the environment variable that holds the key, never the key itself."""
-    timeout: float = Field(120, gt=0)
+    timeout: float = Field(default=120, gt=0)
     """Seconds, by the wall clock, for one API attempt."""
-    rpm: float | None = Field(None, gt=0)
+    rpm: float | None = Field(default=None, gt=0)
     """Requests a minute, over the cluster. Left out, it is learnt from the provider."""
-    tpm: float | None = Field(None, gt=0)
+    tpm: float | None = Field(default=None, gt=0)
     """Tokens a minute, over the cluster. Left out, it is learnt from the provider."""
     price: Price | None = None
 
     adapter: JobPath | None = None
     """A PEFT folder to load over a local model."""
-    gpus: float | None = Field(None, ge=0)
+    gpus: float | None = Field(default=None, ge=0)
     """GPUs for each local replica. Left out: one if the cluster has any."""
-    replicas: int | None = Field(None, gt=0)
+    replicas: int | None = Field(default=None, gt=0)
     """Copies of a local model. Left out: as many as the GPUs hold, or one on CPUs."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     trust_remote_code: bool = False
 
-    _folder: Path | None = PrivateAttr(None)
+    _folder: Path | None = PrivateAttr(default=None)
 
     @property
     def weights(self) -> str:

@@ -11,11 +11,11 @@ from .section import JobPath, Section, unknown_key
 class RecipeOptions(Section):
     """The keys that every recipe takes."""
 
-    samples: int = Field(20, ge=0)
+    samples: int = Field(default=20, ge=0)
     """Kept samples a character (times its weight), all splits together."""
-    tries: int = Field(3, ge=1, le=10)
+    tries: int = Field(default=3, ge=1, le=10)
     """Replies bought for one answer before its question is given up."""
-    patience: float = Field(4, ge=1)
+    patience: float = Field(default=4, ge=1)
     """A shard gives up after this many candidates for each sample wanted, plus twenty."""
     teacher: ModelSpec | None = None
     """Stands in for the job's teacher."""
@@ -25,14 +25,14 @@ class RecipeOptions(Section):
 class RoleGptOptions(RecipeOptions):
     """RoleLLM's RoleGPT: general instructions, answered in the character's voice."""
 
-    samples: int = Field(40, ge=0)
+    samples: int = Field(default=40, ge=0)
     instructions: JobPath | None = None
     """JSON Lines (`instruction`, optional `input` and `output`), or one instruction a line."""
     shuffle: bool = False
     """Give each character their own order of the file. Adding to the file then reshuffles."""
-    examples: int = Field(5, ge=0)
+    examples: int = Field(default=5, ge=0)
     """Exchanges retrieved from the script for each instruction."""
-    references: int = Field(5, ge=1, le=5)
+    references: int = Field(default=5, ge=1, le=5)
     """Answers bought for a test or unseen question, the sample's own included."""
 
     @model_validator(mode="after")
@@ -45,11 +45,11 @@ class RoleGptOptions(RecipeOptions):
 class ContextInstructOptions(RecipeOptions):
     """RoleLLM's Context-Instruct: questions on what the character knows."""
 
-    script_share: float = Field(0.5, ge=0, le=1)
+    script_share: float = Field(default=0.5, ge=0, le=1)
     """The share of questions drawn from the script; the rest come from the description."""
-    questions: int | None = Field(None, ge=1, le=20)
+    questions: int | None = Field(default=None, ge=1, le=20)
     """Asked for in one call. Left out: 3 on a segment and 10 without; 1 of a local teacher."""
-    segment_words: int = Field(1000, ge=40)
+    segment_words: int = Field(default=1000, ge=40)
     """The longest segment. The teacher's `context` may lower it."""
 
 
@@ -92,7 +92,7 @@ class Recipes(Section):
 class Filters(Section):
     """Settings of the filters. Changing one re-screens stored replies, and buys only the gap."""
 
-    similarity: float = Field(0.8, gt=0, le=1)
+    similarity: float = Field(default=0.8, gt=0, le=1)
     """Two questions at least this alike are near-duplicates."""
     custom: list[str] = []
     """The user's own filters, each `package.module:function` or `file.py:function`."""

@@ -36,21 +36,21 @@ class CharacterSpec(Section):
     """The user's word on a character, which beats the parser's and the teacher's."""
 
     aliases: list[str] = []
-    description: str | None = Field(None, min_length=1)
+    description: str | None = Field(default=None, min_length=1)
     catchphrases: list[str] | None = None
     machine: bool | None = None
     """A machine may say that it is an AI."""
-    weight: float = Field(1, ge=0)
+    weight: float = Field(default=1, ge=0)
     """Multiplies every recipe's `samples`."""
 
 
 class CastSpec(Section):
     """Which speakers become characters."""
 
-    min_speeches: int = Field(25, ge=1)
-    names: list[str] | None = Field(None, min_length=1)
+    min_speeches: int = Field(default=25, ge=1)
+    names: list[str] | None = Field(default=None, min_length=1)
     """Exactly these, by Name or Work/Name."""
-    top: int | None = Field(None, gt=0)
+    top: int | None = Field(default=None, gt=0)
     """The largest parts."""
     characters: dict[str, CharacterSpec] = {}
     """By Name or Work/Name."""

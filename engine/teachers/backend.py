@@ -33,3 +33,15 @@ class Backend(Protocol):
         ...
 
     async def close(self) -> None: ...
+
+
+class Service(Protocol):
+    """A model that has been started for a run. It is sent to every worker, so it must pickle."""
+
+    def backend(self) -> Backend:
+        """This worker's own way to the model. Called once, inside the worker's event loop."""
+        ...
+
+    def stop(self) -> None:
+        """Free what the model holds on the cluster. Called by the driver."""
+        ...
