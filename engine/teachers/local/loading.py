@@ -1,0 +1,151 @@
+"""Loading a transformers model and its tokenizer, for decoding and for training alike.
+
+torch and transformers are imported inside the functions, since API-only users have neither.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ....schemas.errors import BadInput
+from ....schemas.models import ModelSpec
+
+if TYPE_CHECKING:
+    import torch
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+PLAIN_TEMPLATE = (
+    "{{ bos_token or '' }}"
+    "{% for message in messages %}"
+    "{{ '### ' + message['role'] | capitalize + '\n' + message['content'] }}"
+    "{{ (eos_token if message['role'] == 'assistant' else '') + '\n\n' }}"
+    "{% endfor %}"
+    "{{ '### Assistant\n' if add_generation_prompt else '' }}"
+)
+"""For a base model. Students are trained with it, so a change orphans their adapters."""
+
+
+def require_local_extra() -> None:
+    """Refuse early, without importing anything heavy, where local models cannot run."""
+    packages = ("torch", "transformers", "peft", "llguidance")
+    if missing := [name for name in packages if find_spec(name) is None]:
+        raise BadInput(
+            f"local models need {', '.join(missing)}, which this Python lacks. "
+            "Install rolecast with its extra, rolecast[local], on every node."
+        )
+
+
+def load_tokenizer(
+    weights: str, revision: str | None = None, trust_remote_code: bool = False
+) -> "PreTrainedTokenizerBase":
+    """The model's tokenizer, given a plain chat template if it has none."""
+    with explaining_failure(weights):
+        from transformers import AutoTokenizer
+
+        tokenizer: Any = AutoTokenizer.from_pretrained(
+            weights, revision=revision, trust_remote_code=trust_remote_code
+        )
+    if not tokenizer.chat_template:
+        if tokenizer.eos_token is None:
+            raise BadInput(
+                f"{weights} has neither a chat template nor an end token, so its replies could "
+                "not end. Use an instruction-tuned model."
+            )
+        tokenizer.chat_template = PLAIN_TEMPLATE
+    return tokenizer
+
+
+def pick_dtype(dtype: str, device: "str | torch.device") -> "torch.dtype":
+    """The named dtype, or for `auto` bfloat16 where the processor has instructions for it."""
+    import torch
+
+    if dtype != "auto":
+        return getattr(torch, dtype)
+    if torch.device(device).type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    # Emulated bfloat16 is several times slower than float32.
+    has = torch.cpu.get_capabilities()
+    return torch.bfloat16 if has.get("avx512_bf16") or has.get("amx_bf16") else torch.float32
+
+
+def load_model(spec: ModelSpec) -> "PreTrainedModel":
+    """The model ready to decode, on this process's GPUs if it has any, its adapter merged in."""
+    if spec.adapter and not Path(spec.adapter, "adapter_config.json").is_file():
+        raise BadInput(
+            f"{spec.adapter} is not a PEFT adapter: it has no adapter_config.json. "
+            "Name the folder that training wrote, on a path that every node can read."
+        )
+    with explaining_failure(spec.weights):
+        import torch
+        from transformers import AutoModelForCausalLM
+
+        gpus = 0 if spec.gpus == 0 else torch.cuda.device_count()
+        device = "cuda" if gpus else "cpu"
+        model: Any = AutoModelForCausalLM.from_pretrained(
+            spec.weights,
+            revision=spec.revision,
+            trust_remote_code=spec.trust_remote_code,
+            dtype=pick_dtype(spec.dtype, device),
+            device_map="auto" if gpus > 1 and (spec.gpus or 1) > 1 else device,
+        )
+    if spec.adapter:
+        model = _merge_adapter(model, spec.adapter, spec.model)
+    return model.eval().requires_grad_(False)
+
+
+@contextmanager
+def explaining_failure(weights: str) -> Iterator[None]:
+    """Load from `weights` inside this block: quietly, and with one message if it cannot be done."""
+    require_local_extra()
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from safetensors import SafetensorError
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    folder = Path(weights)
+    if folder.is_dir() and not (folder / "config.json").is_file():
+        remedy = "Name a folder that save_pretrained wrote."
+        if (folder / "adapter_config.json").is_file():
+            remedy = "It is an adapter: name it under `adapter`, and its base under `model`."
+        raise BadInput(f"{weights} is not a transformers model: it has no config.json. {remedy}")
+    if not folder.is_dir() and (folder.is_absolute() or weights.startswith((".", "~"))):
+        raise BadInput(
+            f"there is no model folder {weights}. Check the path, and that every node can read it."
+        )
+    try:
+        yield
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        if "trust_remote_code" in str(error):
+            raise BadInput(
+                f"{weights} brings its own Python code. If you trust it, "
+                "set trust_remote_code: true."
+            ) from None
+        remedy = (
+            "Check that the folder holds a whole causal language model and its tokenizer."
+            if folder.is_dir()
+            else "Check the name, the revision and the connection; a gated model needs HF_TOKEN."
+        )
+        raise BadInput(f"cannot load the model {weights}: {_gist(error)}. {remedy}") from None
+
+
+def _merge_adapter(model: Any, adapter: str, base: str) -> Any:
+    from peft import PeftModel
+    from safetensors import SafetensorError
+
+    try:
+        tuned: Any = PeftModel.from_pretrained(model, adapter, strict_adapter_check="error")
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise BadInput(
+            f"cannot load the adapter {adapter} over {base}: {_gist(error)}. "
+            "Check that it is whole and was trained on this model."
+        ) from None
+    return tuned.merge_and_unload()
+
+
+def _gist(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".: ")
