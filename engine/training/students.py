@@ -1,0 +1,103 @@
+"""Trained students, as the stages after training see them. Nothing here imports torch."""
+
+from typing import Any
+
+import polars as pl
+
+from ...schemas.errors import BadInput
+from ...schemas.models import ModelSpec
+from ...schemas.students import Student
+from ..store.output import Output
+from ..store.tables import scan_table
+from .record import RECORD_FILE, TRAINED_ON_FILE, TrainingRecord, read_record
+from .selection import Course, adapter_folder, is_called, plan_courses, question_digest
+
+
+def base_model(student: Student) -> ModelSpec:
+    """The model that the student starts from."""
+    return _local(student, model=student.weights, revision=student.revision)
+
+
+def tuned_model(output: Output, name: str, student: Student, character_id: str) -> ModelSpec | None:
+    """The model that plays this character; None if a per-character student has none for them."""
+    folder = adapter_folder(output, name, character_id if student.per_character else None)
+    record = read_record(folder)
+    if record is None or not _still_chosen(record, student):
+        training_records(output, name, student)
+        return None
+    if record.settings["method"] == "full":
+        # The folder's name outlives its weights, and stored replies are found by name.
+        return _local(student, model=str(folder), revision=record.weights_digest)
+    return _local(student, model=student.weights, revision=student.revision, adapter=str(folder))
+
+
+def training_records(output: Output, name: str, student: Student) -> list[TrainingRecord]:
+    """The record of each of the student's adapters; BadInput if it has none yet."""
+    home = output.student(name)
+    paths = sorted(home.glob(f"[!.]*/{RECORD_FILE}" if student.per_character else RECORD_FILE))
+    found = (read_record(path.parent) for path in paths)
+    records = [record for record in found if record and _still_chosen(record, student)]
+    if not records:
+        raise BadInput(f"{home}: the student '{name}' is not trained yet; run `rolecast train`")
+    return records
+
+
+def stale_reason(output: Output, name: str, student: Student, seed: int) -> str | None:
+    """Why `train` would train this student now, such as "the samples changed"; else None."""
+    for course in plan_courses(output, name, student, seed):
+        if reason := why_train(course):
+            return f"{reason} ({course.character_id})" if course.character_id else reason
+    return None
+
+
+def why_train(course: Course) -> str | None:
+    record = read_record(course.folder)
+    if record is None:
+        return "it is not trained yet"
+    # A key that the record lacks is newer than it, and its default is how things were done then.
+    defaults = Student(model="any").model_dump()
+    before = defaults | record.settings
+    if changed := [key for key, value in course.settings.items() if before.get(key) != value]:
+        return f"{', '.join(changed)} changed"
+    return "the samples changed" if record.samples_digest != course.samples_digest else None
+
+
+def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
+    """The ids of samples now in `test` or `unseen` that are no fair test of this student.
+
+    That happens when `splits` changes after training: the student has learnt from a test sample's
+    group or question, or from an unseen character.
+    """
+    held = scan_table(output, "samples").filter(pl.col("split") != "train")
+    leaked: set[str] = set()
+    for record in training_records(output, name, student):
+        folder = adapter_folder(output, name, record.character_id)
+        trained = pl.read_parquet(folder / TRAINED_ON_FILE, glob=False)
+        characters, groups = set(trained["character_id"]), set(trained["group"])
+        questions = set(trained.select("character_id", "question").drop_nulls().rows())
+        own = held.filter(character_id=record.character_id) if record.character_id else held
+        columns = own.select("id", "character_id", "split", "group", "messages")
+        for batch in columns.collect_batches(chunk_size=2000):
+            for sample, who, split, group, messages in batch.iter_rows():
+                if split == "unseen":
+                    seen = who in characters
+                else:
+                    seen = group in groups or (who, question_digest(messages)) in questions
+                if seen:
+                    leaked.add(sample)
+    return leaked
+
+
+def _still_chosen(record: TrainingRecord, student: Student) -> bool:
+    """Dropping a character from the job file keeps their adapter, but puts it out of use."""
+    return not (student.per_character and student.characters) or any(
+        is_called(wanted, member.character_id, member.name, member.work)
+        for wanted in student.characters
+        for member in record.characters
+    )
+
+
+def _local(student: Student, **keys: Any) -> ModelSpec:
+    return ModelSpec(
+        kind="local", gpus=student.gpus, trust_remote_code=student.trust_remote_code, **keys
+    )
