@@ -1,0 +1,96 @@
+"""Prompt templates: built in, pinned beside the journal, or the user's own.
+
+A template is `prompts/<name>.<language>.jinja` beside the code that uses it. Values are inserted
+as text and never read as template code.
+"""
+
+import json
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ..schemas.errors import BadInput
+from ..schemas.records import Message
+from .store.output import Output
+from .store.pins import pinned
+
+_ENVIRONMENT = jinja2.Environment(
+    undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_ENVIRONMENT.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
+
+
+class Prompts:
+    """The templates of one run. It pickles."""
+
+    def __init__(self, sources: dict[str, tuple[str, str]]) -> None:
+        self._sources = sources
+
+    @classmethod
+    def load(cls, output: Output | None = None, folder: str | None = None) -> "Prompts":
+        """The built-in templates as the output pinned them, under those of the user's folder."""
+        sources = {}
+        for path in sorted(Path(__file__).parent.glob("*/prompts/*.jinja")):
+            used = pinned(output, f"prompts/{path.name}", path) if output else path
+            sources[path.stem] = str(used), _read(used)
+        if folder:
+            sources |= _overrides(Path(folder), list(sources))
+        return cls(sources)
+
+    def text(self, name: str, language: str, /, **values: Any) -> str:
+        """Render a template. English stands in for a language that has none."""
+        origin, source = self._sources.get(f"{name}.{language}") or self._sources[f"{name}.en"]
+        try:
+            return _compiled(source).render(values, language=language).strip()
+        except jinja2.TemplateError as error:
+            known = ", ".join(sorted({*values, "language"}))
+            raise BadInput(f"{origin}: {error}. This template is given: {known}") from None
+
+    def messages(self, name: str, language: str, /, **values: Any) -> list[Message]:
+        """Render a chat, whose turns are `{% call turn("user") %}...{% endcall %}` blocks.
+
+        A template without such blocks is one user turn.
+        """
+        turns: list[Message] = []
+
+        def turn(role: str, caller: Callable[[], str]) -> str:
+            turns.append({"role": role, "content": caller().strip()})
+            return ""
+
+        rest = self.text(name, language, turn=turn, **values)
+        return turns or [{"role": "user", "content": rest}]
+
+
+@lru_cache(maxsize=256)
+def _compiled(source: str) -> jinja2.Template:
+    return _ENVIRONMENT.from_string(source)
+
+
+def _read(path: Path) -> str:
+    try:
+        source = path.read_text(encoding="utf-8-sig")
+        _compiled(source)
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: save the template as UTF-8") from None
+    except jinja2.TemplateSyntaxError as error:
+        raise BadInput(f"{path}:{error.lineno}: {error.message}") from None
+    return source
+
+
+def _overrides(folder: Path, built_in: list[str]) -> dict[str, tuple[str, str]]:
+    paths = sorted(folder.glob("*.jinja"))
+    if not paths:
+        raise BadInput(f"{folder}: `prompts` must name a folder of <name>.<language>.jinja files")
+    names = sorted({stem.partition(".")[0] for stem in built_in})
+    for path in paths:
+        name, _, language = path.stem.partition(".")
+        # Other names are for users' own recipes, but a near miss would be ignored in silence.
+        nearest = get_close_matches(name, names, n=1, cutoff=0.85)
+        if not language or (nearest and name not in names):
+            meant = f"{nearest[0] if nearest else name}.{language or 'en'}.jinja"
+            raise BadInput(f"{path}: no template has this name; did you mean {meant}?")
+    return {path.stem: (str(path), _read(path)) for path in paths}
