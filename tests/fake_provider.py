@@ -1,0 +1,264 @@
+"""An OpenAI-compatible endpoint on loopback, for tests.
+
+    with FakeProvider() as provider:
+        provider.respond = lambda body: "Arr." if "ship" in str(body) else None
+        ...  # use provider.url, then look at provider.requests
+
+Every option is also an attribute that a test may change while the provider runs.
+"""
+
+import asyncio
+import json
+import random
+import socket
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+_SYLLABLES = [onset + vowel for onset in "bcdfgjklmnprstvz" for vowel in "aeiou"]
+_WORDS = [first + second + "n" for first in _SYLLABLES for second in _SYLLABLES]
+
+
+@dataclass
+class Raw:
+    """A fault given as the very response to send. Nothing is billed for it."""
+
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
+
+
+def error(status, message, code=None, headers=None, **more):
+    return Raw(status, {"error": {"message": message, "code": code, **more}}, headers or {})
+
+
+@dataclass
+class FakeProvider:
+    respond: Callable | None = None
+    """`(body) -> str | None`: the reply's text, or None for the default."""
+    fault: Callable | None = None
+    """`(body) -> Raw | str | None`, asked for each request within the limits.
+
+    Not billed: a `Raw`, "http500", "http503", "html", "error_in_200". Billed: "drop", "hang",
+    "truncated", "filtered", "null", "reasoning", "fenced", "think".
+    """
+    faults: dict = field(default_factory=dict)
+    """The chance of each named fault, drawn in order of arrival."""
+    key: str | None = None
+    models: list | None = None
+    """The names that are served and listed. None serves any name and lists none."""
+    latency: float = 0.0
+    slots: int | None = None
+    """Requests worked on at once; the rest queue. Read once, on entering."""
+    rpm: float | None = None
+    tpm: float | None = None
+    """With `rpm`, enforced over one second."""
+    limit_headers: bool = True
+    credit: int | None = None
+    """Paid requests before the account is empty."""
+    context: int | None = None
+    """A longer prompt is refused, or with `cuts_prompts` silently cut."""
+    cuts_prompts: bool = False
+    refuses: tuple = ()
+    """Fields of the body that get a 400."""
+    ignores_schema: bool = False
+
+    def __post_init__(self):
+        self.requests = []
+        """The bodies of paid requests, in order of arrival."""
+        self.statuses = Counter()
+        self.received = self.input_tokens = self.output_tokens = 0
+        self.in_flight = self.peak_in_flight = 0
+        self._chance = random.Random(0)
+        self._full_at = {"requests": 0.0, "tokens": 0.0}
+
+    def __enter__(self):
+        listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        ready = threading.Event()
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._serve(listener, ready)), daemon=True
+        )
+        self._thread.start()
+        assert ready.wait(30)
+        return self
+
+    def __exit__(self, *_):
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._stop.set)
+            self._thread.join(30)
+
+    def usd(self, price):
+        return price.of(self.input_tokens, self.output_tokens)
+
+    async def _serve(self, listener, ready):
+        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+        self._slots = asyncio.Semaphore(self.slots or 1_000_000)
+        app = web.Application(client_max_size=1 << 26)
+        app.add_routes(
+            [web.get("/v1/models", self._list), web.post("/v1/chat/completions", self._chat)]
+        )
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+        await runner.setup()
+        await web.SockSite(runner, listener, backlog=2048).start()
+        ready.set()
+        await self._stop.wait()
+        await runner.cleanup()
+
+    async def _list(self, request):
+        listing = Raw(200, {"data": [{"id": name} for name in self.models or []]})
+        return _response(self._check_key(request) or listing)
+
+    async def _chat(self, request):
+        body = await request.json()
+        self.received += 1
+        raw = self._check_key(request) or self._check(body) or self._meter(body)
+        raw = raw or await self._answer(body, request)
+        self.statuses[raw.status] += 1
+        limits = {"requests": self.rpm, "tokens": self.tpm} if self.limit_headers else {}
+        told = {f"x-ratelimit-limit-{unit}": str(n) for unit, n in limits.items() if n}
+        return _response(Raw(raw.status, raw.body, told | raw.headers))
+
+    def _check_key(self, request):
+        given = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if self.key and given != self.key:
+            return error(401, f"Incorrect API key provided: {given}", "invalid_api_key")
+
+    def _check(self, body):
+        if self.models is not None and body["model"] not in self.models:
+            return error(404, f"The model {body['model']} does not exist.", "model_not_found")
+        for name in self.refuses:
+            if name in body:
+                message = f"Unsupported parameter: '{name}'."
+                return error(400, message, "unsupported_parameter", param=name)
+        if self.credit is not None and len(self.requests) >= self.credit:
+            return error(429, "No credit is left.", type="insufficient_quota")
+        if self.context and not self.cuts_prompts and _prompt_tokens(body) > self.context:
+            return error(400, "The prompt is too long.", "context_length_exceeded")
+
+    def _meter(self, body):
+        now = time.monotonic()
+        cap = body.get("max_tokens") or body.get("max_completion_tokens") or 0
+        charges = {"requests": (1, self.rpm), "tokens": (_prompt_tokens(body) + cap, self.tpm)}
+        seconds = {unit: 60 * n / limit for unit, (n, limit) in charges.items() if limit}
+        wait = max((self._full_at[u] - now + min(s, 1) - 1 for u, s in seconds.items()), default=0)
+        if wait > 0:
+            headers = {"retry-after-ms": f"{wait * 1000:.0f}"} if self.limit_headers else {}
+            return error(429, "Too many requests.", "rate_limit_exceeded", headers)
+        for unit, spent in seconds.items():
+            self._full_at[unit] = max(self._full_at[unit], now) + spent
+
+    def _choose_fault(self, body):
+        if self.fault and (fault := self.fault(body)):
+            return fault
+        chances = [*self.faults.values(), 1 - sum(self.faults.values())]
+        return self._chance.choices([*self.faults, None], chances)[0]
+
+    async def _answer(self, body, request):
+        fault = self._choose_fault(body)
+        if isinstance(fault, Raw):
+            return fault
+        if fault in _UNBILLED:
+            return _UNBILLED[fault]
+        self.requests.append(body)
+        text = self.respond(body) if self.respond else None
+        if text is None:
+            text = default_reply(body, follow_schema=not self.ignores_schema)
+        choice = _choice(text, fault)
+        usage = {
+            "prompt_tokens": min(_prompt_tokens(body), self.context or 1 << 30),
+            "completion_tokens": len(text.encode(errors="replace")) // 4,
+        }
+        self.input_tokens += usage["prompt_tokens"]
+        self.output_tokens += usage["completion_tokens"]
+        self.in_flight += 1
+        self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
+        try:
+            async with self._slots:
+                await asyncio.sleep(self.latency)
+        finally:
+            self.in_flight -= 1
+        if fault == "hang":
+            await self._stop.wait()
+        if fault == "drop" and request.transport:
+            request.transport.abort()
+        return Raw(200, {"model": body["model"], "choices": [choice], "usage": usage})
+
+
+def default_reply(body, follow_schema=True):
+    """Random words, or an instance of the schema that was sent: a pure function of the body."""
+    chance = random.Random(json.dumps(body, sort_keys=True))
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    if schema and follow_schema:
+        return json.dumps(_instance(schema, schema.get("$defs", {}), "", chance))
+    return f"{_sentence(chance, '.')} {_sentence(chance, '.')}"
+
+
+_UNBILLED = {
+    "http500": error(500, "Something broke.", "server_error"),
+    "http503": error(503, "Overloaded.", "server_is_overloaded"),
+    "error_in_200": error(200, "The upstream server broke.", "server_error"),
+    "html": Raw(502, "<html>Bad gateway</html>"),
+}
+
+
+def _response(raw):
+    text = raw.body if isinstance(raw.body, str) else json.dumps(raw.body)
+    return web.Response(status=raw.status, text=text, headers=raw.headers)
+
+
+def _prompt_tokens(body):
+    return sum(len(message["content"].encode()) for message in body["messages"]) // 4
+
+
+def _choice(text, fault):
+    message, finish = {
+        None: ({"content": text}, "stop"),
+        "drop": ({"content": text}, "stop"),
+        "hang": ({"content": text}, "stop"),
+        "truncated": ({"content": text[: len(text) // 2]}, "length"),
+        "filtered": ({"content": None}, "content_filter"),
+        "null": ({"content": None}, "stop"),
+        "reasoning": ({"content": "", "reasoning_content": text}, "length"),
+        "fenced": ({"content": f"```json\n{text}\n```" if text[:1] == "{" else text}, "stop"),
+        "think": ({"content": f"<think>Perhaps {{this}} will do.</think>\n{text}"}, "stop"),
+    }[fault]
+    return {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
+
+
+def _sentence(chance, end):
+    return " ".join(chance.sample(_WORDS, chance.randint(8, 14))).capitalize() + end
+
+
+def _instance(schema, definitions, key, chance):
+    def of(part, name=key):
+        return _instance(part, definitions, name, chance)
+
+    match schema:
+        case {"$ref": path}:
+            return of(definitions[path.rpartition("/")[2]])
+        case {"const": value}:
+            return value
+        case {"enum": values}:
+            return "high" if "high" in values else chance.choice(values)
+        case {"anyOf": [first, *_]} | {"allOf": [first, *_]}:
+            return of(first)
+        case {"type": [first, *_]}:
+            return of(schema | {"type": first})
+        case {"type": "object"}:
+            return {name: of(part, name) for name, part in schema.get("properties", {}).items()}
+        case {"type": "array"}:
+            count = schema.get("maxItems", max(schema.get("minItems", 0), 3))
+            return [of(schema.get("items", {})) for _ in range(count)]
+        case {"type": "integer" | "number"}:
+            least = int(schema.get("minimum", 1))
+            return chance.randint(least, int(schema.get("maximum", least + 4)))
+        case {"type": "boolean"}:
+            return "machine" not in key
+        case {"type": "null"}:
+            return None
+    return _sentence(chance, "?" if "question" in key or "instruction" in key else ".")
