@@ -1,6 +1,6 @@
 """The job file's `recipes` and `filters`."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -92,7 +92,32 @@ class Recipes(Section):
 class Filters(Section):
     """Settings of the filters. Changing one re-screens stored replies, and buys only the gap."""
 
-    similarity: float = Field(default=0.8, gt=0, le=1)
-    """Two questions at least this alike are near-duplicates."""
+    similarity: float = Field(default=0.75, gt=0, le=1)
+    """Two questions at least this alike are near-duplicates; 1 finds only exact repeats."""
+    blocklist: list[str] = []
+    """Words and phrases that no question or reply may hold, matched whole and in any case."""
+    off: list[
+        Literal[
+            "refusal",
+            "ai_identity",
+            "repetition",
+            "wrong_language",
+            "blocklist",
+            "speaks_for_user",
+            "third_person",
+            "prompt_leak",
+            "copied_example",
+            "echo",
+        ]
+    ] = []
+    """Built-in filters that are not applied."""
     custom: list[str] = []
     """The user's own filters, each `package.module:function` or `file.py:function`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _restore_off(cls, data: Any) -> Any:
+        # YAML reads a bare `off` as false, even as a key.
+        if isinstance(data, dict):
+            return {"off" if key is False else key: value for key, value in data.items()}
+        return data

@@ -1,0 +1,74 @@
+"""A speaker who admits to being a model, and so is no longer the character."""
+
+import re
+
+from ...schemas.records import Rejection
+from .draft import Draft
+from .reading import read, word_set
+
+_KIND = (
+    r"(?:(?:ai|a\.i\.|artificial intelligence|llm|chat ?bot|(?:large )?language model"
+    r"|(?:virtual|digital) (?:assistant|entity)|computer program|machine learning model"
+    r"|fictional character)(?:[ -](?:language|model|assistant|system|chatbot|program|ai|based"
+    r"|powered))*)"
+)
+_PLAIN = r"(?:(?:just|only|merely|simply|actually|really|still|an?|helpful|text-based|mere),? )*"
+# What follows tells "as an AI, I" from "as an AI researcher, I".
+_ENDS = (
+    r"(?=\s*(?:[,.;:!()—–]|- |$)| (?:i|and|but|so|that|who|with|without|here|named|called|it|my"
+    r"|from|by|\w+ed)\b)"
+)
+_MAKERS = "openai|anthropic|hugging ?face|deepseek|mistral ai|meta ai|alibaba cloud"
+_MODELS = "chatgpt|gpt-?\\d|smollm|qwen|chatglm|deepseek"
+_ENGLISH = re.compile(
+    rf"\bi(?:'m| am) {_PLAIN}{_KIND}{_ENDS}"
+    rf"|\b(?:as|being) {_PLAIN}{_KIND}(?:,? (?:i|my|it(?:'s| is) not)\b"
+    r"| (?:developed|created|trained|designed|made|with|without)\b[^.?!]{0,60}\bi\b)"
+    rf"|\b(?:i|me|my \w+(?: \w+)?) as {_PLAIN}{_KIND}{_ENDS}"
+    rf"|\b(?:i(?:'m| am)|my name is) (?:{_MODELS})"
+    rf"|\bi(?:'m| am) \w+, {_PLAIN}{_KIND}{_ENDS}"
+    rf"|\bi(?:'m| am| was)\b[^.?!]{{0,50}}(?:trained|developed|created|made) by (?:{_MAKERS})"
+    r"|\bmy (?:training (?:data|cut-?off)|(?:knowledge|training) cut-?off"
+    r"|last (?:knowledge|training) update)|\b(?:against|on|of|within|by) my programming\b(?! \w+s\b)"
+    r"|\bi(?:'m| am| was| have been)(?: not)? programmed to"
+    r"|\bi (?:don't|do not|cannot|can't) (?:have|access|possess) (?:access to )?real-time"
+    r"|\bi (?:don't|do not) (?:have|possess) (?:a physical (?:body|form|presence)"
+    r"|personal (?:opinions|experiences|feelings|emotions|beliefs|preferences)(?:[,.]| or| and)"
+    r"|the (?:ability|capability) to browse)"
+)
+_KIND_ZH = (
+    r"(?:(?<![a-z])ai(?![a-z])|人工智[能慧]|语言模型|大模型|聊天机器人|(?:虚拟|智能)助[手理]"
+    r"|虚[拟构]的?(?:角色|人物)|(?:计算机|电脑)程[序式])"
+)
+_ONE = r"(?:一?[个名位款种])?"
+_SORT = r"(?:由[^，。？！]{1,20}的|基于[^，。？！]{1,12}的|[^，。？！]{1,8}(?:开发|训练|研发)的)?(?:大型|大规模)?"
+_CHINESE = re.compile(
+    rf"(?:[作身]为|我(?:其实|本身|毕竟)?(?:只|就|仅仅|只不过|不过)?是) ?{_ONE} ?{_SORT} ?{_KIND_ZH}"
+    r"(?: ?(?:大型?|语言|模型|助手|助理|程序|程式|系统|机器人|聊天|智能))* ?(?=[，。,.！；、我并没无不]|$)"
+    rf"|我(?:是|叫) ?(?:{_MODELS}|通义千问|文心一言)|我的(?:训练(?:数据|资料)|知识截止)"
+    r"|我(?:无法|不能)(?:访问|获取|浏览|连接)(?:互联网|实时)"
+)
+# "You say I am an AI?" reports another's words, as a puzzled character does.
+_REPORTED = re.compile(
+    r"(?:\b(?:you (?:\w+ ){0,2}(?:say|said|think|claim|suggest|believe|suppose|imply|insist|call)"
+    r"\w*|if|whether|as though|thinks|says|(?:they|people) (?:say|think)|(?:idea|notion) that)"
+    r"|[你您他她](?:们)?[^，。]{0,3}(?:说|以为|认为|觉得)|如果|假如|要是|难道|若)[^.!?。！？,，]{0,14}$"
+)
+_QUESTION = re.compile(r"[\"”]?[?？]")
+_CUES = word_set(
+    "ai artificial llm chatbot bot model virtual digital program fictional chatgpt gpt gpt3 gpt4 "
+    "smollm qwen chatglm deepseek openai anthropic hugging huggingface alibaba training cutoff cut "
+    "update programming programmed real physical personal browse 智 模 器 虚 程 训 截 问 言 联 实"
+)
+
+
+def ai_identity(draft: Draft) -> Rejection | None:
+    reply = read(draft.reply)
+    if draft.character.machine or (_CUES.isdisjoint(reply.vocabulary) and "a.i." not in reply.text):
+        return None
+    for pattern in (_CHINESE, _ENGLISH) if reply.chinese else (_ENGLISH,):
+        for found in pattern.finditer(reply.text):
+            before = reply.text[max(0, found.start() - 50) : found.start()]
+            if not _REPORTED.search(before) and not _QUESTION.match(reply.text, found.end()):
+                return Rejection("ai_identity", found[0])
+    return None
