@@ -2,9 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .section import JobPath, Section
+
+Format = Literal["play", "csv", "json", "jsonl", "parquet"]
 
 
 class Columns(Section):
@@ -22,14 +24,25 @@ class Source(Section):
     path: JobPath
     work: str | None = None
     """The title that all its files belong to. Left out, each file names its own."""
-    format: Literal["play", "csv", "jsonl", "parquet"] | None = None
+    format: Format | None = None
+    """Left out, it is told from the suffix and the content."""
     encoding: str | None = None
+    """A Python codec's name, such as `big5`. Left out, it is detected."""
     columns: Columns = Columns()
 
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, data: Any) -> Any:
         return {"path": data} if isinstance(data, str) else data
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"unknown encoding '{encoding}'; try utf-8 or windows-1252") from None
+        return encoding
 
 
 class CharacterSpec(Section):
@@ -40,6 +53,8 @@ class CharacterSpec(Section):
     catchphrases: list[str] | None = None
     machine: bool | None = None
     """A machine may say that it is an AI."""
+    language: str | None = Field(default=None, min_length=2)
+    """`en`, `zh` or another code. Left out, it is detected from their lines."""
     weight: float = Field(default=1, ge=0)
     """Multiplies every recipe's `samples`."""
 

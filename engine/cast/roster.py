@@ -1,0 +1,107 @@
+"""Who speaks, and which of them become characters."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from ...schemas.errors import BadInput
+from ...schemas.records import Character, Line
+from ...schemas.sources import CastSpec, CharacterSpec
+from ..hashing import digest
+from ..sources.names import name_key
+from ..sources.reading import Reading
+from .language import detect_language
+from .parts import Part, gather_parts, matching, unknown
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Characters are ordered by size of part, then by work and name."""
+
+    lines: list[Line]
+    """Speakers have their characters' names. A joint speech keeps a label that is nobody's."""
+    speakers: list[Character]
+    chosen: list[Character]
+    _parts: dict[str, Part]
+
+    def spec(self, character: Character) -> CharacterSpec:
+        return self._parts[character.character_id].spec
+
+    def works(self, character: Character) -> tuple[str, ...]:
+        """Their own work, then any from which the job file joins speeches to them."""
+        return self._parts[character.character_id].works
+
+    def find(self, name: str, where: str = "") -> list[Character]:
+        """The speakers called `Name` or `Work/Name`. `where` opens the message if there is none."""
+        parts = list(self._parts.values())
+        if not (found := matching(parts, name)):
+            raise unknown(parts, name, where)
+        return [each for each in self.speakers if self._parts[each.character_id] in found]
+
+
+def build_roster(reading: Reading, cast: CastSpec) -> Roster:
+    roster = list_speakers(reading, cast)
+    if not roster.chosen:
+        largest = ", ".join(f"{each.name} ({each.speeches})" for each in roster.speakers[:5])
+        raise BadInput(
+            f"no character has {cast.min_speeches} speeches or more; the largest parts are "
+            f"{largest or 'none'}. Lower `cast.min_speeches`, or list them in `cast.names`"
+        )
+    return roster
+
+
+def list_speakers(reading: Reading, cast: CastSpec) -> Roster:
+    """As `build_roster`, but the chosen cast may be empty."""
+    parts = gather_parts(reading, cast)
+    owners = {written: part for part in parts for written in part.written}
+    said: dict[Part, list[str]] = defaultdict(list)
+    in_work: dict[str, list[str]] = defaultdict(list)
+    lines = []
+    for line in reading.lines:
+        if line.speaker:
+            part = owners[line.work, line.speaker]
+            said[part].append(line.text)
+            line = replace(line, speaker=part.name)
+        in_work[line.work].append(line.text)
+        lines.append(line)
+    languages = {work: detect_language(" ".join(texts[:500])) for work, texts in in_work.items()}
+    cast_list = {
+        _character(part, said[part], languages.get(part.work)): part
+        for part in parts
+        if not part.joint
+    }
+    speakers = sorted(cast_list, key=lambda each: (-each.speeches, each.work, each.name))
+    by_id = {each.character_id: cast_list[each] for each in speakers}
+    roster = Roster(lines, speakers, [], by_id)
+    if cast.names:
+        named = {each for name in cast.names for each in roster.find(name, "cast.names: ")}
+        chosen = [each for each in speakers if each in named]
+    else:
+        # `top` alone means the largest parts, however small they are.
+        least = 1 if cast.top and "min_speeches" not in cast.model_fields_set else cast.min_speeches
+        large = set([each for each in speakers if each.speeches >= least][: cast.top])
+        chosen = [each for each in speakers if each in large or cast_list[each].description]
+    return replace(roster, chosen=chosen)
+
+
+def _character(part: Part, said: list[str], work_language: str | None) -> Character:
+    spec = part.spec
+    description = spec.description or part.description
+    key = name_key(part.name)
+    # The readable half is ASCII and lower case, so that it is one folder on every file system.
+    slug = re.sub(r"[^a-z0-9]+", "", key)[:24]
+    own = detect_language(" ".join(said[:200]) or description or "")
+    # A part in dialect or telegraphese gives no evidence against its work's language.
+    language = own if own in ("en", "zh") else work_language or own
+    aliases = {name_key(alias): alias for alias in sorted(part.aliases, reverse=True)}
+    return Character(
+        character_id="-".join(filter(None, [slug, digest(part.work, key, size=5)])),
+        name=part.name,
+        work=part.work,
+        language=spec.language or language or detect_language(description or "") or "other",
+        aliases=tuple(sorted(alias for same, alias in aliases.items() if same != key)),
+        speeches=len(said),
+        description=description,
+        catchphrases=tuple(spec.catchphrases or ()),
+        machine=spec.machine,
+    )

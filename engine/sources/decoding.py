@@ -1,0 +1,70 @@
+"""Bytes to text."""
+
+import codecs
+import re
+import unicodedata
+
+from charset_normalizer import from_bytes
+
+from .script import Unreadable
+
+# Left to choose among all code pages, the detector takes Western text for Baltic or Turkish.
+_CANDIDATES = ["cp1252", "gb18030", "cp950", "cp932", "cp1251", "utf_16_le", "utf_16_be"]
+_LABELS = {"cp1252": "windows-1252", "cp1251": "windows-1251", "cp950": "big5"}
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ud800-\udfff]")
+_ODD_SPACES = re.compile("[\x0b\x0c\x85\xa0\u2028\u2029\u202f]")
+
+
+def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, with `\\n` line ends and no invisible characters, and its encoding's name."""
+    encoding = encoding or _detect(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise Unreadable(
+            f"this is not {encoding} text; save it as UTF-8, or name its `encoding` in the job",
+            content.count(b"\n", 0, error.start) + 1,
+        ) from None
+    if len(_CONTROLS.findall(text)) > max(2, len(text) / 200):
+        raise _binary()
+    text = re.sub(r"\r+\n?", lambda end: "\n" if "\n" in end[0] else "\n" * len(end[0]), text)
+    return tidy(text), _LABELS.get(encoding, encoding.replace("_", "-"))
+
+
+def tidy(text: str) -> str:
+    """One spelling for what looks the same on the page, so that ids do not depend on editors."""
+    return unicodedata.normalize("NFC", _ODD_SPACES.sub(" ", _INVISIBLE.sub("", text)))
+
+
+def _detect(content: bytes) -> str:
+    for mark, encoding in _MARKS.items():
+        if content.startswith(mark):
+            return encoding
+    # ASCII in UTF-16 is valid UTF-8 too, so its zero bytes are looked for first.
+    even, odd = content[::2].count(0), content[1::2].count(0)
+    if max(even, odd) > max(3 * min(even, odd), len(content) / 200, 1):
+        return "utf_16_be" if even > odd else "utf_16_le"
+    if content.count(0) > len(content) / 400 + 1:
+        raise _binary()
+    readable = content.decode(errors="replace")
+    broken = readable.count("\ufffd") - content.count("\ufffd".encode())
+    # UTF-8 with a few damaged bytes must fail at their line, and not pass as another encoding.
+    if broken * 4 <= len(readable) - len(readable.encode("ascii", "ignore")):
+        return "utf-8"
+    if best := from_bytes(content, cp_isolation=_CANDIDATES).best():
+        return best.encoding
+    raise Unreadable(
+        "this is a binary file, or text in an unknown encoding; "
+        "save it as UTF-8, or name its `encoding` in the job"
+    )
+
+
+def _binary() -> Unreadable:
+    return Unreadable("this is a binary file of no known format; save it as plain text")

@@ -1,0 +1,223 @@
+"""Plain-text plays and transcripts."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from . import outline
+from .abbreviations import full_names
+from .cues import Cue, find_cues
+from .script import Passage, Script
+from .speech import direction, flow, spoken, uses_round_directions
+
+_STAGE_WORD = re.compile(r"(?:Enter|Exit|Exeunt|Re-enter|Flourish|Alarums?|SCENE|CURTAIN)\b")
+_PERSONAL = re.compile(r"\bI\b|\b(?i:me|my|you|your|we|us|our|thou|thee|thy)\b|[?!？！我你]")
+_ITALIC = re.compile(r"_[^_]{12}|\*[^*]{12}")
+_CAST_LINES = 200
+
+
+def read_play(text: str) -> list[Script]:
+    """A script for each play in the text."""
+    lines, title = outline.book_lines(text)
+    lines = outline.without_margin_numbers(lines)
+    cues = find_cues(lines)
+    cast = _cast_lines(lines, cues)
+    cues = _in_dialogue({i: cue for i, cue in cues.items() if i not in cast}, lines)
+    if not cues:
+        return []
+    starts = _play_starts(lines, list(cues))
+    if len(starts) == 1:
+        first = next((line for line in lines[: min(cues)] if line), "")
+        starts = {0: title or outline.as_title(first)}
+    scripts = []
+    for start, end in pairwise([*starts, len(lines)]):
+        own = {i: cues[i] for i in range(start, end) if i in cues}
+        passages = _passages(lines, own, start, end)
+        listed = [lines[i] for i in range(start, min(own)) if i in cast]
+        directions = [passage.text for passage in passages if passage.speaker is None]
+        names = full_names({cue.name for cue in own.values()}, listed, directions)
+        scripts.append(Script(passages, starts[start], names))
+    return scripts
+
+
+def _cast_lines(lines: list[str], cues: dict[int, Cue]) -> set[int]:
+    """The lines of cast lists, whose entries look like speeches."""
+    listed: set[int] = set()
+    for start, line in enumerate(lines):
+        if start in listed or not line or not outline.is_cast_heading(line):
+            continue
+        span = range(start + 1, min(start + _CAST_LINES, len(lines)))
+        end = next((i for i in span if outline.is_heading(lines[i])), span.stop)
+        names = Counter(cues[i].name.casefold() for i in range(start + 1, end) if i in cues)
+        if end == span.stop or names.total() - len(names) > 2:
+            # Dialogue begins before any heading, so the list ends where its spacing changes.
+            first = next((i for i in span if lines[i]), start)
+            gap = 1 if any(lines[first + 1 : first + 2]) else 2
+            end = next((i for i in span if i > first and not any(lines[i : i + gap])), end)
+            seen: set[str] = set()
+            for index in range(first, end):
+                if index in cues and cues[index].name.casefold() in seen:
+                    end = index
+                    break
+                seen.add(re.split(r"[,.:(：]", lines[index].strip())[0].casefold())
+        listed.update(range(start, end))
+    return listed
+
+
+def _in_dialogue(cues: dict[int, Cue], lines: list[str]) -> dict[int, Cue]:
+    """The cues from the first to the last by a recurring name, and their close neighbours.
+
+    A title page or a preface has lines that look like cues, but with names that do not recur.
+    """
+    cues = {i: cue for i, cue in cues.items() if cue.rest or _has_speech(lines, i, cues)}
+    if not cues:
+        return {}
+    counts = Counter(cue.name.casefold() for cue in cues.values())
+    main = Counter(cue.style for cue in cues.values()).most_common(1)[0][0]
+    sections: list[list[int]] = [[]]
+    previous = 0
+    for index in cues:
+        between = lines[previous:index]
+        if any(line and (outline.is_heading(line) or outline.is_closing(line)) for line in between):
+            sections.append([])
+        sections[-1].append(index)
+        previous = index
+    real = [
+        any(cues[i].style == main and counts[cues[i].name.casefold()] > 1 for i in section)
+        for section in sections
+    ]
+    if not any(real):
+        return cues if len(counts) > 1 and main.mark == "colon" else {}
+    first, last = real.index(True), len(real) - real[::-1].index(True)
+    # A prologue's only speaker follows a heading; a title page's look-alikes do not.
+    return {
+        index: cues[index]
+        for number, section in enumerate(sections)
+        for index in section
+        if first <= number < last
+        or (cues[index].style == main and _under_heading(lines, section[0]))
+    }
+
+
+def _has_speech(lines: list[str], index: int, cues: dict[int, Cue]) -> bool:
+    after = next((i for i in range(index + 1, min(index + 4, len(lines))) if lines[i]), None)
+    return after is not None and after not in cues and not outline.is_heading(lines[after])
+
+
+def _under_heading(lines: list[str], index: int) -> bool:
+    return any(map(outline.is_heading, lines[max(0, index - 8) : index]))
+
+
+def _play_starts(lines: list[str], cues: list[int]) -> dict[int, str | None]:
+    """Where each play of a collection starts, with its title."""
+
+    def titles(start: int, end: int) -> dict[int, str]:
+        found = {i: outline.as_title(lines[i]) for i in range(start, end) if lines[i]}
+        return {i: title for i, title in found.items() if title and (i == 0 or not lines[i - 1])}
+
+    def opening(start: int, end: int) -> int | None:
+        marks = (outline.is_cast_heading, outline.is_first_act)
+        return next((i for i in range(start, end) if any(mark(lines[i]) for mark in marks)), None)
+
+    front = titles(0, cues[0])
+    contents = Counter(
+        title.casefold() for line in lines[: cues[0]] if (title := outline.as_title(line))
+    )
+    starts: dict[int, str | None] = {}
+    for before, after in pairwise(cues):
+        if after - before < 5 or not (found := titles(before + 2, after)):
+            continue
+        acts = [line for line in lines[before:after] if outline.is_act(line)]
+        if acts and not any(map(outline.is_first_act, acts)) and opening(before, after) is None:
+            continue
+        opens = opening(before, after) or 0
+        listed = [i for i, title in found.items() if title.casefold() in contents]
+        if candidates := [i for i in listed if not lines[i - 2]] or [i for i in found if i < opens]:
+            starts[candidates[0]] = found[candidates[0]]
+    repeated = [title for title in front.values() if contents[title.casefold()] > 1]
+    opens = opening(0, cues[0]) or cues[0]
+    above = [title for i, title in front.items() if i < opens]
+    shouted = [title for title in above if title.isupper()]
+    first = (repeated or shouted or above or [None])[-1]
+    return {0: first, **{i: title for i, title in starts.items() if title != first}}
+
+
+def _passages(lines: list[str], cues: dict[int, Cue], start: int, end: int) -> list[Passage]:
+    first, last = min(cues), max(cues)
+    headings = [i for i in range(start, first) if outline.is_heading(lines[i])]
+    acts = [i for i in headings if outline.is_act(lines[i])]
+    start = (acts or headings or [first])[-1]
+    end = next((i for i in range(last + 1, end) if outline.is_closing(lines[i])), end)
+    blocks = list(_blocks(lines, cues, start, end))
+    rounds = uses_round_directions([text for _, text in blocks])
+    passages: list[Passage] = []
+    said: dict[int, list[str]] = {}
+    act = scene = ""
+    speech: list[str] | None = None
+    cue: Cue | None = None
+    for index, text in blocks:
+        if index in cues:
+            cue = cues[index]
+            speech = said[len(passages)] = [spoken(text, rounds)]
+            passages.append(Passage(cue.name, "", index + 1, scene))
+        elif outline.is_heading(lines[index]):
+            label = flow(outline.bare(text))[:100]
+            act = label.rstrip(".") if outline.is_act(text) else act
+            scene = act if outline.is_act(text) else ", ".join(filter(None, [act, label]))
+            speech = None
+        elif outline.is_closing(text):
+            speech = None
+        elif cue and speech is not None and (more := _continues(text, cue, speech, rounds)):
+            speech.append(more)
+        elif index < last or len(passages) <= max(said) + 3:  # An afterword is no direction.
+            passages.append(Passage(None, direction(text), index + 1, scene))
+        else:
+            break
+    for position, parts in said.items():
+        passages[position] = passages[position]._replace(text=flow(" ".join(parts)))
+    return [passage for passage in passages if passage.text]
+
+
+def _blocks(
+    lines: list[str], cues: dict[int, Cue], start: int, end: int
+) -> Iterator[tuple[int, str]]:
+    """Paragraphs, cut again at each cue, heading and entrance, without the speakers' names."""
+    held: list[str] = []
+    opened = start
+    for index in range(start, end):
+        line = lines[index]
+        single = index not in cues and (outline.is_heading(line) or _is_entrance(lines, index))
+        if held and (not line or single or index in cues):
+            yield opened, "\n".join(held)
+            held = []
+        if single:
+            yield index, line
+        elif line:
+            opened = opened if held else index
+            held.append(cues[index].rest if index in cues else line)
+    if held:
+        yield opened, "\n".join(held)
+
+
+def _is_entrance(lines: list[str], index: int) -> bool:
+    """A direction with no brackets, on a line of its own inside a paragraph."""
+    line = lines[index].strip()
+    if not _STAGE_WORD.match(line) or _PERSONAL.search(line) or not lines[index - 1]:
+        return False
+    return line.endswith(".") or len(line.split()) < 4
+
+
+def _continues(text: str, cue: Cue, speech: list[str], rounds: bool) -> str:
+    """What a paragraph with no name adds to the speech before it: nothing, if it is a direction."""
+    opening = text.lstrip()
+    if _ITALIC.match(opening) or not (said := spoken(text, rounds)):
+        return ""
+    if not speech[-1] and len(speech) == 1:
+        return said
+    if _STAGE_WORD.match(opening.lstrip("_")):
+        return ""
+    personal = len(_PERSONAL.findall(said))
+    if cue.style.alone:  # Verse runs on over blank lines; its directions are short and impersonal.
+        return said if personal or "\n" in text or text == opening else ""
+    return said if personal > len(said) / 150 else ""

@@ -1,0 +1,35 @@
+"""What every reader returns, before lines get their ids."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Passage(NamedTuple):
+    """A speech under its speaker's name as written, or narration if `speaker` is None."""
+
+    speaker: str | None
+    text: str
+    file_line: int
+    scene: str = ""
+
+
+@dataclass(frozen=True)
+class Script:
+    """One work's part of one file. Without a `title`, the work is named after the file."""
+
+    passages: list[Passage]
+    title: str | None = None
+    full_names: dict[str, str] = field(default_factory=dict)
+    """The name that an abbreviated or shortened speaker stands for."""
+    descriptions: dict[str, str] = field(default_factory=dict)
+    """The characters that the file describes outright, by name."""
+    notes: tuple[str, ...] = ()
+    """What the user should check."""
+
+
+class Unreadable(Exception):
+    """A fault in a file's content. The caller, which knows the file, makes it a `BadInput`."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line

@@ -1,0 +1,153 @@
+"""Rows of speaker and text, whichever kind of file held them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...schemas.sources import Columns
+from .script import Passage, Script, Unreadable
+from .speech import direction, flow, spoken, uses_round_directions
+
+Row = tuple[int, Sequence[str]]
+"""A line number and its cells."""
+
+HEADER_ROWS = 50
+
+# Each list runs from the surest name to the least sure.
+_SPEAKER = """speaker speakername charactername character rawcharactertext char player role who
+    name actor person from 角色 人物 说话人 說話人 发言人 姓名"""
+_TEXT = """dialogue dialog spokenwords linetext playerline utterance speech text line lines content
+    quote sentence transcript message words value 台词 台詞 臺詞 对白 對白 内容 內容 文本"""
+_WORK = "work play movie movietitle film show series book novel 作品 剧名"
+_SCENE = """season seasonid episode episodeid episodetitle chapter act actid scene sceneid diagid
+    dialogueid conversation conversationid 集 幕 场 場 场景"""
+_NO_ONE = re.compile(
+    r"\[.*\]|\(.*\)|(stage|scene)[ _]?directions?|directions?|narration|action|description"
+    r"|n/?a|nan|null|none|-+|旁白",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"[\d.,:\s-]*|NA")
+
+
+@dataclass(frozen=True)
+class _Header:
+    speaker: int
+    text: int
+    work: int | None
+    scene: dict[int, str]
+
+
+def read_table(rows: list[Row], columns: Columns) -> list[Script]:
+    """A script for each work. Consecutive rows of one speaker in one scene are one speech."""
+    start = header_row(rows, columns)
+    if start is None:
+        raise _no_header(rows, columns)
+    number, names = rows[start]
+    body = [
+        (line, [*cells, *[""] * (len(names) - len(cells))])
+        for line, cells in rows[start + 1 :]
+        if any(map(str.strip, cells)) and cells != names
+    ]
+    header = _header(names, body, columns, number)
+    rounds = uses_round_directions([cells[header.text] for _, cells in body])
+    works: dict[str, list[Passage]] = {}
+    work, unnamed = "", 0
+    places = dict.fromkeys(header.scene, "")
+    for line, cells in body:
+        # Spreadsheets often give a work or scene only on its first row.
+        if header.work is not None:
+            work = flow(cells[header.work]) or work
+        for index, name in header.scene.items():
+            if place := flow(cells[index]):
+                places[index] = f"{name} {place}" if place.isdigit() else place
+        scene = ", ".join(filter(None, places.values()))
+        speaker, text = flow(cells[header.speaker]), cells[header.text]
+        said = spoken(text, rounds) if speaker and not _NO_ONE.fullmatch(speaker) else ""
+        unnamed += not speaker
+        if said or text.strip():
+            passage = Passage(speaker if said else None, said or direction(text), line, scene)
+            works.setdefault(work, []).append(passage)
+    notes = (f"{unnamed} rows name no speaker and were read as narration",) if unnamed else ()
+    return [Script(join_turns(part), title or None, notes=notes) for title, part in works.items()]
+
+
+def header_row(rows: list[Row], columns: Columns) -> int | None:
+    """The first row that names a speaker and a text column; a title may stand above it."""
+    speakers = {_key(columns.speaker)} if columns.speaker else set(_SPEAKER.split())
+    texts = {_key(columns.text)} if columns.text else set(_TEXT.split())
+    for index, (_, cells) in enumerate(rows[:HEADER_ROWS]):
+        keys = set(map(_key, cells))
+        if keys & speakers and keys & texts:
+            return index
+    return None
+
+
+def join_turns(passages: list[Passage]) -> list[Passage]:
+    """One speech for each run of a speaker in a scene. Narration inside a run comes after it."""
+    runs: list[list[Passage]] = []
+    speech: list[Passage] = []
+    for passage in passages:
+        if passage.speaker is None:
+            runs.append([passage])
+        elif (
+            speech
+            and speech[0].scene == passage.scene
+            and str(speech[0].speaker).casefold() == passage.speaker.casefold()
+        ):
+            speech.append(passage)
+        else:
+            runs.append(speech := [passage])
+    return [
+        run[0]._replace(text=flow(" ".join(part.text for part in run))) if run[1:] else run[0]
+        for run in runs
+    ]
+
+
+def _header(names: Sequence[str], body: list[Row], columns: Columns, line: int) -> _Header:
+    keys = [_key(name) for name in names]
+
+    def matching(given: str | None, usual: str) -> list[int]:
+        wanted = [_key(given)] if given else usual.split()
+        found = [index for key in wanted for index, name in enumerate(keys) if name == key]
+        if given and not found:
+            raise Unreadable(f"no column '{given}'; the columns are {_listed(names)}", line)
+        return found
+
+    def worded(given: str | None, usual: str) -> int:
+        """`line` is as often a number as a text."""
+        found = matching(given, usual)
+        for index in found:
+            if given or not all(_NUMBER.fullmatch(cells[index]) for _, cells in body[:200]):
+                if keys.count(keys[index]) > 1:
+                    raise Unreadable(f"two columns are named '{names[index]}'; rename one", line)
+                return index
+        return found[0]
+
+    scene = matching(columns.scene, _SCENE)
+    # Beside an episode number, a title is the episode's.
+    serial = any(key.startswith(("season", "episode", "chapter")) for key in keys)
+    work = matching(columns.work, _WORK if serial else f"{_WORK} title")
+    return _Header(
+        worded(columns.speaker, _SPEAKER),
+        worded(columns.text, _TEXT),
+        work[0] if work else None,
+        {index: keys[index].removesuffix("id") for index in scene if index not in work[:1]},
+    )
+
+
+def _no_header(rows: list[Row], columns: Columns) -> Unreadable:
+    line, cells = max(rows[:5], key=lambda row: sum(map(bool, row[1])), default=(1, []))
+    return Unreadable(
+        f"no '{columns.speaker or 'speaker'}' and '{columns.text or 'text'}' columns among "
+        f"{_listed(cells)}; add a header row, or name them in the job file's source, "
+        "as in `columns: {speaker: Who, text: Says}`",
+        line,
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:30]) for name in names[:20]) or "none"
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
