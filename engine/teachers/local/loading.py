@@ -85,12 +85,20 @@ def load_model(spec: ModelSpec) -> "PreTrainedModel":
 
         gpus = 0 if spec.gpus == 0 else torch.cuda.device_count()
         device = "cuda" if gpus else "cpu"
-        model: Any = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             spec.weights,
             revision=spec.revision,
             trust_remote_code=spec.trust_remote_code,
             dtype=pick_dtype(spec.dtype, device),
             device_map="auto" if gpus > 1 and (spec.gpus or 1) > 1 else device,
+            output_loading_info=True,
+        )
+    model, report = loaded
+    # transformers would only warn, and fill them with random numbers.
+    if missing := sorted(report["missing_keys"]):
+        raise BadInput(
+            f"{spec.weights} lacks {len(missing)} weights of a causal language model, such as "
+            f"{missing[0]}. Name a whole model that writes text."
         )
     if spec.adapter:
         model = _merge_adapter(model, spec.adapter, spec.model)
