@@ -1,0 +1,71 @@
+"""Starting API models for a run."""
+
+import contextlib
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from ..engine.progress import say
+from ..engine.store.ledger import spent_usd
+from ..engine.store.output import Output
+from ..engine.teachers.api.backend import ApiBackend
+from ..engine.teachers.api.endpoint import Endpoint
+from ..engine.teachers.api.preflight import checked_endpoint
+from ..engine.teachers.api.reports import Grant, Report
+from ..engine.teachers.backend import Backend, Service
+from ..schemas.errors import BadInput
+from ..schemas.models import ModelSpec
+from .quota import QuotaActor
+
+
+class ApiServices:
+    """The API models of one run, which share its budget. Made on the driver, with Ray connected."""
+
+    def __init__(self, output: Output, budget_usd: float | None) -> None:
+        self._output, self._budget_usd = output, budget_usd
+        self._quotas: Any = None
+
+    def start(self, spec: ModelSpec) -> Service:
+        """Check what can be checked for free, and raise `BadInput` for what is wrong."""
+        if self._budget_usd is not None and spec.price is None:
+            raise BadInput(
+                f"budget_usd needs a price for {spec.model}. Add `price: {{input: ..., output: "
+                "...}` to that model, in USD a million tokens."
+            )
+        endpoint = checked_endpoint(spec)
+        if self._quotas is None:
+            # A damaged ledger is reported here, rather than as an actor that fails to start.
+            spent_usd(self._output)
+            run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}"
+            self._quotas = QuotaActor.remote(self._output, run, self._budget_usd)
+        return ApiService(endpoint, self._quotas)
+
+    def close(self) -> None:
+        quotas, self._quotas = self._quotas, None
+        if quotas is None:
+            return
+        with contextlib.suppress(RayError):
+            for notice in ray.get(quotas.notices.remote(), timeout=5):
+                say(notice)
+        ray.kill(quotas)
+
+
+@dataclass(frozen=True)
+class ApiService:
+    """The key travels inside this object, so a worker needs no environment variable."""
+
+    endpoint: Endpoint
+    quotas: Any
+
+    def backend(self) -> Backend:
+        return ApiBackend(self.endpoint, self._exchange)
+
+    def stop(self) -> None:
+        """An endpoint holds nothing of its own on the cluster."""
+
+    async def _exchange(self, report: Report) -> Grant:
+        return await self.quotas.exchange.remote(report)

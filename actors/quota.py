@@ -1,0 +1,24 @@
+"""The actor that holds a run's quotas and its budget."""
+
+import time
+
+import ray
+
+from ..engine.store.ledger import Ledger
+from ..engine.store.output import Output
+from ..engine.teachers.api.quota import Quotas
+from ..engine.teachers.api.reports import Grant, Report
+
+
+@ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)
+class QuotaActor:
+    """If it is killed, Ray starts another, which reads the ledger and relearns the limits."""
+
+    def __init__(self, output: Output, run: str, budget_usd: float | None) -> None:
+        self._quotas = Quotas(Ledger(output, run), budget_usd, time.monotonic())
+
+    def exchange(self, report: Report) -> Grant:
+        return self._quotas.exchange(report, time.monotonic())
+
+    def notices(self) -> list[str]:
+        return self._quotas.notices()

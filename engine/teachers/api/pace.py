@@ -1,0 +1,89 @@
+"""The cluster's timetable for one rate limit."""
+
+import math
+
+from .finder import Finder
+from .reports import Amounts, Traffic, Unit
+
+_MARGIN = 0.99
+"""The share of a known limit that is used. The rest lets the provider's allowance recover."""
+_ALL_BLOCKS = 0.25
+"""Seconds of quota that the workers hold between them: a limit may be enforced per second."""
+_CATCH_UP = 0.4
+"""Seconds of unused quota that may be made up at once."""
+_LONGEST_PAUSE = 20.0
+
+
+class Pace:
+    """Hands out credit in small blocks, each with the time from which it may be used."""
+
+    def __init__(self, now: float) -> None:
+        self.epoch = now
+        self._told: Amounts = {}
+        self._stated: Amounts = {}
+        self._finder = Finder()
+        self._free_at: Amounts = {}
+        self._resume_at = self._calm_at = -math.inf
+        self._pause = 0.0
+
+    @property
+    def rates(self) -> Amounts:
+        """The lowest of what is told, stated and found, a second, for each unit with a limit."""
+        rates: Amounts = {}
+        for unit in self._told.keys() | self._stated.keys():
+            limit = min(self._told.get(unit, math.inf), self._stated.get(unit, math.inf))
+            rates[unit] = _MARGIN * limit / 60
+        if self._finder.rate < rates.get(self._finder.unit, math.inf):
+            rates[self._finder.unit] = self._finder.rate
+        return rates
+
+    def observe(self, told: Amounts, stated: Amounts, traffic: Traffic, now: float) -> None:
+        for unit, limit in told.items():
+            self._told[unit] = min(limit, self._told.get(unit, math.inf))
+        lowered = any(limit < self._stated.get(unit, math.inf) for unit, limit in stated.items())
+        self._stated |= stated
+        self._finder.count(traffic, now)
+        if lowered and self._finder.rate == math.inf:
+            # Refusals from before this was known say nothing more.
+            self._calm_at = max(self._calm_at, now + 0.5)
+        if not traffic.refusals or self._finder.pardons(len(traffic.refusals)):
+            return
+        if now - min(traffic.refusals) > self._calm_at:
+            helped = self._finder.cut(now)
+            self._pause = 0.1 if helped else min(max(2 * self._pause, 0.5), _LONGEST_PAUSE)
+            self._hold(max(self._pause, traffic.wait), now)
+        elif now + traffic.wait > max(self._resume_at, now) + 0.1:
+            self._hold(traffic.wait, now)
+
+    def paused_for(self, now: float) -> float:
+        return max(0.0, self._resume_at - now)
+
+    def grant(
+        self, held: Amounts, cost: Amounts, workers: int, now: float
+    ) -> tuple[Amounts, float]:
+        """Credit for a block that covers `cost`, and the seconds until it may be used."""
+        rates, block = self.rates, max(_ALL_BLOCKS / workers, 0.005)
+        credit: Amounts = {
+            unit: amount
+            for unit, rate in rates.items()
+            if (amount := max(rate * block, cost[unit]) - held.get(unit, 0)) > 0
+        }
+        due: dict[Unit, float] = {unit: self._free_at.get(unit, now) for unit in credit}
+        start = max(now, self._resume_at, *due.values())
+        for unit, amount in credit.items():
+            seconds = amount / rates[unit]
+            earliest = max(start - max(0.0, _CATCH_UP - seconds), self._resume_at)
+            self._free_at[unit] = max(due[unit], earliest) + seconds
+            if (
+                unit == self._finder.unit
+                and rates[unit] == self._finder.rate
+                and due[unit] > earliest
+            ):
+                self._finder.grow(seconds)
+        return credit, start - now
+
+    def _hold(self, seconds: float, now: float) -> None:
+        self.epoch, self._resume_at = now, max(self._resume_at, now + seconds)
+        # Other workers go on with their old credit until they next report.
+        self._calm_at = max(self._calm_at, self._resume_at, now + 0.3)
+        self._free_at.clear()
