@@ -1,10 +1,62 @@
 """The job file's `judge`."""
 
-from .models import ModelSpec
-from .section import Section
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo
+
+from .models import ModelSpec, Sampling
+from .section import JobPath, Section
+
+CandidateName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
+
+
+class AnswerFile(Section):
+    """A candidate whose replies were made elsewhere."""
+
+    answers: JobPath
+    """JSON Lines: `reply`, with a sample's `sample_id` or else its `character` and `question`."""
+
+
+def _model_or_file(data: Any, info: ValidationInfo) -> Any:
+    # Chosen here so that a mistake gets one message, not one for each side of the union.
+    if isinstance(data, ModelSpec | AnswerFile):
+        return data
+    kind = AnswerFile if isinstance(data, dict) and "answers" in data else ModelSpec
+    return kind.model_validate(data, context=info.context)
+
+
+CandidateSpec = Annotated[ModelSpec | AnswerFile, BeforeValidator(_model_or_file)]
+
+
+class Rouge(Section):
+    """How ROUGE-L is taken."""
+
+    measure: Literal["f1", "recall"] = "f1"
+    reference: Literal["best", "first", "mean"] = "best"
+    """Which of a question's references a reply is scored against."""
 
 
 class JudgeSpec(Section):
     """Who is judged, and by whom."""
 
     model: ModelSpec | None = None
+    """The LLM judge. Left out, it is the teacher."""
+    candidates: dict[CandidateName, CandidateSpec] = {}
+    """Models, adapters, endpoints and answer files to judge beside the students and their bases."""
+    include_teacher: bool = True
+    """Whether the teacher is a candidate too."""
+    sampling: Sampling = Sampling()
+    """How candidates answer, where they have no `sampling` of their own. Left out: greedily."""
+    questions: int | None = Field(default=None, gt=0)
+    """Most held-out questions that each candidate answers. Left out: all."""
+    rouge: Rouge = Rouge()
+    sample: int = Field(default=500, ge=0)
+    """Questions put to the LLM judge. 0 turns it off."""
+    checks: int = Field(default=40, ge=0)
+    """Pairs of source lines that test the LLM judge; in `list` mode, also lists shown reversed."""
+    criteria: Literal["rolellm", "prompt_framework"] = "rolellm"
+    """`rolellm`: voice and knowledge. `prompt_framework`: conversation, acting, task response."""
+    mode: Literal["pairwise", "list"] = "pairwise"
+    """`pairwise`: each against its opponent, in both orders. `list`: all at once, shuffled."""
+    opponent: str | None = None
+    """The candidate that all others are compared with. Left out, a student meets its own base."""

@@ -73,6 +73,9 @@ SCORES = _table(
     order=_INT,
     value=pa.float64(),
     error=_TEXT,
+    words=_INT,
+    truncated=pa.bool_(),
+    explanation=_TEXT,
 )
 
 TABLES = {

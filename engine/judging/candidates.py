@@ -1,0 +1,153 @@
+"""Who answers the held-out questions, and whom each is compared with."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from ...schemas.errors import BadInput
+from ...schemas.job import Job
+from ...schemas.judge import AnswerFile
+from ...schemas.models import ModelSpec, Sampling
+from ..store.output import Output
+from ..training.students import (
+    base_model,
+    leaked_samples,
+    stale_reason,
+    training_records,
+    tuned_model,
+)
+from .answer_files import read_answers
+
+Role = Literal["student", "base", "teacher", "model", "file"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`models` has a model for each character whom it plays; a file has `replies` instead."""
+
+    name: str
+    role: Role
+    source: str
+    models: dict[str, ModelSpec] = field(default_factory=dict)
+    replies: dict[str, str] | None = None
+    opponent: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list[Candidate]:
+    """Students, each before its base, then the teacher, then those whom the job file names."""
+    cast = questions["character_id"].unique().sort().to_list()
+    found: list[Candidate] = []
+    bases: dict[str, str] = {}
+    for name, student in job.students.items():
+        base = _answering(base_model(student), job)
+        is_new = base.key not in bases
+        opponent = bases.setdefault(base.key, f"{name}-base")
+        found.append(replace(_student(job, output, name, questions), opponent=opponent))
+        if is_new:
+            found.append(Candidate(opponent, "base", student.model, dict.fromkeys(cast, base)))
+    if job.judge.include_teacher:
+        teacher = _answering(without_style(job.teacher), job)
+        found.append(Candidate("teacher", "teacher", teacher.model, dict.fromkeys(cast, teacher)))
+    for name, spec in job.judge.candidates.items():
+        if any(name == other.name for other in found):
+            raise BadInput(f"judge.candidates.{name}: another candidate has that name; rename it")
+        if isinstance(spec, AnswerFile):
+            found.append(_file(name, Path(spec.answers), output))
+        else:
+            models = dict.fromkeys(cast, _answering(spec, job))
+            found.append(Candidate(name, "model", spec.model, models))
+    _refuse_namesakes(found)
+    return _paired(found, job.judge.opponent)
+
+
+def without_style(teacher: ModelSpec) -> ModelSpec:
+    """The teacher without the randomness and penalties that it writes data with.
+
+    Its cap on tokens and its extra body stay: an endpoint may not answer without them.
+    """
+    own = teacher.sampling
+    needed = Sampling(max_tokens=own.max_tokens, extra_body=own.extra_body)
+    return teacher.model_copy(update={"sampling": needed})
+
+
+def staleness(job: Job, output: Output, name: str) -> str | None:
+    """A warning if the student's weights are not those that the job would now train."""
+    try:
+        reason = stale_reason(output, name, job.students[name], job.seed)
+    except BadInput as error:
+        reason = str(error)
+    return reason and f"{name} is stale: {reason}. `rolecast train` brings it up to date."
+
+
+def _answering(spec: ModelSpec, job: Job) -> ModelSpec:
+    sampling = {"temperature": 0} | job.judge.sampling.given() | spec.sampling_with()
+    return spec.model_copy(update={"sampling": Sampling(**sampling)})
+
+
+def _student(job: Job, output: Output, name: str, questions: pl.DataFrame) -> Candidate:
+    student = job.students[name]
+    records = training_records(output, name, student)
+    if student.characters:
+        learnt = [member.character_id for record in records for member in record.characters]
+        questions = questions.filter(
+            pl.col("character_id").is_in(learnt) | (pl.col("split") == "unseen")
+        )
+    cast = questions["character_id"].unique().sort()
+    tuned = {one: tuned_model(output, name, student, one) for one in cast}
+    models = {one: _answering(spec, job) for one, spec in tuned.items() if spec}
+
+    warnings = []
+    if not models:
+        warnings.append(f"{name} plays none of the characters who have held-out questions.")
+    if stale := staleness(job, output, name):
+        warnings.append(stale)
+    if leaked := leaked_samples(output, name, student).intersection(questions["id"]):
+        warnings.append(
+            f"{name} was trained on what is now held out ({len(leaked)} of these questions), so "
+            "its scores are too high. Run `rolecast train`, then judge again."
+        )
+    return Candidate(name, "student", student.model, models, warnings=tuple(warnings))
+
+
+def _file(name: str, path: Path, output: Output) -> Candidate:
+    replies, strays = read_answers(path, output)
+    warning = f"{name}: {strays} of the lines in {path.name} answer no held-out question."
+    return Candidate(name, "file", path.name, {}, replies, warnings=(warning,) if strays else ())
+
+
+def _refuse_namesakes(found: list[Candidate]) -> None:
+    """Stored replies are found by a model's name, so two servers would get each other's."""
+    seen: dict[tuple[str | None, ...], tuple[str, str]] = {}
+    for candidate in found:
+        for model in list(candidate.models.values())[:1]:
+            place = model.base_url if model.kind == "api" else model.kind
+            key = model.weights, model.revision, model.adapter
+            first, there = seen.setdefault(key, (candidate.name, place))
+            if there != place:
+                raise BadInput(
+                    f"the candidates {first} and {candidate.name} name the model '{model.model}' "
+                    "in different places; give the endpoint's a `revision`, any label, to tell "
+                    "their replies apart"
+                )
+
+
+def _paired(found: list[Candidate], opponent: str | None) -> list[Candidate]:
+    if not found:
+        raise BadInput(
+            "there is nobody to judge; add a student or judge.candidates, "
+            "or set judge.include_teacher: true"
+        )
+    names = [candidate.name for candidate in found]
+    if opponent is not None and opponent not in names:
+        raise BadInput(
+            f"judge.opponent: no candidate is called '{opponent}'; choose among {', '.join(names)}"
+        )
+    usual = next(candidate.name for candidate in found if candidate.role != "student")
+    chosen = [opponent or candidate.opponent or usual for candidate in found]
+    return [
+        replace(candidate, opponent=None if other == candidate.name else other)
+        for candidate, other in zip(found, chosen, strict=True)
+    ]

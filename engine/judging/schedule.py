@@ -1,0 +1,96 @@
+"""Cutting a judging into shards."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+import polars as pl
+
+from ...schemas.errors import BadInput
+from ...schemas.job import Job
+from ...schemas.models import ModelSpec, Sampling
+from ...schemas.records import Character
+from ..hashing import digest, draw
+from ..store.output import Output
+from ..store.tables import scan_table
+from ..templates import Prompts
+from .answering import AnswerShard
+from .candidates import Candidate, without_style
+from .contests import ContestShard, Panel
+from .verdicts import MOST_REPLIES
+
+
+def answer_rounds(
+    job: Job, candidates: Sequence[Candidate], questions: pl.DataFrame, folder: Path
+) -> Iterator[list[AnswerShard]]:
+    """One round for each model. Run in turn, local models share one GPU."""
+    asked = _by_character(questions)
+    for candidate in candidates:
+        rounds: dict[str, list[AnswerShard]] = {}
+        for character_id, ids in asked.items():
+            source: ModelSpec | dict[str, str] | None = candidate.models.get(character_id)
+            if candidate.replies is not None:
+                source = {one: candidate.replies[one] for one in ids if one in candidate.replies}
+            if source is None:
+                continue
+            part = folder / f"answers-{digest(candidate.name, character_id)}.parquet"
+            shard = AnswerShard(candidate.name, character_id, ids, source, job.judge.rouge, part)
+            rounds.setdefault(source.key if isinstance(source, ModelSpec) else "", []).append(shard)
+        yield from rounds.values()
+
+
+def contest_shards(
+    job: Job,
+    output: Output,
+    answers: Sequence[AnswerShard],
+    opponents: dict[str, str | None],
+    questions: pl.DataFrame,
+    folder: Path,
+) -> list[ContestShard]:
+    """None if the LLM judge is off, or there are not two candidates to compare."""
+    spec = job.judge
+    if not spec.sample or len(opponents) < 2:
+        return []
+    if spec.mode == "list" and len(opponents) > MOST_REPLIES:
+        raise BadInput(f"judge.mode: a list holds {MOST_REPLIES} candidates at most; use pairwise")
+    panel = Panel(_judge_model(job), spec, Prompts.load(output, job.prompts), job.seed, opponents)
+    sample = questions.head(spec.sample)
+    asked = _by_character(sample)
+    reversed_lists = Counter(sample.head(spec.checks)["character_id"])
+    cast = _characters(output, list(asked))
+    # Only those with lines in a source can be checked on them.
+    speaking = [character.character_id for character in cast if character.speeches]
+    speaking.sort(key=lambda one: draw(job.seed, "checks", one))
+    checks = Counter(islice(cycle(speaking), spec.checks))
+    return [
+        ContestShard(
+            panel,
+            character,
+            asked[one],
+            reversed_lists[one],
+            checks[one],
+            [shard.part for shard in answers if shard.character_id == one],
+            folder / f"verdicts-{digest(one)}.parquet",
+        )
+        for character in cast
+        for one in [character.character_id]
+    ]
+
+
+def _judge_model(job: Job) -> ModelSpec:
+    model = job.judge.model or without_style(job.teacher)
+    sampling = Sampling(**{"temperature": 0} | model.sampling_with())
+    return model.model_copy(update={"sampling": sampling})
+
+
+def _by_character(questions: pl.DataFrame) -> dict[str, list[str]]:
+    return dict(questions.group_by("character_id").agg("id").sort("character_id").iter_rows())
+
+
+def _characters(output: Output, ids: list[str]) -> list[Character]:
+    rows = scan_table(output, "characters").filter(pl.col("character_id").is_in(ids)).collect()
+    return [
+        Character(**row | {key: tuple(row[key] or ()) for key in ("aliases", "catchphrases")})
+        for row in rows.sort("character_id").iter_rows(named=True)
+    ]

@@ -1,0 +1,157 @@
+"""`summary.json`: every figure of a judging, and what a reader must know to trust it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+import polars as pl
+
+from ...schemas.judge import JudgeSpec
+from ..store.files import write_whole
+from ..store.output import Output
+from ..store.tables import scan_table
+from .candidates import Candidate, Role
+from .figures import Figure, agreement, differences, figures, own_line
+from .intervals import Estimate
+
+FORMAT_VERSION = 1
+Standing = Literal["passed", "chance", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A candidate. `source` is its model's name, or its file's."""
+
+    name: str
+    role: Role
+    source: str
+    opponent: str | None
+    sampling: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One candidate's replies on one split. Those `truncated` are among those `answered`."""
+
+    candidate: str
+    split: str
+    answered: int
+    truncated: int
+    failed: dict[str, int]
+    mean_words: float | None
+
+
+@dataclass(frozen=True)
+class JudgeRecord:
+    """The LLM judge. It has `passed` when both its checks are clearly above one half."""
+
+    model: str
+    criteria: str
+    mode: str
+    verdicts: int
+    failed: dict[str, int]
+    agreement: Estimate | None
+    own_line: Estimate | None
+    standing: Standing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    format: int = FORMAT_VERSION
+    partial: bool
+    """Whether the run stopped before every answer and verdict was in."""
+    questions: int
+    rouge: dict[str, str]
+    characters: dict[str, str]
+    candidates: list[Entrant]
+    answers: list[Answers]
+    judge: JudgeRecord | None
+    warnings: list[str]
+    figures: list[Figure]
+    differences: list[Figure]
+
+
+def summarise(
+    output: Output,
+    spec: JudgeSpec,
+    candidates: Sequence[Candidate],
+    questions: int,
+    *,
+    partial: bool,
+    warnings: Sequence[str] = (),
+) -> Summary:
+    """Read the published `scores`, and write `summary.json` beside them."""
+    scores = scan_table(output, "scores").drop("reply", "explanation").collect()
+    cast = scan_table(output, "characters").select("character_id", "name", "work").collect()
+    namesake = pl.col("name").is_duplicated()
+    called = pl.when(namesake).then(pl.format("{}/{}", "work", "name")).otherwise("name")
+    opponents = {one.name: one.opponent for one in candidates if one.opponent}
+    answers = list(_answers(scores))
+    summary = Summary(
+        partial=partial,
+        questions=questions,
+        rouge=spec.rouge.model_dump(),
+        characters=dict(cast.select("character_id", called).iter_rows()),
+        candidates=[_entrant(candidate) for candidate in candidates],
+        answers=answers,
+        judge=_judge_record(scores, spec),
+        warnings=[
+            *(warning for candidate in candidates for warning in candidate.warnings),
+            *_failure_warnings(answers),
+            *warnings,
+        ],
+        figures=figures(scores),
+        differences=differences(scores, opponents),
+    )
+    write_whole(output.root / "summary.json", orjson.dumps(summary, option=orjson.OPT_INDENT_2))
+    return summary
+
+
+def tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {reason}" for reason, count in counts.items())
+
+
+def _entrant(candidate: Candidate) -> Entrant:
+    model = next(iter(candidate.models.values()), None)
+    # An extra body can hold anything, and this file is made to be shared.
+    sampling = model and model.sampling.model_dump(exclude_none=True, exclude={"extra_body"})
+    return Entrant(candidate.name, candidate.role, candidate.source, candidate.opponent, sampling)
+
+
+def _answers(scores: pl.DataFrame) -> Iterator[Answers]:
+    replies = scores.filter(metric="rouge_l").unique(["candidate", "sample_id"])
+    keys = ("split", "candidate")
+    for (split, candidate), rows in replies.sort(keys).group_by(keys, maintain_order=True):
+        given = rows.filter(pl.col("error").is_null())
+        truncated, words = given.select(pl.sum("truncated"), pl.mean("words")).row(0)
+        yield Answers(candidate, split, len(given), truncated, _failures(rows), words)
+
+
+def _judge_record(scores: pl.DataFrame, spec: JudgeSpec) -> JudgeRecord | None:
+    rows = scores.filter(pl.col("judge").is_not_null())
+    if rows.is_empty():
+        return None
+    # One verdict on a list makes a row for each candidate.
+    contender = pl.when(pl.col("metric") == "win").then("candidate")
+    verdicts = rows.with_columns(candidate=contender).unique(["sample_id", "candidate", "order"])
+    checks = agreement(scores), own_line(scores)
+    sound = [check for check in checks if check and check.low is not None]
+    standing: Standing = "passed" if len(sound) == len(checks) else "unchecked"
+    if not all(check.above(0.5) for check in sound):
+        standing = "chance"
+    given, failed = verdicts["value"].count(), _failures(verdicts)
+    return JudgeRecord(rows["judge"][0], spec.criteria, spec.mode, given, failed, *checks, standing)
+
+
+def _failures(rows: pl.DataFrame) -> dict[str, int]:
+    return dict(rows["error"].drop_nulls().value_counts().sort("error").iter_rows())
+
+
+def _failure_warnings(answers: Sequence[Answers]) -> Iterator[str]:
+    for one in answers:
+        if failed := sum(one.failed.values()):
+            yield (
+                f"{one.candidate} gave no reply to {failed} of {failed + one.answered} {one.split} "
+                f"questions ({tally(one.failed)}). Its scores and comparisons leave them out."
+            )

@@ -1,0 +1,169 @@
+"""A summary as text for the terminal."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from io import StringIO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from .figures import AVERAGED, Figure
+from .intervals import FEWEST_GROUPS, Estimate
+from .summary import JudgeRecord, Summary, tally
+
+MOST_CHARACTERS = 12
+_ROUGE = (*AVERAGED, "avg", "other")
+_JUDGED = ("win_rate", "mean_rank")
+_HEADINGS = {"cus": "CUS style", "raw": "RAW content", "spe": "SPE knowledge", "other": "other"}
+_FLAGS = {
+    "passed": "",
+    "chance": " DO NOT RELY ON THESE VERDICTS: the judge did no better than chance in its checks.",
+    "unchecked": " Take these verdicts with care: too few checks to show that it beats chance.",
+}
+
+
+def render_summary(summary: Summary) -> str:
+    blocks = [f"Warning: {warning}" for warning in summary.warnings]
+    if summary.partial:
+        blocks.insert(0, "PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
+    for split in sorted({answers.split for answers in summary.answers}):
+        blocks += [*_rouge(summary, split), *_verdicts(summary, split), *_cast(summary, split)]
+    if summary.judge:
+        blocks.append(_checks(summary.judge))
+    blocks.append(
+        "Ranges are 95% bootstrap intervals over groups; n counts questions. `few groups`: with "
+        f"under {FEWEST_GROUPS} groups an interval is unreliable, so none is given and the figure "
+        "shows nothing by itself. Hold out more questions to get one."
+        if any("few groups" in block for block in blocks)
+        else "Ranges are 95% bootstrap intervals over groups; n counts questions."
+    )
+    return "\n\n".join(block if "\n" in block else textwrap.fill(block, 96) for block in blocks)
+
+
+def _rouge(summary: Summary, split: str) -> Iterator[str]:
+    means = _overall(summary.figures, split, _ROUGE)
+    gains = _overall(summary.differences, split, _ROUGE)
+    metrics = [metric for metric in _ROUGE if any(one.metric == metric for one in means)]
+    headings = [_HEADINGS.get(metric, metric) for metric in metrics]
+    answers = {one.candidate: one for one in summary.answers if one.split == split}
+    rows = []
+    for entrant in summary.candidates:
+        if given := answers.get(entrant.name):
+            length = "" if given.mean_words is None else f"{given.mean_words:.0f}"
+            counts = [length, str(given.truncated), str(sum(given.failed.values()))]
+            rows.append([entrant.name, *_cells(means, entrant.name, metrics), *counts])
+    measure = "F1" if summary.rouge["measure"] == "f1" else "recall"
+    yield f"{split}: ROUGE-L {measure} against the {summary.rouge['reference']} reference, of 100"
+    yield _table(["candidate", *headings, "words", "cut", "failed"], rows)
+    if gains:
+        rows = [
+            [f"{name}\n- {opponent}", *_cells(gains, name, metrics, level=0)]
+            for name, opponent in _pairs(summary, gains)
+        ]
+        yield _table(["paired difference", *headings], rows)
+
+
+def _verdicts(summary: Summary, split: str) -> Iterator[str]:
+    means = _overall(summary.figures, split, _JUDGED)
+    if not (means and summary.judge):
+        return
+    judge, flag = summary.judge, _FLAGS[summary.judge.standing]
+    yield f"{split}: judged by {judge.model} on the {judge.criteria} criteria.{flag}"
+    if judge.mode == "pairwise":
+        level = 0.5 if judge.standing == "passed" else None
+        rows = [
+            [name, opponent, *_cells(means, name, ["win_rate"], level)]
+            for name, opponent in _pairs(summary, means)
+        ]
+        yield _table(["candidate", "against", "wins, %"], rows)
+        return
+    gains = _overall(summary.differences, split, _JUDGED)
+    level = 0 if judge.standing == "passed" else None
+    rows = [[one.name, *_cells(means, one.name, _JUDGED)] for one in summary.candidates]
+    rows += [
+        [f"{name}\n- {opponent}", *_cells(gains, name, _JUDGED, level)]
+        for name, opponent in _pairs(summary, gains)
+    ]
+    yield _table(["candidate", "ranked first, %", "mean rank"], rows)
+
+
+def _cast(summary: Summary, split: str) -> Iterator[str]:
+    """Each student's gain in each part."""
+    students = {one.name for one in summary.candidates if one.role == "student"}
+    gains = [
+        gain
+        for gain in summary.differences
+        if gain.character_id and gain.split == split and gain.metric == "avg"
+        if gain.candidate in students
+    ]
+    cast = sorted({gain.character_id or "" for gain in gains})
+    if len(cast) < 2:
+        return
+    pairs, rows = _pairs(summary, gains), []
+    for one in cast[:MOST_CHARACTERS]:
+        own = [gain for gain in gains if gain.character_id == one]
+        cells = [cell for name, _ in pairs for cell in _cells(own, name, ["avg"], level=0)]
+        rows.append([summary.characters.get(one, one), *cells])
+    rest = f" (summary.json has all {len(cast)})" if len(cast) > MOST_CHARACTERS else ""
+    yield f"{split}: paired difference in ROUGE-L avg, by character{rest}"
+    yield _table(["character", *(f"{name}\n- {opponent}" for name, opponent in pairs)], rows)
+
+
+def _checks(judge: JudgeRecord) -> str:
+    checks = {
+        "keeps its verdict when the order is swapped": judge.agreement,
+        "prefers the character's own line to another's": judge.own_line,
+    }
+    rows = [[name, _cell(check) if check else "not measured"] for name, check in checks.items()]
+    failed = f"{sum(judge.failed.values())} ({tally(judge.failed)})" if judge.failed else "0"
+    rows.append(["verdicts given; failed and left out", f"{judge.verdicts}; {failed}"])
+    return _table(["the judge itself", "% (chance is 50)"], rows)
+
+
+def _overall(figures: Iterable[Figure], split: str, metrics: Sequence[str]) -> list[Figure]:
+    whole = (one for one in figures if one.recipe is None and one.character_id is None)
+    return [one for one in whole if one.split == split and one.metric in metrics]
+
+
+def _pairs(summary: Summary, figures: Sequence[Figure]) -> list[tuple[str, str]]:
+    present = {figure.candidate for figure in figures}
+    return [(c.name, c.opponent) for c in summary.candidates if c.opponent and c.name in present]
+
+
+def _cells(
+    figures: Sequence[Figure], candidate: str, metrics: Sequence[str], level: float | None = None
+) -> list[str]:
+    """With a `level` at which the two sides are even, each cell says which side is ahead."""
+    own = {figure.metric: figure for figure in figures if figure.candidate == candidate}
+    return [_described(own[metric], level) if metric in own else "" for metric in metrics]
+
+
+def _described(figure: Figure, level: float | None) -> str:
+    is_rank = figure.metric == "mean_rank"
+    sign = "+" if level == 0 else ""
+    lines = [_cell(figure, f"{sign}.2f", 1) if is_rank else _cell(figure, f"{sign}.1f")]
+    if figure.of and figure.of != AVERAGED:
+        lines.append(f"of {', '.join(figure.of).upper()}")
+    if level is not None and figure.low is not None:
+        clear = figure.above(level) or figure.below(level)
+        lines.append(
+            ("better" if figure.above(level) != is_rank else "worse") if clear else "unclear"
+        )
+    return "\n".join(lines)
+
+
+def _cell(found: Estimate, style: str = ".1f", unit: int = 100) -> str:
+    head = f"{found.mean * unit:{style}}  n={found.n}"
+    if found.low is None or found.high is None:
+        return f"{head}\nfew groups"
+    return f"{head}\n{found.low * unit:{style}} to {found.high * unit:{style}}"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    text = StringIO()
+    Console(file=text, width=200, color_system=None, markup=False, emoji=False).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
