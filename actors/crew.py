@@ -17,6 +17,7 @@ from ..engine.shards import Outcome, Shard, Value
 from ..engine.store.output import Output
 from ..engine.tally import Tally
 from ..schemas.errors import BadInput, StoppedEarly
+from ..schemas.models import ModelSpec
 from .models import Models
 from .worker import Services, Worker
 
@@ -82,7 +83,7 @@ class Crew:
                 outcomes[number] = outcome
         return outcomes
 
-    def replay(self, shards: Sequence[Shard[Value]]) -> list[Outcome[Value]]:
+    def replay(self, shards: Sequence[Shard[Value]], label: str = "") -> list[Outcome[Value]]:
         """Run from the journal alone. No model is started."""
         return self._work(shards, None, None)
 
@@ -96,6 +97,10 @@ class Crew:
         for outcome in outcomes:
             self.spent.add(outcome.tally)
         return outcomes
+
+    def check(self, models: Sequence[ModelSpec]) -> None:
+        """Raise now for a wrong key or URL that a later step would meet after others have spent."""
+        self._models.check(models)
 
     def interrupt(self) -> None:
         if self._interrupted:

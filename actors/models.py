@@ -20,21 +20,22 @@ class Models:
         self._local: set[str] = set()
         self._starts = count()
 
+    def check(self, models: Iterable[ModelSpec]) -> None:
+        """Start the APIs among them, which is free."""
+        for model in models:
+            if model.kind == "api" and model.key not in self._started:
+                self._started[model.key] = next(self._starts), self._apis.start(model)
+
     def serve(self, models: Iterable[ModelSpec]) -> Services:
         needed = {model.key: model for model in models}
+        self.check(needed.values())
         for key in self._local - needed.keys():
             self._stop(key)
-        # APIs first: a wrong key should not wait for a model to load.
-        for model in sorted(needed.values(), key=lambda model: model.kind != "api"):
-            if model.key in self._started:
-                continue
-            if model.kind == "api":
-                service = self._apis.start(model)
-            else:
+        for key, model in needed.items():
+            if key not in self._started:
                 say(f"Loading {model.model}" + (" and its adapter" if model.adapter else ""))
-                service = start_local(model)
-                self._local.add(model.key)
-            self._started[model.key] = next(self._starts), service
+                self._started[key] = next(self._starts), start_local(model)
+                self._local.add(key)
         return {key: self._started[key] for key in needed}
 
     def close(self) -> None:

@@ -51,6 +51,12 @@ class Outcome(Generic[Value]):
         return not self.tally.missing and self.stop is None
 
 
+class Run(Protocol):
+    """A way to run shards, under a label for the progress display. Outcomes come in order."""
+
+    def __call__(self, shards: Sequence[Shard[Value]], label: str, /) -> list[Outcome[Value]]: ...
+
+
 class Desk:
     """One run of one shard. Without `backends`, its teachers answer from the journal alone."""
 

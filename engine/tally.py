@@ -21,6 +21,7 @@ class Tally:
     output_tokens: int = 0
     usd: float = 0.0
     replayed: int = 0
+    replayed_output_tokens: int = 0
     unused: int = 0
     """Stored replies that the shard did not ask for."""
     missing: int = 0

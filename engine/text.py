@@ -5,6 +5,7 @@ import unicodedata
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”]?\s|[。！？][’”」』]?")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 
 
@@ -23,3 +24,21 @@ def estimate_tokens(text: str) -> int:
 def storable(text: str) -> str:
     """The text with lone surrogates, which JSON allows and Parquet does not, replaced."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def first_sentences(text: str, tokens: int) -> str:
+    """As many whole sentences from the start as fit; part of one if not even that fits."""
+    if estimate_tokens(text) <= tokens:
+        return text
+    part = text.encode()[: tokens * 4].decode(errors="ignore")
+    ends = [end.end() for end in _SENTENCE_END.finditer(part)]
+    return part[: ends[-1]].strip() if ends else (part.rpartition(" ")[0] or part) + "…"
+
+
+def last_sentences(text: str, tokens: int) -> str:
+    if estimate_tokens(text) <= tokens:
+        return text
+    part = text.encode()[-tokens * 4 :].decode(errors="ignore")
+    end = _SENTENCE_END.search(part)
+    rest = part[end.end() :].strip() if end else ""
+    return rest or "…" + (part.partition(" ")[2] or part)

@@ -27,7 +27,9 @@ def load_job(job: JobLike, overrides: Sequence[str] = ()) -> Job:
     for override in overrides:
         _override(data, override)
     try:
-        return Job.model_validate(data, context={"folder": path.absolute().parent})
+        return Job.model_validate(
+            data, context={"folder": path.absolute().parent, "file": path.absolute()}
+        )
     except ValidationError as error:
         mistakes = dict.fromkeys(_describe(mistake, path, root) for mistake in error.errors())
         raise BadInput("\n".join(list(mistakes)[:_MOST_MISTAKES_SHOWN])) from None

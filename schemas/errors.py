@@ -9,4 +9,11 @@ class BadInput(Exception):
 
 
 class StoppedEarly(Exception):
-    """The run ended before its targets, and what it finished is published. Exit code 3."""
+    """The run ended before its targets, and what it finished is published. Exit code 3.
+
+    `result` is what the command would have returned, as far as it got, or None.
+    """
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result

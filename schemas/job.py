@@ -47,6 +47,12 @@ class Job(Section):
     judge: JudgeSpec = JudgeSpec()
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _file: Path | None = PrivateAttr(default=None)
+
+    @property
+    def file(self) -> Path | None:
+        """The job file, if the job was read from one."""
+        return self._file
 
     @property
     def folder(self) -> Path:
@@ -56,4 +62,5 @@ class Job(Section):
     @model_validator(mode="after")
     def _remember_folder(self, info: ValidationInfo) -> Self:
         self._folder = job_folder(info)
+        self._file = (info.context or {}).get("file")
         return self

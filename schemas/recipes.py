@@ -15,8 +15,8 @@ class RecipeOptions(Section):
     """Kept samples a character (times its weight), all splits together."""
     tries: int = Field(default=3, ge=1, le=10)
     """Replies bought for one answer before its question is given up."""
-    patience: float = Field(default=4, ge=1)
-    """A shard gives up after this many candidates for each sample wanted, plus twenty."""
+    patience: float = Field(default=4, ge=0)
+    """A shard gives up once it has lost this many candidates for each one kept, plus twenty."""
     teacher: ModelSpec | None = None
     """Stands in for the job's teacher."""
     sampling: Sampling = Sampling()
@@ -92,7 +92,7 @@ class Recipes(Section):
 class Filters(Section):
     """Settings of the filters. Changing one re-screens stored replies, and buys only the gap."""
 
-    similarity: float = Field(default=0.75, gt=0, le=1)
+    similarity: float = Field(default=0.65, gt=0, le=1)
     """Two questions at least this alike are near-duplicates; 1 finds only exact repeats."""
     blocklist: list[str] = []
     """Words and phrases that no question or reply may hold, matched whole and in any case."""
@@ -113,11 +113,3 @@ class Filters(Section):
     """Built-in filters that are not applied."""
     custom: list[str] = []
     """The user's own filters, each `package.module:function` or `file.py:function`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _restore_off(cls, data: Any) -> Any:
-        # YAML reads a bare `off` as false, even as a key.
-        if isinstance(data, dict):
-            return {"off" if key is False else key: value for key, value in data.items()}
-        return data

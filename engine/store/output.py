@@ -9,6 +9,8 @@ from ...schemas.errors import BadInput
 @dataclass(frozen=True)
 class Output:
     root: Path
+    preview: bool = False
+    """A preview has tables of its own, and shares the journal with the full run."""
 
     @classmethod
     def at(cls, location: str | Path) -> "Output":
@@ -37,7 +39,7 @@ class Output:
         return self.root / ".scratch"
 
     def table(self, name: str) -> Path:
-        return self.root / name
+        return self.root / "preview" / name if self.preview else self.root / name
 
     def student(self, name: str) -> Path:
         return self.root / "students" / name

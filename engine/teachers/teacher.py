@@ -16,12 +16,13 @@ from .structured import Shape, find_all, schema_of
 
 
 class Rejected(Exception):
-    """A reply that cannot be used. `text` is what the model wrote."""
+    """A reply that cannot be used. `text` is what the model wrote; if `final`, no retry helps."""
 
-    def __init__(self, rejection: Rejection, text: str = "") -> None:
-        super().__init__(rejection, text)
+    def __init__(self, rejection: Rejection, text: str = "", final: bool = False) -> None:
+        super().__init__(rejection, text, final)
         self.rejection = rejection
         self.text = text
+        self.final = final
 
 
 class Teacher:
@@ -112,6 +113,7 @@ class Teacher:
         if stored := self._journal.get(key):
             reply, source = stored
             self._tally.replayed += 1
+            self._tally.replayed_output_tokens += reply.output_tokens
             if source != self._source:
                 self._tally.other_sources[source] += 1
             return reply
@@ -142,9 +144,11 @@ class Teacher:
 
 def _text_of(reply: Reply) -> str:
     if reply.finish == "error":
-        raise Rejected(Rejection(reply.error or "error", reply.text))
+        raise Rejected(Rejection(reply.error or "error", reply.text), final=True)
     if reply.finish == "length":
-        raise Rejected(Rejection("truncated", "cut off at sampling.max_tokens"), reply.text)
+        # A model that spent the whole cap on hidden reasoning would do so again.
+        cut = Rejection("truncated", "cut off at sampling.max_tokens")
+        raise Rejected(cut, reply.text, final=not reply.text.strip())
     if reply.finish == "filtered":
         raise Rejected(Rejection("filtered", "stopped by the provider's filter"), reply.text)
     if not reply.text.strip():

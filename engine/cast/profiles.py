@@ -1,0 +1,143 @@
+"""The teacher drafts a character's description and catchphrases, which are then pinned."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import orjson
+from pydantic import BaseModel, ValidationError
+
+from ...schemas.errors import BadInput
+from ...schemas.models import ModelSpec
+from ...schemas.records import Character, Line, Rejection
+from ...schemas.sources import CharacterSpec
+from ..hashing import draw
+from ..shards import Desk
+from ..store.files import write_whole
+from ..store.handouts import Handout
+from ..store.output import Output
+from ..teachers.teacher import Rejected
+from ..templates import Prompts
+from ..text import estimate_tokens, first_sentences, words
+
+PARTITION = "profile"
+VERSION = 1
+MAX_TOKENS = 400
+# Everything else about a character waits on this one reply, so it gets more tries than an answer.
+_TRIES = 8
+_PROMPT_TOKENS = 600
+_SPEECH_TOKENS = 80
+_MOST_TOKENS_SHOWN = {"api": 3000, "local": 500}
+_MOST_CATCHPHRASES, _LONGEST_CATCHPHRASE = 5, 25
+_SHORTEST_DESCRIPTION = 6
+
+
+class Profile(BaseModel):
+    description: str
+    catchphrases: list[str]
+    machine: bool
+
+
+@dataclass(frozen=True)
+class ProfileShard:
+    """Its value is why no profile could be drafted, or None once one is pinned."""
+
+    character: Character
+    script: Handout[Line]
+    model: ModelSpec
+    prompts: Prompts
+    size: int = 1
+
+    @property
+    def models(self) -> Sequence[ModelSpec]:
+        return [self.model]
+
+    async def run(self, desk: Desk) -> str | None:
+        character = self.character
+        teacher = desk.teacher(self.model, character.character_id, PARTITION)
+        speeches = [line for line in self.script.read() if line.speaker == character.name]
+        room = min(teacher.room(MAX_TOKENS) - _PROMPT_TOKENS, _MOST_TOKENS_SHOWN[self.model.kind])
+        shown = _selection(speeches, max(room, _SPEECH_TOKENS))
+        messages = self.prompts.messages(
+            "profile", character.language, character=character, speeches=shown
+        )
+        failure = None
+        for attempt in range(_TRIES):
+            try:
+                profile = await teacher.ask_json(
+                    messages, Profile, attempt=attempt, max_tokens=MAX_TOKENS
+                )
+                if len(words(profile.description)) < _SHORTEST_DESCRIPTION:
+                    raise Rejected(Rejection("empty", "no description"), profile.description)
+            except Rejected as rejected:
+                desk.tally.rejected += 1
+                desk.tally.fail(PARTITION, rejected.rejection, rejected.text)
+                failure = rejected.rejection.reason
+                if rejected.final:
+                    break
+                continue
+            profile.catchphrases = _spoken(profile.catchphrases, speeches)
+            _pin(desk.output, character, profile)
+            desk.tally.done += 1
+            desk.tally.passed[PARTITION] += 1
+            return None
+        return failure
+
+
+def with_profile(output: Output, character: Character, spec: CharacterSpec) -> Character | None:
+    """The character as the job file and the pin describe them, or None if a draft is wanted."""
+    path = _pin_path(output, character)
+    described = character.description is not None
+    if not path.exists():
+        complete = spec.catchphrases is not None and character.machine is not None
+        return character if described and (complete or not character.speeches) else None
+    drafted = _read_pin(path)
+    own_phrases = spec.catchphrases is not None or character.catchphrases
+    return replace(
+        character,
+        description=character.description if described else drafted.description,
+        catchphrases=character.catchphrases if own_phrases else tuple(drafted.catchphrases),
+        machine=drafted.machine if character.machine is None else character.machine,
+    )
+
+
+def _selection(speeches: Sequence[Line], room: int) -> list[str]:
+    """Speeches from all over the part, in order; those with something to say come first."""
+    chosen = []
+    for line in sorted(speeches, key=lambda line: (len(line.text) < 60, draw(line.line_id))):
+        text = first_sentences(line.text, _SPEECH_TOKENS)
+        if (room := room - estimate_tokens(text) - 1) < 0 and chosen:
+            break
+        chosen.append((line.position, text))
+    return [text for _, text in sorted(chosen)]
+
+
+def _spoken(phrases: Iterable[str], speeches: Sequence[Line]) -> list[str]:
+    """The phrases that the character really says, whatever their case and punctuation."""
+    said = "|".join(f" {' '.join(words(line.text))} " for line in speeches)
+    found = {}
+    for phrase in phrases:
+        spoken = words(phrase)
+        if 0 < len(spoken) <= _LONGEST_CATCHPHRASE and f" {' '.join(spoken)} " in said:
+            found.setdefault(tuple(spoken), phrase.strip('"“” '))
+    return list(found.values())[:_MOST_CATCHPHRASES]
+
+
+def _pin_path(output: Output, character: Character) -> Path:
+    return output.pins / "profiles" / f"{character.character_id}.json"
+
+
+def _pin(output: Output, character: Character, profile: Profile) -> None:
+    record = {"rolecast_profile": VERSION, "name": character.name, "work": character.work}
+    content = orjson.dumps(record | profile.model_dump(), option=orjson.OPT_INDENT_2)
+    write_whole(_pin_path(output, character), content)
+
+
+def _read_pin(path: Path) -> Profile:
+    try:
+        return Profile.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise BadInput(
+            f"{path}: not a profile ({error.errors()[0]['msg']}). Delete it to restore the draft, "
+            "and describe the character under cast.characters."
+        ) from None

@@ -1,0 +1,112 @@
+"""What a job has still to spend, from a replay that counts each request it would have made."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from ...schemas.models import ModelSpec
+from ...schemas.records import Character
+from ..recipes.interface import Instruction
+from ..recipes.shard import RecipeShard
+from ..shards import Run
+from ..store.handouts import Handout
+from ..tally import Tally
+from .stages import Generation
+
+# What is assumed until the journal holds enough replies to measure it.
+_ENOUGH_REPLIES = 30
+_SHARE_OF_CAP_USED = 0.35
+_DESCRIPTION = "word " * 80
+_API_SECONDS_A_REQUEST, _API_CONCURRENCY = 3.0, 64
+_LOCAL_TOKENS_A_SECOND = {"input": 400, "output": 40}
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`usd` is None for an API without a price."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = 0.0
+    seconds: float = 0.0
+
+    @classmethod
+    def of(cls, model: ModelSpec, tally: Tally) -> "Cost":
+        """The requests that a replay missed, with the retries and lengths that it saw."""
+        measured = tally.replayed >= _ENOUGH_REPLIES
+        passed, failed = tally.passed.total(), tally.failed.total()
+        retries = 1 + failed / passed if measured and passed else 1
+        requests = round(tally.missing * retries)
+        given = round(tally.missing_input_tokens * retries)
+        cap = round(tally.missing_output_cap * retries)
+        each = tally.replayed_output_tokens / tally.replayed if measured else 0
+        written = round(requests * each or cap * _SHARE_OF_CAP_USED)
+        if model.kind != "api":
+            rates = _LOCAL_TOKENS_A_SECOND
+            return cls(
+                requests, given, written, 0, given / rates["input"] + written / rates["output"]
+            )
+        seconds = max(
+            requests * _API_SECONDS_A_REQUEST / (model.concurrency or _API_CONCURRENCY),
+            60 * requests / model.rpm if model.rpm else 0,
+            # Providers charge a request's whole output cap to the limit.
+            60 * (given + cap) / model.tpm if model.tpm else 0,
+        )
+        usd = model.price.of(given, written) if model.price else None if requests else 0
+        return cls(requests, given, written, usd, seconds)
+
+    @classmethod
+    def sum(cls, costs: Iterable["Cost"]) -> "Cost":
+        costs = list(costs)
+        prices = [cost.usd for cost in costs if cost.usd is not None]
+        return cls(
+            sum(cost.requests for cost in costs),
+            sum(cost.input_tokens for cost in costs),
+            sum(cost.output_tokens for cost in costs),
+            sum(prices) if len(prices) == len(costs) else None,
+            sum(cost.seconds for cost in costs),
+        )
+
+
+def estimate(generation: Generation, replay: Run) -> dict[str, Cost]:
+    """By step, for a generation that has been replayed."""
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    models = {"profile": generation.inputs.job.teacher}
+    for outcome in generation.drafts.values():
+        tallies["profile"].add(outcome.tally)
+    for pool in generation.pools.by_language.values():
+        if pool.shard and pool.outcome:
+            tallies["instructions"].add(pool.outcome.tally)
+            models["instructions"] = pool.shard.model
+    imagined = dict(_imagined(generation))
+    outcomes = zip(imagined.values(), replay(list(imagined.values()), ""), strict=True)
+    known = generation.filled | dict(zip(imagined, outcomes, strict=True))
+    for shard, outcome in known.values():
+        tallies[shard.recipe].add(outcome.tally)
+        models[shard.recipe] = shard.model
+    return {step: Cost.of(models[step], tally) for step, tally in tallies.items()}
+
+
+def _imagined(generation: Generation) -> Iterator[tuple[tuple[Character, str], RecipeShard]]:
+    """The shards that wait on a profile or a pool, with stand-ins of typical length for those."""
+    inputs, pools = generation.inputs, {}
+    for language, pool in generation.pools.by_language.items():
+        if pool.shard and pool.outcome and not pool.outcome.finished:
+            more = range(len(pool.starter) + pool.shard.size - pool.size)
+            made_up = [Instruction(f"{pool.starter[n % len(pool.starter)].text} {n}") for n in more]
+            pools[language] = Handout.of(inputs.output, Instruction, pool.handout.read() + made_up)
+    for (character, recipe), target in generation.targets.items():
+        draft, instructions = generation.drafts.get(character), None
+        waits = character not in generation.profiled and not (draft and draft.finished)
+        if recipe == "role_gpt":
+            waits |= character in generation.profiled and character.language in pools
+            instructions = pools.get(character.language) or generation.pools.handout(
+                character.language
+            )
+        if waits:
+            stand_in = replace(character, description=character.description or _DESCRIPTION)
+            shard = inputs.shard(
+                generation.profiled.get(character, stand_in), recipe, target, instructions
+            )
+            yield (character, recipe), replace(shard, keeps_rows=False)

@@ -1,0 +1,135 @@
+"""Profiles, then instructions, then samples, each as far as a given way of running allows."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ...schemas.records import Character
+from ..cast.profiles import ProfileShard, with_profile
+from ..publishing.samples import publish_samples
+from ..recipes.shard import Filled, RecipeShard
+from ..shards import Outcome, Run
+from ..store.tables import ROWS_A_GROUP, publish_table, to_arrow
+from ..tally import Tally
+from .inputs import Inputs
+from .pools import Pools
+
+
+class Generation:
+    """`advance` may be called again and again; it repeats nothing that is finished."""
+
+    def __init__(self, inputs: Inputs, most: int | None = None) -> None:
+        self.inputs = inputs
+        self.pools = Pools(inputs)
+        self.targets = {
+            (character, recipe): min(target, most or target)
+            for character in inputs.roster.chosen
+            for recipe, options in inputs.recipes.items()
+            if (target := inputs.target(character, options))
+        }
+        self.profiled: dict[Character, Character] = {}
+        self.drafts: dict[Character, Outcome[str | None]] = {}
+        self.filled: dict[tuple[Character, str], tuple[RecipeShard, Outcome[Filled]]] = {}
+
+    def outcomes(self) -> Iterator[Outcome[object]]:
+        yield from self.drafts.values()
+        yield from (pool.outcome for pool in self.pools.by_language.values() if pool.outcome)
+        yield from (outcome for _, outcome in self.filled.values())
+
+    def tally(self) -> Tally:
+        return Tally.of(outcome.tally for outcome in self.outcomes())
+
+    @property
+    def finished(self) -> bool:
+        return all(outcome.finished for outcome in self.outcomes())
+
+    def kept(self, character: Character, recipe: str) -> int:
+        _, outcome = self.filled.get((character, recipe), (None, None))
+        return outcome.value.kept if outcome and outcome.value else 0
+
+    def advance(self, run: Run, scale: Callable[[int], int] = lambda target: target) -> None:
+        """Work towards each shard's target, as `scale` lowers it."""
+        self._draft(run)
+        sizes: dict[str, int] = {}
+        for (character, recipe), target in self.targets.items():
+            if recipe == "role_gpt":
+                sizes[character.language] = max(sizes.get(character.language, 0), scale(target))
+        self.pools.grow(sizes, run)
+        self._fill(run, scale, everything=True)
+        while self.pools.grow(self._sizes_after_rejects(), run):
+            self._fill(run, scale, everything=False)
+
+    def publish(self) -> None:
+        inputs, output = self.inputs, self.inputs.output
+        cast = [self.profiled.get(character, character) for character in inputs.roster.chosen]
+        publish_table(output, "characters", [to_arrow("characters", cast)])
+        lines = inputs.roster.lines
+        chunks = (
+            lines[start : start + ROWS_A_GROUP] for start in range(0, len(lines), ROWS_A_GROUP)
+        )
+        publish_table(output, "lines", (to_arrow("lines", chunk) for chunk in chunks))
+        parts: dict[str, list[Path]] = {}
+        for shard, _ in self.filled.values():
+            if (part := shard.part(output)).exists():
+                parts.setdefault(shard.character.character_id, []).append(part)
+        ordered = [sorted(parts[character_id]) for character_id in sorted(parts)]
+        publish_samples(output, ordered, inputs.job.filters.similarity)
+
+    def _draft(self, run: Run) -> None:
+        inputs = self.inputs
+        wanting = [
+            character
+            for character in dict.fromkeys(character for character, _ in self.targets)
+            if not self._take_profile(character)
+            and not (character in self.drafts and self.drafts[character].finished)
+        ]
+        shards = [
+            ProfileShard(each, inputs.script(each), inputs.job.teacher, inputs.setting.prompts)
+            for each in wanting
+        ]
+        for character, outcome in zip(wanting, run(shards, "Profiles"), strict=True):
+            self.drafts[character] = outcome
+            self._take_profile(character)
+
+    def _take_profile(self, character: Character) -> bool:
+        if character not in self.profiled:
+            spec, draft = self.inputs.roster.spec(character), self.drafts.get(character)
+            profiled = with_profile(self.inputs.output, character, spec)
+            if not profiled and draft and draft.value and character.description:
+                profiled = character  # The draft failed, but the user's description will do.
+            if profiled:
+                self.profiled[character] = profiled
+        return character in self.profiled
+
+    def _fill(self, run: Run, scale: Callable[[int], int], *, everything: bool) -> None:
+        due = {}
+        for place, target in self.targets.items():
+            character, recipe = place
+            if character not in self.profiled or not (everything or recipe == "role_gpt"):
+                continue
+            pool = self.pools.handout(character.language) if recipe == "role_gpt" else None
+            shard = self.inputs.shard(self.profiled[character], recipe, scale(target), pool)
+            if place not in self.filled or not _answers(*self.filled[place], shard):
+                due[place] = shard
+        for place, outcome in zip(due, run(list(due.values()), "Samples"), strict=True):
+            self.filled[place] = due[place], outcome
+
+    def _sizes_after_rejects(self) -> dict[str, int]:
+        """The pools that would make up for the shards that ran out of instructions."""
+        sizes: dict[str, int] = {}
+        for (character, _), (shard, outcome) in self.filled.items():
+            pool, filled = self.pools.by_language.get(character.language), outcome.value
+            if pool and shard.instructions and outcome.finished and filled:
+                short = shard.size - filled.kept if filled.ending == "exhausted" else 0
+                more = -(-short * pool.size // max(filled.kept, 1))
+                sizes[character.language] = max(sizes.get(character.language, 0), pool.size + more)
+        return sizes
+
+
+def _answers(former: RecipeShard, outcome: Outcome[Filled], shard: RecipeShard) -> bool:
+    """Whether running `shard` could add nothing to what the former run of it found."""
+    filled = outcome.value
+    if not outcome.finished or not filled:
+        return False
+    if filled.kept >= shard.size or filled.ending == "patience":
+        return True
+    return filled.ending == "exhausted" and former.instructions == shard.instructions

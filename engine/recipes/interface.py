@@ -1,0 +1,104 @@
+"""What a recipe is given, and what it yields.
+
+A recipe is `async def recipe(role, options, teacher)`, an async generator of `Candidate`s and
+`Batch`es. Its sequence must depend on its arguments alone and never on the target, because to
+resume is to run it again. It may be endless: the shard stops asking when it has enough.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...schemas.records import Character, Line, Message, Rejection, Split
+from ..hashing import digest, draw
+from ..teachers.teacher import Teacher
+from ..templates import Prompts
+from ..text import words
+
+Answer = str | list[Message]
+"""The character's reply to the question, or a whole conversation that ends on their turn.
+
+A conversation may open with a system message, which is added to the student's system prompt.
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A sample to be. Its question is checked for duplicates before its answer is bought."""
+
+    slot: str
+    """A name for it within the shard, made from its content rather than its position."""
+    question: str
+    answer: Answer | Callable[[int], Awaitable[Answer]]
+    """The answer, or a function that buys one given the number of the attempt."""
+    group: str | None = None
+    """Samples of one group share a split. Left out, the question is its own group."""
+    references: int = 1
+    """Answers to collect if it is held out."""
+    plain_answer: str | None = None
+    evidence: Sequence[str] = ()
+    """The ids of the source lines that it came from."""
+    meta: dict[str, Any] = field(default_factory=dict)
+    prompt: str = ""
+    examples: tuple[str, ...] = ()
+    """With `prompt`: what the teacher was shown, so that filters can spot a copy."""
+    rejection: Rejection | None = None
+    """The recipe's own reason to turn it down."""
+    distinct: bool = False
+    """Skip the check for duplicate questions."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Up to `most` candidates that one purchase brings. It is bought only if they are needed."""
+
+    slot: str
+    most: int
+    fetch: Callable[[int], Awaitable[Sequence[Candidate]]]
+    """Given the number of the attempt. If it raises `Rejected`, it is tried again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Instruction:
+    text: str
+    plain_answer: str | None = None
+
+
+@dataclass(frozen=True)
+class Role:
+    """A character, with all that a recipe may draw on."""
+
+    character: Character
+    script: Sequence[Line]
+    """Every line of the character's work, in order."""
+    prompts: Prompts
+    instructions: Sequence[Instruction] = ()
+    seed: int = 0
+    test_share: float = 0
+    unseen: bool = False
+
+    def draw(self, *parts: object) -> float:
+        """A number in [0, 1), fixed by the seed, the character and the parts."""
+        return draw(self.seed, self.character.character_id, *parts)
+
+    def split(self, group: str) -> Split:
+        if self.unseen:
+            return "unseen"
+        return "test" if draw(self.seed, "split", group) < self.test_share else "train"
+
+    def text(self, template: str, /, **values: Any) -> str:
+        """A template in the character's language. It is given `character` as well."""
+        language = self.character.language
+        return self.prompts.text(template, language, character=self.character, **values)
+
+    def messages(self, template: str, /, **values: Any) -> list[Message]:
+        language = self.character.language
+        return self.prompts.messages(template, language, character=self.character, **values)
+
+
+Recipe = Callable[[Role, Any, Teacher], AsyncIterator[Candidate | Batch]]
+
+
+def question_group(question: str) -> str:
+    """The same for a question whoever is asked it, whatever its case and punctuation."""
+    return digest(" ".join(words(question)))

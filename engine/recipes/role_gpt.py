@@ -1,0 +1,57 @@
+"""RoleLLM's RoleGPT: general instructions, answered in the character's voice.
+
+The teacher gets a system instruction, the character's nearest exchanges as real turns, and the
+instruction. The plain answer is withheld, because seeing it weakens the voice.
+"""
+
+from collections.abc import AsyncIterator
+
+from ...schemas.recipes import RoleGptOptions
+from ...schemas.records import Message, Rejection
+from ..teachers.teacher import Teacher
+from ..text import estimate_tokens
+from .interface import Candidate, Role, question_group
+from .voice import Voice, dialogue
+
+MAX_TOKENS = 256
+_RETRIEVED_AT_ONCE = 128
+
+
+async def role_gpt(
+    role: Role, options: RoleGptOptions, teacher: Teacher
+) -> AsyncIterator[Candidate]:
+    system = role.text("role_gpt")
+    room = teacher.room(MAX_TOKENS) - estimate_tokens(system)
+    voice = Voice(role)
+    instructions = role.instructions
+    if options.shuffle:
+        instructions = sorted(instructions, key=lambda each: role.draw("role_gpt", each.text))
+
+    for start in range(0, len(instructions), _RETRIEVED_AT_ONCE):
+        chunk = instructions[start : start + _RETRIEVED_AT_ONCE]
+        retrieved = voice.examples([each.text for each in chunk], options.examples, room)
+        for instruction, examples in zip(chunk, retrieved, strict=True):
+            slot = question_group(instruction.text)
+            messages = dialogue(system, examples, instruction.text)
+
+            async def answer(
+                attempt: int, messages: list[Message] = messages, slot: str = slot
+            ) -> str:
+                return await teacher.ask(
+                    messages, slot=slot, attempt=attempt, max_tokens=MAX_TOKENS
+                )
+
+            too_long = estimate_tokens(instruction.text) > room
+            yield Candidate(
+                slot,
+                instruction.text,
+                answer,
+                group=slot,
+                references=options.references,
+                plain_answer=instruction.plain_answer,
+                evidence=[line_id for example in examples for line_id in example.line_ids],
+                prompt=system,
+                examples=tuple(example.reply for example in examples),
+                rejection=Rejection("too_long", "raise teacher.context") if too_long else None,
+                distinct=True,
+            )

@@ -1,0 +1,102 @@
+"""One character and one recipe, as a unit of work."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...schemas.models import ModelSpec
+from ...schemas.recipes import Filters, RecipeOptions
+from ...schemas.records import Character, Line
+from ..filters.duplicates import NearDuplicates
+from ..filters.screen import Screen
+from ..plugins import load_function
+from ..shards import Desk
+from ..store.handouts import Handout
+from ..store.output import Output
+from ..store.tables import to_arrow, write_part
+from ..templates import Prompts
+from .assessing import Assessing
+from .catalog import find_recipe
+from .filling import Ending, Filling
+from .interface import Instruction, Role
+from .persona import student_prompt
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all the shards of a job have in common."""
+
+    prompts: Prompts
+    filters: Filters
+    folder: Path
+    seed: int
+    test_share: float
+
+    def screen(self) -> Screen:
+        return Screen(
+            self.filters, [load_function(use, self.folder) for use in self.filters.custom]
+        )
+
+
+@dataclass(frozen=True)
+class Filled:
+    kept: int
+    ending: Ending
+    reasons: Counter[str]
+
+
+@dataclass(frozen=True)
+class RecipeShard:
+    character: Character
+    recipe: str
+    options: RecipeOptions
+    model: ModelSpec
+    size: int
+    """Its target of kept samples."""
+    unseen: bool
+    setting: Setting
+    script: Handout[Line]
+    instructions: Handout[Instruction] | None = None
+    keeps_rows: bool = True
+
+    @property
+    def models(self) -> Sequence[ModelSpec]:
+        return [self.model]
+
+    def part(self, output: Output) -> Path:
+        """Where its samples and rejects wait to be published."""
+        return output.scratch / "parts" / self.character.character_id / f"{self.recipe}.parquet"
+
+    async def run(self, desk: Desk) -> Filled:
+        character, options, setting = self.character, self.options, self.setting
+        teacher = desk.teacher(self.model, character.character_id, self.recipe, options.sampling)
+        role = Role(
+            character,
+            self.script.read(),
+            setting.prompts,
+            self.instructions.read() if self.instructions else (),
+            setting.seed,
+            setting.test_share,
+            self.unseen,
+        )
+        assessing = Assessing(
+            role,
+            recipe=self.recipe,
+            system=student_prompt(character, setting.prompts),
+            teacher=self.model.model,
+            tries=options.tries,
+            screen=setting.screen(),
+            asked=NearDuplicates(setting.filters.similarity),
+            tally=desk.tally,
+        )
+        recipe = find_recipe(self.recipe, options, setting.folder)
+        filling = Filling(
+            desk, assessing, target=self.size, tries=options.tries, patience=options.patience
+        )
+        ending = await filling.run(recipe(role, options, teacher))
+        rows = assessing.rows()
+        if self.keeps_rows and rows:
+            write_part(self.part(desk.output), to_arrow("rejects", rows))
+        reasons = Counter(row.reason for row in rows if row.reason)
+        return Filled(len(rows) - reasons.total(), ending, reasons)

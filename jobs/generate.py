@@ -1,0 +1,87 @@
+"""`rolecast generate`: the data set."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..cluster.connect import connected
+from ..engine.generation.estimate import Cost, estimate
+from ..engine.generation.inputs import Inputs
+from ..engine.generation.rationing import rising_passes
+from ..engine.generation.reuse import reuse_notes
+from ..engine.generation.stages import Generation
+from ..engine.generation.summary import Generated, summarise
+from ..engine.progress import say
+from ..engine.store.hold import held
+from ..engine.store.ledger import spent_usd
+from ..engine.store.output import Output
+from ..schemas.errors import BadInput, StoppedEarly
+from .loading import JobLike, load_job
+
+if TYPE_CHECKING:
+    from ..actors.crew import Crew
+
+# At the end of a run, a handful of replies is all the evidence that a small job will ever give.
+_FEWEST_FAILURES_AT_THE_END = 5
+
+
+def generate(job: JobLike, *, preview: int | None = None, redraft: bool = False) -> Generated:
+    """Buy what the journal lacks, and publish the tables.
+
+    `preview` caps each shard at that many samples, and publishes under `OUT/preview`. `redraft`
+    sets the pinned profiles and templates aside first. After publishing what is finished, raises
+    `StoppedEarly` if the run could not go on; its `result` is then the summary.
+    """
+    if preview is not None and preview < 1:
+        raise BadInput("--preview takes the number of samples for each character and recipe")
+    with replayed(job, preview=preview, redraft=redraft) as (generation, crew):
+        for note in reuse_notes(generation):
+            say(note)
+        if not generation.finished:
+            _buy(generation, crew)
+        generation.publish()
+        summary = summarise(generation, crew.spent)
+    cause = crew.stopped or generation.tally().hopeless(_FEWEST_FAILURES_AT_THE_END)
+    if cause:
+        raise StoppedEarly(str(cause), result=summary)
+    return summary
+
+
+@contextmanager
+def replayed(
+    job: JobLike, *, preview: int | None = None, redraft: bool = False
+) -> Iterator[tuple[Generation, "Crew"]]:
+    """The job as far as its journal takes it, with the output held and a crew at hand."""
+    job = load_job(job)
+    output = replace(Output.at(job.output), preview=preview is not None)
+    with held(output):
+        generation = Generation(Inputs(job, output, redraft), preview)
+        with connected():
+            from ..actors.crew import hired
+
+            with hired(output, job.workers, job.budget_usd) as crew:
+                generation.advance(crew.replay)
+                yield generation, crew
+
+
+def _buy(generation: Generation, crew: "Crew") -> None:
+    job, output = generation.inputs.job, generation.inputs.output
+    teachers = [options.teacher or job.teacher for options in generation.inputs.recipes.values()]
+    crew.check(teachers)
+    needed = left = 0.0
+    if job.budget_usd is not None:
+        needed = Cost.sum(estimate(generation, crew.replay).values()).usd or 0
+        left = max(job.budget_usd - spent_usd(output), 0)
+    if needed <= left:
+        generation.advance(crew.buy)
+        return
+    say(
+        f"The job needs about ${needed:,.2f}, and ${left:,.2f} of budget_usd is left. "
+        "Filling all characters evenly until the money ends."
+    )
+    for scale in rising_passes(generation, left / needed):
+        generation.advance(crew.buy, scale)
+        if crew.stopped:
+            generation.advance(crew.replay)
+            return
