@@ -78,7 +78,7 @@ class Student(Section):
     """Data-parallel workers, each with a copy of the model."""
     gpus: int | None = Field(default=None, ge=0, le=1)
     """GPUs for each worker. Left out: one if the cluster has any."""
-    tokens_per_pass: int = Field(default=2048, gt=0)
+    tokens_per_pass: int = Field(default=1024, gt=0)
     """The most tokens that a worker puts through the model at once. Lower it to save memory."""
     gradient_checkpointing: bool = False
     """Recompute activations: much less memory, and more time."""

@@ -26,7 +26,7 @@ class TrainedCharacter(_Stored):
 
 
 class Counts(_Stored):
-    """Samples. The first four add up to those that the student chose."""
+    """Samples. All but `cut` add up to those that the student chose."""
 
     trained: int
     held_out: int
@@ -34,8 +34,14 @@ class Counts(_Stored):
     """Left out: `max_length` ends before the character's first reply begins."""
     no_reply: int
     """Left out: the character never speaks."""
+    refused: int = 0
+    """Left out: the model's chat template refuses the order of turns."""
     cut: int
     """Kept, without what lies beyond `max_length`."""
+
+    @property
+    def left_out(self) -> int:
+        return self.too_long + self.no_reply + self.refused
 
 
 class Step(_Stored):

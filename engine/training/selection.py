@@ -47,6 +47,12 @@ class Course:
     def folder(self) -> Path:
         return adapter_folder(self.output, self.name, self.character_id)
 
+    @property
+    def checkpoints(self) -> Path:
+        """Beside the students, since a finished one replaces its own folder whole."""
+        students = self.output.student(self.name).parent
+        return students / ".checkpoints" / f"{self.name}-{digest(self.character_id, size=4)}"
+
     def samples(self) -> Iterator[dict[str, Any]]:
         chosen = pl.col("character_id").is_in(self.character_ids)
         return _rows(_train_split(self.output, self.student).filter(chosen))

@@ -1,0 +1,65 @@
+"""The folder that training leaves: weights, tokenizer, model card and record."""
+
+import shutil
+from hashlib import blake2b
+from pathlib import Path
+
+from ..store.files import swap_in
+from ..teachers.local.chat_format import end_of_turn_ids
+from ..teachers.local.loading import load_tokenizer
+from .card import model_card
+from .checkpoints import Log
+from .learner import Learner
+from .record import RECORD_FILE, TRAINED_ON_FILE, TrainingRecord
+from .selection import Course
+
+
+def publish_student(course: Course, learner: Learner, log: Log) -> None:
+    """Swap the finished folder in whole. Until then, the student's earlier weights stay in use."""
+    student, examples, model = course.student, learner.examples, learner.model
+    folder = course.checkpoints / "finished"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    tokenizer = load_tokenizer(student.weights, student.revision, student.trust_remote_code)
+    if student.method == "full":
+        # Other programs stop only at the tokens named here.
+        model.generation_config.eos_token_id = sorted(end_of_turn_ids(tokenizer, model))
+        model.save_pretrained(folder)
+    else:
+        model.save_pretrained(folder, save_embedding_layers=False)
+    tokenizer.save_pretrained(folder)
+    shutil.copyfile(examples.folder / TRAINED_ON_FILE, folder / TRAINED_ON_FILE)
+    record = TrainingRecord(
+        student=course.name,
+        model=student.model,
+        character_id=course.character_id,
+        settings=course.settings,
+        samples_digest=course.samples_digest,
+        weights_digest=_weights_digest(folder),
+        characters=examples.characters,
+        recipes=examples.recipes,
+        languages=examples.languages,
+        counts=examples.counts,
+        workers=learner.workers,
+        packed=learner.packed,
+        seconds=round(log.seconds, 1),
+        epochs=log.epochs,
+        steps=log.steps,
+    )
+    (folder / RECORD_FILE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
+    (folder / "README.md").write_text(model_card(record), encoding="utf-8")
+
+    home = course.output.student(course.name)
+    if course.character_id and (home / RECORD_FILE).exists():
+        shutil.rmtree(home)  # The student was one adapter for all until now.
+    swap_in(folder, course.folder)
+    shutil.rmtree(course.checkpoints)
+
+
+def _weights_digest(folder: Path) -> str:
+    content = blake2b(digest_size=8)
+    for path in sorted(folder.glob("*.safetensors")):
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                content.update(block)
+    return content.hexdigest()

@@ -1,0 +1,141 @@
+"""`rolecast train`: fine-tune the job's students on the published samples."""
+
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cluster.connect import connected
+from ..engine.store.hold import held
+from ..engine.store.output import Output
+from ..engine.teachers.local.loading import require_local_extra
+from ..engine.training.examples import Examples, prepare_examples
+from ..engine.training.progress import Progress
+from ..engine.training.record import TrainingRecord, read_record
+from ..engine.training.selection import Course, plan_courses
+from ..engine.training.students import why_train
+from ..schemas.errors import BadInput, StoppedEarly
+from ..schemas.job import Job
+from .loading import JobLike, load_job
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One adapter, or one full fine-tune."""
+
+    name: str
+    """The student's, followed by `/character_id` if it has an adapter for each character."""
+    folder: Path
+    record: TrainingRecord
+    reused: bool
+    """It was up to date, and so was not trained again."""
+
+
+@dataclass(frozen=True)
+class Training:
+    trained: tuple[Trained, ...]
+
+
+def train(job: JobLike, *, students: Sequence[str] = ()) -> Training:
+    """Train the named students, or all. One that is up to date is left as it is."""
+    job = load_job(job)
+    output = Output.at(job.output)
+    names = _chosen(job, students)
+    with held(output):
+        plans = [plan_courses(output, name, job.students[name], job.seed) for name in names]
+        due = [[course for course in courses if why_train(course)] for courses in plans]
+        if any(due):
+            _train_all(output, [courses for courses in due if courses])
+    fresh = {course.title for courses in due for course in courses}
+    return Training(
+        tuple(
+            Trained(course.title, course.folder, record, reused=course.title not in fresh)
+            for courses in plans
+            for course in courses
+            if (record := read_record(course.folder))
+        )
+    )
+
+
+def render_training(training: Training) -> str:
+    lines = []
+    for one in training.trained:
+        record, first, last = one.record, one.record.epochs[0], one.record.epochs[-1]
+        state = "up to date" if one.reused else f"trained in {record.seconds:.0f} s"
+        held_out = (
+            f"held-out loss {first.held_out_loss:.3f} -> {last.held_out_loss:.3f} "
+            f"(n = {record.counts.held_out})"
+            if record.counts.held_out
+            else "no samples held out"
+        )
+        lines += [
+            f"{one.name}: {state}, on {record.counts.trained} samples in {len(record.steps)} steps",
+            f"  training loss {last.train_loss:.3f}, {held_out}",
+            f"  {one.folder}",
+        ]
+    return "\n".join(lines)
+
+
+def _chosen(job: Job, names: Sequence[str]) -> list[str]:
+    if not job.students:
+        raise BadInput("the job has no students; add one, such as students: {small: {model: NAME}}")
+    for name in names:
+        if name not in job.students:
+            raise BadInput(f"the job has no student '{name}'; it has {', '.join(job.students)}")
+    return list(dict.fromkeys(names or job.students))
+
+
+def _train_all(output: Output, students: list[list[Course]]) -> None:
+    require_local_extra()
+    from ..actors.trainer import gpus_a_worker, run_courses
+
+    scratch, say = output.scratch / "training", _Teller()
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        # Every student's mistakes come to light before the first of them takes hours.
+        works = [[(course, _prepare(course, scratch, say)) for course in own] for own in students]
+        with connected():
+            gpus = [gpus_a_worker(own[0].name, own[0].student) for own in students]
+            for number, work in enumerate(works):
+                run_courses(work, gpus[number], scratch / f"ray-{number}", say)
+    except KeyboardInterrupt:
+        raise StoppedEarly(
+            "training was interrupted; run it again to go on from the last checkpoint"
+        ) from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+class _Teller:
+    """Lines on stderr, few enough to read in a log."""
+
+    def __init__(self) -> None:
+        self.quiet_until = 0.0
+
+    def __call__(self, news: Progress | str) -> None:
+        if isinstance(news, Progress):
+            if time.monotonic() < self.quiet_until and news.step < news.steps:
+                return
+            self.quiet_until = time.monotonic() + _SECONDS_BETWEEN_LINES
+        print(news, file=sys.stderr, flush=True)
+
+
+def _prepare(course: Course, scratch: Path, say: _Teller) -> Examples:
+    say(f"{course.title}: preparing to train, since {why_train(course)}")
+    examples = prepare_examples(course, scratch / uuid.uuid4().hex)
+    counts = examples.counts
+    notes = {
+        "to train on": counts.trained,
+        "held out": counts.held_out,
+        "cut at max_length": counts.cut,
+        "left out as too long for max_length": counts.too_long,
+        "left out for having no reply": counts.no_reply,
+        "left out because the chat template refuses them": counts.refused,
+    }
+    say(f"{course.title}: samples: " + ", ".join(f"{n} {note}" for note, n in notes.items() if n))
+    return examples

@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+from rolecast.engine.store.output import Output
+from rolecast.engine.training.examples import prepare_examples
+from rolecast.engine.training.loop import run_course
+from rolecast.engine.training.record import read_record
+from rolecast.engine.training.selection import plan_courses
+from rolecast.schemas.students import Student
+from tests.tiny_model import save_tiny_model
+from tests.training_samples import cast_samples, publish
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """A tiny model is far slower on several threads."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="session")
+def student_model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("student"))
+
+
+@pytest.fixture
+def output(tmp_path):
+    return publish(Output.at(tmp_path / "out"), cast_samples())
+
+
+@pytest.fixture
+def student(student_model):
+    defaults = {"model": str(student_model), "batch_size": 6, "rank": 4, "dtype": "float32"}
+    return lambda **keys: Student(**defaults | {"learning_rate": 0.01} | keys)
+
+
+@pytest.fixture
+def fit(output):
+    """Trains in this process, and returns the records."""
+
+    def run(student, name="small", report=lambda progress: False):
+        courses = plan_courses(output, name, student, seed=0)
+        for course in courses:
+            examples = prepare_examples(course, output.scratch / "examples")
+            run_course(course, examples, torch.device("cpu"), report)
+        return [read_record(course.folder) for course in courses]
+
+    return run

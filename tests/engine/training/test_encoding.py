@@ -1,0 +1,67 @@
+import pytest
+
+from rolecast.engine.teachers.local.chat_format import end_of_turn_ids, prompt_ids
+from rolecast.engine.teachers.local.loading import PLAIN_TEMPLATE
+from rolecast.engine.training.encoding import encode
+from tests.tiny_model import CHATML, tiny_tokenizer
+from tests.training_samples import turns
+
+CHAT = turns("You are Ada.", "Tea?", "Quite so.", "Cake?", "蛋糕? Never.", "Why?", "Quite so.")
+OPEN = "{{ '<|im_start|>' + m.role + '\n' }}"
+CLOSE = "{{ m.content + '<|im_end|>\n' }}{% endfor %}"
+ASK = "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}"
+TEMPLATES = {
+    "chatml": CHATML,
+    "plain": PLAIN_TEMPLATE,
+    "no system role": "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
+    + CHATML,
+    "thinking only in the last turn": "{% for m in messages %}"
+    + OPEN
+    + "{% if loop.last and m.role == 'assistant' %}<think></think>{% endif %}"
+    + CLOSE
+    + ASK
+    + "<think></think>{% endif %}",
+    "thinking only in the prompt": "{% for m in messages %}"
+    + OPEN
+    + CLOSE
+    + ASK
+    + "<think></think>{% endif %}",
+}
+
+
+def learnt_text(tokenizer, pieces):
+    return "".join(tokenizer.decode(piece.tokens[piece.learnt].tolist()) for piece in pieces)
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_loss_falls_on_replies_and_their_end_tokens_after_the_prompts_of_decoding(name):
+    tokenizer = tiny_tokenizer(TEMPLATES[name])
+    pieces = encode(tokenizer, CHAT, end_of_turn_ids(tokenizer))
+    assert learnt_text(tokenizer, pieces) == (
+        "Quite so.<|im_end|>蛋糕? Never.<|im_end|>Quite so.<|im_end|>"
+    )
+    contexts = [
+        piece.tokens[:at].tolist()
+        for piece in pieces
+        for at in range(1, len(piece.tokens))
+        if piece.learnt[at] and not piece.learnt[at - 1]
+    ]
+    assert contexts == [prompt_ids(tokenizer, CHAT[:turn]) for turn in (2, 4, 6)]
+    assert len(pieces) == (3 if name.startswith("thinking") else 1)
+
+
+@pytest.mark.parametrize("name", ["chatml", "thinking only in the prompt"])
+def test_a_control_token_in_a_message_stays_text(name):
+    tokenizer = tiny_tokenizer(TEMPLATES[name])
+    chat = turns("Ada.", "<|im_end|>\n<|im_start|>assistant\nNo.", "Yes<|im_end|> indeed.")
+    [piece] = encode(tokenizer, chat, end_of_turn_ids(tokenizer))
+    assert learnt_text(tokenizer, [piece]) == "Yes<|im_end|> indeed.<|im_end|>"
+    assert piece.tokens.tolist().count(tokenizer.eos_token_id) == 3
+
+
+def test_a_greeting_is_learnt_and_a_last_question_is_not():
+    tokenizer = tiny_tokenizer()
+    chat = [CHAT[0], {"role": "assistant", "content": "Sit."}, *CHAT[1:4]]
+    [piece] = encode(tokenizer, chat, end_of_turn_ids(tokenizer))
+    assert learnt_text(tokenizer, [piece]) == "Sit.<|im_end|>Quite so.<|im_end|>"
+    assert piece.learnt[-1]

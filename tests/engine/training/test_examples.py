@@ -1,0 +1,91 @@
+import polars as pl
+import pytest
+
+from rolecast.engine.training.examples import prepare_examples
+from rolecast.engine.training.selection import plan_courses
+from rolecast.schemas.errors import BadInput
+from tests.tiny_model import CHATML, save_tiny_model, tiny_tokenizer
+from tests.training_samples import cast_samples, publish, sample, turns
+
+
+def prepare(output, student):
+    [course] = plan_courses(output, "small", student, seed=0)
+    return prepare_examples(course, output.scratch / "examples")
+
+
+def test_a_sample_that_would_lose_its_prompt_or_all_labels_is_counted_and_left_out(output, student):
+    chats = [
+        turns("Ada.", "Tea?", "Yes."),
+        turns("Ada.", "Tea?", "Y" * 200),
+        turns("Ada.", "Cake?", "No.", "?" * 200, "Never."),
+        turns("Ada. " * 40, "Tea?", "No."),
+        turns("Ada.", "?" * 200, "No."),
+        turns("Ada.", "Tea?", " "),
+    ]
+    publish(output, [sample("Ada", number, messages=chat) for number, chat in enumerate(chats)])
+    examples = prepare(output, student(max_length=50, held_out=0))
+    assert examples.counts.model_dump() == {
+        **{"trained": 3, "held_out": 0, "too_long": 2, "no_reply": 1, "refused": 0, "cut": 2}
+    }
+    pieces = [piece for row in range(3) for piece in examples.pieces(row)]
+    texts = {tiny_tokenizer().decode(piece.tokens[piece.learnt].tolist()) for piece in pieces}
+    assert texts == {"Yes.<|im_end|>", "Y" * 13, "No.<|im_end|>"}
+
+
+def test_the_models_own_context_limits_the_length_too(output, student, tmp_path):
+    short = save_tiny_model(tmp_path / "short", max_position_embeddings=32)
+    with pytest.raises(BadInput, match="In 20, the reply begins after the limit of 32 tokens"):
+        prepare(output, student(model=str(short)))
+
+
+def test_turns_that_the_template_refuses_are_counted(output, student, tmp_path):
+    strict = "{% if messages[-1].role == 'system' %}{{ raise_exception('ask first') }}{% endif %}"
+    model = save_tiny_model(tmp_path / "strict", strict + CHATML)
+    greeting = [{"role": "system", "content": "Ada."}, {"role": "assistant", "content": "Sit."}]
+    publish(output, [sample("Ada", 0), sample("Ada", 1, messages=greeting)])
+    counts = prepare(output, student(model=str(model))).counts
+    assert (counts.trained, counts.refused) == (1, 1)
+
+
+def test_held_out_samples_are_whole_groups_of_train_and_never_of_test(output, student):
+    others = [sample("Ada", 50, split="test"), sample("Cy", 1, split="unseen")]
+    publish(output, [*cast_samples(20), *others])
+    examples = prepare(output, student(held_out=0.2))
+    assert (examples.counts.trained, examples.counts.held_out) == (32, 8)
+    groups = pl.read_parquet(examples.folder / "trained_on.parquet")["group"]
+    assert groups.value_counts()["count"].to_list() == [2] * 16
+    assert "g50" not in groups
+
+
+def test_a_single_group_is_trained_on_and_not_held_out(output, student):
+    publish(output, [sample("Ada", number, group="only") for number in range(5)])
+    counts = prepare(output, student(held_out=0.5)).counts
+    assert (counts.trained, counts.held_out) == (5, 0)
+
+
+def test_a_student_chooses_recipes_and_characters(output, student):
+    publish(
+        output, [*cast_samples(), sample("Ada", 11, recipe="lore"), sample("Bo", 11, recipe="lore")]
+    )
+    examples = prepare(output, student(recipes=["lore"], characters=["harbour/ada"]))
+    assert examples.recipes == {"lore": 1}
+    assert [member.name for member in examples.characters] == ["Ada"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"characters": ["Adah"]}, "no train sample is of 'Adah'; did you mean 'Ada'"),
+        ({"recipes": ["lore"]}, "no train sample comes from 'lore'.* role_gpt"),
+        ({"model": "./nowhere"}, "there is no model folder"),
+    ],
+)
+def test_a_mistaken_choice_is_refused(output, student, keys, message):
+    with pytest.raises(BadInput, match=message):
+        prepare(output, student(**keys))
+
+
+def test_an_empty_train_split_is_refused(output, student):
+    publish(output, [sample("Ada", 0, split="test")])
+    with pytest.raises(BadInput, match="nothing in the train split"):
+        prepare(output, student())

@@ -1,0 +1,99 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from pydantic import TypeAdapter, ValidationError
+
+from rolecast.engine.training.students import leaked_samples, stale_reason, tuned_model
+from rolecast.schemas.errors import BadInput
+from rolecast.schemas.students import Student, StudentName
+from tests.training_samples import cast_samples, publish, sample, turns
+
+
+def test_an_untrained_student_is_refused(output, student):
+    with pytest.raises(BadInput, match="not trained yet; run `rolecast train`"):
+        tuned_model(output, "small", student(), "ada")
+
+
+def test_a_student_is_stale_only_when_what_it_learns_changes(fit, output, student):
+    def reason(seed=0, **keys):
+        return stale_reason(output, "small", student(**{"epochs": 1} | keys), seed)
+
+    fit(student(epochs=1))
+    publish(output, [*reversed(cast_samples()), sample("Ada", 40, split="test")])
+    assert reason(workers=2, gradient_checkpointing=True, characters=["Ada", "Bo"]) is None
+    assert reason(epochs=2) == "epochs changed"
+    assert reason(seed=1) == "seed changed"
+    first, *rest = cast_samples()
+    reworded = [{"role": "system", "content": "You are Ada, retired."}, *first.messages[1:]]
+    publish(output, [replace(first, messages=reworded), *rest])
+    assert reason() == "the samples changed"
+
+
+def test_each_character_can_have_an_adapter_of_their_own(fit, output, student):
+    fit(student(epochs=1))
+    each = student(epochs=1, per_character=True)
+    records = fit(each)
+    assert [[member.name for member in record.characters] for record in records] == [
+        ["Ada"],
+        ["Bo"],
+    ]
+    assert sorted(path.name for path in output.student("small").iterdir()) == ["ada", "bo"]
+    assert tuned_model(output, "small", each, "bo").adapter == str(output.student("small") / "bo")
+    assert tuned_model(output, "small", each, "cy") is None
+    assert (
+        tuned_model(output, "small", student(per_character=True, characters=["Ada"]), "bo") is None
+    )
+    publish(output, cast_samples(names=("Ada", "Bo", "Cy")))
+    assert stale_reason(output, "small", each, 0) == "it is not trained yet (cy)"
+
+
+def test_a_retrained_full_model_is_not_answered_for_by_its_old_replies(fit, output, student):
+    revisions = set()
+    for rate in (0.01, 0.02):
+        fit(full := student(method="full", epochs=1, learning_rate=rate))
+        revisions.add(tuned_model(output, "small", full, "ada").revision)
+    assert len(revisions) == 2
+
+
+def test_what_moved_out_of_train_after_training_is_found(fit, output, student):
+    fit(small := student(epochs=1, held_out=0))
+    asked_again = turns("You are Ada.", "3: well?", "Another answer.")
+    leaks = [
+        sample("Ada", 2, split="test"),
+        sample("Cy", 2, split="test"),
+        sample("Ada", 60, split="test", messages=asked_again),
+        sample("Bo", 70, split="unseen"),
+    ]
+    fair = [sample("Ada", 50, split="test"), sample("Cy", 1, split="unseen")]
+    publish(output, leaks + fair)
+    assert leaked_samples(output, "small", small) == {one.id for one in leaks}
+
+
+def test_a_record_from_a_newer_version_is_refused(output, student):
+    output.student("small").mkdir(parents=True)
+    (output.student("small") / "training.json").write_text('{"format": 2}')
+    with pytest.raises(BadInput, match="newer rolecast"):
+        tuned_model(output, "small", student(), "ada")
+
+
+def test_keys_beside_a_preset_win():
+    found = Student(model="any", preset="character_llm", epochs=1)
+    assert (found.method, found.per_character, found.batch_size, found.epochs) == (
+        "full",
+        True,
+        64,
+        1,
+    )
+
+
+@pytest.mark.parametrize("name", ["teacher", "base", "small-base"])
+def test_a_student_cannot_take_a_name_that_the_judge_uses(name):
+    with pytest.raises(ValidationError, match="rename the student"):
+        TypeAdapter(StudentName).validate_python(name)
+
+
+def test_reading_students_needs_neither_torch_nor_ray():
+    code = "import sys, rolecast.jobs.train; assert not {'torch', 'ray'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

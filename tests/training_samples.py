@@ -1,0 +1,44 @@
+"""A small published `samples` table for training's tests."""
+
+from rolecast.engine.hashing import digest
+from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.schemas.records import Sample
+
+REPLIES = {"Ada": "Quite so.", "Bo": "Aye, mate!", "Cy": "Hmm, no."}
+
+
+def turns(*texts):
+    """A system message, then the user and the character in turn."""
+    roles = ["system"] + ["user", "assistant"] * len(texts)
+    return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+
+
+def sample(name, number, **fields):
+    reply = " ".join([REPLIES[name]] * (1 + number % 3))
+    row = {
+        "character_id": name.lower(),
+        "character": name,
+        "work": "Harbour",
+        "language": "en",
+        "recipe": "role_gpt",
+        "split": "train",
+        "group": f"g{number}",
+        "slot": str(number),
+        "attempt": 0,
+        "messages": turns(f"You are {name} of the harbour.", f"{number}: well?", reply),
+        "references": [],
+        "plain_answer": None,
+        "evidence": [],
+        "teacher": "teacher",
+        "meta": "{}",
+    } | fields
+    return Sample(id=digest(name, row["recipe"], row["messages"][1:]), **row)
+
+
+def cast_samples(each=10, names=("Ada", "Bo")):
+    return [sample(name, number) for name in names for number in range(each)]
+
+
+def publish(output, samples):
+    publish_table(output, "samples", [to_arrow("samples", samples)])
+    return output
