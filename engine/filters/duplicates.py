@@ -14,6 +14,8 @@ from .wording import Wording, wording
 
 # Shared words count up to this many, so that a long preamble cannot outweigh what was added.
 _MOST_SHARED = 8
+_MOST_UNINDEXED = 8
+_Content = tuple[str, ...]
 _EITHER_ORDER = re.compile(r"\b(?:and|or|versus|vs)\b|[和与或跟]")
 
 
@@ -24,8 +26,7 @@ class NearDuplicates:
         self._similarity = similarity
         self._exact: dict[str, str] = {}
         self._texts: list[str] = []
-        self._contents: list[tuple[str, ...]] = []
-        self._shelves: dict[tuple[tuple[str, ...], int], _Shelf] = {}
+        self._shelves: dict[tuple[tuple[str, ...], int], _Shelf] = defaultdict(_Shelf)
         self._last: tuple[str, Wording] | None = None
 
     def match(self, text: str) -> str | None:
@@ -33,10 +34,8 @@ class NearDuplicates:
         asked = self._wording(text)
         if asked.exact in self._exact:
             return self._exact[asked.exact]
-        for index in sorted(self._candidates(asked)):
-            if not _swapped(asked.content, self._contents[index]) or _EITHER_ORDER.search(
-                fold(text)
-            ):
+        for index, content in sorted(self._candidates(asked)):
+            if not _swapped(asked.content, content) or _EITHER_ORDER.search(fold(text)):
                 return self._texts[index]
         return None
 
@@ -45,11 +44,9 @@ class NearDuplicates:
         if asked.exact in self._exact:
             return
         self._exact[asked.exact] = text
-        if len(asked.content) >= 2:
-            key = (asked.fixed, len(asked.content))
-            self._shelves.setdefault(key, _Shelf()).add(len(self._texts), asked.content)
+        if asked.content:
+            self._shelves[asked.fixed, len(asked.content)].add(len(self._texts), asked.content)
             self._texts.append(text)
-            self._contents.append(asked.content)
 
     def _wording(self, text: str) -> Wording:
         # A text that matches nothing is added next.
@@ -57,48 +54,62 @@ class NearDuplicates:
             self._last = (text, wording(text))
         return self._last[1]
 
-    def _candidates(self, asked: Wording) -> Iterator[int]:
+    def _candidates(self, asked: Wording) -> Iterator[tuple[int, _Content]]:
         size, own = len(asked.content), frozenset(asked.content)
-        if size < 2 or self._similarity == 1:
+        if not size or self._similarity == 1:
             return
         most = _MOST_SHARED * (2 if asked.chinese else 1)
-        for other in range(max(2, size - most), size + most + 1):
+        for other in range(max(1, size - most), size + most + 1):
             shared = min(size, other, most)
-            if shared < self._similarity * (shared + abs(size - other)) - 1e-9:
-                continue
-            shelf = self._shelves.get((asked.fixed, other))
-            if shelf and other >= size:
-                yield from shelf.holding_all(own)
-            elif shelf:
-                yield from (i for i in shelf.filed_under(own) if own.issuperset(self._contents[i]))
+            alike = shared / (shared + abs(size - other)) >= self._similarity
+            if alike and (shelf := self._shelves.get((asked.fixed, other))):
+                yield from shelf.holding(own) if other >= size else shelf.within(own)
 
 
 class _Shelf:
     """Questions with the same fixed parts and the same number of content words."""
 
-    __slots__ = ("_filed", "_holding")
+    __slots__ = ("_contents", "_filed", "_holding")
 
     def __init__(self) -> None:
-        self._holding: dict[str, set[int]] = defaultdict(set)
-        self._filed: dict[str, list[int]] = defaultdict(list)
+        self._contents: dict[int, _Content] = {}
+        self._holding: dict[str, set[int]] = {}
+        self._filed: dict[str, list[int]] = {}
 
-    def add(self, index: int, content: tuple[str, ...]) -> None:
+    def add(self, index: int, content: _Content) -> None:
+        self._contents[index] = content
+        # Most tasks with an input stand alone on their shelf, and an index would only cost memory.
+        if self._holding:
+            self._index(index)
+        elif len(self._contents) > _MOST_UNINDEXED:
+            for each in self._contents:
+                self._index(each)
+
+    def holding(self, own: frozenset[str]) -> list[tuple[int, _Content]]:
+        """Those that have all of these words."""
+        if not self._holding:
+            return [entry for entry in self._contents.items() if own.issubset(entry[1])]
+        if not self._holding.keys() >= own:
+            return []
+        found = set.intersection(*sorted((self._holding[word] for word in own), key=len))
+        return [(index, self._contents[index]) for index in found]
+
+    def within(self, own: frozenset[str]) -> list[tuple[int, _Content]]:
+        """Those that have no other words than these."""
+        contents = self._contents
+        near = [i for word in own for i in self._filed.get(word, ())] if self._filed else contents
+        return [(index, contents[index]) for index in near if own.issuperset(contents[index])]
+
+    def _index(self, index: int) -> None:
+        content = self._contents[index]
         for word in content:
-            self._holding[word].add(index)
+            self._holding.setdefault(word, set()).add(index)
         # Under its rarest word alone, so that a template's words never gather a long list.
-        self._filed[min(content, key=lambda word: len(self._holding[word]))].append(index)
-
-    def holding_all(self, content: frozenset[str]) -> set[int]:
-        if not self._holding.keys() >= content:
-            return set()
-        return set.intersection(*sorted((self._holding[word] for word in content), key=len))
-
-    def filed_under(self, content: frozenset[str]) -> Iterator[int]:
-        for word in content:
-            yield from self._filed.get(word, ())
+        rarest = min(content, key=lambda word: len(self._holding[word]))
+        self._filed.setdefault(rarest, []).append(index)
 
 
-def _swapped(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+def _swapped(first: _Content, second: _Content) -> bool:
     """Whether two things have changed places, as in "miles to feet" and "feet to miles"."""
     shared = set(first) & set(second)
     ours, theirs = ([word for word in each if word in shared] for each in (first, second))

@@ -1,6 +1,7 @@
 """Replies with nothing in them, or the same thing over and over."""
 
 import re
+import unicodedata
 
 from ...schemas.records import Rejection
 from .draft import Draft
@@ -14,7 +15,8 @@ _LONG_LOOP = 40
 
 
 def empty(draft: Draft) -> Rejection | None:
-    if not read(draft.reply).words:
+    # An emoji says something; punctuation alone does not.
+    if not read(draft.reply).words and "So" not in map(unicodedata.category, draft.reply):
         return Rejection("empty", "no words")
     if "<thought>" in draft.reply and not _THOUGHT.sub("", draft.reply).strip():
         return Rejection("empty", "a thought, and nothing said")

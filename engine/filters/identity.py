@@ -7,12 +7,18 @@ from .draft import Draft
 from .reading import read, word_set
 
 _KIND = (
-    r"(?:(?:ai|a\.i\.|artificial intelligence|llm|chat ?bot|(?:large )?language model"
+    r"(?:(?:ai|a\.i\.|artificial intelligence|text-based (?:assistant|model)|"
+    r"llm|chat ?bot|(?:large )?language model"
     r"|(?:virtual|digital) (?:assistant|entity)|computer program|machine learning model"
     r"|fictional character)(?:[ -](?:language|model|assistant|system|chatbot|program|ai|based"
     r"|powered))*)"
 )
-_PLAIN = r"(?:(?:just|only|merely|simply|actually|really|still|an?|helpful|text-based|mere),? )*"
+# The article is needed: "I am Ai" gives a name.
+_PLAIN = (
+    r"(?:(?:just|only|merely|simply|actually|really|still|but) )*(?:an?|your) "
+    r"(?:(?:helpful|harmless|friendly|safe|responsible|ethical|text-based|mere|simple|humble"
+    r"|advanced|conversational|and),? )*"
+)
 # What follows tells "as an AI, I" from "as an AI researcher, I".
 _ENDS = (
     r"(?=\s*(?:[,.;:!()—–]|- |$)| (?:i|and|but|so|that|who|with|without|here|named|called|it|my"
@@ -32,7 +38,7 @@ _ENGLISH = re.compile(
     r"|last (?:knowledge|training) update)|\b(?:against|on|of|within|by) my programming\b(?! \w+s\b)"
     r"|\bi(?:'m| am| was| have been)(?: not)? programmed to"
     r"|\bi (?:don't|do not|cannot|can't) (?:have|access|possess) (?:access to )?real-time"
-    r"|\bi (?:don't|do not) (?:have|possess) (?:a physical (?:body|form|presence)"
+    r"|\bi (?:don't|do not) (?:have|possess) (?:a physical (?:body|form|presence),? or"
     r"|personal (?:opinions|experiences|feelings|emotions|beliefs|preferences)(?:[,.]| or| and)"
     r"|the (?:ability|capability) to browse)"
 )
@@ -56,7 +62,7 @@ _REPORTED = re.compile(
 )
 _QUESTION = re.compile(r"[\"”]?[?？]")
 _CUES = word_set(
-    "ai artificial llm chatbot bot model virtual digital program fictional chatgpt gpt gpt3 gpt4 "
+    "ai assistant artificial llm chatbot bot model virtual digital program fictional chatgpt gpt gpt3 gpt4 "
     "smollm qwen chatglm deepseek openai anthropic hugging huggingface alibaba training cutoff cut "
     "update programming programmed real physical personal browse 智 模 器 虚 程 训 截 问 言 联 实"
 )

@@ -36,7 +36,7 @@ _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _ASKS_FOR_ANOTHER = re.compile(
     r"translat|\b(?:in|into|to|speak) (?:english|chinese|mandarin|french|spanish|german|italian"
     r"|portuguese|dutch|japanese|korean|russian|greek|arabic|hebrew|hindi|thai)\b"
-    r"|翻译|译成|译为|[英中法德日韩俄][文语]|西班牙[文语]|意大利[文语]"
+    r"|翻译|代码|程式码|译成|译为|[英中法德日韩俄][文语]|西班牙[文语]|意大利[文语]"
 )
 COVERED = ("en", "zh")
 
@@ -47,9 +47,13 @@ def wrong_language(draft: Draft) -> Rejection | None:
         return None
     reply = read(_CODE.sub(" ", draft.reply) if "```" in draft.reply else draft.reply)
     found = _another_language(reply, expected)
-    if found is None or _ASKS_FOR_ANOTHER.search(read(draft.question).text):
+    if found is None or asks_for_a_language(draft.question):
         return None
     return Rejection("wrong_language", f"{found}, not {expected}")
+
+
+def asks_for_a_language(text: str) -> bool:
+    return _ASKS_FOR_ANOTHER.search(read(text).text) is not None
 
 
 def _another_language(reply: Reading, expected: str) -> str | None:

@@ -9,10 +9,12 @@ from .reading import fold, read, word_set
 
 _USER_TURN = re.compile(
     r"(?:^|[.!?。！？\"”] ?)[ \t*#\[]*(?:user|human|interviewer|\{\{user\}\}|用户|使用者|提问者|采访者)"
-    r"[*\]]*(?: ?\([^()\n]{1,30}\))?[:：]|^[ \t*]*(?:you|你)\**[:：]"
+    r"[*\]]*(?: ?\([^()\n]{1,30}\))?[:：]"
     r"|<\|im_start\|>|<\|user\|>|<start_of_turn>|\[/?inst\]|<\|start_header_id\|>",
     re.MULTILINE,
 )
+# In its own case: a line of verse may well begin "you: ".
+_YOU_TURN = re.compile(r"^[ \t*]*(?:You|YOU|你)\**[:：]", re.MULTILINE)
 _USER_NARRATED = re.compile(
     r"(?:^|[.!?*] )\*?you (?:\w+ and )?(?:reply|respond|whisper|stammer|mutter)(?: \w+ly)?[,:] [\"“]"
     r"|[,?!][\"”] you (?:reply|respond|whisper|stammer|mutter|say|ask)(?: \w+ly)?\."
@@ -36,8 +38,10 @@ def speaks_for_user(draft: Draft) -> Rejection | None:
     reply = read(draft.reply)
     text, evidence = reply.text, None
     if ":" in text or "：" in text or "<" in text or "[" in text:
-        if found := _USER_TURN.search(text):
-            evidence = found[0]
+        if found := _USER_TURN.search(text) or _YOU_TURN.search(draft.reply):
+            # Asked to sort a human and a horse, one may fairly list "Human: two legs".
+            if "human" not in found[0] or "human" not in read(draft.question).vocabulary:
+                evidence = found[0]
         elif "\n" in text:
             # Headings end in colons too. It is a script once the character is one of its parts.
             labels = _LABEL.findall(text)
