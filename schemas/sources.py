@@ -6,7 +6,23 @@ from pydantic import Field, field_validator, model_validator
 
 from .section import JobPath, Section
 
-Format = Literal["play", "csv", "json", "jsonl", "parquet"]
+Format = Literal[
+    "play",
+    "screenplay",
+    "fountain",
+    "fdx",
+    "vtt",
+    "srt",
+    "ass",
+    "csv",
+    "xlsx",
+    "json",
+    "jsonl",
+    "parquet",
+    "novel",
+    "card",
+    "biography",
+]
 
 
 class Columns(Section):

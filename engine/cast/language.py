@@ -4,46 +4,10 @@ import re
 
 from ..text import words
 
-_ENGLISH = frozenset(
-    [
-        "the",
-        "and",
-        "you",
-        "that",
-        "is",
-        "it",
-        "of",
-        "to",
-        "my",
-        "not",
-        "this",
-        "with",
-        "what",
-        "have",
-        "are",
-        "be",
-        "for",
-        "your",
-        "we",
-        "he",
-        "she",
-        "they",
-        "his",
-        "her",
-        "but",
-        "will",
-        "would",
-        "thou",
-        "thee",
-        "thy",
-        "yes",
-        "am",
-        "i",
-        "s",
-        "t",
-    ]
+_ENGLISH = re.compile(
+    "the|and|you|that|it|of|not|this|with|what|have|are|your|she|they|his|but|would|thou|thee|yes"
 )
-_ONLY_ENGLISH = _ENGLISH - {"i", "s", "t", "to", "is", "am", "he", "be", "my", "we", "for", "will"}
+_ALSO_ELSEWHERE = re.compile("i|s|t|to|is|am|he|be|my|we|for|will|her")
 _HAN = re.compile("[\u3400-\u9fff]")
 _KANA = re.compile("[\u3040-\u30ff]")
 
@@ -56,7 +20,8 @@ def detect_language(text: str) -> str | None:
         return "other"
     if han > len(found) / 2:
         return "zh"
-    common = [word for word in found if word in _ENGLISH]
-    if len(common) > len(found) / 8 and sum(w in _ONLY_ENGLISH for w in common) > len(found) / 16:
+    sure = sum(bool(_ENGLISH.fullmatch(word)) for word in found)
+    likely = sum(bool(_ALSO_ELSEWHERE.fullmatch(word)) for word in found)
+    if sure > len(found) / 16 and sure + likely > len(found) / 8:
         return "en"
     return "other" if len(found) >= 60 else None

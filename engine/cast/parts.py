@@ -12,9 +12,7 @@ from ...schemas.sources import CastSpec, CharacterSpec
 from ..sources.names import bare_name, name_key, unshout
 from ..sources.reading import Reading
 
-_GROUP = re.compile(
-    r"(?:all|both|omnes|together|everyone|everybody)(?: (?:two|three|four|together))?|[众眾]人?|合"
-)
+_GROUP = re.compile(r"(?:all|both)(?: .*)?|omnes|together|every(?:one|body)|[众眾]人?|合")
 _AND = re.compile(r"\s+and\s+|\s*[&/、,]\s*", re.IGNORECASE)
 
 
@@ -29,8 +27,10 @@ class Part:
     aliases: set[str] = field(default_factory=set)
     description: str | None = None
     spec: CharacterSpec = field(default_factory=CharacterSpec)
-    joint: bool = False
-    """Several people speaking at once, who are no character."""
+    described: bool = False
+    """A card, biography or the job file presents them, so they need no speeches."""
+    extra: bool = False
+    """No character: several people speaking at once, or a card's user."""
 
     @property
     def works(self) -> tuple[str, ...]:
@@ -41,9 +41,16 @@ def gather_parts(reading: Reading, cast: CastSpec) -> list[Part]:
     parts = _by_spelling(reading)
     known = {(part.work, name_key(part.name)) for part in parts}
     for part in parts:
+        if part.described:
+            continue
         members = [name_key(member) for member in _AND.split(part.name) if member]
-        several = len(members) > 1 and all((part.work, member) in known for member in members)
-        part.joint = several or bool(_GROUP.fullmatch(part.name.casefold()))
+        speak = [(part.work, member) in known for member in members]
+        several = len(members) > 1 and (all(speak) if "," in part.name else any(speak))
+        part.extra = (
+            part.written <= reading.extras
+            or several
+            or bool(_GROUP.fullmatch(part.name.casefold()))
+        )
     # An entry for one work is applied last, so that it beats an entry for all of them.
     for name, spec in sorted(cast.characters.items(), key=lambda item: ("/" in item[0], item[0])):
         parts = _apply(parts, name, spec)
@@ -83,7 +90,8 @@ def _by_spelling(reading: Reading) -> list[Part]:
             name = unshout(name.upper())
         part = parts.setdefault((work, name_key(full)), Part(work, name))
         part.written.add((work, written))
-        part.description = part.description or reading.descriptions.get((work, written))
+        part.description = part.description or reading.descriptions.get((work, written)) or None
+        part.described |= (work, written) in reading.descriptions
         if name_key(written) != name_key(full):
             part.aliases.add(unshout(bare_name(written)))
     return list(parts.values())
@@ -116,6 +124,7 @@ def _apply(parts: list[Part], name: str, spec: CharacterSpec) -> list[Part]:
             keeper.written |= other.written
             keeper.aliases |= {other.name, *other.aliases}
             keeper.description = keeper.description or other.description
+            keeper.described |= other.described
             gone.add(other)
         if keeper not in named:
             if keeper.spec.model_fields_set:
@@ -124,7 +133,7 @@ def _apply(parts: list[Part], name: str, spec: CharacterSpec) -> list[Part]:
             keeper.name = short
         keeper.aliases |= {alias for alias in spec.aliases if "/" not in alias}
         keeper.spec = keeper.spec.model_copy(update=spec.model_dump(exclude_unset=True))
-        keeper.joint = False
+        keeper.extra = False
     return [part for part in parts if part not in gone]
 
 
@@ -136,7 +145,7 @@ def _without_source(parts: list[Part], name: str, spec: CharacterSpec) -> Part:
     if _nearest(parts, name, 0.8):
         raise unknown(parts, name, where, "Write a new character as `New Work/Name`.")
     work, _, short = name.rpartition("/")
-    return Part(work or short, short, set(), set(spec.aliases), spec.description, spec)
+    return Part(work or short, short, set(), set(spec.aliases), spec.description, spec, True)
 
 
 def _claimed_twice(part: Part, name: str) -> BadInput:

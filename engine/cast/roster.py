@@ -68,7 +68,7 @@ def list_speakers(reading: Reading, cast: CastSpec) -> Roster:
     cast_list = {
         _character(part, said[part], languages.get(part.work)): part
         for part in parts
-        if not part.joint
+        if not part.extra
     }
     speakers = sorted(cast_list, key=lambda each: (-each.speeches, each.work, each.name))
     by_id = {each.character_id: cast_list[each] for each in speakers}
@@ -80,7 +80,7 @@ def list_speakers(reading: Reading, cast: CastSpec) -> Roster:
         # `top` alone means the largest parts, however small they are.
         least = 1 if cast.top and "min_speeches" not in cast.model_fields_set else cast.min_speeches
         large = set([each for each in speakers if each.speeches >= least][: cast.top])
-        chosen = [each for each in speakers if each in large or cast_list[each].description]
+        chosen = [each for each in speakers if each in large or cast_list[each].described]
     return replace(roster, chosen=chosen)
 
 

@@ -1,46 +1,53 @@
 """Giving `Ham.` its full name from the cast list."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
 
+from .cues import Cue
 from .speech import CJK
 
 _WORD = re.compile(r"[^\W_]+")
+_UNSTOPPED = re.compile(r"\b[A-Z][^\W_]+\b(?!\.)")
 _CJK_NAME = re.compile(rf"[{CJK}]+")
-_ORDINALS = {"1": "First", "2": "Second", "3": "Third", "4": "Fourth", "5": "Fifth"}
-_KEPT = frozenset(["and", "of", "the", "mr", "mrs", "ms", "dr", "st", "a", "an", "all", "both"])
+_ORDINAL = re.compile(r"([1-5I])(?:st|n?d|r?d|th)?\.? (.+)")
+_ORDINALS = {"I": "First", "1": "First", "2": "Second", "3": "Third", "4": "Fourth", "5": "Fifth"}
+_NEVER_SHORT = re.compile("and|of|the|mrs?|ms|dr|st|an?|all|both|man|sir|son|boy")
 
 
-def full_names(speakers: Iterable[str], cast: list[str], directions: list[str]) -> dict[str, str]:
+def full_names(cues: list[Cue], cast: list[str], directions: list[str]) -> dict[str, str]:
     """Words are completed from the names in the cast list, then from the stage directions.
 
     A word that stands whole in either is no abbreviation, and one with two readings is left.
     """
     heads = [re.split(r"[,(:—，（：]|--|\s\s", entry.strip())[0] for entry in cast]
     pools = [_capitalised(heads), _capitalised(cast), _capitalised(directions)]
-    whole = {word for pool in pools for word in pool} | _KEPT
+    staged = Counter(word.casefold() for word in _UNSTOPPED.findall(" ".join(directions)))
+    speeches = Counter(cue.name.casefold() for cue in cues)
     completions = [_by_prefix(pool) for pool in pools]
 
     def complete(match: re.Match[str]) -> str:
         word = match[0].casefold()
-        if word in whole or len(word) > 6:
+        if word in pools[1] or _NEVER_SHORT.fullmatch(word) or staged[word] > 2:
             return match[0]
-        for pool in completions:
-            if found := pool.get(word):
-                return found[0] if len(found) == 1 else match[0]
-        return match[0]
+        found = next((pool[word] for pool in completions if word in pool), [])
+        # If the long name is a regular speaker too, the short one may be someone else.
+        if len(found) != 1 or speeches[found[0].casefold()] > 2 < speeches[word]:
+            return match[0]
+        return found[0] if word in completions[0] else _singular(found[0])
 
     names = {}
-    listed = [head for head in heads if len(head) <= 6]
-    for speaker in speakers:
+    for speaker, stopped in {cue.name: cue.style.mark == "stop" for cue in cues}.items():
+        name = speaker
         if _CJK_NAME.fullmatch(speaker):
-            found = {head for head in listed if speaker in head}
-            name = found.pop() if len(found) == 1 else speaker
-        else:
-            name = _WORD.sub(complete, speaker)
-            if name != speaker:
-                name = re.sub(r"(?<=\w{4})\.", "", name.upper() if speaker.isupper() else name)
-            name = re.sub(r"^([1-5])(?:st|n?d|r?d|th)?\.? ", lambda n: f"{_ORDINALS[n[1]]} ", name)
+            longer = {head for head in heads if speaker in head and len(head) <= 6}
+            name = longer.pop() if len(longer) == 1 else speaker
+        elif stopped and (completed := _WORD.sub(complete, speaker)) != speaker:
+            name = re.sub(
+                r"(?<=\w{4})\.", "", completed.upper() if speaker.isupper() else completed
+            )
+        if numbered := _ORDINAL.fullmatch(name):
+            rest = numbered[2] if name == speaker else _singular(numbered[2])
+            name = f"{_ORDINALS[numbered[1]]} {rest}"
         if name != speaker:
             names[speaker] = name
     return names
@@ -60,3 +67,7 @@ def _by_prefix(pool: dict[str, str]) -> dict[str, list[str]]:
         for length in range(2, min(7, len(key) - key.endswith("s"))):
             found.setdefault(key[:length], []).append(word)
     return found
+
+
+def _singular(word: str) -> str:
+    return re.sub(r"(er|or|an|ant|en|own|ord)s$", r"\1", word)

@@ -40,9 +40,8 @@ _MARKS = {
 _ALONE = re.compile(rf"(?P<name>{_NAME}){_END}(?P<mark>[.:：]?)[_*]{{0,2}}(?P<aside>{_ASIDE})[.:]?")
 _LONE_MARKS = {".": "stop", ":": "colon", "：": "colon"}
 _ITALIC = re.compile(rf"(?P<name>{_NAME})\.?[_*]{{1,2}}\.?\s")
-_RUN_ON = re.compile(
-    r"(?P<name>(?:[A-Z][A-Z'’-]{1,24}\.? ){1,4})(?=[\"'‘“]?(?:[A-Z][a-z'’,]|[AIO] ))"
-)
+_CAPITALS = r"[A-Z][A-Z'’-]{1,24}"
+_RUN_ON = re.compile(rf"(?P<name>(?:{_CAPITALS}\.? ){{0,3}}{_CAPITALS}) (?![a-z(\[]|[A-Z]{{2}})")
 _PARTICLES = frozenset(
     [
         "and",
@@ -65,13 +64,14 @@ _PARTICLES = frozenset(
     ]
 )
 _NOT_NAMES = re.compile(
-    r"(?:enter|exit|exeunt|re-enter|scene|act|note|footnote|illustration|chapter|page|transcriber"
-    r"|title|author|copyright|setting|time|place|at rise|curtain|the end|end|finis|fade|cut to"
-    r"|int|ext|pause|silence|blackout|contents|yes|no|oh|ah|well|i|p\.? ?s|n\.? ?b)"
-    r"(?: (?:of|to|in|out|[\divxlc]+)\b.*)?|(?:enter|exit|exeunt|re-enter|(?:int|ext)\.) .*|[\d., ]+"
+    r"(?:scene|act|note|footnote|illustration|chapter|transcriber|title|author|copyright|setting"
+    r"|time|place|at rise|curtain|the end|end|finis|fade|cut to|int|ext|pause|silence|blackout"
+    r"|contents|yes|no|oh|ah|well|i|p\.? ?s|n\.? ?b)(?: (?:of|to|in|out|[\divxlc]+)\b.*)?"
+    r"|(?:enter|exit|exeunt|re-enter)(?: .*)?|(?:int|ext)\. .*|page \d+|[\d., ]+"
     rf"|{_TITLES}|[时時地人注]|[时時][间間]|地[点點]|人物|[场場布佈]景",
     re.IGNORECASE,
 )
+_ENDINGS = '.?!])-—_*"”’。？！…'
 _CJK = re.compile(f"[{CJK}]")
 
 
@@ -85,39 +85,76 @@ def find_cues(lines: list[str]) -> dict[int, Cue]:
     main = _main_style(readings)
     if main is None:
         return {}
-    usual = {i: cue for i, found in readings.items() for cue in found if cue.style == main}
+    # Some editions keep capitals for proper names: NURSE's lines are Nurse's.
+    usual = {
+        index: cue
+        for index, found in readings.items()
+        for cue in found
+        if cue.style._replace(capitals=main.capitals) == main
+    }
     spaced = sum(_opens_paragraph(lines, index) for index in usual) > 0.7 * len(usual)
     counts = Counter(
         cue.name.casefold() for i, cue in usual.items() if not spaced or _opens_paragraph(lines, i)
     )
+    margin = _own_margin(lines, usual)
+    marked = main.capitals or main.emphasis or main.mark not in ("stop", "none")
     cues: dict[int, Cue] = {}
     for index, found in readings.items():
-        inside = spaced and not _opens_paragraph(lines, index)
+        above = cues.get(index - 1)
+        # The line after a lone name is its speech, even a speech of one name.
+        if main.alone and above and not above.rest:
+            continue
+        inside = not _opens_paragraph(lines, index)
+        if inside and margin is not None:
+            if indent(lines[index]) != margin:
+                continue
+        elif inside and (spaced or not marked) and not above and _runs_on(lines[index - 1]):
+            continue
         for cue in sorted(found, key=lambda cue: (cue.style != main, -counts[cue.name.casefold()])):
-            if _fits(cue, main, counts[cue.name.casefold()], inside, lines[index - 1]):
-                # The line after a lone name is its speech, even a speech of one name.
-                if not (main.alone and index - 1 in cues and not cues[index - 1].rest):
-                    cues[index] = cue
+            count = counts[cue.name.casefold()]
+            if inside and spaced:
+                known = count > 1 and (marked or main.alone)
+                fits = cue.style == main and (known or (main.capitals and main.alone))
+            else:
+                fits = _fits(cue, main, count)
+            if fits:
+                cues[index] = cue
                 break
     return cues
 
 
-def _fits(cue: Cue, main: Style, count: int, inside: bool, previous: str) -> bool:
-    """A name in the file's own style is a cue; a slip of style or spacing needs a known name."""
+def indent(line: str) -> int:
+    line = line.expandtabs()
+    return len(line) - len(line.lstrip())
+
+
+def _fits(cue: Cue, main: Style, count: int) -> bool:
+    """A name in the file's own style is a cue; a slip of style needs a known name."""
     style = cue.style
-    if inside:
-        marked = main.capitals or main.alone or main.emphasis or main.mark != "stop"
-        ended = previous.rstrip()[-1:] in '.?!])-—_"”。？！…'
-        return style == main and count > 1 and marked and ended
     if style == main:
         return True
     if (main.capitals and not style.capitals) or (main.emphasis and not style.emphasis):
-        return count > 1 and style[:2] == main[:2]
+        return style[:2] == main[:2] and (count > 1 or main.mark != "stop")
     if style.mark == main.mark != "none" and (style.alone == main.alone or main.mark == "colon"):
         return True
     if style.mark == "bracket" and (main.capitals or " and " in cue.name):
         return count > 0 or not main.alone
+    if style.alone and main.alone and main.capitals and style.mark in ("stop", "none"):
+        return count > 0 or " and " in cue.name.lower()
     return count > 1 and (style.mark in ("stop", "colon", "bracket") or style.alone)
+
+
+def _own_margin(lines: list[str], usual: dict[int, Cue]) -> int | None:
+    """The indentation that sets names apart from the lines that they open, if there is one."""
+    margin, count = Counter(indent(lines[index]) for index in usual).most_common(1)[0]
+    others = [indent(line) for index, line in enumerate(lines) if line and index not in usual]
+    apart = len(others) > 20 and others.count(margin) < len(others) / 5
+    return margin if apart and count > 0.9 * len(usual) else None
+
+
+def _runs_on(line: str) -> bool:
+    last_word = line.rsplit(None, 1)[-1].lower()
+    return line[-1] not in _ENDINGS or last_word in ("mr.", "mrs.", "dr.")
 
 
 def _main_style(readings: dict[int, list[Cue]]) -> Style | None:
@@ -155,8 +192,8 @@ def _readings(line: str) -> list[Cue]:
     for mark, pattern in _MARKS.items():
         if (match := pattern.match(body)) and (rest := body[match.end() :]).strip():
             add(match["name"], rest, mark)
-    if not found and (match := (_ITALIC if emphasis else _RUN_ON).match(body)):
-        add(match["name"].strip(), body[match.end() :], "stop" if "." in match[0] else "none")
+    if match := (_ITALIC if emphasis else _RUN_ON).match(body):
+        add(match["name"], body[match.end() :], "stop" if "." in match[0][-4:] else "none")
     return found
 
 

@@ -1,11 +1,14 @@
 """The files that a path, folder or glob stands for."""
 
 import glob
+import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...schemas.errors import BadInput
+from ..store.output import Output
+from .rolebench import is_side_file
 
 _NEVER_SOURCES = re.compile(r"[.~]|(readme|license|licence|changelog)(\.\w+)?$", re.IGNORECASE)
 
@@ -26,6 +29,7 @@ def find_files(pattern: str, suffixes: Collection[str] | None, skip: Sequence[Pa
         for match in matches
         for file in (_inside(match, suffixes) if match.is_dir() else [match])
         if file.is_file()
+        and not is_side_file(file)
         and not _NEVER_SOURCES.match(file.name)
         and not any(file.resolve().is_relative_to(each) for each in skipped)
     }
@@ -43,8 +47,20 @@ def _expand(pattern: Path) -> list[Path]:
 
 
 def _inside(folder: Path, suffixes: Collection[str] | None) -> list[Path]:
-    files = [folder / name for name in glob.glob("**/*", root_dir=folder, recursive=True)]
+    files = []
+    for parent, folders, names in os.walk(folder):
+        if _is_output(Path(parent)):
+            names.clear()
+            folders.clear()
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        files += [Path(parent, name) for name in names]
     return [file for file in files if suffixes is None or file.suffix.lower() in suffixes]
+
+
+def _is_output(folder: Path) -> bool:
+    """Any run's tables and journal would otherwise be read as dialogue."""
+    output = Output(folder)
+    return output.pins.is_dir() or (output.table("lines") / "part-00000.parquet").is_file()
 
 
 def _natural_order(path: Path) -> tuple[str, str]:

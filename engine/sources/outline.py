@@ -22,15 +22,16 @@ _SCENE = re.compile(
     re.IGNORECASE,
 )
 _FIRST_ACT = re.compile(
-    r"(?:act(?:us)? (?:1|i|one|primus|the first)|(?:the )?first act)\b|第一幕", re.I
+    r"(?:act(?:us)? (?:1|i|one|primus|the first)|(?:the )?first act)\b|第一幕", re.IGNORECASE
 )
 _CAST = re.compile(
     r"(?:the |list of )?(?:dramatis person\w+|persons|characters|cast|people)"
-    r"(?: (?:represented|list|(?:of|in) (?:the |order of )?\w+))?[.:]?|(?:登[场場]|[剧劇]中)?人物?表?[：:]?",
+    r"(?: (?:represented|list|(?:of|in) (?:the |order of )?\w+))?[.:]?"
+    r"|(?:登[场場]|[剧劇]中)?人物?表?[：:]?",
     re.IGNORECASE,
 )
 _CLOSING = re.compile(
-    r"\W*(?:(?:the )?end(?: of .*)?|finis|(?:slow |quick )?curtain|(?:foot|end)?notes?|appendix"
+    r"\W*(?:(?:the )?end(?: of .*)?|finis|act drop|tableau|(?:slow |quick )?curtain|(?:foot|end)?notes?|appendix"
     r"|glossary|afterword|transcriber.?s? notes?|[剧劇][终終]|幕落?|完)\W*",
     re.IGNORECASE,
 )

@@ -3,16 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from . import outline
 from .abbreviations import full_names
-from .cues import Cue, find_cues
+from .cues import Cue, Style, find_cues
 from .script import Passage, Script
 from .speech import direction, flow, spoken, uses_round_directions
 
 _STAGE_WORD = re.compile(r"(?:Enter|Exit|Exeunt|Re-enter|Flourish|Alarums?|SCENE|CURTAIN)\b")
-_PERSONAL = re.compile(r"\bI\b|\b(?i:me|my|you|your|we|us|our|thou|thee|thy)\b|[?!？！我你]")
+_PERSONAL = re.compile(
+    r"\bI\b|\b(?i:me|my|you|your|we|us|our|thou|thee|thy|it['’]s)\b|n['’]t\b|[?!？！我你]"
+)
 _ITALIC = re.compile(r"_[^_]{12}|\*[^*]{12}")
 _CAST_LINES = 200
 
@@ -34,9 +36,10 @@ def read_play(text: str) -> list[Script]:
     for start, end in pairwise([*starts, len(lines)]):
         own = {i: cues[i] for i in range(start, end) if i in cues}
         passages = _passages(lines, own, start, end)
-        listed = [lines[i] for i in range(start, min(own)) if i in cast]
+        front = [i for i in range(start, min(own)) if lines[i]]
+        listed = [i for i in front if i in cast] or [i for i in front if len(lines[i]) < 60]
         directions = [passage.text for passage in passages if passage.speaker is None]
-        names = full_names({cue.name for cue in own.values()}, listed, directions)
+        names = full_names(list(own.values()), [lines[i] for i in listed], directions)
         scripts.append(Script(passages, starts[start], names))
     return scripts
 
@@ -70,11 +73,11 @@ def _in_dialogue(cues: dict[int, Cue], lines: list[str]) -> dict[int, Cue]:
 
     A title page or a preface has lines that look like cues, but with names that do not recur.
     """
-    cues = {i: cue for i, cue in cues.items() if cue.rest or _has_speech(lines, i, cues)}
     if not cues:
         return {}
-    counts = Counter(cue.name.casefold() for cue in cues.values())
     main = Counter(cue.style for cue in cues.values()).most_common(1)[0][0]
+    cues = {i: cue for i, cue in cues.items() if _has_speech(lines, i, cues, main)}
+    counts = Counter(cue.name.casefold() for cue in cues.values())
     sections: list[list[int]] = [[]]
     previous = 0
     for index in cues:
@@ -100,9 +103,16 @@ def _in_dialogue(cues: dict[int, Cue], lines: list[str]) -> dict[int, Cue]:
     }
 
 
-def _has_speech(lines: list[str], index: int, cues: dict[int, Cue]) -> bool:
-    after = next((i for i in range(index + 1, min(index + 4, len(lines))) if lines[i]), None)
-    return after is not None and after not in cues and not outline.is_heading(lines[after])
+def _has_speech(lines: list[str], index: int, cues: dict[int, Cue], main: Style) -> bool:
+    """An entry in a cast list may look like a cue, but nothing is said after it."""
+    cue = cues[index]
+    if cue.style == main and cue.rest:
+        return True
+    if cue.style.alone and main.alone:
+        after = next((i for i in range(index + 1, min(index + 4, len(lines))) if lines[i]), None)
+        return after is not None and after not in cues and not outline.is_heading(lines[after])
+    paragraph = " ".join([cue.rest, *takewhile(bool, lines[index + 1 : index + 60])])
+    return bool(spoken(paragraph, round_directions=True))
 
 
 def _under_heading(lines: list[str], index: int) -> bool:
@@ -160,13 +170,13 @@ def _passages(lines: list[str], cues: dict[int, Cue], start: int, end: int) -> l
         if index in cues:
             cue = cues[index]
             speech = said[len(passages)] = [spoken(text, rounds)]
-            passages.append(Passage(cue.name, "", index + 1, scene))
+            passages.append(Passage(cue.name, text, index + 1, scene))
         elif outline.is_heading(lines[index]):
             label = flow(outline.bare(text))[:100]
             act = label.rstrip(".") if outline.is_act(text) else act
             scene = act if outline.is_act(text) else ", ".join(filter(None, [act, label]))
             speech = None
-        elif outline.is_closing(text):
+        elif outline.is_closing(text) or text.strip(" .:") == "SCENE":
             speech = None
         elif cue and speech is not None and (more := _continues(text, cue, speech, rounds)):
             speech.append(more)
@@ -175,7 +185,13 @@ def _passages(lines: list[str], cues: dict[int, Cue], start: int, end: int) -> l
         else:
             break
     for position, parts in said.items():
-        passages[position] = passages[position]._replace(text=flow(" ".join(parts)))
+        name, text, line, scene = passages[position]
+        if words := flow(" ".join(parts)):
+            passages[position] = Passage(name, words, line, scene)
+        else:
+            passages[position] = Passage(
+                None, text.strip() and direction(f"{name} {text}"), line, scene
+            )
     return [passage for passage in passages if passage.text]
 
 

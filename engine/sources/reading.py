@@ -34,12 +34,13 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class Reading:
-    """Speakers are as written. The two maps are keyed by work and speaker."""
+    """Speakers are as written. The last three fields are `Script`'s, by work and speaker."""
 
     lines: list[Line] = field(default_factory=list)
     files: list[SourceFile] = field(default_factory=list)
     full_names: dict[tuple[str, str], str] = field(default_factory=dict)
     descriptions: dict[tuple[str, str], str] = field(default_factory=dict)
+    extras: set[tuple[str, str]] = field(default_factory=set)
 
 
 def read_sources(sources: Sequence[Source], folder: Path, skip: Sequence[Path] = ()) -> Reading:
@@ -64,6 +65,7 @@ def read_sources(sources: Sequence[Source], folder: Path, skip: Sequence[Path] =
                 reading.full_names[work, name] = full
             for name, description in script.descriptions.items():
                 reading.descriptions[work, name] = description
+            reading.extras.update((work, name) for name in script.extras)
         notes = dict.fromkeys(note for script in parsed.scripts for note in script.notes)
         about = SourceFile(file, parsed.format, parsed.encoding, parsed.speech_share, tuple(notes))
         reading.files.append(about)
@@ -83,8 +85,8 @@ def _read_file(path: Path, source: Source, file: str) -> Parsed:
         raise BadInput(f"{file}{f':{error.line}' if error.line else ''}: {error}") from None
     if not parsed.speech_share and not any(script.descriptions for script in parsed.scripts):
         raise BadInput(
-            f"{file}: no dialogue found, read as format `{parsed.format}`; give each speech its "
-            "speaker, as in `NAME: words`, or name the source's `format` in the job file"
+            f"{file}: no dialogue found; give each speech its speaker, as in `NAME: words`, "
+            f"or name the source's `format` in the job file if it is not `{parsed.format}`"
         )
     return parsed
 

@@ -22,7 +22,9 @@ class Script:
     full_names: dict[str, str] = field(default_factory=dict)
     """The name that an abbreviated or shortened speaker stands for."""
     descriptions: dict[str, str] = field(default_factory=dict)
-    """The characters that the file describes outright, by name."""
+    """The characters that the file describes outright, by name. A description may be empty."""
+    extras: frozenset[str] = frozenset()
+    """Speakers who are there only to be answered, and are no characters."""
     notes: tuple[str, ...] = ()
     """What the user should check."""
 

@@ -10,6 +10,7 @@ _ITALIC_ROUND = re.compile(r"\([^()_]{0,80}_[^()]*\)|[_*]\([^()]*\)\.?[_*]|\(\*[
 # Older editions leave the bracket of a closing direction open.
 _LEFT_OPEN = re.compile(r"\[_?(?:Ex[ie]|Enter|Aside|They|S?[Hh]e |Goes|Dies)[^\[\]]*$|\[_[^\[\]]*$")
 _EMPHASIS = re.compile(r"(?<![\w*\\])(_|\*{1,3})(?=[^\s*_])([^_*]{1,500})(?<=\S)\1(?![^\W_])")
+_LONE_UNDERSCORE = re.compile(r"(?<![\w\\])_(?=[^\s_])|(?<=[^\s_])_(?!\w)")
 _WRAP = re.compile(rf"(?<=[{CJK}…—])\s+(?=[{CJK}…—])")
 _STRAY = re.compile(r"^[.,:;_*]\s+|^[:：]")
 
@@ -30,7 +31,9 @@ def spoken(text: str, round_directions: bool = False) -> str:
 
 def plain(text: str) -> str:
     """The text without the marks of italics and bold."""
-    return _EMPHASIS.sub(r"\2", text) if "_" in text or "*" in text else text
+    if "_" not in text and "*" not in text:
+        return text
+    return _LONE_UNDERSCORE.sub("", _EMPHASIS.sub(r"\2", text))
 
 
 def flow(text: str) -> str:

@@ -19,7 +19,7 @@ _SPEAKER = """speaker speakername charactername character rawcharactertext char 
 _TEXT = """dialogue dialog spokenwords linetext playerline utterance speech text line lines content
     quote sentence transcript message words value 台词 台詞 臺詞 对白 對白 内容 內容 文本"""
 _WORK = "work play movie movietitle film show series book novel 作品 剧名"
-_SCENE = """season seasonid episode episodeid episodetitle chapter act actid scene sceneid diagid
+_SCENE = """season seasonid episode episodeid episodetitle chapter act actid scene sceneid
     dialogueid conversation conversationid 集 幕 场 場 场景"""
 _NO_ONE = re.compile(
     r"\[.*\]|\(.*\)|(stage|scene)[ _]?directions?|directions?|narration|action|description"
@@ -37,7 +37,7 @@ class _Header:
     scene: dict[int, str]
 
 
-def read_table(rows: list[Row], columns: Columns) -> list[Script]:
+def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Script]:
     """A script for each work. Consecutive rows of one speaker in one scene are one speech."""
     start = header_row(rows, columns)
     if start is None:
@@ -60,7 +60,7 @@ def read_table(rows: list[Row], columns: Columns) -> list[Script]:
         for index, name in header.scene.items():
             if place := flow(cells[index]):
                 places[index] = f"{name} {place}" if place.isdigit() else place
-        scene = ", ".join(filter(None, places.values()))
+        scene = ", ".join(filter(None, [sheet, *places.values()]))
         speaker, text = flow(cells[header.speaker]), cells[header.text]
         said = spoken(text, rounds) if speaker and not _NO_ONE.fullmatch(speaker) else ""
         unnamed += not speaker

@@ -1,0 +1,115 @@
+"""How well and how fast sources are read.
+
+    python benchmarks/reading.py DATA
+
+DATA holds `plays/NAME.txt` with `plays/truth/NAME.json` (speeches by speaker), `novels/NAME/` in
+the layout of the Project Dialogism Novel Corpus, and `tables/*.csv`.
+"""
+
+import ast
+import csv
+import json
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from rapidfuzz import fuzz, process
+
+from rolecast.engine.sources.novels import attributed
+from rolecast.engine.sources.outline import book_lines
+from rolecast.jobs.cast import cast
+
+
+def main(data: Path) -> None:
+    print("play: parts of 25 speeches within 3% or 3; the worst; unknown speakers with 5 or more")
+    for truth in sorted(data.glob("plays/truth/*.json")):
+        print(f"  {truth.stem}: {score_play(data / 'plays' / f'{truth.stem}.txt', truth)}")
+    print("novel: explicit quotations right; all attributed; right among those")
+    for folder in sorted(data.glob("novels/*")):
+        print(f"  {folder.name}: {score_novel(folder)}")
+    print("seconds: once; ten times as large")
+    for path in [
+        *sorted(data.glob("tables/*.csv")),
+        *sorted(data.glob("plays/*.txt"))[:1],
+        *sorted(data.glob("novels/*/*.txt"))[:1],
+    ]:
+        print(f"  {path.name}: {time_reading(path)}")
+
+
+def score_play(path: Path, truth_path: Path) -> str:
+    truth: Counter[str] = Counter()
+    for name, count in json.loads(truth_path.read_text(encoding="utf-8")).items():
+        truth[name.lower()] += count
+    found: Counter[str] = Counter()
+    strangers = []
+    for speaker in cast(path).roster.speakers:
+        # Editions differ in names: King, KING CLAUDIUS. The larger part wins a tie.
+        names = [name for name, _ in truth.most_common() if name not in found]
+        name = speaker.name.lower()
+        near = process.extractOne(name, names, scorer=fuzz.token_set_ratio, score_cutoff=75)
+        if name in truth or near:
+            found[name if name in truth else near[0]] += speaker.speeches
+        elif speaker.speeches >= 5:
+            strangers.append(speaker.name)
+    large = [name for name in truth if truth[name] >= 25]
+    close = sum(abs(found[name] - truth[name]) <= max(3, 0.03 * truth[name]) for name in large)
+    worst = max(large, key=lambda name: abs(found[name] - truth[name]))
+    return f"{close} of {len(large)}; {worst} {found[worst]} for {truth[worst]}; {strangers}"
+
+
+def score_novel(folder: Path) -> str:
+    """A speaker is right if the corpus lists that name for the quotation's true speaker."""
+    with (folder / "character_info.csv").open(encoding="utf-8") as file:
+        aliases = {
+            row["Main Name"]: {
+                _letters(name) for name in (row["Main Name"], *ast.literal_eval(row["Aliases"]))
+            }
+            for row in csv.DictReader(file)
+        }
+    book = attributed(book_lines((folder / "novel_text.txt").read_text(encoding="utf-8"))[0])
+    ours = [(_letters(quote.text), quote.speaker) for each in book for quote in each.quotes]
+    tally: Counter[str] = Counter()
+    with (folder / "quotation_info.csv").open(encoding="utf-8") as file:
+        rows = sorted(csv.DictReader(file), key=lambda row: json.loads(row["quoteByteSpans"]))
+    at = 0
+    for row in rows:
+        opening = _letters(ast.literal_eval(row["subQuotationList"])[0])[:40]
+        ahead = range(at, min(at + 60, len(ours)))
+        index = next((i for i in ahead if ours[i][0][:40] == opening), None)
+        speaker = None if index is None else ours[index][1]
+        at = at if index is None else index + 1
+        right = _letters(speaker or "") in aliases.get(row["speaker"], ())
+        explicit = row["quoteType"] == "Explicit"
+        tally.update(explicit=explicit, explicit_right=explicit and right)
+        tally.update(attributed=bool(speaker), right=right)
+    return (
+        f"{tally['explicit_right'] / tally['explicit']:.1%} of {tally['explicit']}; "
+        f"{tally['attributed'] / len(rows):.1%} of {len(rows)}; "
+        f"{tally['right'] / tally['attributed']:.1%}"
+    )
+
+
+def time_reading(path: Path) -> str:
+    text = path.read_text(encoding="utf-8")
+    if path.suffix == ".txt":
+        text = "\n".join(book_lines(text)[0])
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        for copies in (1, 10):
+            copy = Path(folder, path.name)
+            copy.write_text((text + "\n") * copies, encoding="utf-8")
+            start = time.perf_counter()
+            cast(copy)
+            seconds.append(time.perf_counter() - start)
+    return f"{seconds[0]:.2f}; {seconds[1]:.2f} ({seconds[1] / seconds[0]:.1f} times)"
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"^the |[\W_]", "", text.lower())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
