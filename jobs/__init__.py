@@ -1,1 +1,27 @@
-"""One function a command."""
+"""One function a command. Those that take a job accept a `Job` or a job file's path."""
+
+from .cast import cast
+from .chat import chat
+from .demo import demo
+from .generate import generate
+from .init import init
+from .judge import judge
+from .loading import load_job
+from .plan import plan
+from .run import run
+from .status import status
+from .train import train
+
+__all__ = [
+    "cast",
+    "chat",
+    "demo",
+    "generate",
+    "init",
+    "judge",
+    "load_job",
+    "plan",
+    "run",
+    "status",
+    "train",
+]

@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs, so that `--help` is instant."""
+"""The command line: each command calls the function of its name, and prints the result."""
 
 import errno
 import json
@@ -11,7 +11,18 @@ from typing import Annotated
 import typer
 
 from ..schemas.errors import BadInput, StoppedEarly
+from ..schemas.job import Job
+from .cast import cast, cast_json, cast_text
+from .chat import chat
+from .demo import CAVEAT, FOLDER, demo_job
+from .generate import generate
+from .init import init
+from .judge import judge, render_summary
 from .loading import load_job
+from .plan import plan
+from .run import stages
+from .status import status
+from .train import render_training, train
 
 app = typer.Typer(
     help="Teach language models to play characters, from one job file.",
@@ -25,7 +36,7 @@ app = typer.Typer(
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Files, folders or globs.")]
 Overrides = Annotated[
-    list[str] | None,
+    list[str],
     typer.Option("--set", metavar="KEY.PATH=VALUE", help="Override a key of the job file."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -48,42 +59,46 @@ def main() -> None:
         )
 
 
-@app.command()
-def init(
+@app.command("demo")
+def _demo(
+    folder: Annotated[Path, typer.Argument(metavar="[OUT]", help="Where to run it.")] = FOLDER,
+    overrides: Overrides = [],
+) -> None:
+    """Run everything on a bundled play, with small local models and no key."""
+    _run_stages(demo_job(folder, overrides))
+    print(CAVEAT.format(job=folder / "job.yaml"))
+
+
+@app.command("init")
+def _init(
     sources: Sources,
     job: Annotated[Path, typer.Option(help="Where to write the job file.")] = Path("job.yaml"),
 ) -> None:
     """Write a commented job file for some sources."""
-    from .init import init
-
     print(f"Wrote {init(sources, job)}. Name your teacher in it, then: rolecast generate {job}")
 
 
-@app.command()
-def cast(
+@app.command("cast")
+def _cast(
     sources: Sources,
     as_json: AsJson = False,
     output: Annotated[Path | None, typer.Option(help="Write characters/ and lines/ here.")] = None,
-    overrides: Overrides = None,
+    overrides: Overrides = [],
 ) -> None:
     """Show who speaks and how much, in some sources or a job's."""
-    from .cast import cast, cast_json, cast_text
-
-    casting = cast(sources, output, overrides or ())
+    casting = cast(sources, output, overrides)
     print(cast_json(casting) if as_json else cast_text(casting))
 
 
-@app.command()
-def plan(job: JobFile, as_json: AsJson = False, overrides: Overrides = None) -> None:
+@app.command("plan")
+def _plan(job: JobFile, as_json: AsJson = False, overrides: Overrides = []) -> None:
     """Estimate what generating has still to cost. Spends nothing."""
-    from .plan import plan
-
-    planned = plan(load_job(job, overrides or ()))
+    planned = plan(load_job(job, overrides))
     print(planned.json() if as_json else planned)
 
 
-@app.command()
-def generate(
+@app.command("generate")
+def _generate(
     job: JobFile,
     preview: Annotated[
         int | None, typer.Option(metavar="N", help="Only N samples a shard, under OUT/preview.")
@@ -91,33 +106,62 @@ def generate(
     redraft: Annotated[
         bool, typer.Option("--redraft", help="Unpin profiles and templates; may buy all anew.")
     ] = False,
-    overrides: Overrides = None,
+    overrides: Overrides = [],
 ) -> None:
     """Make the data set, buying only what the journal lacks."""
-    from .generate import generate
-
-    print(generate(load_job(job, overrides or ()), preview=preview, redraft=redraft))
+    print(generate(load_job(job, overrides), preview=preview, redraft=redraft))
 
 
-@app.command()
-def train(
+@app.command("train")
+def _train(
     job: JobFile,
-    student: Annotated[list[str] | None, typer.Option(help="Only this student.")] = None,
-    overrides: Overrides = None,
+    student: Annotated[list[str], typer.Option(help="Only this student.")] = [],
+    overrides: Overrides = [],
 ) -> None:
     """Fit the students to the samples."""
-    from .train import render_training, train
-
-    print(render_training(train(load_job(job, overrides or ()), students=student or ())))
+    print(render_training(train(load_job(job, overrides), students=student)))
 
 
-@app.command()
-def status(job: JobFile, as_json: AsJson = False, overrides: Overrides = None) -> None:
+@app.command("judge")
+def _judge(job: JobFile, overrides: Overrides = []) -> None:
+    """Score the students, their bases and other candidates on held-out samples."""
+    print(render_summary(judge(load_job(job, overrides))))
+
+
+@app.command("run")
+def _run(job: JobFile, overrides: Overrides = []) -> None:
+    """Generate, train and judge."""
+    _run_stages(load_job(job, overrides))
+
+
+@app.command("chat")
+def _chat(
+    job: JobFile,
+    character: Annotated[str | None, typer.Option(help="Name or Work/Name.")] = None,
+    student: Annotated[
+        str | None, typer.Option(help="A student, or NAME-base for its base.")
+    ] = None,
+    overrides: Overrides = [],
+) -> None:
+    """Talk to a character, as a student plays them."""
+    chat(load_job(job, overrides), character, student)
+
+
+@app.command("status")
+def _status(job: JobFile, as_json: AsJson = False, overrides: Overrides = []) -> None:
     """Show progress and spending, from the output's files."""
-    from .status import status
-
-    found = status(load_job(job, overrides or ()))
+    found = status(load_job(job, overrides))
     print(json.dumps(asdict(found), indent=2, default=os.fspath) if as_json else found)
+
+
+def _run_stages(job: Job) -> None:
+    for ran in stages(job):
+        if ran.summary:
+            print(render_summary(ran.summary), end="\n\n", flush=True)
+        elif ran.training:
+            print(render_training(ran.training), end="\n\n", flush=True)
+        else:
+            print(ran.generated, end="\n\n", flush=True)
 
 
 def _leave(code: int, message: str) -> None:
