@@ -1,0 +1,75 @@
+"""Measure `rolecast generate` against a simulated provider, and print figures beside targets.
+
+    python -m benchmarks.generation all --data DATA --simulator provider_sim.py \\
+        --curator-python VENV/bin/python --curator-driver run_curator.py
+
+DATA holds tables/shakespeare.csv and instructions/en.jsonl. Retrieval, filters and the journal are
+on throughout. The exit code is 1 if a target is missed.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from .bench import Bench, Failed
+from .rows import ROWS
+
+
+def main() -> None:
+    options = _options()
+    names = list(ROWS) if "all" in options.rows else options.rows
+    print(f"{os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}, scale {options.scale:g}")
+    if options.scale != 1:
+        print("The targets are for scale 1: this is only a smoke test.")
+    missed = False
+    with ExitStack() as stack:
+        if options.keep:
+            options.keep.mkdir(parents=True, exist_ok=True)
+        folder = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        curator = options.curator_python and (options.curator_python, options.curator_driver)
+        bench = Bench(
+            options.data, options.simulator, folder, options.scale, options.limit, curator
+        )
+        for name in names:
+            try:
+                for figure in ROWS[name](bench):
+                    print(f"{name:9}{figure}", flush=True)
+                    missed |= figure.met is False
+            except Failed as failure:
+                print(f"{name:9}FAILED: {failure}", flush=True)
+                missed = True
+    sys.exit(missed)
+
+
+def _options() -> argparse.Namespace:
+    def path(text: str) -> Path:
+        # Not resolved: a virtual environment's Python is a link to another one.
+        return Path(text).absolute()
+
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.generation",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("rows", nargs="+", choices=[*ROWS, "all"])
+    add("--data", type=path, required=True)
+    add("--simulator", type=path, required=True, help="the provider simulator's script")
+    add("--curator-python", type=path, help="for `speed`: a Python with bespokelabs-curator")
+    add("--curator-driver", type=path, help="for `speed`: a script that takes URL ROWS FOLDER")
+    add("--scale", type=float, default=1, help="the share of each run's samples to make")
+    add("--limit", type=float, default=5400, help="seconds after which a command is killed")
+    add("--keep", type=path, help="keep jobs, logs and outputs in this folder")
+    options = parser.parse_args()
+    if bool(options.curator_python) != bool(options.curator_driver):
+        parser.error("--curator-python and --curator-driver go together")
+    if not 0 < options.scale <= 1:
+        parser.error("--scale is above 0 and at most 1")
+    return options
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""Starting the simulator and the commands under test, and measuring or killing only those."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+_POLL_SECONDS = 0.05
+# Reading PSS walks a process's page tables, which takes CPU from the run that is being timed.
+_MEMORY_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Simulator:
+    url: str
+
+    def books(self) -> Counter[str]:
+        """Its counts so far; one that it has not begun is 0."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.url.removesuffix("/v1") + "/stats", timeout=60) as response:
+            return Counter(json.load(response))
+
+
+@dataclass(frozen=True)
+class Ran:
+    code: int
+    seconds: float
+    peak_gb: float
+    """The largest sum of PSS over the command and all that it started."""
+    stdout: str
+    stderr: str
+
+
+@contextmanager
+def simulated(script: Path, flags: Sequence[str], lifetime: float) -> Iterator[Simulator]:
+    """A simulator of its own, on a free loopback port."""
+    command = [sys.executable, script, "--port", "0", "--lifetime", str(lifetime), *flags]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as child:
+        try:
+            assert child.stdout
+            if not (url := child.stdout.readline().strip()):
+                sys.exit(f"{script} did not start; run it by itself to see why")
+            yield Simulator(url)
+        finally:
+            child.kill()
+
+
+def measured(
+    command: Sequence[str | Path],
+    logs: Path,
+    environment: Mapping[str, str],
+    limit: float,
+    kill_when: Callable[[], bool] | None = None,
+) -> Ran:
+    """Run to the end, or until `kill_when()` or `limit` seconds, when all of it gets SIGKILL."""
+    out, err = logs.with_suffix(".out"), logs.with_suffix(".err")
+    with out.open("w") as stdout, err.open("w") as stderr:
+        began = time.monotonic()
+        child = subprocess.Popen(
+            command, stdout=stdout, stderr=stderr, env={**os.environ, **environment}
+        )
+    family, peak, weighed = _Family(child.pid), 0, began
+    try:
+        while child.poll() is None and (now := time.monotonic()) - began < limit:
+            if kill_when and kill_when():
+                break
+            if now - weighed >= _MEMORY_SECONDS:
+                peak, weighed = max(peak, family.pss()), now
+            time.sleep(_POLL_SECONDS)
+        seconds = time.monotonic() - began
+    finally:
+        family.kill()
+    return Ran(child.wait(), seconds, peak / 1e9, out.read_text(), err.read_text(errors="replace"))
+
+
+class _Family:
+    """A process and its descendants, orphans included. psutil notices an id that is reused."""
+
+    def __init__(self, pid: int) -> None:
+        self._root = psutil.Process(pid)
+        self._seen = {self._root}
+
+    def pss(self) -> int:
+        total = 0
+        for process in self._living():
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+        return total
+
+    def kill(self) -> None:
+        # All are frozen first, so that none lives to react to another's death.
+        for end in (psutil.Process.suspend, psutil.Process.kill):
+            for process in self._living():
+                with suppress(psutil.Error):
+                    end(process)
+
+    def _living(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            self._seen.update(self._root.children(recursive=True))
+        self._seen = {process for process in self._seen if process.is_running()}
+        return list(self._seen)
