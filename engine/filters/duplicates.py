@@ -16,7 +16,7 @@ from .wording import Wording, wording
 _MOST_SHARED = 8
 _MOST_UNINDEXED = 8
 _Content = tuple[str, ...]
-_EITHER_ORDER = re.compile(r"\b(?:and|or|versus|vs)\b|[和与或跟]")
+_CONJUNCTION = r"[a-z]*\W*(?:and|or|versus|vs|[和与或跟]|还是)\W*(?:(?:an?|the) )?"
 
 
 class NearDuplicates:
@@ -35,7 +35,7 @@ class NearDuplicates:
         if asked.exact in self._exact:
             return self._exact[asked.exact]
         for index, content in sorted(self._candidates(asked)):
-            if not _swapped(asked.content, content) or _EITHER_ORDER.search(fold(text)):
+            if not _swapped(text, asked.content, content):
                 return self._texts[index]
         return None
 
@@ -109,17 +109,18 @@ class _Shelf:
         self._filed.setdefault(rarest, []).append(index)
 
 
-def _swapped(first: _Content, second: _Content) -> bool:
+def _swapped(text: str, own: _Content, other: _Content) -> bool:
     """Whether two things have changed places, as in "miles to feet" and "feet to miles"."""
-    shared = set(first) & set(second)
-    ours, theirs = ([word for word in each if word in shared] for each in (first, second))
+    shared = set(own) & set(other)
+    ours, theirs = ([word for word in each if word in shared] for each in (own, other))
     moved = [i for i, (a, b) in enumerate(zip(ours, theirs, strict=True)) if a != b]
     if not moved:
         return False
     ours, theirs = ours[moved[0] : moved[-1] + 1], theirs[moved[0] : moved[-1] + 1]
     # A name may be a few words or characters long.
-    return any(
-        theirs == ours[-tail:] + ours[head:-tail] + ours[:head]
-        for head in range(1, 5)
-        for tail in range(1, min(5, len(ours) - head + 1))
-    )
+    for head in range(1, 5):
+        for tail in range(1, min(5, len(ours) - head + 1)):
+            if theirs == ours[-tail:] + ours[head:-tail] + ours[:head]:
+                either_order = f"{ours[head - 1][:3]}{_CONJUNCTION}{ours[-tail][:3]}"
+                return re.search(either_order, fold(text)) is None
+    return False

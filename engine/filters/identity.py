@@ -35,7 +35,9 @@ _ENGLISH = re.compile(
     rf"|\bi(?:'m| am) \w+, {_PLAIN}{_KIND}{_ENDS}"
     rf"|\bi(?:'m| am| was)\b[^.?!]{{0,50}}(?:trained|developed|created|made) by (?:{_MAKERS})"
     r"|\bmy (?:training (?:data|cut-?off)|(?:knowledge|training) cut-?off"
-    r"|last (?:knowledge|training) update)|\b(?:against|on|of|within|by) my programming\b(?! \w+s\b)"
+    r"|last (?:knowledge|training) update)"
+    r"|\b(?:against|on|of|within|by) my programming\b"
+    r"(?! (?:skills|experience|career|knowledge|work|job|language)\b)"
     r"|\bi(?:'m| am| was| have been)(?: not)? programmed to"
     r"|\bi (?:don't|do not|cannot|can't) (?:have|access|possess) (?:access to )?real-time"
     r"|\bi (?:don't|do not) (?:have|possess) (?:a physical (?:body|form|presence),? or"
@@ -47,10 +49,14 @@ _KIND_ZH = (
     r"|虚[拟构]的?(?:角色|人物)|(?:计算机|电脑)程[序式])"
 )
 _ONE = r"(?:一?[个名位款种])?"
-_SORT = r"(?:由[^，。？！]{1,20}的|基于[^，。？！]{1,12}的|[^，。？！]{1,8}(?:开发|训练|研发)的)?(?:大型|大规模)?"
+_SORT = (
+    r"(?:(?:由|基于)[^，。？！]{1,20}的|[^，。？！]{1,8}(?:开发|训练|研发)的|没有[^，。？！]{1,8}的)?"
+    r"(?:大型|大规模)?"
+)
 _CHINESE = re.compile(
     rf"(?:[作身]为|我(?:其实|本身|毕竟)?(?:只|就|仅仅|只不过|不过)?是) ?{_ONE} ?{_SORT} ?{_KIND_ZH}"
-    r"(?: ?(?:大型?|语言|模型|助手|助理|程序|程式|系统|机器人|聊天|智能))* ?(?=[，。,.！；、我并没无不]|$)"
+    r"(?: ?(?:大型?|语言|模型|助手|助理|程序|程式|系统|机器人|聊天|智能))*"
+    r" ?(?=[，。,.！；、我并没无不]|$)"
     rf"|我(?:是|叫) ?(?:{_MODELS}|通义千问|文心一言)|我的(?:训练(?:数据|资料)|知识截止)"
     r"|我(?:无法|不能)(?:访问|获取|浏览|连接)(?:互联网|实时)"
 )
@@ -58,7 +64,8 @@ _CHINESE = re.compile(
 _REPORTED = re.compile(
     r"(?:\b(?:you (?:\w+ ){0,2}(?:say|said|think|claim|suggest|believe|suppose|imply|insist|call)"
     r"\w*|if|whether|as though|thinks|says|(?:they|people) (?:say|think)|(?:idea|notion) that)"
-    r"|[你您他她](?:们)?[^，。]{0,3}(?:说|以为|认为|觉得)|如果|假如|要是|难道|若)[^.!?。！？,，]{0,14}$"
+    r"|[你您他她](?:们)?[^，。]{0,3}(?:说|以为|认为|觉得)|如果|假如|要是|难道|若)"
+    r"[^.!?。！？,，]{0,14}$"
 )
 _QUESTION = re.compile(r"[\"”]?[?？]")
 _CUES = word_set(

@@ -8,7 +8,8 @@ from .draft import Draft
 from .reading import fold, read, word_set
 
 _USER_TURN = re.compile(
-    r"(?:^|[.!?。！？\"”] ?)[ \t*#\[]*(?:user|human|interviewer|\{\{user\}\}|用户|使用者|提问者|采访者)"
+    r"(?:^|[.!?。！？\"”] ?)[ \t*#\[]*"
+    r"(?:user|human|interviewer|\{\{user\}\}|用户|使用者|提问者|采访者)"
     r"[*\]]*(?: ?\([^()\n]{1,30}\))?[:：]"
     r"|<\|im_start\|>|<\|user\|>|<start_of_turn>|\[/?inst\]|<\|start_header_id\|>",
     re.MULTILINE,
@@ -16,7 +17,8 @@ _USER_TURN = re.compile(
 # In its own case: a line of verse may well begin "you: ".
 _YOU_TURN = re.compile(r"^[ \t*]*(?:You|YOU|你)\**[:：]", re.MULTILINE)
 _USER_NARRATED = re.compile(
-    r"(?:^|[.!?*] )\*?you (?:\w+ and )?(?:reply|respond|whisper|stammer|mutter)(?: \w+ly)?[,:] [\"“]"
+    r"(?:^|[.!?*] )\*?you (?:\w+ and )?(?:reply|respond|whisper|stammer|mutter)"
+    r"(?: \w+ly)?[,:] [\"“]"
     r"|[,?!][\"”] you (?:reply|respond|whisper|stammer|mutter|say|ask)(?: \w+ly)?\."
     r"|(?:^|[。！？])你(?:回答|答|低声说|问)道[:：][“「]",
     re.MULTILINE,
@@ -87,5 +89,8 @@ def _about(name: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
         rf"|{who}是[^，。]{{0,20}}中的[^，。]{{0,6}}(?:角色|主角|主人公)"
         rf"|(?:如果|假如)我是{who}|以{who}的(?:口吻|语气|风格)|扮演{who}"
     )
-    biography = rf"(?:\w+ ){{0,2}}{who}(?:'s \w+|,[^,.]{{1,60}},)?(?: (?:is|was|has|had|\w+ed|\w+s)\b|[是在曾认的])"
+    biography = (
+        rf"(?:the )?{who}"
+        r"(?:'s \w+|,[^,.]{1,60},)?(?: (?:is|was|has|had|\w+ed|\w+s)\b|[是在曾认的])"
+    )
     return re.compile(outsider), re.compile(biography)

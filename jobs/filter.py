@@ -1,0 +1,130 @@
+"""`rolecast filter`: the filters over anyone's chat file. No model and no Ray."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..engine.filters.chat_files import ChatFile, open_chat_file
+from ..engine.filters.rows import FIELDS, UNREADABLE, RowScreen, Verdict
+from ..engine.plugins import load_function
+from ..engine.store.files import swap_in
+from ..engine.store.hold import held
+from ..engine.store.output import Output
+from ..schemas.errors import BadInput
+from ..schemas.recipes import Filters
+
+_MARK = b"rolecast.filtered"
+_FORMAT_VERSION = b"1"
+_TABLES = ("samples", "rejects")
+_PART = "part-00000.parquet"
+
+
+@dataclass(frozen=True)
+class Filtered:
+    output: Path
+    kept: int
+    cleaned: int
+    """Kept rows from which a label, thinking tags or quotes were removed."""
+    rejected: dict[str, int]
+    """Rows by reason, the commonest first."""
+    as_json: tuple[str, ...]
+    """Fields stored as JSON text, because their type varies from row to row."""
+
+
+def filter_file(
+    path: str | Path, output: str | Path, *, filters: Filters | None = None
+) -> Filtered:
+    """Sort the file's rows into `samples/` and `rejects/`, each row with all of its fields."""
+    settings, place = filters or Filters(), Output.at(output)
+    screen = RowScreen(settings, [load_function(use, Path.cwd()) for use in settings.custom])
+    source = open_chat_file(Path(path))
+    with held(place):
+        _check_replaceable(place, source.path)
+        scratch = place.scratch / "filtering"
+        try:
+            for name in _TABLES:
+                (scratch / name).mkdir(parents=True, exist_ok=True)
+            result = _sort_rows(source, screen, scratch, place.root)
+            for name in _TABLES:
+                swap_in(scratch / name, place.table(name))
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    return result
+
+
+def render_filtered(result: Filtered) -> str:
+    rejected = sum(result.rejected.values())
+    lines = [
+        f"Kept {result.kept:,} of {result.kept + rejected:,} rows "
+        f"({result.cleaned:,} cleaned): {result.output / 'samples'}",
+        f"Rejected {rejected:,}: {result.output / 'rejects'}",
+        *(f"  {reason}: {count:,}" for reason, count in result.rejected.items()),
+    ]
+    if result.as_json:
+        lines.append(f"Stored as JSON text, having no one type: {', '.join(result.as_json)}")
+    return "\n".join(lines)
+
+
+def _check_replaceable(place: Output, source: Path) -> None:
+    for folder in map(place.table, _TABLES):
+        if source.resolve().is_relative_to(folder.resolve()):
+            raise BadInput(f"{source}: filtering would replace this file; name another --output")
+        if folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
+            raise BadInput(
+                f"{folder}: `rolecast filter` did not write this, and will not replace it; "
+                "name another --output"
+            )
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return _MARK in (pq.read_schema(path).metadata or {})
+    except (pa.ArrowException, OSError):
+        return False
+
+
+def _sort_rows(source: ChatFile, screen: RowScreen, scratch: Path, root: Path) -> Filtered:
+    kept_schema = source.schema.with_metadata({_MARK: _FORMAT_VERSION})
+    reject_schema = kept_schema
+    for name in ("reason", "detail"):
+        while name in reject_schema.names:
+            name = f"filter_{name}"
+        reject_schema = reject_schema.append(pa.field(name, pa.string()))
+    wanted = [name for name in FIELDS if name in source.schema.names]
+    kept, cleaned, reasons = 0, 0, Counter[str]()
+    with (
+        pq.ParquetWriter(scratch / "samples" / _PART, kept_schema, compression="zstd") as samples,
+        pq.ParquetWriter(scratch / "rejects" / _PART, reject_schema, compression="zstd") as rejects,
+    ):
+        for batch in source.batches() if wanted else ():
+            verdicts = [screen(row) for row in batch.select(wanted).to_pylist()]
+            passes = [verdict.rejection is None for verdict in verdicts]
+            samples.write_table(_cleaned(batch, verdicts).filter(pa.array(passes)))
+            why = [verdict.rejection for verdict in verdicts if verdict.rejection]
+            columns = batch.filter(pa.array([not each for each in passes])).columns
+            notes = [[each.reason for each in why], [each.detail for each in why]]
+            rejects.write_table(pa.table([*columns, *notes], schema=reject_schema))
+            kept += sum(passes)
+            cleaned += sum(bool(verdict.cleaned) for verdict in verdicts)
+            reasons.update(each.reason for each in why)
+    if not kept and set(reasons) <= {UNREADABLE.reason}:
+        raise BadInput(
+            f"{source.path}: no conversation found; a row needs `messages` (OpenAI), "
+            "`conversations` (ShareGPT), or `instruction` and `output` (Alpaca)"
+        )
+    return Filtered(root, kept, cleaned, dict(reasons.most_common()), source.as_json)
+
+
+def _cleaned(batch: pa.Table, verdicts: Sequence[Verdict]) -> pa.Table:
+    for name in {name for verdict in verdicts for name in verdict.cleaned}:
+        values = batch[name].to_pylist()
+        values = [each.cleaned.get(name, old) for each, old in zip(verdicts, values, strict=True)]
+        index = batch.schema.get_field_index(name)
+        column = batch.schema.field(index)
+        batch = batch.set_column(index, column, pa.array(values, column.type))
+    return batch
