@@ -77,8 +77,10 @@ def score_novel(folder: Path) -> str:
     at = 0
     for row in rows:
         opening = _letters(ast.literal_eval(row["subQuotationList"])[0])[:40]
-        ahead = range(at, min(at + 60, len(ours)))
-        index = next((i for i in ahead if ours[i][0][:40] == opening), None)
+        near = sorted(
+            range(max(0, at - 30), min(at + 60, len(ours))), key=lambda i: (i < at, abs(i - at))
+        )
+        index = next((i for i in near if ours[i][0][:40] == opening), None)
         speaker = None if index is None else ours[index][1]
         at = at if index is None else index + 1
         right = _letters(speaker or "") in aliases.get(row["speaker"], ())

@@ -24,4 +24,6 @@ def detect_language(text: str) -> str | None:
     likely = sum(bool(_ALSO_ELSEWHERE.fullmatch(word)) for word in found)
     if sure > len(found) / 16 and sure + likely > len(found) / 8:
         return "en"
-    return "other" if len(found) >= 60 else None
+    if len(found) >= 60:
+        return "other"
+    return "en" if text.isascii() and (sure or likely > 1) else None

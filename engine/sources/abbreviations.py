@@ -33,7 +33,8 @@ def full_names(cues: list[Cue], cast: list[str], directions: list[str]) -> dict[
         # If the long name is a regular speaker too, the short one may be someone else.
         if len(found) != 1 or speeches[found[0].casefold()] > 2 < speeches[word]:
             return match[0]
-        return found[0] if word in completions[0] else _singular(found[0])
+        in_crowd = word in completions[1] and word not in completions[0]
+        return re.sub(r"(er|or|an|ant|en)s$", r"\1", found[0]) if in_crowd else found[0]
 
     names = {}
     for speaker, stopped in {cue.name: cue.style.mark == "stop" for cue in cues}.items():
@@ -46,7 +47,7 @@ def full_names(cues: list[Cue], cast: list[str], directions: list[str]) -> dict[
                 r"(?<=\w{4})\.", "", completed.upper() if speaker.isupper() else completed
             )
         if numbered := _ORDINAL.fullmatch(name):
-            rest = numbered[2] if name == speaker else _singular(numbered[2])
+            rest = numbered[2] if name == speaker else re.sub(r"(?<=[^aiosu])s$", "", numbered[2])
             name = f"{_ORDINALS[numbered[1]]} {rest}"
         if name != speaker:
             names[speaker] = name
@@ -67,7 +68,3 @@ def _by_prefix(pool: dict[str, str]) -> dict[str, list[str]]:
         for length in range(2, min(7, len(key) - key.endswith("s"))):
             found.setdefault(key[:length], []).append(word)
     return found
-
-
-def _singular(word: str) -> str:
-    return re.sub(r"(er|or|an|ant|en|own|ord)s$", r"\1", word)

@@ -10,7 +10,8 @@ _SUBJECT = re.compile(
     r"([A-ZÀ-Þ][\w.'’-]*(?: [\w.'’-]+){0,5}?),? (?:\(|was |is )|(\w{2,8}?)[（，是]"
 )
 _LIFE = re.compile(
-    r"\b(?:born|died|bapti[sz]ed|grew up)\b|\d ?(?:BC )?[–—-] ?\d|\b(?:is|was) an? |生[于於]|出生|[年日][—－]"
+    r"\b(?:born|died|bapti[sz]ed|grew up)\b|\d ?(?:BC )?[–—-] ?\d|\b(?:is|was) (?:an?|the) "
+    r"|生[于於]|出生|[年日][—－]"
 )
 _DESCRIPTION_LENGTH = 800
 

@@ -1,13 +1,13 @@
 """Novels. A quotation whose speaker is not sure stays in the narration."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from .outline import as_title, book_lines
 from .prose import Paragraph, is_chinese, mark_quotes, paragraphs
 from .script import Passage, Script
 from .speech import flow
 from .tags_chinese import attribute_chinese
-from .tags_english import attribute_english
+from .turns_english import attribute_english
 
 _BARE_TAG = 40
 
@@ -42,7 +42,7 @@ def _passages(paragraph: Paragraph) -> list[Passage]:
         if speaker is None:
             continue
         quotes = list(run)
-        between = [text[a.end : b.start] for a, b in zip(quotes, quotes[1:], strict=False)]
+        between = [text[a.end : b.start] for a, b in pairwise(quotes)]
         pieces.append((None, text[done : quotes[0].start]))
         pieces.append((speaker, flow(" ".join(quote.text for quote in quotes))))
         pieces += [(None, narration) for narration in between]

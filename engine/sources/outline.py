@@ -31,8 +31,8 @@ _CAST = re.compile(
     re.IGNORECASE,
 )
 _CLOSING = re.compile(
-    r"\W*(?:(?:the )?end(?: of .*)?|finis|act drop|tableau|(?:slow |quick )?curtain|(?:foot|end)?notes?|appendix"
-    r"|glossary|afterword|transcriber.?s? notes?|[剧劇][终終]|幕落?|完)\W*",
+    r"\W*(?:(?:the )?end(?: of .*)?|finis|act drop|tableau|(?:slow |quick )?curtain"
+    r"|(?:foot|end|transcriber.?s? )?notes?|appendix|glossary|afterword|[剧劇][终終]|幕落?|完)\W*",
     re.IGNORECASE,
 )
 _START = re.compile(r"\*{3} ?START OF TH\w+ PROJECT GUTENBERG|\*END\*? ?THE SMALL PRINT", re.I)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from .speech import CJK, flow, plain
 
@@ -52,26 +53,21 @@ class Paragraph:
 def paragraphs(lines: list[str]) -> list[Paragraph]:
     """Blank lines part paragraphs; in a text with next to none, line ends or indents do."""
     filled = [line for line in lines if line]
-    spaced = (
-        sum(not a and bool(b) for a, b in zip(lines, lines[1:], strict=False)) > len(filled) / 25
-    )
+    spaced = sum(not a and bool(b) for a, b in pairwise(lines)) > len(filled) / 25
     unwrapped = sum(bool(_ENDS_PARAGRAPH.search(line)) for line in filled) > 0.7 * len(filled)
     blocks: list[tuple[int, list[str]]] = []
     for number, (above, line) in enumerate(zip(["", *lines], lines, strict=False), 1):
         if line:
-            apart = (
-                unwrapped
-                or line[0] == "#"
-                or above[:1] == "#"
-                or (not spaced and line[0].isspace())
-            )
-            if not above or apart:
+            ended = unwrapped and _ENDS_PARAGRAPH.search(above)
+            indented = not spaced and line[0].isspace()
+            heading = "#" in (line[0], above[:1]) or (not spaced and _is_chapter(above, line))
+            if not above or ended or indented or heading:
                 blocks.append((number, []))
             blocks[-1][1].append(line.removeprefix("> "))
     found, chapter = [], ""
     for number, block in blocks:
         text = flow(plain(_LINK.sub(r"\1", " ".join(block))))
-        if len(text) < 130 and _CHAPTER.fullmatch(" ".join(block).strip()):
+        if _is_chapter(" ".join(block)):
             chapter = text.strip("#= ")
         elif text.strip("*-_= "):
             found.append(Paragraph(text, number, chapter))
@@ -99,6 +95,10 @@ def mark_quotes(book: list[Paragraph]) -> None:
 def is_chinese(book: list[Paragraph]) -> bool:
     sample = "".join(paragraph.text[:100] for paragraph in book[:: len(book) // 100 + 1])
     return len(re.findall(f"[{CJK}]", sample)) > len(sample) / 3
+
+
+def _is_chapter(*lines: str) -> bool:
+    return any(len(line) < 130 and _CHAPTER.fullmatch(line.strip()) for line in lines)
 
 
 def _is_said(match: re.Match[str]) -> bool:

@@ -90,7 +90,8 @@ def is_fountain(text: str) -> bool:
     if not any(line.isupper() and _SLUG.match(line) for line in lines):
         return False
     names = sum(_is_character(line) and bool(below) for line, below in pairwise(lines))
-    return names > sum(bool(re.match(r"[A-Z][\w .]{0,30}: \S", line)) for line in lines)
+    inline = [line for line in lines if re.match(r"[A-Z][\w .]{0,30}: \S", line)]
+    return names > sum(not _TITLE_KEY.match(line) for line in inline)
 
 
 def _fountain_elements(lines: list[tuple[int, str]]) -> Iterator[Element]:

@@ -8,13 +8,13 @@ from .tags_english import NARRATOR
 
 _SAYS = "道曰云说說问問答叫喊嚷骂罵喝"
 _MANNER = (
-    "[冷陪微苦大]?笑|[高厉厲低连連轻輕大应應][声聲]|[连連急]?忙|[闻聞][言说說]|[听聽][了得说說]|上前|回答"
+    "[满滿]心|[欢歡]喜|心[中里裡裏]|[冷陪微苦大]?笑|[高厉厲低连連轻輕大应應][声聲]|[连連急]?忙|[闻聞][言说說]|[听聽][了得说說]|上前|回答"
     f"|[点點摇搖叩磕][头頭]|合掌|吩咐|接[着著]|暗[想笑]?|[{_SAYS}又便也才就却卻即遂乃因大高怒喜惊驚叹嘆歎哭奏报報回应應想着著地]"
 )
 _TAG = re.compile(rf"(?:好|那|[这這])?(\w{{1,5}}?)(?:{_MANNER}){{0,4}}[{_SAYS}]")
 _NO_NAME = re.compile(
-    rf"[他她你我它的了着著在是把将將对對向与與和又便就却卻都只不见見听聽个個{_SAYS[1:]}]|^(?:一|{_MANNER})"
-    r"|[里裡裏中上下来來去面]$"
+    rf"[他她你我它的了着著在是把将將对對向与與又心便就却卻都只不见見听聽个個{_SAYS[1:]}]|^一|^(?:{_MANNER})+$"
+    r"|和(?!尚)|[里裡裏中上下来來去面]$"
 )
 _OPENER = re.compile(
     "(?:只见|只見|却说|卻說|原来|原來|于是|於是|[这這那][时時]|慌得|[唬諕吓嚇]得|喜得|好|那|[这這])*"
@@ -28,10 +28,8 @@ def attribute_chinese(book: list[Paragraph]) -> None:
     tags = [(each, index, _tag(each, index)) for each in book for index in range(len(each.quotes))]
     plain = Counter(match[1] for _, _, tag in tags if tag and (match := _TAG.fullmatch(tag[-1])))
     least = 3 if len(tags) > 300 else 1
-    names = {name for name, n in plain.items() if n >= least and len(name) > 1}
-    names = {
-        name for name in names if not _NO_NAME.search(name) or plain[name] > len(tags) / 200 > 3
-    }
+    names = {name for name, n in plain.items() if n >= least and name[1:]}
+    names = {name for name in names if not _NO_NAME.search(name)}
     # A name that runs on into what its owner does is rarer than the name alone.
     names -= {
         name

@@ -1,8 +1,7 @@
-"""Who speaks in an English novel: by speech tag, pronoun and the taking of turns."""
+"""What English narration says about who speaks: speech tags and the subjects of clauses."""
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .prose import Paragraph
 
@@ -15,176 +14,95 @@ _VERB = (
     r"|echo|hiss|warn|offer|comment|falter|pant|bellow|grunt|snort|prompt|counter)(?:ed|s)"
     r"|(?:continu|observ|[ei]nquir|declar|resum|agre|announc|urg|pursu|interpos|grumbl|mumbl|mus"
     r"|conclud|ventur|ejaculat|chuckl|breath)e[ds]|snapped|sobbed|admitted|begged|thought|began"
-    r"|went on|put in|broke in|told|spoke|quoth|sang)\b"
+    r"|went on|put in|broke in|told|spoke|quoth|sang|shouting|adding|crying|exclaiming)\b"
 )
-_MALE = "Mr|Sir|Lord|Colonel|Captain|Master|Uncle|King|Prince|Duke|Father|Monsieur|General|Major"
-_FEMALE = "Mrs|Miss|Ms|Lady|Aunt|Queen|Princess|Duchess|Madame?|Mother|Sister"
 _NOT_NAME = (
     r"(?!(?:The|An?|And|But|Then|So|He|She|It|They|We|You|His|Her|Their|My|Its|This|That|There|Here"
     r"|When|While|As|At|In|On|After|Before|If|For|With|Now|Yet|However|No|Not|Nothing|Nobody|Some\w*"
     r"|Every\w*|One|All|What|Who|Which|How|To|By|Of|Our|These|Those|Though|Just|Still|Presently)\b)"
 )
-_NAME = (
+NAME = (
     rf"(?:(?:Mrs?|Ms|Dr|St)\. )?{_NOT_NAME}[A-ZÀ-Þ][a-zß-ÿ'’]?[\w-]+"
     r"(?: (?:de |van |von )?[A-ZÀ-Þ][\w-]+){0,2}\b(?!['’]s)"
 )
 _WHO = (
-    rf"\b(?:(?P<pronoun>[Ss]he|[Hh]e|I|[Ii]t|[Tt]hey)\b|(?:(?:[Tt]he|poor|old|little|young) ){{0,3}}"
-    rf"(?P<name>{_NAME})|(?P<other>(?:[Tt]he|[Hh]is|[Hh]er|[Mm]y|[Tt]heir|an?|one) "
+    rf"\b(?:(?P<pronoun>[Ss]he|[Hh]e|I|[Ii]t|[Tt]hey)\b"
+    rf"|(?:(?:[Tt]he|poor|old|little|young) ){{0,3}}"
+    rf"(?P<name>{NAME})|(?P<other>(?:[Tt]he|[Hh]is|[Hh]er|[Mm]y|[Tt]heir|an?|one) "
     r"(?:(?:old|young|little|other|poor|first|second) )?[a-z]+))"
 )
-_AUXILIARY = (
-    r"(?: (?:\w+ly|then|had|now|only|soon|again|thus|would|at last|at length|soon afterwards))"
+_ADVERB = r"(?: (?:\w+ly|very|then|had|now|soon|afterwards|again|thus|would|at last|at length))"
+_INVERTED = re.compile(rf"\W{{0,3}}{_VERB}(?: out)? {_WHO}")
+_DIRECT = re.compile(rf"{_WHO}{_ADVERB}{{0,2}} {_VERB}")
+_SUBJECT = re.compile(
+    r"(?:^\W{0,3}|(?<!Mr|Dr|St|Ms)(?<!Mrs)[.!?;:] |, (?=[Ss]?he |I )"
+    rf"|\b(?:[Aa]nd|[Bb]ut|[Ww]hen|[Tt]hen|So|Here|while|which|(?:at last|at length),?) )"
+    rf"{_WHO}(?=,? [a-z])"
 )
-_INVERTED = re.compile(rf"[\W]{{0,3}}{_VERB}(?: out)? {_WHO}")
-_DIRECT = re.compile(rf"{_WHO}{_AUXILIARY}{{0,2}} {_VERB}")
-_SUBJECT = re.compile(rf"(?:^|[,;] (?:and |but |when |so )?|^(?:And|But|Then|So|Here|When) ){_WHO}")
-_SPEAKS = re.compile(rf"\b{_VERB}")
-_SENTENCE = re.compile(r"(?<!Mr)(?<!Mrs)(?<!Dr)(?<!St)(?<!Ms)[.!?] ")
-_PRONOUN = re.compile(r"\b(?:([Hh]e|[Hh]is|himself)|[Ss]he|[Hh]er|herself)\b")
+_RELATIVE = re.compile(rf"{_WHO}, who\b")
+_SPEAKS = re.compile(rf"\b(?:{_VERB}|say\b)")
+_GOES_ON = re.compile(r"\b(?:add|continu|resum|pursu)ed\b|went on")
+_SENTENCE = re.compile(r"(?<!Mr|Dr|St|Ms)(?<!Mrs)[.!?] ")
 _KIN = {
     "he": re.compile(r"\b(?:father|husband|brother|uncle|son|nephew|man|gentleman|boy)$"),
     "she": re.compile(r"\b(?:mother|wife|sister|aunt|daughter|niece|woman|lady|ladyship|girl)$"),
 }
-_VAGUE = re.compile(r".*\b(?:other|latter|former|first|second|lady|gentleman|man|woman|voice|girl)")
 
 
 @dataclass(frozen=True)
-class _Tag:
-    """What narration says of a speaker: a name, or only that it is `he`, `she` or someone else."""
+class Mention:
+    """Someone by name, by pronoun, or by a phrase such as `her aunt`, which implies a pronoun."""
 
     name: str | None = None
     pronoun: str | None = None
     phrase: str | None = None
+    goes_on: bool = False
+    """The verb says that they were speaking already."""
 
 
-@dataclass
-class _Floor:
-    """The state of the conversation: who spoke last, and who was last the subject."""
-
-    turns: list[str | None] = field(default_factory=list)
-    subjects: list[str] = field(default_factory=list)
-
-
-def attribute_english(book: list[Paragraph]) -> None:
-    """Give each quotation its speaker where the text settles it."""
-    tags = [[_tag(each, index) for index in range(len(each.quotes))] for each in book]
-    flat = [tag for found in tags for tag in found if tag]
-    names = Counter(tag.name for tag in flat if tag.name)
-    phrases = Counter(tag.phrase for tag in flat if tag.phrase and tag.phrase.startswith("the "))
-    known = {name: f"Mr. {name}" if f"Mr. {name}" in names else name for name in names}
-    known |= {
-        phrase: phrase.title()
-        for phrase, count in phrases.items()
-        if count >= 5 and not _VAGUE.fullmatch(phrase)
-    }
-    genders = _genders(book, known)
-    floor, above = _Floor(), None
-    for paragraph, found in zip(book, tags, strict=True):
-        if above and above.chapter != paragraph.chapter:
-            floor, above = _Floor(), None
-        if paragraph.quotes:
-            _attribute(paragraph, found, above, floor, known, genders)
-        else:
-            floor.subjects += _subjects(paragraph.text, known)
-            if len(paragraph.text) > 200:
-                floor.turns = []
-        above = paragraph
-
-
-def _attribute(
-    paragraph: Paragraph,
-    tags: list[_Tag | None],
-    above: Paragraph | None,
-    floor: _Floor,
-    known: dict[str, str],
-    genders: dict[str, str],
-) -> None:
-    quotes = paragraph.quotes
-    open_quote = (
-        above.quotes[-1] if above and above.quotes and not above.quotes[-1].closed else None
-    )
-    if open_quote and quotes[0].start == 0 and not any(tags):
-        for quote in quotes:
-            quote.speaker = open_quote.speaker
-        return
-    before, last = [None, None, *floor.turns[-2:]][-2:]
-    answering = before if before != last and above and above.quotes else None
-    lead = _subjects(paragraph.gap(0), known)
-    named = [tag and known.get(tag.name or tag.phrase or "", tag.name) for tag in tags]
-    tag = next(filter(None, tags), None)
-    speaker = next(filter(None, named), None)
-    if speaker:
-        pass
-    elif tag and tag.pronoun in ("he", "she") and not tag.phrase:
-        inner = [] if lead or not (above and above.quotes) else [answering]
-        recent = [*lead[::-1], *inner, *floor.subjects[:-5:-1]]
-        speaker = next((name for name in recent if name and genders.get(name) == tag.pronoun), None)
-        if not lead and above and above.quotes and speaker == last and before != last:
-            speaker = None
-    elif tag:
-        fits = answering and tag.pronoun and genders.get(answering) == tag.pronoun
-        speaker = answering if fits else None
-    elif paragraph.gap(0):
-        speaker = lead[-1] if len(set(lead)) == 1 and paragraph.gap(0)[-1] in ",:-—" else None
-    elif above and not above.quotes:
-        introduced = _subjects(_SENTENCE.split(above.text)[-1], known)
-        speaker = introduced[0] if introduced and above.text[-1] in ",:-—" else None
-    else:
-        speaker = answering
-    if speaker and not any(named) and _addresses(paragraph, speaker):
-        speaker = None
-    for index, (quote, name) in enumerate(zip(quotes, named, strict=True)):
-        speaker = quote.speaker = name or speaker
-        floor.subjects += _subjects(paragraph.gap(index), known)
-    floor.turns.append(speaker)
-    floor.subjects += [speaker] if speaker else []
-
-
-def _tag(paragraph: Paragraph, index: int) -> _Tag | None:
+def speech_tag(paragraph: Paragraph, index: int) -> Mention | None:
+    """Who the narration on either side of that quotation says is speaking."""
     before, after = paragraph.gap(index), paragraph.gap(index + 1)
-    quote = paragraph.quotes[index]
     match = _INVERTED.match(after)
-    if not match and (quote.text[-1] != "." or index + 1 == len(paragraph.quotes)):
+    if not match and paragraph.quotes[index].text[-1] != ".":
         match = _DIRECT.match(after.lstrip(",-—( "))
-    if not match and before[-1:] in (",", ":", "-", "—") and not _INVERTED.match(before):
-        sentence = _SENTENCE.split(before[-400:])[-1]
-        direct = [each for each in _DIRECT.finditer(sentence) if not each["other"]]
-        match = direct[-1] if direct else _SPEAKS.search(sentence) and _SUBJECT.search(sentence)
-    if not match:
+    if match:
+        return _mention(match)
+    inside_speech = index and not _SENTENCE.search(before) and len(before) < 60
+    return None if inside_speech and _INVERTED.match(before) else introduction(before)
+
+
+def introduction(narration: str) -> Mention | None:
+    """The subject of a last sentence that has a verb of speech and leads into a quotation."""
+    sentence = last_sentence(narration)
+    verbs = list(_SPEAKS.finditer(sentence))
+    if not verbs or sentence[-1] in ".!?)":
         return None
+    if sentence[-1].isalnum() and len(sentence) - verbs[-1].end() > 25:
+        return None
+    lead = sentence[: verbs[-1].end()]
+    matches = [*_SUBJECT.finditer(lead), *_RELATIVE.finditer(lead), *_DIRECT.finditer(lead)]
+    found = [_mention(match) for match in sorted(matches, key=lambda match: match.end())]
+    people = [each for each in found if each.name or each.pronoun]
+    return people[-1] if people else None
+
+
+def subjects(narration: str) -> list[Mention]:
+    """The people, other than pronouns, whom its clauses are about."""
+    found = map(_mention, _SUBJECT.finditer(narration))
+    return [each for each in found if each.name or each.phrase]
+
+
+def last_sentence(narration: str) -> str:
+    return _SENTENCE.split(narration[-500:])[-1]
+
+
+def _mention(match: re.Match[str]) -> Mention:
+    goes_on = bool(_GOES_ON.search(match[0]))
     if match["name"] or match["pronoun"] == "I":
-        return _Tag(name=match["name"] or NARRATOR)
+        return Mention(name=match["name"] or NARRATOR)
     if match["pronoun"]:
-        return _Tag(pronoun=match["pronoun"].lower())
+        return Mention(pronoun=match["pronoun"].lower(), goes_on=goes_on)
     phrase = match["other"].lower()
-    return _Tag(None, next((key for key, kin in _KIN.items() if kin.search(phrase)), None), phrase)
-
-
-def _subjects(narration: str, known: dict[str, str]) -> list[str]:
-    """The known speakers who are the subjects of its sentences."""
-    matches = (_SUBJECT.search(sentence) for sentence in _SENTENCE.split(narration))
-    return [known[match["name"]] for match in matches if match and match["name"] in known]
-
-
-def _genders(book: list[Paragraph], known: dict[str, str]) -> dict[str, str]:
-    """By title, or else by the pronoun that most often comes next after the name."""
-    votes: dict[str, Counter[str]] = defaultdict(Counter)
-    names = re.compile(_NAME)
-    for paragraph in book:
-        for narration in map(paragraph.gap, range(len(paragraph.quotes) + 1)):
-            for name in names.finditer(narration):
-                pronoun = _PRONOUN.search(narration, name.end(), name.end() + 60)
-                if name[0] in known and pronoun:
-                    votes[known[name[0]]]["he" if pronoun[1] else "she"] += 1
-    genders = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
-    for name in known.values():
-        for pronoun, titles in (("he", _MALE), ("she", _FEMALE)):
-            if re.match(rf"(?:{titles})\b", name):
-                genders[name] = pronoun
-    return genders
-
-
-def _addresses(paragraph: Paragraph, name: str) -> bool:
-    """People do not call themselves by name."""
-    return any(name in quote.text for quote in paragraph.quotes)
+    pronoun = next((key for key, kin in _KIN.items() if kin.search(phrase)), None)
+    return Mention(None, pronoun, phrase, goes_on)

@@ -1,0 +1,94 @@
+import io
+import re
+import zipfile
+
+import pytest
+
+from rolecast.schemas.errors import BadInput
+
+NOVEL = """CHAPTER I.
+
+Odile set down her hammer. She had been on the roof since dawn.
+
+“Somebody,” said Odile, “has moved
+the ladder.”
+
+“It was in my beans,” Mr. Tarn replied.
+
+“I can’t fly.”
+
+“Then wait.”
+
+“For how long?” she asked.
+
+The so-called “ladder” lay in the wet grass all that afternoon.
+
+“Supper!” I shouted.
+
+CHAPTER II.
+
+“Is anyone at home?”
+"""
+SAID = [
+    ("Odile", "Somebody, has moved the ladder."),
+    ("Mr. Tarn", "It was in my beans,"),
+    ("Odile", "I can’t fly."),
+    ("Mr. Tarn", "Then wait."),
+    ("Odile", "For how long?"),
+    ("Narrator", "Supper!"),
+]
+
+
+@pytest.mark.parametrize("marks", ["“”", '""', "‘’", "''"])
+def test_quotations_are_attributed_by_tag_turn_and_pronoun(read, marks):
+    result = read(NOVEL.translate(str.maketrans("“”", marks)))
+    assert result.file.format == "novel"
+    assert result.said == SAID
+    assert (result.lines[-1].speaker, result.lines[-1].scene) == (None, "CHAPTER II.")
+    assert result.file.notes == ("1 of 8 quotations have no sure speaker and stay narration",)
+
+
+def test_an_epub_is_read_in_the_order_of_its_spine(read):
+    body = "".join(f"<p>{paragraph}</p>" for paragraph in NOVEL.split("\n\n"))
+    first, second = re.split("(?=<p>The so-called)", body)
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as book:
+        book.writestr("META-INF/container.xml", '<c><rootfile full-path="b/book.opf"/></c>')
+        book.writestr(
+            "b/book.opf",
+            '<package><title>The Ladder</title><item id="a" href="a.html"/>'
+            '<item id="z" href="z%20z.html"/><itemref idref="z"/><itemref idref="a"/></package>',
+        )
+        book.writestr("b/a.html", second)
+        book.writestr("b/z z.html", f"<head><title>“No,” said Head.</title></head>{first}")
+    result = read(file.getvalue(), "a.epub")
+    assert result.said == SAID
+    assert result.lines[0].work == "The Ladder"
+
+
+def test_a_chinese_tag_names_its_subject_and_not_who_is_spoken_to(read):
+    result = read(
+        "第一回 渡河\n\n船夫道：「上船罷。」阿青笑道：「水太\n急了。」那船夫放下竹篙，"
+        "對阿青道：「不怕。」他又道：「坐穩。」\n\n「走罷。」阿青說。"
+    )
+    assert result.said == [
+        ("船夫", "上船罷。"),
+        ("阿青", "水太急了。"),
+        ("船夫", "不怕。"),
+        ("阿青", "走罷。"),
+    ]
+
+
+def test_a_biography_is_a_character_without_speeches(read):
+    opening = "Odile Marsh (1801–1870) was a slater. She roofed the old town hall."
+    result = read(f"# Odile Marsh\n\n{opening}\n\n## Later\n\nMarsh retired to the coast.", "a.md")
+    (odile,) = result.roster.chosen
+    assert (odile.name, odile.speeches, odile.description) == ("Odile Marsh", 0, opening)
+    assert (result.lines[-1].scene, result.lines[-1].text) == (
+        "Later",
+        "Marsh retired to the coast.",
+    )
+
+
+def test_other_prose_is_not_taken_for_a_life(read):
+    with pytest.raises(BadInput, match="no dialogue found"):
+        read("Roofing Notes\n\nSlate is a rock. It splits well.\n\nWarning: wear boots.")

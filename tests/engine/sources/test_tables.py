@@ -1,0 +1,104 @@
+import io
+import json
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from rolecast.schemas.errors import BadInput
+
+SAID = [("Odile", "Well, who moved it?"), ("Tarn", "I did.")]
+RECORDS = [{"Speaker": name, "Text": text} for name, text in SAID]
+
+
+def parquet():
+    pq.write_table(pa.Table.from_pylist(RECORDS), file := io.BytesIO())
+    return file.getvalue()
+
+
+def workbook():
+    book = openpyxl.Workbook()
+    for row in [["My script"], [], [None, "ROLE", "Line"], *([None, *said] for said in SAID)]:
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+FILES = {
+    "plain.csv": 'speaker,text\nOdile,"Well, who moved it?"\nTarn,I did.',
+    "excel.csv": "sep=;\r\nDraft 2;\r\n;\r\n NAME ;Dialogue;\r\n"
+    "ODILE;Well, who moved it?;\r\n;\r\nTARN;I did.",
+    "numbered.tsv": "line\tcharacter\tspeech\n1\tOdile\tWell, who moved it?\n2\tTarn\tI did.",
+    "unicode.txt": "Who\tText\nOdile\tWell, who moved it?\nTarn\tI did.".encode("utf-16"),
+    "list.json": json.dumps(RECORDS, indent=2),
+    "nested.json": json.dumps({"scenes": [{"scene": 1, "lines": RECORDS}]}),
+    "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
+    "table.parquet": parquet(),
+    "book.xlsx": workbook(),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_kind_of_table_gives_the_same_speeches(read, name):
+    assert read(FILES[name], name).said == SAID
+
+
+def test_rows_of_one_speaker_are_joined_within_a_scene(read):
+    rows = "1,Odile,Up\n1,[stage direction],She climbs\n,Odile,and up.\n2,Odile,Down.\n"
+    lines = read("scene,speaker,text\n" + rows, "a.csv").lines
+    assert [(line.scene, line.speaker, line.text, line.file_line) for line in lines] == [
+        ("scene 1", "Odile", "Up and up.", 2),
+        ("scene 1", None, "She climbs", 3),
+        ("scene 2", "Odile", "Down.", 5),
+    ]
+
+
+def test_other_columns_are_named_in_the_job(read):
+    text = "qui,dit,livre\nOdile,Up.,Roof\nOdile,Down.,Well"
+    with pytest.raises(BadInput, match=r"a\.csv:1: .*'qui', 'dit', 'livre'.*columns:"):
+        read(text, "a.csv")
+    result = read(text, "a.csv", columns={"speaker": "Qui", "text": "dit", "work": "livre"})
+    assert [each.work for each in result.roster.speakers] == ["Roof", "Well"]
+
+
+def test_unquoted_tabs_keep_their_quotation_marks(read):
+    assert read('who\ttext\nOdile\t"Up," I said.', "a.tsv").said == [("Odile", '"Up," I said.')]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "who,text\nOdile,Up.\nTarn,Well, no.", ":3: this row has 3 cells"),
+        ("a.csv", 'who,text\nOdile,"Up.\nTarn,No.', ":2: a quotation mark"),
+        ("a.csv", "who,text,text\nOdile,Up.,Down.", ":1: two columns"),
+        ("a.csv", "who,text\n", "no dialogue"),
+        ("a.jsonl", '{"who": "Odile", "text": "Up."}\n{"who": ', ":2: this is not valid JSON"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.parquet", parquet()[:-20], "not a whole Parquet file"),
+        ("a.xlsx", workbook()[:-50], "not a whole zip"),
+    ],
+    ids=range(8),
+)
+def test_a_damaged_table_is_refused_with_its_line(read, name, text, message):
+    with pytest.raises(BadInput, match=message):
+        read(text, name)
+
+
+def test_a_rolebench_profile_gives_its_role_alone(read, tmp_path):
+    (tmp_path / "desc.json").write_text('{"Odile Marsh": "A slater."}')
+    rows = [
+        ("narrator", "A roof."),
+        ("Odile Marsh", "Up."),
+        ("Tarn", "Down."),
+        ("Odile Marsh", "No."),
+    ]
+    text = "\n".join(
+        json.dumps({"act_id": 1, "diag_id": n, "role": role, "content": content})
+        for n, (role, content) in enumerate(rows)
+    )
+    result = read(text, "profiles-eng-Odile Marsh.jsonl")
+    (odile,) = result.roster.chosen
+    assert (odile.name, odile.speeches, odile.description) == ("Odile Marsh", 2, "A slater.")
+    assert result.narration == ["A roof."]
+    assert ("Tarn", "Down.") in result.said

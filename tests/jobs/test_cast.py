@@ -1,0 +1,53 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from rolecast.jobs.cast import cast, cast_json, cast_text
+from rolecast.schemas.errors import BadInput
+
+PLAY = "ODILE: Up.\n\nTARN: No.\n\nODILE: Yes.\n\nTARN: Why?\n\nODILE MARSH: Because.\n"
+JOB = "output: out\nsources: [.]\nteacher: {kind: api, model: any}\n"
+
+
+@pytest.fixture
+def play(tmp_path):
+    (tmp_path / "roof.txt").write_text(PLAY)
+    return tmp_path / "roof.txt"
+
+
+def test_suggested_aliases_can_be_pasted_into_the_job(play, tmp_path):
+    report = cast_text(cast([play]))
+    assert report.splitlines()[1].split()[1:3] == ["play", "utf-8"]
+    (tmp_path / "job.yaml").write_text(JOB + report[report.index("cast:\n") :])
+    assert json.loads(cast_json(cast([tmp_path / "job.yaml"]))) == [
+        {"work": "roof", "name": "Odile", "aliases": ["Odile Marsh"], "speeches": 3},
+        {"work": "roof", "name": "Tarn", "aliases": [], "speeches": 2},
+    ]
+
+
+def test_published_tables_are_not_read_back_as_sources(play, tmp_path):
+    for _ in range(2):
+        cast([tmp_path], tmp_path / "out")
+    assert pl.read_parquet(tmp_path / "out/characters")["speeches"].to_list() == [2, 2, 1]
+    assert pl.read_parquet(tmp_path / "out/lines")["file_line"].to_list() == [1, 3, 5, 7, 9]
+
+
+@pytest.mark.parametrize("kept", ["pins/profiles.json", "characters/odile.png"])
+def test_neither_a_run_nor_the_users_files_are_overwritten(play, tmp_path, kept):
+    path = tmp_path / "out" / kept
+    path.parent.mkdir(parents=True)
+    path.touch()
+    with pytest.raises(BadInput, match="another folder"):
+        cast([play], tmp_path / "out")
+    assert path.exists()
+
+
+def test_casting_loads_neither_ray_nor_torch(play):
+    code = (
+        "import sys; from rolecast.jobs.cast import cast; cast(sys.argv[1:]);"
+        "assert not {'ray', 'torch'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, play], check=True)
