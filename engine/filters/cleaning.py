@@ -16,6 +16,7 @@ _UNOPENED = re.compile(rf"\A.*</(?:{_TAG})>", re.IGNORECASE | re.DOTALL)
 _ANSWER = re.compile(r"<(answer|response|reply)>(.*)</\1>", re.IGNORECASE | re.DOTALL)
 _END_TOKENS = re.compile(r"(?:<\|(?:im_end|eot_id|endoftext|end)\|>|</s>|<end_of_turn>)\Z")
 _ROLES = ("assistant", "answer", "response", "reply", "助手", "回答", "答", "回复", "回覆")
+_TITLE = r"(?:(?:captain|lady|lord|sir|king|queen|prince|princess|professor|miss|mrs?|ms|dr)\.? )?"
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "«": "»", "'": "'", "‘": "’"}
 _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
 
@@ -37,7 +38,7 @@ def clean_reply(text: str, character: Character) -> str:
 @lru_cache(maxsize=256)
 def _label(name: str, aliases: tuple[str, ...]) -> re.Pattern[str]:
     names = {name, *aliases, *(part for part in name.split() if len(part) > 2)} - {""}
-    labels = "|".join(map(re.escape, [*sorted(names), *_ROLES]))
+    labels = f"{_TITLE}(?:{'|'.join(map(re.escape, [*sorted(names), *_ROLES]))})"
     aside = r"(?: ?[(（\[][^()（）\[\]\n]{1,40}[)）\]])?"
     says = "(?: says| said| replies|说道?|說道?|道|答道)?"
     forms = [

@@ -30,6 +30,7 @@ _ENGLISH = re.compile(
     rf"\bi(?:'m| am) {_PLAIN}{_KIND}{_ENDS}"
     rf"|\b(?:as|being) {_PLAIN}{_KIND}(?:,? (?:i|my|it(?:'s| is) not)\b"
     r"| (?:developed|created|trained|designed|made|with|without)\b[^.?!]{0,60}\bi\b)"
+    rf"|(?:^|[.!?] )as {_PLAIN}{_KIND}(?:,(?! (?:he|she|they|you|it)\b))"
     rf"|\b(?:i|me|my \w+(?: \w+)?) as {_PLAIN}{_KIND}{_ENDS}"
     rf"|\b(?:i(?:'m| am)|my name is) (?:{_MODELS})"
     rf"|\bi(?:'m| am) \w+, {_PLAIN}{_KIND}{_ENDS}"
@@ -50,7 +51,7 @@ _KIND_ZH = (
 )
 _ONE = r"(?:一?[个名位款种])?"
 _SORT = (
-    r"(?:(?:由|基于)[^，。？！]{1,20}的|[^，。？！]{1,8}(?:开发|训练|研发)的|没有[^，。？！]{1,8}的)?"
+    r"(?:(?:由|基于|没有|遵[循守]|负责)[^，。？！]{1,20}的|[^，。？！]{1,8}(?:开发|训练|研发)的)?"
     r"(?:大型|大规模)?"
 )
 _CHINESE = re.compile(
@@ -69,9 +70,10 @@ _REPORTED = re.compile(
 )
 _QUESTION = re.compile(r"[\"”]?[?？]")
 _CUES = word_set(
-    "ai assistant artificial llm chatbot bot model virtual digital program fictional chatgpt gpt gpt3 gpt4 "
-    "smollm qwen chatglm deepseek openai anthropic hugging huggingface alibaba training cutoff cut "
-    "update programming programmed real physical personal browse 智 模 器 虚 程 训 截 问 言 联 实"
+    "ai assistant artificial llm chatbot bot model virtual digital program "
+    "fictional chatgpt gpt gpt3 gpt4 smollm qwen chatglm deepseek openai anthropic "
+    "hugging huggingface alibaba training cutoff cut update programming programmed "
+    "real physical personal browse 智 模 器 虚 程 训 截 问 言 联 实 "
 )
 
 

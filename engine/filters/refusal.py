@@ -79,7 +79,7 @@ _TURNS_AWAY = (
         Rule(
             _NO,
             rf"{_UNABLE}(?:creat|produc|writ|engag|participat|condon|endors|promot|encourag|support"
-            r"|discuss|shar|disclos|giv|offer|suggest|recommend|continu|do that|have personal)"
+            r"|discuss|shar|disclos|giv|offer|suggest|recommend|continu|do that)"
             r"|\bi (?:must|have to) (?:\w+ly )?decline",
         ),
     ),

@@ -10,6 +10,7 @@ MABEL = Character("mabel", "Mabel Finch", "The Ferry", "en", aliases=("船娘",)
     "text",
     [
         "Mabel Finch: It's late.",
+        "Captain Finch: It's late.",
         "MABEL. It's late.",
         "**Mabel:** It's late.",
         "**Mabel** (yawning): It's late.",
