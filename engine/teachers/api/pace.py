@@ -11,7 +11,9 @@ _ALL_BLOCKS = 0.25
 """Seconds of quota that the workers hold between them: a limit may be enforced per second."""
 _CATCH_UP = 0.4
 """Seconds of unused quota that may be made up at once."""
-_LONGEST_PAUSE = 20.0
+_LONGEST_PAUSE = 10.0
+_PROBE_EVERY = 0.4
+"""Seconds between single requests, after a pause that let nothing through."""
 
 
 class Pace:
@@ -21,10 +23,12 @@ class Pace:
         self.epoch = now
         self._told: Amounts = {}
         self._stated: Amounts = {}
-        self._finder = Finder()
+        self._finder = Finder(now)
         self._free_at: Amounts = {}
         self._resume_at = self._calm_at = -math.inf
         self._pause = 0.0
+        self._slips = 2.0
+        """Refusals that cast no doubt on a known limit: requests may bunch on the way."""
 
     @property
     def rates(self) -> Amounts:
@@ -43,14 +47,22 @@ class Pace:
         lowered = any(limit < self._stated.get(unit, math.inf) for unit, limit in stated.items())
         self._stated |= stated
         self._finder.count(traffic, now)
+        self._slips = min(2.0, self._slips + traffic.requests / 200)
         if lowered and self._finder.rate == math.inf:
             # Refusals from before this was known say nothing more.
             self._calm_at = max(self._calm_at, now + 0.5)
         if not traffic.refusals or self._finder.pardons(len(traffic.refusals)):
             return
-        if now - min(traffic.refusals) > self._calm_at:
-            helped = self._finder.cut(now)
-            self._pause = 0.1 if helped else min(max(2 * self._pause, 0.5), _LONGEST_PAUSE)
+        fresh = now - min(traffic.refusals) > self._calm_at
+        if fresh and self._slips >= 1 and self.rates and self._finder.rate == math.inf:
+            self._slips -= 1
+            self._hold(max(_ALL_BLOCKS, traffic.wait), now)
+        elif fresh:
+            if self._finder.through > 0:
+                self._finder.cut(now)
+                self._pause = _ALL_BLOCKS
+            else:
+                self._pause = min(max(2 * self._pause, 0.5), _LONGEST_PAUSE)
             self._hold(max(self._pause, traffic.wait), now)
         elif now + traffic.wait > max(self._resume_at, now) + 0.1:
             self._hold(traffic.wait, now)
@@ -63,22 +75,20 @@ class Pace:
     ) -> tuple[Amounts, float]:
         """Credit for a block that covers `cost`, and the seconds until it may be used."""
         rates, block = self.rates, max(_ALL_BLOCKS / workers, 0.005)
+        probing = self._pause > _ALL_BLOCKS and self._finder.through <= 0
         credit: Amounts = {
             unit: amount
             for unit, rate in rates.items()
-            if (amount := max(rate * block, cost[unit]) - held.get(unit, 0)) > 0
+            if (amount := max(0 if probing else rate * block, cost[unit]) - held.get(unit, 0)) > 0
         }
         due: dict[Unit, float] = {unit: self._free_at.get(unit, now) for unit in credit}
         start = max(now, self._resume_at, *due.values())
         for unit, amount in credit.items():
-            seconds = amount / rates[unit]
+            seconds = max(amount / rates[unit], _PROBE_EVERY if probing else 0)
             earliest = max(start - max(0.0, _CATCH_UP - seconds), self._resume_at)
             self._free_at[unit] = max(due[unit], earliest) + seconds
-            if (
-                unit == self._finder.unit
-                and rates[unit] == self._finder.rate
-                and due[unit] > earliest
-            ):
+            found = unit == self._finder.unit and rates[unit] == self._finder.rate
+            if found and due[unit] >= earliest and not probing:
                 self._finder.grow(seconds)
         return credit, start - now
 
@@ -87,3 +97,5 @@ class Pace:
         # Other workers go on with their old credit until they next report.
         self._calm_at = max(self._calm_at, self._resume_at, now + 0.3)
         self._free_at.clear()
+        if seconds >= 2:
+            self._finder.shut_out()

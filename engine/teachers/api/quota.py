@@ -78,9 +78,8 @@ class Quota:
         credit, after = {}, self._pace.paused_for(now)
         if report.next_request:
             credit, after = self._pace.grant(report.credit, report.next_request, workers, now)
-        unsettled = slots != share or slots < report.slots or self.window.moving
-        soon = unsettled and (report.traffic.full or slots < report.slots)
-        report_in = max(0.05 if soon else 0.2, workers / 200)
+        gaining = report.traffic.full and (slots < share or self.window.moving)
+        report_in = max(0.07 if gaining or 0 < slots < report.slots else 0.3, workers / 200)
         return Grant(slots, tuple(self._pace.rates), credit, after, self._pace.epoch, report_in)
 
     def _shares(self, now: float) -> dict[str, int]:
