@@ -34,6 +34,10 @@ class RoleGptOptions(RecipeOptions):
     """Exchanges retrieved from the script for each instruction."""
     references: int = Field(default=5, ge=1, le=5)
     """Answers bought for a test or unseen question, the sample's own included."""
+    prompting: Literal["dialogue", "few_shot", "zero_shot"] = "dialogue"
+    """The exchanges as chat turns, pasted into one prompt, or left out."""
+    show_plain_answer: bool = False
+    """Show the teacher an instruction's plain answer, to be said in the character's voice."""
 
     @model_validator(mode="after")
     def _shuffle_needs_a_file(self) -> Self:
@@ -53,6 +57,70 @@ class ContextInstructOptions(RecipeOptions):
     """The longest segment. The teacher's `context` may lower it."""
 
 
+class OwnExchange(Section):
+    """Something said to a character, and their answer."""
+
+    question: str = Field(min_length=1)
+    answer: str = Field(min_length=1)
+
+
+class PlotQuestionsOptions(RecipeOptions):
+    """The Prompt Framework: What, Where and Why questions on plots."""
+
+    source: Literal["passages", "memory"] | None = None
+    """Where plots come from. Left out: passages, or the teacher's memory if there are none."""
+    segment_words: int | None = Field(default=None, ge=40)
+    """The longest passage. Left out: 1000, or 200 for a local teacher."""
+    review: bool = True
+    """Ask whether each plot is authentic, interactive and self-contained."""
+    examples: int = Field(default=5, ge=0)
+    """Exchanges retrieved from the script for each question."""
+    exchanges: dict[str, list[OwnExchange]] = {}
+    """By Name or Work/Name: the user's own examples, shown in place of retrieved ones."""
+
+
+class ExperiencesOptions(RecipeOptions):
+    """Character-LLM's experiences: whole scenes, with the character's thoughts."""
+
+    rounds: int = Field(default=6, ge=1, le=40)
+    """A round is the partner's line, and the character's thought and reply."""
+    words: int = Field(default=600, ge=30)
+    """The length asked for a dialogue, thoughts included."""
+    scenes: int | None = Field(default=None, ge=1, le=20)
+    """Asked for in one call on a passage. Left out: 5, or 1 of a local teacher."""
+    segment_words: int | None = Field(default=None, ge=40)
+    """The longest passage. Left out: 1000, or 200 for a local teacher."""
+
+
+class ProtectiveOptions(RecipeOptions):
+    """Character-LLM's protective experiences: staying puzzled by what lies outside one's world."""
+
+    rounds: int = Field(default=3, ge=1, le=20)
+    topics: list[str] | None = Field(default=None, min_length=1)
+    """What the partner presses on, in place of the built-in topics."""
+    review: bool = True
+    """Ask whether each topic really lies outside the character's world."""
+
+
+class PersonalityOptions(RecipeOptions):
+    """RolePersonality: interviews with the questions of psychological scales."""
+
+    scales: list[str] | None = Field(default=None, min_length=1)
+    """Left out, all of them."""
+    items: JobPath | None = None
+    """A file of items (`scale`, `dimension`, `question` or `item`) to replace the built-in ones."""
+    conversation_share: float = Field(default=0.2, ge=0, le=1)
+    """The share of samples that are conversations across the dimensions of one scale."""
+    turns: int = Field(default=5, ge=2, le=20)
+    """Questions in a conversation."""
+    examples: int = Field(default=5, ge=0)
+    """Exchanges retrieved from the script for each sample."""
+    review: bool = True
+    """Ask whether each question suits the character."""
+    labels: dict[str, dict[str, dict[str, Literal["high", "low"]]]] = {}
+    """By Name or Work/Name, scale and dimension. An answer that contradicts one is rejected."""
+
+
 class CustomRecipeOptions(RecipeOptions):
     """A user's own recipe. Further keys are handed to it as attributes."""
 
@@ -70,6 +138,11 @@ class Recipes(Section):
 
     role_gpt: RoleGptOptions | None = None
     context_instruct: ContextInstructOptions | None = None
+    plot_questions: PlotQuestionsOptions | None = None
+    experiences: ExperiencesOptions | None = None
+    protective: ProtectiveOptions | None = None
+    personality: PersonalityOptions | None = None
+    script: RecipeOptions | None = None
 
     def chosen(self) -> dict[str, RecipeOptions]:
         return {name: options for name, options in self if options and options.samples}

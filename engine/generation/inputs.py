@@ -12,6 +12,7 @@ from ..hashing import draw
 from ..recipes.catalog import find_recipe
 from ..recipes.instructions import deduplicated, read_instructions
 from ..recipes.interface import Instruction
+from ..recipes.materials import Materials
 from ..recipes.shard import RecipeShard, Setting
 from ..sources.reading import read_sources
 from ..store.handouts import Handout
@@ -35,6 +36,7 @@ class Inputs:
         prompts = Prompts.load(output, job.prompts)
         self.setting = Setting(prompts, job.filters, job.folder, job.seed, job.splits.test)
         self.setting.screen()
+        self._materials = Materials(job.recipes, self.roster, output)
         self._lines: dict[str, list[Line]] = defaultdict(list)
         for line in self.roster.lines:
             self._lines[line.work].append(line)
@@ -69,6 +71,7 @@ class Inputs:
             self.setting,
             self.script(character),
             instructions,
+            material=self._materials.of(character, recipe),
         )
 
     def _unseen(self) -> set[str]:

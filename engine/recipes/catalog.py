@@ -7,10 +7,23 @@ from ...schemas.errors import BadInput
 from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
 from ..plugins import load_function
 from .context_instruct import context_instruct
+from .experiences import experiences
 from .interface import Recipe
+from .personality import personality
+from .plot_questions import plot_questions
+from .protective import protective
 from .role_gpt import role_gpt
+from .script import script
 
-BUILT_IN: dict[str, Recipe] = {"role_gpt": role_gpt, "context_instruct": context_instruct}
+BUILT_IN: dict[str, Recipe] = {
+    "role_gpt": role_gpt,
+    "context_instruct": context_instruct,
+    "plot_questions": plot_questions,
+    "experiences": experiences,
+    "protective": protective,
+    "personality": personality,
+    "script": script,
+}
 
 
 def find_recipe(name: str, options: RecipeOptions, folder: Path) -> Recipe:

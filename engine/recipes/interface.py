@@ -5,15 +5,22 @@ A recipe is `async def recipe(role, options, teacher)`, an async generator of `C
 resume is to run it again. It may be endless: the shard stops asking when it has enough.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from ...schemas.recipes import OwnExchange
 from ...schemas.records import Character, Line, Message, Rejection, Split
 from ..hashing import digest, draw
+from ..tally import Tally
+from ..teachers.backend import NotBought
 from ..teachers.teacher import Teacher
 from ..templates import Prompts
-from ..text import words
+from ..text import estimate_tokens, words
+from .scales import Item
+from .writing import is_traditional
 
 Answer = str | list[Message]
 """The character's reply to the question, or a whole conversation that ends on their turn.
@@ -76,6 +83,37 @@ class Role:
     seed: int = 0
     test_share: float = 0
     unseen: bool = False
+    exchanges: Sequence[OwnExchange] = ()
+    """The user's own examples of how the character answers."""
+    items: Sequence[Item] = ()
+    labels: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """`high` or `low`, by the scale and dimension of `items`."""
+    tally: Tally = field(default_factory=Tally)
+
+    @property
+    def chinese(self) -> bool:
+        return self.character.language.partition("-")[0].lower() == "zh"
+
+    @cached_property
+    def traditional(self) -> bool:
+        """Whether the character is written in traditional Chinese script."""
+        character = self.character
+        if not self.chinese:
+            return False
+        own = [line.text for line in self.script if line.speaker == character.name]
+        return is_traditional(character.language, "".join(own[:200]) or character.description or "")
+
+    @contextmanager
+    def followed_by(self, requests: int, like: list[Message], max_tokens: int) -> Iterator[None]:
+        """Have `plan` price the requests that can only be made once this block has its replies."""
+        try:
+            yield
+        except NotBought:
+            tokens = sum(estimate_tokens(message["content"]) for message in like)
+            self.tally.missing += requests
+            self.tally.missing_input_tokens += requests * tokens
+            self.tally.missing_output_cap += requests * max_tokens
+            raise
 
     def draw(self, *parts: object) -> float:
         """A number in [0, 1), fixed by the seed, the character and the parts."""
@@ -87,13 +125,19 @@ class Role:
         return "test" if draw(self.seed, "split", group) < self.test_share else "train"
 
     def text(self, template: str, /, **values: Any) -> str:
-        """A template in the character's language. It is given `character` as well."""
-        language = self.character.language
-        return self.prompts.text(template, language, character=self.character, **values)
+        """A template in the character's language. It is also given `character` and `traditional`."""
+        return self.prompts.text(template, self._language, **self._given, **values)
 
     def messages(self, template: str, /, **values: Any) -> list[Message]:
-        language = self.character.language
-        return self.prompts.messages(template, language, character=self.character, **values)
+        return self.prompts.messages(template, self._language, **self._given, **values)
+
+    @property
+    def _language(self) -> str:
+        return "zh" if self.chinese else self.character.language
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {"character": self.character, "traditional": self.traditional}
 
 
 Recipe = Callable[[Role, Any, Teacher], AsyncIterator[Candidate | Batch]]

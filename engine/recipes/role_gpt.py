@@ -1,7 +1,8 @@
 """RoleLLM's RoleGPT: general instructions, answered in the character's voice.
 
 The teacher gets a system instruction, the character's nearest exchanges as real turns, and the
-instruction. The plain answer is withheld, because seeing it weakens the voice.
+instruction. The plain answer is withheld, because seeing it weakens the voice. The
+options give the alternatives that the paper compares with this.
 """
 
 from collections.abc import AsyncIterator
@@ -11,7 +12,7 @@ from ...schemas.records import Message, Rejection
 from ..teachers.teacher import Teacher
 from ..text import estimate_tokens
 from .interface import Candidate, Role, question_group
-from .voice import Voice, dialogue
+from .voice import Example, Voice, dialogue
 
 MAX_TOKENS = 256
 _RETRIEVED_AT_ONCE = 128
@@ -23,16 +24,24 @@ async def role_gpt(
     system = role.text("role_gpt")
     room = teacher.room(MAX_TOKENS) - estimate_tokens(system)
     voice = Voice(role)
+    shown = 0 if options.prompting == "zero_shot" else options.examples
     instructions = role.instructions
     if options.shuffle:
         instructions = sorted(instructions, key=lambda each: role.draw("role_gpt", each.text))
 
     for start in range(0, len(instructions), _RETRIEVED_AT_ONCE):
         chunk = instructions[start : start + _RETRIEVED_AT_ONCE]
-        retrieved = voice.examples([each.text for each in chunk], options.examples, room)
+        retrieved = voice.examples([each.text for each in chunk], shown, room)
         for instruction, examples in zip(chunk, retrieved, strict=True):
             slot = question_group(instruction.text)
-            messages = dialogue(system, examples, instruction.text)
+            asked = instruction.text
+            if options.show_plain_answer and instruction.plain_answer:
+                asked = role.text("role_gpt_plain_answer", instruction=instruction)
+            examples = _fitting(examples, room - estimate_tokens(asked))
+            messages = dialogue(system, examples, asked)
+            if options.prompting == "few_shot" and examples:
+                pasted = role.text("role_gpt_few_shot", examples=examples, question=asked)
+                messages = dialogue(system, (), pasted)
 
             async def answer(
                 attempt: int, messages: list[Message] = messages, slot: str = slot
@@ -41,7 +50,7 @@ async def role_gpt(
                     messages, slot=slot, attempt=attempt, max_tokens=MAX_TOKENS
                 )
 
-            too_long = estimate_tokens(instruction.text) > room
+            too_long = estimate_tokens(asked) > room
             yield Candidate(
                 slot,
                 instruction.text,
@@ -55,3 +64,10 @@ async def role_gpt(
                 rejection=Rejection("too_long", "raise teacher.context") if too_long else None,
                 distinct=True,
             )
+
+
+def _fitting(examples: list[Example], room: int) -> list[Example]:
+    """A plain answer takes room that the examples were chosen without."""
+    while examples and sum(example.tokens for example in examples) > room:
+        examples = examples[:-1]
+    return examples

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...schemas.models import ModelSpec
@@ -20,6 +20,7 @@ from .assessing import Assessing
 from .catalog import find_recipe
 from .filling import Ending, Filling
 from .interface import Instruction, Role
+from .materials import Material
 from .persona import student_prompt
 
 
@@ -59,6 +60,7 @@ class RecipeShard:
     script: Handout[Line]
     instructions: Handout[Instruction] | None = None
     keeps_rows: bool = True
+    material: Material = field(default_factory=Material)
 
     @property
     def models(self) -> Sequence[ModelSpec]:
@@ -79,12 +81,16 @@ class RecipeShard:
             setting.seed,
             setting.test_share,
             self.unseen,
+            self.material.exchanges,
+            self.material.items.read() if self.material.items else (),
+            self.material.labels,
+            desk.tally,
         )
         assessing = Assessing(
             role,
             recipe=self.recipe,
             system=student_prompt(character, setting.prompts),
-            teacher=self.model.model,
+            teacher="" if self.recipe == "script" else self.model.model,
             tries=options.tries,
             screen=setting.screen(),
             asked=NearDuplicates(setting.filters.similarity),
