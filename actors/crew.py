@@ -102,6 +102,10 @@ class Crew:
         """Raise now for a wrong key or URL that a later step would meet after others have spent."""
         self._models.check(models)
 
+    def rest(self) -> None:
+        """Stop the models before a long wait. They start again when they are next needed."""
+        self._models.close()
+
     def interrupt(self) -> None:
         if self._interrupted:
             raise KeyboardInterrupt

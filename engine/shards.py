@@ -64,6 +64,8 @@ class Desk:
         self.output = output
         self.tally = Tally()
         self.stop: BadInput | StoppedEarly | None = None
+        self.on_missing: Callable[[ModelSpec, str, str, Request], None] | None = None
+        """Told the model, character and partition of each request that a replay misses."""
         self._backends = backends
         self._journals: dict[tuple[str, str], Journal] = {}
         self._lanes: dict[str, Lane] = {}
@@ -80,7 +82,7 @@ class Desk:
         if place not in self._journals:
             self._journals[place] = Journal(self.output.journal.joinpath(*place))
         lane = self._lanes.setdefault(character_id, Lane(character_id))
-        buy = partial(self._buy, model, lane)
+        buy = partial(self._buy, model, lane, partition)
         return Teacher(model, sampling, self._journals[place], buy, self.tally)
 
     def halt(self, cause: BadInput | StoppedEarly | None = None) -> None:
@@ -104,8 +106,10 @@ class Desk:
                 journal.close()
         return Outcome(value, self.tally, self.stop)
 
-    async def _buy(self, model: ModelSpec, lane: Lane, request: Request) -> Reply:
+    async def _buy(self, model: ModelSpec, lane: Lane, partition: str, request: Request) -> Reply:
         if self._backends is None:
+            if self.on_missing:
+                self.on_missing(model, lane.character_id, partition, request)
             raise NotBought
         try:
             return await self._backends(model).complete(request, lane)

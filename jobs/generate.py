@@ -17,6 +17,7 @@ from ..engine.store.hold import held
 from ..engine.store.ledger import spent_usd
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput, StoppedEarly
+from .batching import buy_in_batches
 from .loading import JobLike, load_job
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def generate(job: JobLike, *, preview: int | None = None, redraft: bool = False)
     with replayed(job, preview=preview, redraft=redraft) as (generation, crew):
         for note in reuse_notes(generation):
             say(note)
-        if not generation.finished:
+        buy_in_batches(generation, crew)
+        if not generation.finished and not crew.stopped:
             _buy(generation, crew)
         generation.publish()
         summary = summarise(generation, crew.spent)
@@ -71,7 +73,7 @@ def _buy(generation: Generation, crew: "Crew") -> None:
     crew.check(teachers)
     needed = left = 0.0
     if job.budget_usd is not None:
-        needed = Cost.sum(estimate(generation, crew.replay).values()).usd or 0
+        needed = Cost.sum(estimate(generation, crew.replay, live=True).values()).usd or 0
         left = max(job.budget_usd - spent_usd(output), 0)
     if needed <= left:
         generation.advance(crew.buy)

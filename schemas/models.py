@@ -10,6 +10,9 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 
 from .section import JobPath, Section, job_folder
 
+BATCH_DISCOUNT = 0.5
+"""What a reply costs in a batch, as a share of `price`."""
+
 
 class Sampling(Section):
     """How replies are drawn. An API is sent only the keys that are set."""
@@ -35,6 +38,15 @@ class Price(Section):
 
     def of(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+class BatchMode(Section):
+    """Buying through the OpenAI Batch API: half the price, and up to a day for each round."""
+
+    rounds: int = Field(default=8, gt=0)
+    """The most that one run waits for. Profiles take one, and so does each retry or later turn."""
+    then: Literal["live", "stop"] = "stop"
+    """After the last round: buy the rest live at the full price, or exit with code 3."""
 
 
 class ModelSpec(Section):
@@ -64,6 +76,8 @@ class ModelSpec(Section):
     tpm: float | None = Field(default=None, gt=0)
     """Tokens a minute, over the cluster. Left out, it is learnt from the provider."""
     price: Price | None = None
+    batch: BatchMode | None = None
+    """Generate in batches; `true` takes the defaults. Previews and judging are always live."""
 
     adapter: JobPath | None = None
     """A PEFT folder to load over a local model."""
@@ -100,6 +114,11 @@ class ModelSpec(Section):
             raise ValueError("keep credentials out of the URL; name a variable in api_key_env")
         return url.rstrip("/").removesuffix("/chat/completions")
 
+    @field_validator("batch", mode="before")
+    @classmethod
+    def _on_or_off(cls, batch: Any) -> Any:
+        return ({} if batch else None) if isinstance(batch, bool) else batch
+
     @field_validator("api_key_env")
     @classmethod
     def _a_name_not_a_key(cls, name: str | None) -> str | None:
@@ -112,6 +131,8 @@ class ModelSpec(Section):
     def _find_folder(self, info: ValidationInfo) -> Self:
         if self.kind == "api" and self.adapter:
             raise ValueError("an adapter needs kind: local; an endpoint serves it as a model name")
+        if self.kind != "api" and self.batch:
+            raise ValueError("batch needs kind: api; a local model costs nothing to begin with")
         folder = job_folder(info) / Path(self.model).expanduser()
         if self.kind == "local" and self._folder is None and folder.is_dir():
             self._folder = folder

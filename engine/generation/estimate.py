@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from ...schemas.models import ModelSpec
+from ...schemas.models import BATCH_DISCOUNT, ModelSpec
 from ...schemas.records import Character
 from ..recipes.interface import Instruction
 from ..recipes.shard import RecipeShard
@@ -18,6 +18,7 @@ _ENOUGH_REPLIES = 30
 _SHARE_OF_CAP_USED = 0.35
 _DESCRIPTION = "word " * 80
 _API_SECONDS_A_REQUEST, _API_CONCURRENCY = 3.0, 64
+_SECONDS_A_BATCH = 86_400
 _LOCAL_TOKENS_A_SECOND = {"input": 400, "output": 40}
 
 
@@ -32,7 +33,7 @@ class Cost:
     seconds: float = 0.0
 
     @classmethod
-    def of(cls, model: ModelSpec, tally: Tally) -> "Cost":
+    def of(cls, model: ModelSpec, tally: Tally, live: bool = False) -> "Cost":
         """The requests that a replay missed, with the retries and lengths that it saw."""
         measured = tally.replayed >= _ENOUGH_REPLIES
         passed, failed = tally.passed.total(), tally.failed.total()
@@ -54,6 +55,8 @@ class Cost:
             60 * (given + cap) / model.tpm if model.tpm else 0,
         )
         usd = model.price.of(given, written) if model.price else None if requests else 0
+        if model.batch and requests and not live:
+            usd, seconds = usd and usd * BATCH_DISCOUNT, _SECONDS_A_BATCH
         return cls(requests, given, written, usd, seconds)
 
     @classmethod
@@ -69,8 +72,8 @@ class Cost:
         )
 
 
-def estimate(generation: Generation, replay: Run) -> dict[str, Cost]:
-    """By step, for a generation that has been replayed."""
+def estimate(generation: Generation, replay: Run, *, live: bool = False) -> dict[str, Cost]:
+    """By step, for a generation that has been replayed. If `live`, `batch` is disregarded."""
     tallies: dict[str, Tally] = defaultdict(Tally)
     models = {"profile": generation.inputs.job.teacher}
     for outcome in generation.drafts.values():
@@ -85,7 +88,7 @@ def estimate(generation: Generation, replay: Run) -> dict[str, Cost]:
     for shard, outcome in known.values():
         tallies[shard.recipe].add(outcome.tally)
         models[shard.recipe] = shard.model
-    return {step: Cost.of(models[step], tally) for step, tally in tallies.items()}
+    return {step: Cost.of(models[step], tally, live) for step, tally in tallies.items()}
 
 
 def _imagined(generation: Generation) -> Iterator[tuple[tuple[Character, str], RecipeShard]]:

@@ -1,0 +1,1 @@
+"""Buying replies at half price through the OpenAI Batch API."""

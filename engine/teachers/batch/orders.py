@@ -1,0 +1,112 @@
+"""The record of a batch, kept from before it is submitted until its replies are in the journal."""
+
+import shutil
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+from pydantic import BaseModel
+
+from ....schemas.errors import BadInput
+from ....schemas.models import Price
+from ...store.files import write_whole
+from ...store.ledger import Ledger
+from ...store.output import Output
+
+VERSION = 1
+_RECORD = "order.json"
+
+
+class Terms(BaseModel):
+    """`file_id` is saved before the batch is created, so a batch can always be found by it."""
+
+    rolecast_batch: int = VERSION
+    base_url: str
+    model: str
+    price: Price | None
+    """The full price, as the job file gave it."""
+    round: int
+    created: float
+    requests: int = 0
+    reserved_usd: float = 0.0
+    file_id: str | None = None
+    batch_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Order:
+    output: Output
+    name: str
+    terms: Terms
+
+    @classmethod
+    def new(cls, output: Output, terms: Terms) -> "Order":
+        name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}"
+        order = cls(output, name, terms)
+        order.folder.mkdir(parents=True)
+        return order
+
+    @property
+    def folder(self) -> Path:
+        return batches_folder(self.output) / self.name
+
+    @property
+    def wanted(self) -> Path:
+        """The logical requests. A line's number is its `custom_id`."""
+        return self.folder / "wanted.jsonl"
+
+    @property
+    def sent(self) -> Path:
+        """The file that is uploaded, line for line."""
+        return self.folder / "sent.jsonl"
+
+    def save(self) -> None:
+        write_whole(self.folder / _RECORD, self.terms.model_dump_json(indent=2).encode())
+
+    def reserve(self) -> None:
+        self.save()
+        self._book(self.terms.reserved_usd)
+
+    def close(self, usd: float = 0.0) -> None:
+        """Settle at what it cost, and forget it."""
+        self._book(usd)
+        (self.folder / _RECORD).unlink(missing_ok=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _book(self, usd: float) -> None:
+        if self.terms.price:
+            ledger = Ledger(self.output, f"{self.name}-batch")
+            ledger.accounts["batch"] = usd
+            ledger.save()
+
+
+def batches_folder(output: Output) -> Path:
+    return output.root / "batches"
+
+
+def open_orders(output: Output) -> list[Order]:
+    """Oldest first."""
+    paths = sorted(batches_folder(output).glob(f"*/{_RECORD}"))
+    return [Order(output, path.parent.name, _read(path)) for path in paths]
+
+
+def sweep(output: Output) -> None:
+    """Remove the files of orders that a crash cut off before they had a record."""
+    for folder in batches_folder(output).glob("[0-9]*Z-*/"):
+        if not (folder / _RECORD).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _read(path: Path) -> Terms:
+    try:
+        record = orjson.loads(path.read_bytes())
+        if record["rolecast_batch"] > VERSION:
+            raise BadInput(f"{path}: a newer rolecast submitted this batch. Upgrade rolecast.")
+        return Terms.model_validate(record)
+    except (ValueError, TypeError, KeyError):
+        raise BadInput(
+            f"{path}: this record of a batch is damaged. Restore it, or delete its folder to give "
+            "that batch up and buy its replies again."
+        ) from None
