@@ -125,7 +125,7 @@ class Role:
         return "test" if draw(self.seed, "split", group) < self.test_share else "train"
 
     def text(self, template: str, /, **values: Any) -> str:
-        """A template in the character's language. It is also given `character` and `traditional`."""
+        """A template in the character's language, also given `character` and `traditional`."""
         return self.prompts.text(template, self._language, **self._given, **values)
 
     def messages(self, template: str, /, **values: Any) -> list[Message]:

@@ -102,7 +102,7 @@ scales:
         questions:
           - ["What keeps you awake, if anything does?", "有什么事会让你睡不着觉吗？", "有什麼事會讓你睡不著覺嗎？"]
           - ["After you blunder in public, how do the next days go?", "当众出了丑，接下来几天你是怎么过的？", "當眾出了醜，接下來幾天你是怎麼過的？"]
-          - ["A message you expect is late. What do you imagine?", "等着的消息迟迟不来，你会往哪里想？", "等著的訊息遲遲不來，你會往哪裡想？"]
+          - ["A message you expect is late. What do you imagine?", "等着的消息迟迟不来，你会往哪里想？", "等著的消息遲遲不來，你會往哪裡想？"]
           - ["Which small annoyances get under your skin?", "哪些小事最容易惹你心烦？", "哪些小事最容易惹你心煩？"]
       psychoticism:
         high: tough-minded, impulsive and heedless of others
@@ -226,7 +226,7 @@ scales:
         high: notices, understands and manages feelings well
         low: misreads and mishandles feelings
         questions:
-          - ["How do you pick the moment to break bad news?", "要告诉别人一个坏消息，你怎么挑时机？", "要告訴別人一個壞訊息，你怎麼挑時機？"]
+          - ["How do you pick the moment to break bad news?", "要告诉别人一个坏消息，你怎么挑时机？", "要告訴別人一個壞消息，你怎麼挑時機？"]
           - ["What have your own moods taught you?", "你从自己的喜怒里悟出过什么？", "你從自己的喜怒裡悟出過什麼？"]
           - ["A companion says that all is well, but it is not. How do you know?", "同伴嘴上说没事，其实有事，你怎么看得出来？", "同伴嘴上說沒事，其實有事，你怎麼看得出來？"]
           - ["How do you lift a household that has lost heart?", "一家人都灰了心，你怎么让他们振作？", "一家人都灰了心，你怎麼讓他們振作？"]
@@ -277,11 +277,11 @@ scales:
         high: shares others' feelings and sees their side
         low: is unmoved by others and keeps to their own view
         questions:
-          - ["You see a beggar shivering in the street. What stays with you afterwards?", "看见乞丐在街头发抖，过后你心里会留下什么？", "看見乞丐在街頭髮抖，過後你心裡會留下什麼？"]
+          - ["You see a beggar shivering in the street. What stays with you afterwards?", "看见乞丐在街头发抖，过后你心里会留下什么？", "看見乞丐在街頭發抖，過後你心裡會留下什麼？"]
           - ["How would your worst enemy tell the story of your quarrel?", "你们之间的过节，让你的死对头来讲，会怎么讲？", "你們之間的過節，讓你的死對頭來講，會怎麼講？"]
           - ["What happens to you when you hear a sad tale?", "听到一段伤心的故事，你会怎样？", "聽到一段傷心的故事，你會怎樣？"]
           - ["A friend has a stroke of good fortune. How much of the joy is yours?", "朋友交了好运，你能跟着高兴几分？", "朋友交了好運，你能跟著高興幾分？"]
-          - ["A servant is scolded in front of you. Where do your thoughts go?", "有个下人当着你的面挨骂，你会想些什么？", "有個下人當著你的面捱罵，你會想些什麼？"]
+          - ["A servant is scolded in front of you. Where do your thoughts go?", "有个下人当着你的面挨骂，你会想些什么？", "有個下人當著你的面挨罵，你會想些什麼？"]
           - ["What do you owe to people whose troubles are their own fault?", "对自作自受的人，你觉得该怎么待他们？", "對自作自受的人，你覺得該怎麼待他們？"]
           - ["Before you blame someone, what do you ask yourself?", "责怪别人之前，你会先问自己什么？", "責怪別人之前，你會先問自己什麼？"]
   lms:
@@ -308,7 +308,7 @@ scales:
         high: thinks money matters greatly
         low: thinks money matters little
         questions:
-          - ["Where does money stand among the good things of life?", "人生种种好东西里，钱排第几？", "人生種種好東西里，錢排第幾？"]
+          - ["Where does money stand among the good things of life?", "人生种种好东西里，钱排第几？", "人生種種好東西裡，錢排第幾？"]
           - ["What would you teach a child about money?", "关于钱，你会怎么教孩子？", "關於錢，你會怎麼教孩子？"]
           - ["You lose half your savings overnight. How great a blow is it?", "一夜之间积蓄少了一半，这对你是多大的打击？", "一夜之間積蓄少了一半，這對你是多大的打擊？"]
           - ["How much should income count in choosing whom to marry?", "挑选终身伴侣时，家底该占多大分量？", "挑選終身伴侶時，家底該佔多大分量？"]
