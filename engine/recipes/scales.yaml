@@ -338,7 +338,7 @@ scales:
           - ["How would you like to spend your days repairing a broken machine?", "要是让你整天修理坏掉的机器，你乐意吗？", "要是讓你整天修理壞掉的機器，你樂意嗎？"]
           - ["What appeals to you, or puts you off, about taking a clock apart?", "拆开钟表看个究竟这件事，哪里吸引你，或者哪里让你厌烦？", "拆開鐘錶看個究竟這件事，哪裡吸引你，或者哪裡讓你厭煩？"]
           - ["You are offered a week of wiring up lamps. What do you say?", "有人请你花几天工夫给电灯接线，你怎么答复？", "有人請你花幾天工夫給電燈接線，你怎麼答覆？"]
-          - ["Would keeping engines running be a pleasure or a chore to you, and why?", "对你来说，保养发动机是乐事还是苦差？为什么？", "對你來說，保養髮動機是樂事還是苦差？為什麼？"]
+          - ["Would keeping engines running be a pleasure or a chore to you, and why?", "对你来说，保养发动机是乐事还是苦差？为什么？", "對你來說，保養發動機是樂事還是苦差？為什麼？"]
       construction_woodwork:
         high: drawn to such work
         low: put off by such work
@@ -394,7 +394,7 @@ scales:
           - ["How would you like to spend your days grooming horses?", "要是让你整天刷洗马匹，你乐意吗？", "要是讓你整天刷洗馬匹，你樂意嗎？"]
           - ["What appeals to you, or puts you off, about training dogs?", "驯狗这件事，哪里吸引你，或者哪里让你厌烦？", "馴狗這件事，哪裡吸引你，或者哪裡讓你厭煩？"]
           - ["You are offered a week of nursing a sick lamb. What do you say?", "有人请你花几天工夫照料生病的羊羔，你怎么答复？", "有人請你花幾天工夫照料生病的羊羔，你怎麼答覆？"]
-          - ["Would feeding other people's pets be a pleasure or a chore to you, and why?", "对你来说，替人喂猫喂鸟是乐事还是苦差？为什么？", "對你來說，替人餵貓喂鳥是樂事還是苦差？為什麼？"]
+          - ["Would feeding other people's pets be a pleasure or a chore to you, and why?", "对你来说，替人喂猫喂鸟是乐事还是苦差？为什么？", "對你來說，替人餵貓餵鳥是樂事還是苦差？為什麼？"]
       athletics:
         high: drawn to such work
         low: put off by such work
@@ -607,7 +607,7 @@ scales:
         high: drawn to such work
         low: put off by such work
         questions:
-          - ["How would you like to spend your days balancing the books?", "要是让你整天结账，你乐意吗？", "要是讓你整天結賬，你樂意嗎？"]
+          - ["How would you like to spend your days balancing the books?", "要是让你整天结账，你乐意吗？", "要是讓你整天結帳，你樂意嗎？"]
           - ["What appeals to you, or puts you off, about checking receipts?", "核对单据这件事，哪里吸引你，或者哪里让你厌烦？", "核對單據這件事，哪裡吸引你，或者哪裡讓你厭煩？"]
           - ["You are offered a week of reckoning taxes. What do you say?", "有人请你花几天工夫计算税款，你怎么答复？", "有人請你花幾天工夫計算稅款，你怎麼答覆？"]
           - ["Would auditing a treasury be a pleasure or a chore to you, and why?", "对你来说，清查库银是乐事还是苦差？为什么？", "對你來說，清查庫銀是樂事還是苦差？為什麼？"]
