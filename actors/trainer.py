@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
+from ray._private.state import state as cluster_state
 from ray.exceptions import RayActorError
 
 from ..engine.training.allocator import KEEP_FREED_MEMORY
@@ -35,7 +36,7 @@ def gpus_a_worker(name: str, student: Student) -> int:
     """Refuses workers that the cluster could never hold, since Ray would wait for ever."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     # An autoscaling cluster may grow to this. Ray has no public call for it.
-    ceiling = ray._private.state.state.get_max_resources_from_cluster_config() or {}  # pyright: ignore[reportAttributeAccessIssue]
+    ceiling = cluster_state.get_max_resources_from_cluster_config() or {}
     any_gpu = any(node.get("GPU", 0) >= 1 for node in (*nodes, ceiling))
     gpus = int(any_gpu) if student.gpus is None else student.gpus
 
@@ -67,8 +68,9 @@ def run_courses(
             _watch(name, _start(left, gpus, storage / f"run-{restart}", board), board, say)
             return
         except TrainingFailedError as error:
-            if mistake := ray.get(board.read.remote()).mistake:
-                raise BadInput(mistake) from None
+            news: Any = ray.get(board.read.remote())
+            if news.mistake:
+                raise BadInput(news.mistake) from None
             if not _a_worker_died(error):
                 raise
             if restart < RESTARTS:

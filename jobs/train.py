@@ -74,7 +74,8 @@ def render_training(training: Training) -> str:
             else "no samples held out"
         )
         lines += [
-            f"{one.name}: {state}, on {record.counts.trained} samples in {len(record.steps)} steps",
+            f"{one.name}: {state}, on {record.counts.trained} samples in {len(record.steps)} steps"
+            + ("" if record.packed else " (plain batches: this model cannot share prefixes)"),
             f"  training loss {last.train_loss:.3f}, {held_out}",
             f"  {one.folder}",
         ]

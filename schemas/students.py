@@ -57,7 +57,7 @@ class Student(Section):
     """`qlora` is LoRA over a 4-bit base, and needs bitsandbytes. `full` tunes every weight."""
     rank: int = Field(default=16, gt=0)
     """LoRA's rank."""
-    alpha: float | None = Field(default=None, gt=0)
+    alpha: int | None = Field(default=None, gt=0)
     """LoRA's alpha. Left out: twice the rank."""
     target_modules: list[str] | None = Field(default=None, min_length=1)
     """The layers that get LoRA weights. Left out: every linear layer but the output."""

@@ -1,5 +1,7 @@
 """The model card of a trained student."""
 
+from collections.abc import Sequence
+
 import yaml
 
 from .record import TrainingRecord
@@ -56,7 +58,7 @@ def _loss(loss: float | None) -> str:
     return "" if loss is None else f"{loss:.3f}"
 
 
-def _table(columns: tuple[str, ...], rows: list[tuple[object, ...]]) -> str:
+def _table(columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> str:
     lines = [columns, ("---",) * len(columns), *rows]
     cells = ([" ".join(str(cell).split()).replace("|", "\\|") for cell in line] for line in lines)
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)

@@ -107,7 +107,7 @@ class _Writer:
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", limit: int) -> None:
         self.tokenizer, self.limit = tokenizer, limit
         self.ends = end_of_turn_ids(tokenizer)
-        self.counts = dict.fromkeys(("too_long", "no_reply", "refused", "cut"), 0)
+        self.counts: dict[str, int] = dict.fromkeys(("too_long", "no_reply", "refused", "cut"), 0)
         self.prefixes: dict[str, np.ndarray] = {}
         self.content = 0
 

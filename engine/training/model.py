@@ -36,7 +36,7 @@ def load_trainable(student: Student, device: torch.device) -> Any:
     if student.gradient_checkpointing:
         if not model.supports_gradient_checkpointing:
             raise BadInput(f"{student.model} cannot do gradient_checkpointing; turn it off")
-        model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+        model.activation_checkpointing_enable()
     if student.method != "full":
         model = _with_lora(model, student)
     # With dropout, a step would depend on how its samples are divided among workers.
@@ -91,10 +91,10 @@ def _weighted_layers(model: Any) -> list[tuple[str, Any]]:
     return [(name, weight) for name, weight in weights if weight is not None and weight.ndim == 2]
 
 
-def _lora_forward(layer: Any, inputs: torch.Tensor) -> torch.Tensor:
+def _lora_forward(layer: Any, x: torch.Tensor) -> torch.Tensor:
     """PEFT's sum, accumulated by the matrix product itself, which spares two passes over it."""
-    flat = inputs.reshape(-1, inputs.shape[-1])
+    flat = x.reshape(-1, x.shape[-1])
     result = functional.linear(flat, layer.base_layer.weight, layer.base_layer.bias)
     down = functional.linear(flat, layer.lora_A["default"].weight) * layer.scaling["default"]
     result.addmm_(down, layer.lora_B["default"].weight.T.to(result.dtype))
-    return result.view(*inputs.shape[:-1], -1)
+    return result.view(*x.shape[:-1], -1)

@@ -51,21 +51,28 @@ def try_packing(model: Any, longest: int) -> bool:
     if any(reach and reach < longest for reach in reaches):
         return False
     random = np.random.default_rng(0)
-    prefix, tails = random.integers(3, 100, 4), random.integers(3, 100, (3, 6))
-    pieces = [Piece(np.concatenate([prefix, tail]), np.arange(10) > 4) for tail in tails]
+    prefix, tails = random.integers(3, 100, 4), random.integers(3, 100, (4, 6))
+    other, *pieces = [Piece(np.concatenate([prefix, tail]), np.arange(10) > 4) for tail in tails]
     former = model.config._attn_implementation
     with torch.no_grad():
-        expected = _plain_logits(model, pieces)[0]
-        tolerance = 1e-4 if expected.dtype == torch.float32 else 3e-2
+        plain = _plain_logits(model, pieces)[0]
+        # bfloat16 rounds too much for one check to do, so tails must also ignore their neighbours.
+        rounding, leak = (1e-4, 1e-4) if plain.dtype == torch.float32 else (0.1, 0.01)
         try:
             model.set_attn_implementation(_ATTENTION)
-            error = _packed_logits(model, [Family(4, pieces)])[0].float() - expected.float()
-            if error.norm() <= tolerance * expected.float().norm():
+            packed = _packed_logits(model, [Family(4, pieces)])[0]
+            moved = _packed_logits(model, [Family(4, [other, *pieces[1:]])])[0]
+            first = int(other.learnt.sum())
+            if _close(packed, plain, rounding) and _close(moved[first:], packed[first:], leak):
                 return True
         except (TypeError, ValueError, RuntimeError, KeyError, IndexError, AttributeError):
             pass  # The ways in which a model refuses an argument or an attention function.
     model.set_attn_implementation(former)
     return False
+
+
+def _close(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> bool:
+    return bool((found.float() - expected.float()).norm() <= tolerance * expected.float().norm())
 
 
 @dataclass(frozen=True)

@@ -77,3 +77,4 @@ def test_other_architectures_fall_back_to_plain_batches(model_type, config):
     assert not try_packing(model, longest=35)
     pieces = [piece for family in families() for piece in family.pieces]
     assert_same(loss_and_gradient(model, plain_loss(model, pieces)), expected)
+    assert not try_packing(model.bfloat16(), longest=35)
