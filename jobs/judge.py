@@ -3,11 +3,12 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow.parquet as pq
 
 from ..cluster.connect import connected
+from ..engine.judging.answering import AnswerShard
 from ..engine.judging.candidates import Candidate, gather_candidates
 from ..engine.judging.contests import ContestShard
 from ..engine.judging.questions import choose_questions
@@ -23,6 +24,9 @@ from ..engine.tally import Tally
 from ..schemas.errors import StoppedEarly
 from ..schemas.job import Job
 from .loading import load_job
+
+if TYPE_CHECKING:
+    from ..actors.crew import Crew
 
 __all__ = ["Summary", "judge", "render_summary"]
 
@@ -57,11 +61,7 @@ def _judge(job: Job, output: Output, folder: Path) -> Summary:
         say(f"Warning: {warning}")
 
     with connected(), hired(output, job.workers, job.budget_usd) as crew:
-        answered = [
-            outcome
-            for shards in rounds
-            for outcome in crew.run(shards, f"Answers of {shards[0].candidate}")
-        ]
+        answered = _answer(crew, rounds, contests)
         judged = crew.run(contests, "Verdicts")
         parts = (pq.read_table(shard.part) for shard in [*answers, *contests])
         publish_table(output, "scores", parts)
@@ -73,9 +73,25 @@ def _judge(job: Job, output: Output, folder: Path) -> Summary:
     if partial:
         raise StoppedEarly(
             f"{crew.stopped}\nThe scores so far are in {output.root / 'summary.json'}, "
-            "marked partial."
+            "marked partial.",
+            result=summary,
         )
     return summary
+
+
+def _answer(
+    crew: "Crew", rounds: Sequence[list[AnswerShard]], contests: Sequence[ContestShard]
+) -> list[Outcome[None]]:
+    shards = [shard for turn in rounds for shard in turn]
+    outcomes = dict(zip((shard.part for shard in shards), crew.replay(shards), strict=True))
+    due = [[shard for shard in turn if not outcomes[shard.part].finished] for turn in rounds]
+    if any(due) and not crew.stopped:
+        # A wrong key for the judge should not come to light after an hour of answering.
+        crew.check([model for turn in [*due, contests] for shard in turn for model in shard.models])
+    for turn in filter(None, due):
+        bought = crew.buy(turn, f"Answers of {turn[0].candidate}")
+        outcomes.update(zip((shard.part for shard in turn), bought, strict=True))
+    return list(outcomes.values())
 
 
 def _reuse(outcomes: Sequence[Outcome[Any]]) -> Iterator[str]:

@@ -84,7 +84,7 @@ def staleness(job: Job, output: Output, name: str) -> str | None:
 
 def _answering(spec: ModelSpec, job: Job) -> ModelSpec:
     sampling = {"temperature": 0} | job.judge.sampling.given() | spec.sampling_with()
-    return spec.model_copy(update={"sampling": Sampling(**sampling)})
+    return spec.model_copy(update={"sampling": Sampling.model_validate(sampling)})
 
 
 def _student(job: Job, output: Output, name: str, questions: pl.DataFrame) -> Candidate:

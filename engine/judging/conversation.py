@@ -49,9 +49,11 @@ def find_part(job: Job, output: Output, character: str | None, player: str | Non
         learnt = {member.character_id for record in records for member in record.characters}
         cast = [member for member in cast if member[0] in learnt] or cast
     character_id, called, _ = cast[0] if character is None else _named(cast, character)
-    # A sample's own prompt is what the student saw; a template may have changed since.
+    # A sample's own prompt is what the student saw; a template may have changed since. Some
+    # recipes add a scene to it, so the shortest is the plain one.
     samples = scan_table(output, "samples").filter(character_id=character_id)
-    system = samples.select(pl.col("messages").list.first()).head(1).collect().item()["content"]
+    prompts = samples.select(pl.col("messages").list.first().struct.field("content")).unique()
+    system = min(prompts.collect()["content"].sort(), key=len)
     if name != player:
         return Part(called, system, player, base_model(student))
     model = tuned_model(output, name, student, character_id)

@@ -43,8 +43,8 @@ def estimate(rows: pl.DataFrame, scale: tuple[float, float] | None = None) -> Es
     groups, group = np.unique(rows["group"].to_numpy().astype(str), return_inverse=True)
     parts, part = np.unique(rows["part"].to_numpy().astype(str), return_inverse=True)
     totals = np.zeros((len(groups), len(parts), 2))
-    np.add.at(totals, (group, part, 0), rows["value"].to_numpy())
-    np.add.at(totals, (group, part, 1), 1)
+    np.add.at(totals[..., 0], (group, part), rows["value"].to_numpy())
+    np.add.at(totals[..., 1], (group, part), 1)
     mean, n = float(_mean(totals.sum(axis=0))), rows["sample_id"].n_unique()
 
     fewest = int((totals[..., 1] > 0).sum(axis=0).min())

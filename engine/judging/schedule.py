@@ -48,7 +48,7 @@ def contest_shards(
     questions: pl.DataFrame,
     folder: Path,
 ) -> list[ContestShard]:
-    """None if the LLM judge is off, or there are not two candidates to compare."""
+    """There are none if the LLM judge is off, or there are not two candidates to compare."""
     spec = job.judge
     if not spec.sample or len(opponents) < 2:
         return []
@@ -80,7 +80,7 @@ def contest_shards(
 
 def _judge_model(job: Job) -> ModelSpec:
     model = job.judge.model or without_style(job.teacher)
-    sampling = Sampling(**{"temperature": 0} | model.sampling_with())
+    sampling = Sampling.model_validate({"temperature": 0} | model.sampling_with())
     return model.model_copy(update={"sampling": sampling})
 
 
@@ -91,6 +91,10 @@ def _by_character(questions: pl.DataFrame) -> dict[str, list[str]]:
 def _characters(output: Output, ids: list[str]) -> list[Character]:
     rows = scan_table(output, "characters").filter(pl.col("character_id").is_in(ids)).collect()
     return [
-        Character(**row | {key: tuple(row[key] or ()) for key in ("aliases", "catchphrases")})
+        Character(
+            aliases=tuple(row.pop("aliases") or ()),
+            catchphrases=tuple(row.pop("catchphrases") or ()),
+            **row,
+        )
         for row in rows.sort("character_id").iter_rows(named=True)
     ]

@@ -1,0 +1,81 @@
+import io
+
+import pytest
+
+from rolecast.engine.teachers.local import streaming
+from rolecast.jobs.chat import chat
+from rolecast.schemas.errors import BadInput
+from tests.judging_samples import for_training, make_job, publish, sample, student, train_here
+from tests.tiny_model import save_tiny_model
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chat")
+    staged = sample("Ada", 0, "experiences", "train")
+    staged.messages[0]["content"] += "\nAt sea."
+    publish(folder, [staged, *for_training()])
+    model = save_tiny_model(folder / "tiny", max_position_embeddings=128)
+    students = {"small": student(model, per_character=True, characters=["Ada"])}
+    sampling = {"max_tokens": 4, "temperature": 0}
+    job = make_job(folder, students=students, judge={"sampling": sampling})
+    train_here(job)
+    return job
+
+
+@pytest.fixture
+def talk(job, monkeypatch, capsys):
+    """Pipes lines in; returns stdout and the conversations that reached the real model."""
+    real = streaming.stream_reply
+
+    def run(lines, **keys):
+        seen = []
+
+        def noting(model, tokenizer, messages, sampling):
+            seen.append([message["content"] for message in messages])
+            return real(model, tokenizer, messages, sampling)
+
+        monkeypatch.setattr(streaming, "stream_reply", noting)
+        monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
+        chat(job, **keys)
+        return capsys.readouterr().out, seen
+
+    return run
+
+
+def test_piped_turns_get_the_training_prompt_and_the_history(talk):
+    out, seen = talk(["Hello", "", "Again", "/new", "Fresh"])
+    first_reply = seen[1][2]
+    assert seen == [
+        ["You are Ada.", "Hello"],
+        ["You are Ada.", "Hello", first_reply, "Again"],
+        ["You are Ada.", "Fresh"],
+    ]
+    assert out.startswith(first_reply + "\n")
+
+
+def test_the_base_gets_the_same_prompt_and_answers_differently(talk):
+    (tuned, asked), (base, asked_base) = talk(["Hello"]), talk(["Hello"], student="small-base")
+    assert asked == asked_base
+    assert tuned != base
+
+
+def test_old_exchanges_leave_a_full_context_and_the_prompt_stays(talk):
+    _, seen = talk([f"turn {number}" for number in range(6)], character="harbour/ada")
+    assert (seen[-1][0], seen[-1][-3], seen[-1][-1]) == ("You are Ada.", "turn 4", "turn 5")
+    assert "turn 0" not in seen[-1]
+    with pytest.raises(BadInput, match="fewer words"):
+        talk(["word " * 40])
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"character": "Adda"}, "did you mean 'Ada'"),
+        ({"character": "Bo"}, "no adapter for Bo"),
+        ({"student": "large"}, "choose among small, small-base"),
+    ],
+)
+def test_an_unknown_character_or_student_is_refused(talk, keys, message):
+    with pytest.raises(BadInput, match=message):
+        talk([], **keys)

@@ -1,0 +1,78 @@
+import json
+
+import polars as pl
+import pytest
+
+from rolecast.jobs.judge import judge, render_summary
+from rolecast.jobs.loading import load_job
+from rolecast.schemas.errors import BadInput, StoppedEarly
+from tests.fake_provider import FakeProvider
+from tests.judging_samples import (
+    find,
+    for_training,
+    held_out,
+    make_job,
+    publish,
+    respond,
+    student,
+    train_here,
+)
+from tests.tiny_model import save_tiny_model
+
+
+def test_a_budget_stop_publishes_a_partial_summary_and_nothing_is_bought_twice(
+    tmp_path, ray_cluster
+):
+    output = publish(tmp_path, held_out())
+    with FakeProvider(respond=lambda body: respond(body["model"], body["messages"])) as provider:
+        with pytest.raises(StoppedEarly, match="marked partial") as stopped:
+            judge(make_job(tmp_path, provider.url, ["good"], budget_usd=0.01))
+        stored = json.loads((output.root / "summary.json").read_text())
+        assert (stored["format"], stored["partial"]) == (1, True)
+        assert [answers["answered"] for answers in stored["answers"]] == [48, 48]
+        assert render_summary(stopped.value.result).startswith("PARTIAL")
+        assert 0 < stored["judge"]["verdicts"] < 176
+
+        summary = judge(make_job(tmp_path, provider.url, ["good"]))
+        bodies = [json.dumps(body) for body in provider.requests]
+        assert len(bodies) == len(set(bodies))
+    assert (summary.partial, summary.judge.verdicts, summary.warnings) == (False, 176, [])
+    assert find(summary.differences, "good", "cus").mean == pytest.approx(1 / 3)
+    # The provider is gone, so this can only come from the journal.
+    assert judge(make_job(tmp_path, provider.url, ["good"])) == summary
+
+
+def test_a_student_and_its_base_answer_and_a_second_run_loads_no_model(
+    tmp_path, ray_cluster, capsys
+):
+    output = publish(tmp_path, for_training() + held_out(1))
+    model = save_tiny_model(tmp_path / "tiny")
+    spec = {"model": None, "include_teacher": False, "sampling": {"max_tokens": 6}, "checks": 1}
+    teacher = {"kind": "local", "model": str(model)}
+    job = make_job(tmp_path, judge=spec, teacher=teacher, students={"small": student(model)})
+    train_here(job)
+    summary = judge(job)
+    assert capsys.readouterr().err.count("Loading") == 2
+    replies = pl.read_parquet(output.table("scores")).filter(dimension="cus").sort("sample_id")
+    tuned, base = (replies.filter(candidate=name)["reply"] for name in ("small", "small-base"))
+    assert len(tuned) == len(base) == 2
+    assert (tuned != base).all()
+    assert (summary.judge.verdicts, summary.judge.failed) == (10, {})
+    assert "- small-base" in render_summary(summary)
+
+    assert judge(job) == summary
+    assert "Loading" not in capsys.readouterr().err
+
+
+def test_judging_before_generating_says_what_to_run(tmp_path):
+    with pytest.raises(BadInput, match="run `rolecast generate` first"):
+        judge(make_job(tmp_path))
+
+
+def test_a_mistake_in_a_candidate_gets_one_message_with_its_line(tmp_path):
+    lines = ["output: out", "sources: [a.txt]", "teacher: {model: x}", "judge:", "  candidates:"]
+    (tmp_path / "job.yaml").write_text("\n".join([*lines, "    big:", "      modle: y"]))
+    with pytest.raises(BadInput) as caught:
+        load_job(tmp_path / "job.yaml")
+    expected = "job.yaml:7: judge.candidates.big: unknown key 'modle'; did you mean 'model'?"
+    assert str(caught.value) == f"{tmp_path}/{expected}"
