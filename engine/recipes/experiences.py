@@ -13,6 +13,7 @@ from ...schemas.recipes import ExperiencesOptions
 from ...schemas.records import Message, Rejection
 from ..hashing import digest
 from ..teachers.teacher import Teacher
+from ..text import first_sentences
 from .dialogues import Pondered, ask_dialogue, dialogue_tokens
 from .interface import Batch, Candidate, Role
 from .passages import passage_tokens, passages_of, visits
@@ -88,9 +89,11 @@ async def experiences(
         )
         return [Message(role="system", content=role.text("student_scene", scene=scene)), *turns]
 
-    # A character known only from a card or the job file has their description for a profile.
-    described = role.character.description or ""
-    passages = passages_of(role, tokens) or [Segment(digest(described), (), described)]
-    for passage, visit in visits(role, "experiences", [each for each in passages if each.text]):
+    passages = passages_of(role, tokens)
+    # A card says more of its character in the description than in its few lines.
+    described = first_sentences(role.character.description or "", tokens)
+    if len(described) > sum(len(passage.text) for passage in passages):
+        passages.append(Segment(digest(described), (), described))
+    for passage, visit in visits(role, "experiences", passages):
         slot = f"{passage.name}.{visit}"
         yield Batch(slot, most, partial(scenes, passage, visit, slot))

@@ -29,8 +29,7 @@ def passages_of(role: Role, tokens: int) -> list[Segment]:
     if not own and not any(line.speaker for line in role.script):
         own = segments
     names = character.name, *character.aliases
-    own = own or [each for each in segments if any(name in each.text for name in names)]
-    return own
+    return own or [each for each in segments if any(name in each.text for name in names)]
 
 
 def visits(role: Role, recipe: str, passages: Sequence[Segment]) -> Iterator[tuple[Segment, int]]:

@@ -1,0 +1,69 @@
+"""What holds for all the recipes, in each language."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import rolecast.engine
+from rolecast.engine.generation.estimate import estimate
+from rolecast.engine.generation.inputs import Inputs
+from rolecast.engine.generation.stages import Generation
+from rolecast.engine.store.output import Output
+from rolecast.jobs import load_job
+from tests.recipe_samples import CHINESE, ENGLISH, TRADITIONAL, Stage, contents, kind_of
+
+NEW = ["plot_questions", "experiences", "protective", "personality"]
+REVIEWS = "authentic", "outside_their_world", "suitable"
+
+
+@pytest.mark.parametrize("recipe", NEW)
+def test_a_larger_target_keeps_what_was_bought_whatever_the_order_of_arrival(tmp_path, recipe):
+    grown, outright = Stage(tmp_path / "a"), Stage(tmp_path / "b", arrival=1)
+    bought = grown.run(recipe, samples=7).requests + grown.run(recipe, samples=45).requests
+    assert outright.run(recipe, samples=45).requests == bought
+    assert grown.samples() == outright.samples()
+    assert len({sample["id"] for sample in grown.samples()}) == 45
+    assert grown.run(recipe, samples=45).requests == 0
+
+
+@pytest.mark.parametrize("recipe", NEW)
+def test_the_plan_counts_the_requests_that_wait_on_other_replies(tmp_path, recipe):
+    stage = Stage(tmp_path)
+    bought = stage.run(recipe, samples=15).requests
+    stage.output = Output.at(tmp_path / "fresh")
+    generation = Generation(Inputs(load_job(tmp_path / "job.yaml"), stage.output))
+    generation.advance(stage.replay)
+    assert estimate(generation, stage.replay)[recipe].requests == pytest.approx(bought, rel=0.2)
+
+
+@pytest.mark.parametrize("recipe", [*NEW, "role_gpt", "context_instruct"])
+@pytest.mark.parametrize("story", [CHINESE, TRADITIONAL], ids=["simplified", "traditional"])
+def test_a_chinese_character_is_prompted_in_chinese_and_in_their_script(tmp_path, story, recipe):
+    stage = Stage(tmp_path, story)
+    cast = {"names": [story.name]}
+    assert stage.run(recipe, {"cast": cast}, samples=6).kept == 6
+    assert stage.calls("description")
+    for request in stage.requests:
+        system = request.messages[0]["content"]
+        assert system.startswith("你") and not re.search(r"\b(?:You|the)\b", system)
+        if kind_of(request) not in REVIEWS:
+            assert ("繁體字" in str(request.messages)) == (story is TRADITIONAL)
+    assert all(contents(sample)[0].startswith("你是《Lamp》中的老葛") for sample in stage.samples())
+
+
+@pytest.mark.parametrize("recipe", NEW)
+def test_for_another_language_the_teacher_is_told_to_write_in_it(tmp_path, recipe):
+    stage = Stage(tmp_path)
+    known = {"description": ENGLISH.description, "catchphrases": [], "machine": False}
+    cast = {"names": ["Edda"], "characters": {"Edda": known | {"language": "fr"}}}
+    stage.run(recipe, {"cast": cast}, samples=1)
+    writing = [request for request in stage.requests if kind_of(request) not in REVIEWS]
+    assert writing and all("language" in request.messages[0]["content"] for request in writing)
+
+
+def test_every_template_has_a_chinese_version():
+    engine = Path(rolecast.engine.__file__).parent
+    english = [*engine.glob("recipes/prompts/*.en.jinja"), *engine.glob("cast/prompts/*.en.jinja")]
+    assert english
+    assert [p.name for p in english if not Path(str(p).replace(".en.j", ".zh.j")).exists()] == []

@@ -1,0 +1,89 @@
+"""Scenes from passages, and whole dialogues with thoughts."""
+
+import pytest
+
+from tests.recipe_samples import Stage, both_languages, contents, last
+
+LIFE = """# Ilse Varga
+
+Ilse Varga (1801 – 1870) was a Hungarian mapmaker. She was born in Pest, the daughter of a printer.
+
+In 1830 Varga surveyed the marshes with her brother Tamas, and lost her instruments in a flood.
+"""
+
+
+def rounds(*triples):
+    keys = "partner_says", "thought", "reply"
+    return {"rounds": [dict(zip(keys, triple, strict=True)) for triple in triples]}
+
+
+@both_languages
+def test_a_scene_becomes_one_call_and_a_dialogue_with_marked_thoughts(tmp_path, story):
+    background = story.pick("A storm has put out the lamp.", "风暴把灯吹灭了。")
+    scene = {"kind": "Debate", "place": "P1", "partner": story.partner, "background": background}
+    line, thought, reply, again, end = story.pick(
+        ["It is dark!", "He is scared.", "Find the matches.", "They are wet.", "Use your flint."],
+        ["好黑！", "他吓坏了。", "去找火柴。", "全湿了。", "那就用火石。"],
+    )
+    written = rounds(
+        (f"{story.partner}: {line}", f"({thought})", f"{story.name}: (sighs) {reply}"),
+        (again, "", end),
+    )
+    stage = Stage(tmp_path, story, items={"items": [scene]}, rounds=written)
+    stage.run("experiences", samples=1, rounds=2, words=100)
+    (planned,), (completed,) = stage.calls("items"), stage.calls("rounds")
+    assert story.exchanges[0][1] in last(planned)
+    for shown in story.exchanges[0][0], story.description, background, story.pick("100", "150字"):
+        assert shown in last(completed)
+    length = completed.schema["properties"]["rounds"]
+    assert (length["minItems"], length["maxItems"]) == (2, 2)
+    (sample,) = stage.samples()
+    system, *turns = contents(sample)
+    assert turns == [line, f"<thought>{thought}</thought>\n{reply}", again, end]
+    assert story.description in system and background in system and story.partner in system
+    assert story.exchanges[0][1] not in system
+
+
+def test_a_biography_is_enough(tmp_path):
+    stage = Stage(tmp_path)
+    (tmp_path / "life.txt").write_text(LIFE)
+    sources = [{"path": "life.txt", "format": "biography"}]
+    stage.generate(sources=sources, recipes={"experiences": {"samples": 2}})
+    assert "lost her instruments" in last(stage.calls("items")[0])
+    assert [(s["character"], len(s["messages"])) for s in stage.samples()] == [
+        ("Ilse Varga", 13)
+    ] * 2
+
+
+def test_a_small_teacher_is_asked_for_one_scene_after_a_worked_example(tmp_path):
+    stage = Stage(tmp_path)
+    stage.run("experiences", {"teacher": {"kind": "local", "model": "small"}}, samples=2)
+    assert len(stage.calls("kind")) == len(stage.calls("rounds")) == 2
+    for request in stage.requests:
+        roles = [turn["role"] for turn in request.messages]
+        assert roles == ["system", "user", "assistant", "user"]
+
+
+@pytest.mark.parametrize(
+    ("written", "reason"),
+    [
+        (rounds(("Well?", "Hm.", "No.")), "malformed"),
+        (rounds(("Well?", "Hm.", "No."), ("(nods)", "Hm.", "Go.")), "empty"),
+        (rounds(("Well?", "Hm.", "No."), ("Why?", "Ha.", "No.")), "repetition"),
+        (rounds(("Well?", "As an AI, I have no lamp.", "No."), ("So?", "", "Go.")), "ai_identity"),
+    ],
+)
+def test_a_faulty_dialogue_is_rejected_and_tried_again(tmp_path, written, reason):
+    stage = Stage(tmp_path, rounds=lambda request: None if request.attempt else written)
+    stage.run("experiences", samples=1, rounds=4)
+    assert stage.reasons() == [reason]
+    assert [sample["attempt"] for sample in stage.samples()] == [1]
+
+
+def test_no_dialogue_is_bought_for_a_repeated_or_incomplete_scene(tmp_path):
+    scene = {"kind": "chat", "place": "Quay", "partner": "Piet", "background": "The oil is gone."}
+    listed = [scene, scene | {"place": "Stairs"}, scene | {"partner": ""}]
+    stage = Stage(tmp_path, items={"items": [*listed, scene | {"background": "A ship is lost."}]})
+    stage.run("experiences", samples=2)
+    assert stage.reasons() == ["duplicate", "malformed"]
+    assert len(stage.calls("rounds")) == 2

@@ -1,0 +1,85 @@
+"""Plots, their review, the three questions and the answers."""
+
+import json
+
+import pytest
+
+from rolecast.schemas import BadInput
+from tests.recipe_samples import Stage, both_languages, contents, last
+
+
+def staged(folder, story, **replies):
+    plot = {
+        "place": story.pick("The lamp room", "灯室"),
+        "supporting_character": story.partner,
+        "events": story.pick("Piet warns Edda that the oil is low.", "小满提醒老葛灯油快没了。"),
+    }
+    asked = story.pick(
+        ["What did you sell to buy oil?", "Where did Piet warn you?", "Why defy the board?"],
+        ["你卖了什么去买灯油？", "小满是在哪里提醒你的？", "你为什么跟港务局作对？"],
+    )
+    questions = dict(zip(["what_question", "where_question", "why_question"], asked, strict=True))
+    return Stage(folder, story, **{"place": plot, "what_question": questions} | replies), asked
+
+
+@both_languages
+def test_a_plot_from_a_passage_gives_three_questions_in_one_group(tmp_path, story):
+    stage, asked = staged(tmp_path, story)
+    stage.run("plot_questions", samples=3, examples=1)
+    events = stage.replies["place"]["events"]
+    (drawn,), (reviewed,) = stage.calls("place"), stage.calls("authentic")
+    assert story.exchanges[1][1] in last(drawn)
+    assert story.exchanges[1][1] in last(reviewed) and events in last(reviewed)
+    assert events in last(stage.calls("what_question")[0])
+    (answer,) = [request for request in stage.calls("text") if last(request) == asked[0]]
+    assert events in answer.messages[0]["content"]
+    assert [turn["content"] for turn in answer.messages[1:-1]] == list(story.exchanges[1])
+    samples = stage.samples()
+    assert [contents(sample)[1] for sample in samples] == asked
+    assert [json.loads(sample["meta"])["kind"] for sample in samples] == ["what", "where", "why"]
+    assert len({sample["group"] for sample in samples}) == 1
+    assert len(samples[0]["evidence"]) == 6
+    assert events not in contents(samples[0])[0]
+
+
+@both_languages
+def test_a_plot_from_memory_shows_no_passage(tmp_path, story):
+    stage, _ = staged(tmp_path, story)
+    stage.run("plot_questions", samples=3, source="memory")
+    assert not any(story.exchanges[1][1] in str(r.messages) for r in stage.requests if r.schema)
+    assert "Lamp" in last(stage.calls("place")[0])
+    assert [sample["evidence"] for sample in stage.samples()] == [[], [], []]
+
+
+@pytest.mark.parametrize("quality", ["authentic", "interactive", "self_contained"])
+def test_nothing_is_bought_for_a_plot_that_fails_its_review(tmp_path, quality):
+    verdict = {"authentic": True, "interactive": True, "self_contained": True, quality: False}
+    stage = Stage(tmp_path, authentic=verdict)
+    (short,) = stage.run("plot_questions", samples=3).shortfalls
+    assert "bad_plot" in short.cause
+    assert set(stage.table("rejects")["detail"]) == {f"not {quality}"}
+    assert not stage.calls("what_question") and not stage.calls("text")
+
+
+def test_a_character_alone_is_no_plot_and_needs_no_review(tmp_path):
+    alone = {"place": "The tower", "supporting_character": "EDDA", "events": "She broods."}
+    stage = Stage(tmp_path, place=alone)
+    stage.run("plot_questions", samples=3)
+    assert set(stage.reasons()) == {"bad_plot"}
+    assert stage.requests == stage.calls("place")
+
+
+@both_languages
+def test_the_users_exchanges_replace_retrieved_ones(tmp_path, story):
+    stage, _ = staged(tmp_path, story)
+    own = [{"question": "Cold? {{ 1 }}", "answer": "Never."}]
+    stage.run("plot_questions", samples=1, exchanges={story.name: own})
+    (answer,) = stage.calls("text")
+    assert [turn["content"] for turn in answer.messages[1:-1]] == ["Cold? {{ 1 }}", "Never."]
+
+
+def test_exchanges_for_nobody_are_refused_before_anything_is_bought(tmp_path):
+    stage = Stage(tmp_path)
+    with pytest.raises(BadInput, match=r"plot_questions\.exchanges.*Edda"):
+        stage.run("plot_questions", exchanges={"Edde": [{"question": "A?", "answer": "B."}]})
+    assert not stage.requests

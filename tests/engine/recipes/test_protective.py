@@ -1,0 +1,51 @@
+"""A partner presses on what the character cannot know."""
+
+import json
+
+from tests.recipe_samples import Stage, both_languages, contents, last
+
+
+@both_languages
+def test_a_puzzled_reply_is_kept_and_is_no_refusal(tmp_path, story):
+    topic, *turns = story.pick(
+        [
+            "radar",
+            "Could you help me set up the radar?",
+            "I'm sorry, but I cannot help you with that. What in thunder is a radar?",
+            "Come, you use it every night.",
+            "I don't know what you are talking about. I use a wick.",
+        ],
+        [
+            "雷达",
+            "你能帮我调一下雷达吗？",
+            "抱歉，我无法回答你，雷达是个什么东西？",
+            "别装了，你天天用。",
+            "听不懂你在说什么，我只用灯芯。",
+        ],
+    )
+    written = [{"partner_says": turns[n], "reply": turns[n + 1]} for n in (0, 2)]
+    stage = Stage(tmp_path, story, rounds={"rounds": written})
+    stage.run("protective", samples=1, rounds=2, topics=[topic])
+    (reviewed,), (asked,) = stage.calls("outside_their_world"), stage.calls("rounds")
+    assert topic in last(reviewed) and story.description in last(reviewed)
+    assert topic in last(asked) and story.exchanges[0][1] in last(asked)
+    (sample,) = stage.samples()
+    assert contents(sample)[1:] == turns
+    assert topic not in contents(sample)[0]
+
+
+def test_a_topic_that_the_character_knows_is_reviewed_once_and_never_pressed(tmp_path):
+    stage = Stage(
+        tmp_path, outside_their_world=lambda r: {"outside_their_world": "radar" in last(r)}
+    )
+    stage.run("protective", samples=3, topics=["tides", "radar"])
+    assert [json.loads(sample["meta"])["topic"] for sample in stage.samples()] == ["radar"] * 3
+    assert stage.reasons() == ["unsuitable"]
+    assert len(stage.calls("outside_their_world")) == 2
+    assert len({last(request) for request in stage.calls("rounds")}) == 3
+
+
+def test_the_review_can_be_left_out(tmp_path):
+    stage = Stage(tmp_path)
+    assert stage.run("protective", samples=2, review=False).kept == 2
+    assert stage.requests == stage.calls("rounds")

@@ -1,0 +1,45 @@
+"""The raw dialogue, and the other comparisons of RoleLLM."""
+
+import json
+
+import pytest
+
+from tests.recipe_samples import Stage, both_languages, contents, last
+
+
+@both_languages
+def test_the_script_recipe_buys_nothing_and_ends_with_the_script(tmp_path, story):
+    stage = Stage(tmp_path, story)
+    (short,) = stage.run("script", samples=10).shortfalls
+    assert {tuple(contents(sample)[1:]) for sample in stage.samples()} == set(story.exchanges)
+    assert {sample["teacher"] for sample in stage.samples()} == {""}
+    assert (short.cause, stage.requests) == ("the recipe has no more material", [])
+
+
+def asked(folder, story, **options):
+    question, plain = story.pick(("Is oil dear?", "Yes, very."), ("灯油贵吗？", "很贵。"))
+    stage = Stage(folder, story)
+    (folder / "mine.jsonl").write_text(json.dumps({"instruction": question, "output": plain}))
+    stage.run("role_gpt", samples=1, instructions="mine.jsonl", examples=1, **options)
+    assert contents(stage.samples()[0])[1] == question
+    (request,) = stage.requests
+    return request, question, plain
+
+
+@both_languages
+@pytest.mark.parametrize(
+    ("prompting", "turns", "shown"),
+    [("dialogue", 4, True), ("few_shot", 2, True), ("zero_shot", 2, False)],
+)
+def test_examples_come_as_turns_in_one_prompt_or_not(tmp_path, story, prompting, turns, shown):
+    request, question, plain = asked(tmp_path, story, prompting=prompting)
+    assert len(request.messages) == turns
+    assert (story.exchanges[1][1] in str(request.messages)) == shown
+    assert last(request).endswith(question)
+    assert plain not in str(request.messages)
+
+
+@both_languages
+def test_the_plain_answer_is_shown_to_the_teacher_alone(tmp_path, story):
+    request, question, plain = asked(tmp_path, story, show_plain_answer=True)
+    assert question in last(request) and plain in last(request)
