@@ -168,7 +168,7 @@ class _Rounds:
                 )
 
     def _seller(self, order: Order) -> ModelSpec:
-        """The job's own word on the endpoint: a file in the output never chooses where a key goes."""
+        """The endpoint as the job names it: a file in the output never says where a key goes."""
         terms = order.terms
         at_url = [spec for spec in self._teachers if spec.base_url == terms.base_url]
         if not (at_url := [spec for spec in at_url if spec.kind == "api"]):

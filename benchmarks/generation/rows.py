@@ -76,7 +76,7 @@ def faults(bench: Bench) -> Iterator[Figure]:
     answer = pl.col("messages").list.last().struct.field("content")
     replies = trial.table("samples").select(reply=pl.concat_list(answer, "references"))
     texts = replies.collect()["reply"].explode()
-    yield at_most("bad replies kept", (~texts.str.contains(_SOUND_REPLY)).sum(), 0)
+    yield at_most("bad replies kept", len(texts.filter(~texts.str.contains(_SOUND_REPLY))), 0)
 
 
 def kill(bench: Bench) -> Iterator[Figure]:

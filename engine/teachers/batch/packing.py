@@ -7,6 +7,7 @@ from pathlib import Path
 import orjson
 
 from ....schemas.requests import Request
+from ...hashing import draw
 from ..api.dialect import Dialect
 from .client import ROUTE
 from .orders import Order
@@ -20,8 +21,10 @@ WorstCase = Callable[[Request], float]
 
 def evenly(paths: Sequence[Path], counts: Sequence[int], share: float) -> Iterator[Wanted]:
     """The first `share` of each file, so that too little money leaves no character out."""
-    due = 0.0
-    for path, count in zip(paths, counts, strict=True):
+    files = list(zip(paths, counts, strict=True))
+    # Rounding favours the first files, so each round starts at another.
+    start, due = int(draw(sum(counts)) * len(files)), 0.0
+    for path, count in files[start:] + files[:start]:
         due += count * share
         for wanted in read_wanted(path):
             if due <= 1e-9:
