@@ -17,7 +17,9 @@ def test_the_script_recipe_buys_nothing_and_ends_with_the_script(tmp_path, story
 
 
 def asked(folder, story, **options):
-    question, plain = story.pick(("Is oil dear?", "Yes, very."), ("灯油贵吗？", "很贵。"))
+    question, plain = story.pick(
+        ("Does winter oil cost much?", "Yes, very."), ("灯油贵吗？", "很贵。")
+    )
     stage = Stage(folder, story)
     (folder / "mine.jsonl").write_text(json.dumps({"instruction": question, "output": plain}))
     stage.run("role_gpt", samples=1, instructions="mine.jsonl", examples=1, **options)
