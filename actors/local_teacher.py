@@ -1,6 +1,7 @@
 """A transformers model as Ray actors, one a replica. The driver imports no torch for it."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,10 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..engine.teachers.backend import Backend, Service
+from ..engine.teachers.local.cpu import DECODING_ENVIRONMENT
 from ..engine.teachers.local.replica import Replica
 from ..engine.teachers.local.routing import LocalBackend
+from ..engine.training.allocator import KEEP_FREED_MEMORY
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.models import ModelSpec
 from ..schemas.requests import Reply, Request
@@ -27,11 +30,13 @@ def start_local(spec: ModelSpec) -> Service:
     nodes = [node for node in ray.nodes() if node["Alive"]]
     gpus, seats = plan_replicas(spec, nodes)
     rows = math.ceil(spec.concurrency / len(seats)) if spec.concurrency else None
+    tuning = {} if gpus else DECODING_ENVIRONMENT | KEEP_FREED_MEMORY
     actor: Any = ray.remote(Replica)
     replicas = [
         actor.options(
             num_cpus=_RESERVED_CPUS,
             num_gpus=gpus,
+            runtime_env={"env_vars": {key: os.getenv(key, value) for key, value in tuning.items()}},
             max_restarts=_RESTARTS,
             max_task_retries=_RESTARTS,
             # Every queued request is an open call, and must not keep `withdraw` out.

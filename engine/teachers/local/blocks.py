@@ -9,14 +9,10 @@ from numpy.typing import NDArray
 
 from .attention import Block
 
-# A prompt is attended in tiles, so that early tokens skip the slots that come after them.
-_TILE = {"cpu": 128, "cuda": 1024}
-# Devices on which reading the cache costs more than a further call does.
-_MERGING = ("cpu",)
+_Arrays = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]
+
 # On a CPU, fetching a slot costs about as much as attending to it for this many sequences.
 _FETCH_COST = 4
-# On a GPU, the most slots fetched for one call, which bounds its scratch memory.
-_GPU_SLOTS = 2**17
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,18 +24,30 @@ class Span:
     path: NDArray[np.int64]
 
 
+@dataclass(frozen=True, slots=True)
+class Tiling:
+    tokens: int
+    """Prompt tokens a call. Smaller tiles skip more of the slots that come after them."""
+    slots: int
+    """Slots fetched for a call. They should stay in a CPU's cache, and fit a GPU's memory."""
+    merge: bool
+    """Whether to fetch a common opening once. On a GPU the further calls would cost more."""
+
+
+CPU_TILING = Tiling(tokens=128, slots=2048, merge=True)
+GPU_TILING = Tiling(tokens=1024, slots=2**17, merge=False)
+
+
 def plan_blocks(spans: Sequence[Span], device: torch.device) -> list[Block]:
-    tile = _TILE.get(device.type, _TILE["cuda"])
-    parts = [part for span in spans if span.count > 1 for part in _tiles(span, tile)]
+    tiling = CPU_TILING if device.type == "cpu" else GPU_TILING
+    parts = [part for span in spans if span.count > 1 for part in _tiles(span, tiling.tokens)]
     singles = [span for span in spans if span.count == 1]
-    if device.type in _MERGING:
-        parts += map(_merged, _families(singles))
-    else:
-        parts += _side_by_side(singles)
+    if tiling.merge:
+        families = _families(singles)
+        parts += [_merged(family) for family in families if len(family) > 1]
+        singles = [family[0] for family in families if len(family) == 1]
+    parts += _side_by_side(singles, tiling.slots)
     return [Block(*(torch.from_numpy(array).to(device) for array in part)) for part in parts]
-
-
-_Arrays = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]
 
 
 def _tiles(span: Span, tile: int) -> Iterator[_Arrays]:
@@ -87,12 +95,12 @@ def _merged(family: Sequence[Span]) -> _Arrays:
     return np.array([[span.start for span in family]]), slots[None], distances[None]
 
 
-def _side_by_side(spans: Sequence[Span]) -> Iterator[_Arrays]:
-    """Few large calls, as a GPU needs: each sequence's slots, filled up to the longest."""
+def _side_by_side(spans: Sequence[Span], most: int) -> Iterator[_Arrays]:
+    """Sequences of like length in one call, each with its own slots."""
     rest = sorted(spans, key=lambda span: -len(span.path))
     while rest:
         longest = len(rest[0].path)
-        size = max(1, _GPU_SLOTS // longest)
+        size = max(1, most // longest)
         batch, rest = rest[:size], rest[size:]
         slots = np.stack([np.resize(span.path, longest) for span in batch])
         distances = np.array([len(span.path) - 1 for span in batch])[:, None] - np.arange(longest)

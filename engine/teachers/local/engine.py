@@ -9,6 +9,7 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ....schemas.requests import Reply, Request
+from .cpu import split_linear_layers
 from .drafts import Draft, Drafter
 from .memory import cache_capacity, is_out_of_memory
 from .packed import PackedDecoder, try_packing
@@ -39,6 +40,7 @@ class Engine:
         self._queue: OrderedDict[Hashable, tuple[Request, Callable[[Reply], None]]] = OrderedDict()
         self._opened: deque[Draft] = deque()
         self._lock = Lock()
+        split_linear_layers(model)
         with torch.inference_mode():
             trial = try_packing(model, self._drafter.limit)
         self.decoder: PackedDecoder | PlainDecoder

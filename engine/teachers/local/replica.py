@@ -1,7 +1,6 @@
 """One copy of a local model: an engine on its own thread, behind asynchronous calls."""
 
 import asyncio
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -80,9 +79,6 @@ def _settle(reply: "asyncio.Future[Reply | None]", result: Reply | None) -> None
 
 
 def _load(spec: ModelSpec, threads: int, rows: int | None, share: float) -> "Engine":
-    # OpenMP's threads spin while they wait. When another process takes a core, that makes a pass
-    # many times slower. It reads this once, as torch is imported.
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     tokenizer = load_tokenizer(spec.weights, spec.revision, spec.trust_remote_code)
 
     import torch

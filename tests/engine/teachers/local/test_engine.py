@@ -7,6 +7,7 @@ import torch
 from rolecast.engine.teachers.local import blocks
 from rolecast.engine.teachers.local import engine as engines
 from rolecast.engine.teachers.local.chat_format import prompt_ids
+from rolecast.engine.teachers.local.cpu import split_linear_layers
 from rolecast.engine.teachers.local.engine import Engine
 from rolecast.engine.teachers.local.packed import PackedDecoder
 from rolecast.engine.teachers.local.plain import PlainDecoder
@@ -88,8 +89,7 @@ def test_greedy_replies_equal_those_of_generate(model_type, config, decoder):
 def test_the_blocks_meant_for_a_gpu_give_the_same_replies(monkeypatch):
     requests = mixed(temperature=0)
     expected = Engine(tiny_model(), TOKENIZER).complete(requests)
-    monkeypatch.setattr(blocks, "_GPU_SLOTS", 1500)
-    monkeypatch.setattr(blocks, "_MERGING", ())
+    monkeypatch.setattr(blocks, "CPU_TILING", blocks.GPU_TILING)
     assert Engine(tiny_model(), TOKENIZER).complete(requests) == expected
 
 
@@ -206,3 +206,12 @@ def test_a_request_that_fits_in_no_batch_is_refused():
     engine = Engine(model, TOKENIZER)
     model.lm_head.register_forward_pre_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8))
     assert [reply.error for reply in engine.complete([ask("a"), ask("b")])] == ["too_long"] * 2
+
+
+def test_splitting_a_layer_over_threads_keeps_its_output(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    layers = torch.nn.Sequential(torch.nn.Linear(8, 6), torch.nn.Linear(6, 5))
+    inputs = [torch.randn(2, count, 8) for count in (1, 7, 200)]
+    expected = [layers(each) for each in inputs]
+    split_linear_layers(layers)
+    torch.testing.assert_close([layers(each) for each in inputs], expected)

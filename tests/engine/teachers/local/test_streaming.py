@@ -19,10 +19,12 @@ def test_the_pieces_join_into_the_reply():
 
 def test_closing_the_stream_stops_the_model():
     model, passes = tiny_model(), []
-    model.lm_head.register_forward_pre_hook(lambda *_: passes.append(None))
-    model.lm_head.register_forward_hook(
-        lambda _module, _in, logits: logits[..., 2].fill_(-99) and None
-    )
+
+    def never_end(_module, _inputs, logits):
+        passes.append(None)
+        logits[..., 2] = -99
+
+    model.lm_head.register_forward_hook(never_end)
     stream = stream_reply(model, tiny_tokenizer(), CHAT, {"max_tokens": 5000})
     next(stream)
     stream.close()
