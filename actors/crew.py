@@ -102,6 +102,10 @@ class Crew:
         """Raise now for a wrong key or URL that a later step would meet after others have spent."""
         self._models.check(models)
 
+    def lower_budget(self, budget_usd: float) -> None:
+        self._models.close()
+        self._models = Models(self._output, budget_usd)
+
     def rest(self) -> None:
         """Stop the models before a long wait. They start again when they are next needed."""
         self._models.close()

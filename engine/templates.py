@@ -89,7 +89,7 @@ def _overrides(folder: Path, built_in: list[str]) -> dict[str, tuple[str, str]]:
     for path in paths:
         name, _, language = path.stem.partition(".")
         # Other names are for users' own recipes, but a near miss would be ignored in silence.
-        nearest = get_close_matches(name, names, n=1, cutoff=0.85)
+        nearest = get_close_matches(name, names, n=1, cutoff=0.84)
         if not language or (nearest and name not in names):
             meant = f"{nearest[0] if nearest else name}.{language or 'en'}.jinja"
             raise BadInput(f"{path}: no template has this name; did you mean {meant}?")

@@ -3,6 +3,7 @@
 from .cast import cast
 from .chat import chat
 from .demo import demo
+from .filter import filter_file
 from .generate import generate
 from .init import init
 from .judge import judge
@@ -16,6 +17,7 @@ __all__ = [
     "cast",
     "chat",
     "demo",
+    "filter_file",
     "generate",
     "init",
     "judge",

@@ -15,6 +15,7 @@ from ..schemas.job import Job
 from .cast import cast, cast_json, cast_text
 from .chat import chat
 from .demo import CAVEAT, FOLDER, demo_job
+from .filter import filter_file, render_filtered
 from .generate import generate
 from .init import init
 from .judge import judge, render_summary
@@ -51,6 +52,11 @@ def main() -> None:
         if stop.result:
             print(stop.result)
         _leave(3, f"Stopped early: {stop}")
+    except SystemExit as leaving:
+        # typer turns a KeyboardInterrupt into this.
+        if leaving.code != 130:
+            raise
+        _leave(3, "Stopped early: interrupted. Run again to go on from what is stored.")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -64,7 +70,7 @@ def _demo(
     folder: Annotated[Path, typer.Argument(metavar="[OUT]", help="Where to run it.")] = FOLDER,
     overrides: Overrides = [],
 ) -> None:
-    """Run everything on a bundled play, with small local models and no key."""
+    """Run everything on a bundled play, with no key."""
     _run_stages(demo_job(folder, overrides))
     print(CAVEAT.format(job=folder / "job.yaml"))
 
@@ -124,7 +130,7 @@ def _train(
 
 @app.command("judge")
 def _judge(job: JobFile, overrides: Overrides = []) -> None:
-    """Score the students, their bases and other candidates on held-out samples."""
+    """Score students and other candidates on held-out samples."""
     print(render_summary(judge(load_job(job, overrides))))
 
 
@@ -152,6 +158,16 @@ def _status(job: JobFile, as_json: AsJson = False, overrides: Overrides = []) ->
     """Show progress and spending, from the output's files."""
     found = status(load_job(job, overrides))
     print(json.dumps(asdict(found), indent=2, default=os.fspath) if as_json else found)
+
+
+@app.command("filter")
+def _filter(
+    file: Annotated[Path, typer.Argument(help="Chat JSON Lines or Parquet.")],
+    output: Annotated[Path, typer.Option(help="Write samples/ and rejects/ here.")],
+    job: Annotated[Path | None, typer.Option(help="Take `filters` from this job file.")] = None,
+) -> None:
+    """Apply the filters to anyone's chat data."""
+    print(render_filtered(filter_file(file, output, job=job)))
 
 
 def _run_stages(job: Job) -> None:

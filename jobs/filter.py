@@ -17,6 +17,7 @@ from ..engine.store.hold import held
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
 from ..schemas.recipes import Filters
+from .loading import JobLike, load_job
 
 _MARK = b"rolecast.filtered"
 _FORMAT_VERSION = b"1"
@@ -37,11 +38,20 @@ class Filtered:
 
 
 def filter_file(
-    path: str | Path, output: str | Path, *, filters: Filters | None = None
+    path: str | Path,
+    output: str | Path,
+    *,
+    filters: Filters | None = None,
+    job: JobLike | None = None,
 ) -> Filtered:
-    """Sort the file's rows into `samples/` and `rejects/`, each row with all of its fields."""
-    settings, place = filters or Filters(), Output.at(output)
-    screen = RowScreen(settings, [load_function(use, Path.cwd()) for use in settings.custom])
+    """Sort the file's rows into `samples/` and `rejects/`, each row with all of its fields.
+
+    The settings are `filters`, or else those of `job`.
+    """
+    loaded, place = load_job(job) if job else None, Output.at(output)
+    settings = filters or (loaded.filters if loaded else Filters())
+    folder = loaded.folder if loaded else Path.cwd()
+    screen = RowScreen(settings, [load_function(use, folder) for use in settings.custom])
     source = open_chat_file(Path(path))
     with held(place):
         _check_replaceable(place, source.path)

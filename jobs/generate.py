@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ..cluster.connect import connected
 from ..engine.generation.estimate import Cost, estimate
 from ..engine.generation.inputs import Inputs
+from ..engine.generation.judges_share import judging_usd
 from ..engine.generation.rationing import rising_passes
 from ..engine.generation.reuse import reuse_notes
 from ..engine.generation.stages import Generation
@@ -16,7 +17,7 @@ from ..engine.progress import say
 from ..engine.store.hold import held
 from ..engine.store.ledger import spent_usd
 from ..engine.store.output import Output
-from ..schemas.errors import BadInput, StoppedEarly
+from ..schemas.errors import BadInput, OutOfBudget, StoppedEarly
 from .batching import buy_in_batches
 from .loading import JobLike, load_job
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 # At the end of a run, a handful of replies is all the evidence that a small job will ever give.
 _FEWEST_FAILURES_AT_THE_END = 5
+_JUDGES_MOST = 0.5
 
 
 def generate(job: JobLike, *, preview: int | None = None, redraft: bool = False) -> Generated:
@@ -46,7 +48,8 @@ def generate(job: JobLike, *, preview: int | None = None, redraft: bool = False)
         summary = summarise(generation, crew.spent)
     cause = crew.stopped or generation.tally().hopeless(_FEWEST_FAILURES_AT_THE_END)
     if cause:
-        raise StoppedEarly(str(cause), result=summary)
+        kind = OutOfBudget if isinstance(cause, OutOfBudget) else StoppedEarly
+        raise kind(str(cause), result=summary)
     return summary
 
 
@@ -69,20 +72,22 @@ def replayed(
 
 def _buy(generation: Generation, crew: "Crew") -> None:
     job, output = generation.inputs.job, generation.inputs.output
-    teachers = [options.teacher or job.teacher for options in generation.inputs.recipes.values()]
-    crew.check(teachers)
-    needed = left = 0.0
-    if job.budget_usd is not None:
-        needed = Cost.sum(estimate(generation, crew.replay, live=True).values()).usd or 0
-        left = max(job.budget_usd - spent_usd(output), 0)
-    if needed <= left:
+    crew.check([options.teacher or job.teacher for options in generation.inputs.recipes.values()])
+    if job.budget_usd is None:
         generation.advance(crew.buy)
         return
-    say(
-        f"The job needs about ${needed:,.2f}, and ${left:,.2f} of budget_usd is left. "
-        "Filling all characters evenly until the money ends."
-    )
-    for scale in rising_passes(generation, left / needed):
+    needed = Cost.sum(estimate(generation, crew.replay, live=True).values()).usd or 0
+    left, judging = max(job.budget_usd - spent_usd(output), 0), judging_usd(generation)
+    if needed + judging <= left:
+        generation.advance(crew.buy)
+        return
+    say(f"The job needs about ${needed + judging:,.2f}, and ${left:,.2f} of budget_usd is left.")
+    if judging := min(judging, left * _JUDGES_MOST):
+        say(f"Setting ${judging:,.2f} aside for judging.")
+        crew.lower_budget(job.budget_usd - judging)
+        left -= judging
+    say("Filling all characters evenly until the money ends.")
+    for scale in rising_passes(generation, left / needed if needed else 1):
         generation.advance(crew.buy, scale)
         if crew.stopped:
             generation.advance(crew.replay)

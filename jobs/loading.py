@@ -86,6 +86,11 @@ def _override(data: dict[str, Any], override: str) -> None:
     if not equals or not dotted:
         raise BadInput(f"--set {override}: write key.path=value")
     *parents, last = dotted.split(".")
+    if parents[:1] == ["recipes"]:
+        # Changing one default recipe must not drop the other.
+        data.setdefault(
+            "recipes", {name: {} for name in Job.model_fields["recipes"].default.chosen()}
+        )
     try:
         node: Any = data
         for key in parents:

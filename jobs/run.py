@@ -7,6 +7,7 @@ from ..cluster.connect import connected
 from ..engine.generation.summary import Generated
 from ..engine.judging.summary import Summary
 from ..engine.teachers.local.loading import require_local_extra
+from ..schemas.errors import OutOfBudget
 from ..schemas.job import Job
 from .generate import generate
 from .judge import judge
@@ -29,13 +30,24 @@ def run(job: JobLike) -> Ran:
 
 
 def stages(job: Job) -> Iterator[Ran]:
-    """The results so far, after each stage."""
+    """The results so far, after each stage.
+
+    Data that the budget cut short is still trained on, and judged with the money set aside.
+    """
     if job.students:
         require_local_extra()
+    short, training = None, None
     with connected():
-        yield Ran(generated := generate(job))
-        training = None
+        try:
+            generated = generate(job)
+        except OutOfBudget as stop:
+            if not (isinstance(stop.result, Generated) and stop.result.by_split.get("train")):
+                raise
+            short, generated = stop, stop.result
+        yield Ran(generated)
         if job.students:
             yield Ran(generated, training := train(job))
         if (job.students or job.judge.candidates) and generated.by_split.keys() - {"train"}:
             yield Ran(generated, training, judge(job))
+    if short:
+        raise OutOfBudget(str(short))

@@ -17,3 +17,7 @@ class StoppedEarly(Exception):
     def __init__(self, message: str, result: object = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+class OutOfBudget(StoppedEarly):
+    """The next request could pass `budget_usd`."""

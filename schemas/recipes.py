@@ -181,6 +181,7 @@ class Filters(Section):
             "prompt_leak",
             "copied_example",
             "echo",
+            "shared_reply",
         ]
     ] = []
     """Built-in filters that are not applied."""

@@ -1,5 +1,6 @@
 """The teacher drafts a character's description and catchphrases, which are then pinned."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +31,10 @@ _SPEECH_TOKENS = 80
 _MOST_TOKENS_SHOWN = {"api": 3000, "local": 500}
 _MOST_CATCHPHRASES, _LONGEST_CATCHPHRASE = 5, 25
 _SHORTEST_DESCRIPTION = 6
+_MACHINE = re.compile(
+    r"robot|droid|computer|machine|artificial|automaton|cyborg|\bA\.?I\b|[机機]器|人工智[能慧]|[电電][脑腦]",
+    re.IGNORECASE,
+)
 
 
 class Profile(BaseModel):
@@ -76,6 +81,9 @@ class ProfileShard:
                 if rejected.final:
                     break
                 continue
+            if self.model.kind == "local" and not _MACHINE.search(profile.description):
+                # A small model tosses a coin here, and a wrong `true` turns a filter off.
+                profile.machine = False
             profile.catchphrases = _spoken(profile.catchphrases, speeches)
             _pin(desk.output, character, profile)
             desk.tally.done += 1

@@ -36,6 +36,7 @@ class RowScreen:
     def __init__(self, settings: Filters, custom: Sequence[Filter] = ()) -> None:
         self._screen = Screen(settings, custom)
         self._similarity = settings.similarity
+        self._shares = "shared_reply" not in settings.off
         self._asked: dict[str, NearDuplicates] = {}
         self._said_by: dict[str, str] = {}
 
@@ -69,7 +70,7 @@ class RowScreen:
         if question and (earlier := self._asked[speaker].match(question)) is not None:
             return Rejection("duplicate", earlier)
         # Without names, two system prompts are no evidence of two characters.
-        if character.name and len(found := read(said).words) >= _LEAST_SHARED_WORDS:
+        if self._shares and character.name and len(found := read(said).words) >= _LEAST_SHARED_WORDS:
             first = self._said_by.setdefault(digest(found), character.name)
             if first != character.name:
                 return Rejection("shared_reply", f"also said by {first}")

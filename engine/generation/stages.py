@@ -72,7 +72,7 @@ class Generation:
             if (part := shard.part(output)).exists():
                 parts.setdefault(shard.character.character_id, []).append(part)
         ordered = [sorted(parts[character_id]) for character_id in sorted(parts)]
-        publish_samples(output, ordered, inputs.job.filters.similarity)
+        publish_samples(output, ordered, inputs.job.filters)
 
     def _draft(self, run: Run) -> None:
         inputs = self.inputs

@@ -96,7 +96,7 @@ def _cause(generation: Generation, character: Character, recipe: str) -> str:
     if not shard or not outcome or not outcome.finished or not (filled := outcome.value):
         return "the run stopped first"
     if filled.ending == "target":
-        return "train questions that repeat test questions were dropped"
+        return "some were dropped at publishing, as test_leak or shared_reply"
     lost = f" ({_counts(dict(filled.reasons.most_common(3)))})" if filled.reasons else ""
     if filled.ending == "patience":
         return f"too many rejects{lost}; see `rejects`, or raise the recipe's `patience`"

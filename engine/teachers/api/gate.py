@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from ....schemas.errors import StoppedEarly
+from ....schemas.errors import OutOfBudget
 from ..backend import Lane, NotBought
 from .budget import Purse
 from .reports import LEASE, Amounts, Grant, Limits, Report, Traffic
@@ -28,6 +28,7 @@ class Ticket:
     cap: int
     usd: float = 0.0
     """The money held for it."""
+    epoch: float | None = None
     turn: asyncio.Future[None] = field(init=False)
 
     @property
@@ -86,11 +87,11 @@ class Gate:
         if not lane.open:
             raise NotBought
 
-    def refused(self, ticket: Ticket, took: float, wait: float) -> None:
+    def refused(self, ticket: Ticket, wait: float) -> None:
         """The provider said to slow down. Nothing more is sent until the quota has heard of it."""
         self.traffic.requests -= 1
         self.traffic.tokens -= int(ticket.cost["tokens"])
-        self.traffic.refusals.append(took)
+        self.traffic.refusals.append(ticket.epoch)
         self.traffic.wait = max(self.traffic.wait, wait)
         self._report_now.set()
 
@@ -143,6 +144,7 @@ class Gate:
                 self._credit[unit] -= cost[unit]
             if self._purse:
                 self._purse.hold(ticket.usd)
+            ticket.epoch = self._epoch
             self._in_flight += 1
             self.traffic.requests += 1
             self.traffic.tokens += int(cost["tokens"])
@@ -225,7 +227,7 @@ class Gate:
         if self._purse and grant.allowance:
             self._purse.receive(grant.allowance)
             if grant.allowance.stop:
-                self.stop(StoppedEarly(grant.allowance.stop))
+                self.stop(OutOfBudget(grant.allowance.stop))
         # What was asked for while this report was under way has been answered, or is asked again.
         if not self.traffic.refusals:
             self._report_now.clear()

@@ -1,0 +1,47 @@
+import json
+
+from tests.studio import Studio
+
+ONE = {"role_gpt": {"samples": 1, "references": 1, "tries": 1}}
+DRAFT = {
+    "description": "You are a cowboy who cooks for a lighthouse.",
+    "catchphrases": ["howdy partner", "To infinity and beyond", "Arr, matey!", "owdy"],
+    "machine": False,
+}
+
+
+def drafting(request):
+    return json.dumps(DRAFT) if request.schema else "As an AI language model, I fry pancakes."
+
+
+def test_a_catchphrase_that_the_character_never_says_is_dropped(tmp_path):
+    studio = Studio(tmp_path, drafting)
+    summary = studio.generate(cast={"names": ["Tex"]}, recipes=ONE)
+    (tex,) = studio.table("characters").iter_rows(named=True)
+    assert (tex["description"], tex["catchphrases"]) == (DRAFT["description"], ["howdy partner"])
+    assert "pancakes will fix" in str(studio.requests[0].messages)
+    assert summary.kept == 0
+
+
+def test_the_job_file_beats_the_draft_and_a_machine_may_say_so(tmp_path):
+    studio = Studio(tmp_path, drafting)
+    own = {"machine": True, "catchphrases": []}
+    summary = studio.generate(cast={"names": ["Tex"], "characters": {"Tex": own}}, recipes=ONE)
+    (tex,) = studio.table("characters").iter_rows(named=True)
+    assert (tex["machine"], tex["catchphrases"], summary.kept) == (True, [], 1)
+
+
+def test_a_character_whom_the_job_file_describes_in_full_needs_no_draft(tmp_path):
+    own = {"description": "You cook.", "machine": False, "catchphrases": ["Yum"], "weight": 2}
+    cast = {"names": ["Tex"], "characters": {"Tex": own}}
+    summary = Studio(tmp_path).generate(cast=cast, recipes=ONE)
+    assert (summary.kept, summary.requests) == (2, 2)
+
+
+def test_one_failed_draft_leaves_the_other_characters_whole(tmp_path):
+    studio = Studio(tmp_path, lambda r: "No." if "Lines of Tex" in str(r.messages) else None)
+    summary = studio.generate(recipes=ONE)
+    assert summary.kept == 2
+    assert [(s.character, s.cause[:22]) for s in summary.shortfalls] == [
+        ("Tex", "no profile (malformed)")
+    ]

@@ -1,0 +1,121 @@
+"""What a change to the job buys, and what it leaves alone."""
+
+import shutil
+
+import pytest
+
+from rolecast.engine.generation.reuse import unused_replies
+from rolecast.engine.hashing import draw
+from tests.studio import PLAY, Studio
+
+SKETCH = "Low Tide\n\n" + "".join(
+    f"WREN. The tide has left {n} crabs on the sand again this morning.\n\n"
+    f"MOSS. Then put {n} pots on the fire, and do not count them twice.\n\n"
+    for n in range(30)
+)
+
+
+def recipes(samples, **role_gpt):
+    return {
+        "role_gpt": {"samples": samples, **role_gpt},
+        "context_instruct": {"samples": samples, "segment_words": 100},
+    }
+
+
+def sometimes_bad(request):
+    if draw(request.messages, request.attempt) < 0.35:
+        return "I'm sorry, but I can't help with that request."
+
+
+def test_a_second_run_buys_nothing_and_gives_the_same_tables(tmp_path):
+    studio = Studio(tmp_path, sometimes_bad)
+    studio.generate(recipes=recipes(30))
+    before = studio.table("samples"), studio.table("rejects")
+    assert studio.generate(recipes=recipes(30)).requests == 0
+    assert len(before[0]) == 180
+    assert before[0].equals(studio.table("samples"))
+    assert before[1].equals(studio.table("rejects"))
+
+
+@pytest.mark.parametrize(("first", "then"), [(50, 100), (140, 170)])
+def test_raising_the_target_equals_asking_for_it_outright(tmp_path, first, then):
+    stepwise = Studio(tmp_path / "a", sometimes_bad, arrival=1)
+    outright = Studio(tmp_path / "b", sometimes_bad, arrival=2)
+    bought = sum(stepwise.generate(recipes=recipes(n)).requests for n in (first, then))
+    assert bought == outright.generate(recipes=recipes(then)).requests
+    assert len(outright.table("samples")) == 6 * then
+    for table in ("samples", "rejects", "characters", "lines"):
+        assert stepwise.table(table).equals(outright.table(table))
+
+
+def test_no_more_answers_are_bought_than_the_target_needs(tmp_path):
+    studio = Studio(tmp_path)
+    summary = studio.generate(recipes={"role_gpt": {"samples": 7, "references": 1}})
+    assert (summary.kept, summary.requests) == (21, 21 + 3)
+
+
+def test_a_new_script_buys_only_for_its_own_characters(tmp_path):
+    studio = Studio(tmp_path)
+    studio.generate(recipes=recipes(10))
+    before = set(studio.table("samples")["id"])
+    (tmp_path / "sketch.txt").write_text(SKETCH)
+    assert studio.generate(recipes=recipes(10)).characters == 5
+    assert studio.asked("Low Tide") == studio.requests
+    assert before < set(studio.table("samples")["id"])
+
+
+def test_an_edited_speech_buys_only_the_prompts_that_show_it(tmp_path):
+    studio = Studio(tmp_path)
+    whole = studio.generate(recipes=recipes(30, examples=2)).requests
+    (tmp_path / "play.txt").write_text(PLAY.replace("twelve-pound cheddar", "twenty-pound cheddar"))
+    assert 0 < studio.generate(recipes=recipes(30, examples=2)).requests < whole / 5
+    for request in studio.requests:
+        shown = "".join(turn["content"] for turn in request.messages)
+        # A passage that is cut anew may leave the first thirty, and bring the next one in.
+        assert "twenty-pound" in shown or "Passage:" in shown
+
+
+def test_moving_the_whole_folder_buys_nothing(tmp_path):
+    Studio(tmp_path / "a").generate()
+    shutil.move(tmp_path / "a", tmp_path / "b")
+    (tmp_path / "b/play.txt").rename(tmp_path / "b/renamed.txt")
+    assert Studio(tmp_path / "b").generate().requests == 0
+
+
+def test_a_stricter_filter_buys_only_the_gap(tmp_path):
+    studio, job = Studio(tmp_path), {"recipes": {"role_gpt": {"samples": 10, "references": 1}}}
+    studio.generate(**job)
+    word = studio.table("samples")["messages"][0][2]["content"].split()[1]
+    summary = studio.generate(**job, filters={"blocklist": [word]})
+    assert summary.kept == 30
+    assert summary.requests == summary.rejects["blocklist"] >= 1
+
+
+@pytest.mark.parametrize(
+    ("teacher", "buys"),
+    [
+        ({"sampling": {"temperature": 0.1}}, True),
+        ({"model": "another"}, True),
+        ({"revision": "2"}, True),
+        ({"concurrency": 3, "rpm": 5, "base_url": "http://127.0.0.1:1/v1"}, False),
+        ({"price": {"input": 1, "output": 2}}, False),
+    ],
+)
+def test_only_what_changes_a_reply_buys_it_anew(tmp_path, teacher, buys):
+    studio, job = Studio(tmp_path), {"recipes": {"role_gpt": {"samples": 2, "references": 1}}}
+    studio.generate(**job)
+    assert studio.generate(**job, teacher={"model": "fake"} | teacher).requests == 6 * buys
+    assert unused_replies(studio.generation, studio.generation.tally()) == 6 * buys
+
+
+def test_pinned_templates_outlast_an_upgrade_until_a_redraft(tmp_path):
+    studio, job = Studio(tmp_path), {"recipes": {"role_gpt": {"samples": 2, "references": 1}}}
+    pins = tmp_path / "out/pins/prompts"
+    pins.mkdir(parents=True)
+    (pins / "role_gpt.en.jinja").write_text("An older release's words for {{ character.name }}.")
+    studio.generate(**job)
+    assert len(studio.asked("older release")) == 6
+    assert studio.generate(**job).requests == 0
+    assert studio.generate(**job, redraft=True).requests == 6
+    assert not studio.asked("older release")
+    assert len(list(tmp_path.glob("out/retired-pins/*/prompts/role_gpt.en.jinja"))) == 1

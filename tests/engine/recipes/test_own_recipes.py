@@ -1,0 +1,77 @@
+"""Users' own recipes, filters and templates."""
+
+import pytest
+
+from rolecast.engine.store.journal import read_records
+from rolecast.schemas import BadInput
+from tests.studio import Studio
+
+PLUGIN = """
+from rolecast.engine.recipes.interface import Candidate
+from rolecast.schemas import Rejection
+
+async def toasts(role, options, teacher):
+    for occasion in options.occasions:
+        question = f"Raise a toast to {occasion}."
+
+        async def answer(attempt, question=question):
+            if "nothing" in question:
+                raise KeyError("a bug")
+            messages = [{"role": "user", "content": question}]
+            return await teacher.ask(messages, slot=question, attempt=attempt)
+
+        yield Candidate(question, question, answer)
+
+def no_funerals(draft):
+    return Rejection("gloomy") if "funeral" in draft.question else None
+"""
+
+
+def toasts(studio, *occasions, **keys):
+    (studio.folder / "mine.py").write_text(PLUGIN)
+    recipe = {"use": "mine.py:toasts", "samples": 4, "tries": 1, "occasions": list(occasions)}
+    return studio.generate(cast={"names": ["Tex"]}, recipes={"toasts": recipe}, **keys)
+
+
+def test_a_recipe_and_a_filter_load_from_a_file_beside_the_job(tmp_path):
+    filters = {"custom": ["mine.py:no_funerals"]}
+    summary = toasts(Studio(tmp_path), "a wedding", "a funeral", "harvest", filters=filters)
+    assert (summary.by_recipe, summary.rejects) == ({"toasts": 2}, {"gloomy": 1})
+
+
+def test_a_fault_in_a_recipe_loses_no_reply_in_flight(tmp_path):
+    with pytest.raises(KeyError, match="a bug"):
+        toasts(Studio(tmp_path), "a wedding", "harvest", "nothing")
+    (partition,) = tmp_path.glob("out/journal/*/toasts")
+    assert len(list(read_records(partition))) == 2
+
+
+@pytest.mark.parametrize("use", ["mine.py:missing", "gone.py:f", "no_such_module:f", "mine.py"])
+def test_a_filter_that_cannot_load_is_named_before_anything_is_bought(tmp_path, use):
+    studio = Studio(tmp_path)
+    with pytest.raises(BadInput, match=use):
+        toasts(studio, "harvest", filters={"custom": [use]})
+    assert not studio.requests
+
+
+def test_a_users_template_replaces_the_built_in_one(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/student.en.jinja").write_text("Be {{ character.name }}.")
+    studio = Studio(tmp_path)
+    studio.generate(cast={"names": ["Tex"]}, prompts="mine")
+    assert {turns[0]["content"] for turns in studio.table("samples")["messages"]} == {"Be Tex."}
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "message"),
+    [
+        ("student.en.jinja", "\n{% if %}", r"student\.en\.jinja:2"),
+        ("studnet.en.jinja", "Hello", r"did you mean student\.en\.jinja"),
+        ("student.en.jinja", "{{ nobody }}", "'nobody' is undefined"),
+    ],
+)
+def test_a_mistake_in_a_template_is_named(tmp_path, name, source, message):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / name).write_text(source)
+    with pytest.raises(BadInput, match=message):
+        Studio(tmp_path).generate(prompts="mine")
