@@ -45,8 +45,9 @@ def built_in_items(path: Path = BUILT_IN_SCALES) -> list[Item]:
     try:
         scales = yaml.load(path.read_bytes(), loader)["scales"]
         return [
-            Item(name, dimension, en, zh, hant, False, *scale["range"], ends["high"], ends["low"])
+            Item(name, dimension, en, zh, hant, False, lowest, highest, ends["high"], ends["low"])
             for name, scale in scales.items()
+            for lowest, highest in [scale["range"]]
             for dimension, ends in scale["dimensions"].items()
             for en, zh, hant in ends["questions"]
         ]
