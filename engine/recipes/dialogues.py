@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from types import GenericAlias
+from typing import Any, cast
 
 from pydantic import BaseModel, Field, create_model
 
@@ -70,7 +71,7 @@ async def ask_dialogue(
 def _dialogue(shape: type[BaseModel], rounds: int) -> type[BaseModel]:
     """The schema asks for the exact length, but a teacher that ignores it is not held to it."""
     length = Field(json_schema_extra={"minItems": rounds, "maxItems": rounds})
-    return create_model("Dialogue", rounds=(GenericAlias(list, shape), length))
+    return create_model("Dialogue", rounds=(cast(Any, GenericAlias(list, shape)), length))
 
 
 def _speech(text: str, speaker: Character) -> str:
