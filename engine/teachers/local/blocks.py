@@ -47,7 +47,8 @@ def plan_blocks(spans: Sequence[Span], device: torch.device) -> list[Block]:
         parts += [_merged(family) for family in families if len(family) > 1]
         singles = [family[0] for family in families if len(family) == 1]
     parts += _side_by_side(singles, tiling.slots)
-    return [Block(*(torch.from_numpy(array).to(device) for array in part)) for part in parts]
+    tensors = ([torch.from_numpy(array).to(device) for array in part] for part in parts)
+    return [Block(tokens, slots, distances) for tokens, slots, distances in tensors]
 
 
 def _tiles(span: Span, tile: int) -> Iterator[_Arrays]:
