@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cache
 
 from ...schemas.errors import BadInput
 from ...schemas.sources import CastSpec, CharacterSpec
@@ -62,11 +61,11 @@ def matching(parts: Iterable[Part], name: str) -> list[Part]:
     work, _, short = name.rpartition("/")
     by_name, by_alias = [], []
     for part in parts:
-        in_work = bool(work) and _key(work) in map(_key, part.works)
-        keys = {_key(name), _key(short)} if in_work else {_key(name)}
-        if _key(part.name) in keys:
+        in_work = bool(work) and name_key(work) in map(name_key, part.works)
+        keys = {name_key(name), name_key(short)} if in_work else {name_key(name)}
+        if name_key(part.name) in keys:
             by_name.append(part)
-        elif not keys.isdisjoint(map(_key, part.aliases)):
+        elif not keys.isdisjoint(map(name_key, part.aliases)):
             by_alias.append(part)
     named_works = {part.work for part in by_name}
     return by_name + [part for part in by_alias if part.work not in named_works]
@@ -166,6 +165,3 @@ def _nearest(parts: list[Part], name: str, cutoff: float) -> list[str]:
     close = get_close_matches(short.casefold(), shown, n=3, cutoff=cutoff)
     wider = [key for key in shown if short.casefold() in key.split() and cutoff <= 0.5]
     return [shown[key] for key in dict.fromkeys(close + wider)][:3]
-
-
-_key = cache(name_key)

@@ -11,7 +11,7 @@ from .speech import CJK
 
 class Style(NamedTuple):
     mark: str
-    """What follows the name: a stop, colon, dash, tab, bracket or nothing."""
+    """What follows the name: a stop, colon, dash, tab, bracket or nothing; `handle` is `ann: `."""
     alone: bool
     """The name has a line to itself."""
     capitals: bool
@@ -27,7 +27,7 @@ class Cue(NamedTuple):
 _TITLES = "mr|mrs|ms|dr|st|rev|prof|capt|col|gen|lt|lieut|sgt|mme|mlle|hon|jr|sr|1st|2n?d|3r?d"
 _WORD = r"[^\W_](?:[\w'’&#·]|-(?=\w)){0,24}?(?<!_)"
 _NAME = rf"{_WORD}(?:(?:\.? {{1,2}}[&#]? ?|, |/|、|\.){_WORD}){{0,6}}"
-_ASIDE = r"(?: ?_?[(（][^()（）]{0,200}[)）]_?| ?\[[^\[\]]{0,200}\]){0,2}"
+_ASIDE = r"(?: ?[_*]?[(（][^()（）]{0,200}[)）][_*]?| ?\[[^\[\]]{0,200}\]){0,2}"
 _STOPPED = rf"(?:(?:(?i:{_TITLES})\.|[^\W\d_]\.(?= \w+[.\[(])|{_WORD},?|[&/]) ){{0,5}}{_WORD}"
 _END = r"[_*]{0,2}"
 _MARKS = {
@@ -42,6 +42,8 @@ _LONE_MARKS = {".": "stop", ":": "colon", "：": "colon"}
 _ITALIC = re.compile(rf"(?P<name>{_NAME})\.?[_*]{{1,2}}\.?\s")
 _CAPITALS = r"[A-Z][A-Z'’-]{1,24}"
 _RUN_ON = re.compile(rf"(?P<name>(?:{_CAPITALS}\.? ){{0,3}}{_CAPITALS}) (?![a-z(\[]|[A-Z]{{2}})")
+_HANDLE = re.compile(r"([a-z]\w{1,24}): ")
+_PREFIX = re.compile(r"^(?:[-*>•] |[\[(]?\d\d?:\d\d(?::\d\d)?[\])]? +)")
 _PARTICLES = frozenset(
     [
         "and",
@@ -175,7 +177,10 @@ def _main_style(readings: dict[int, list[Cue]]) -> Style | None:
 
 def _readings(line: str) -> list[Cue]:
     """Each way in which the line could open with a name."""
+    line = _PREFIX.sub("", line)
     body = line.lstrip("_*")
+    if match := _HANDLE.match(body):
+        return [Cue(match[1], body[match.end() :], Style("handle", False, False, False))]
     if not body[:1].isalnum() or body[0].islower():
         return []
     emphasis = body != line

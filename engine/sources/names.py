@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _EXTENSION = re.compile(r"[(\[（][^\d()\[\]（）]*[)\]）]|\s(?:V\.O|O\.[SC]|CONT['’]D)\.?$", re.I)
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\w\w)")
@@ -20,6 +21,7 @@ def bare_name(name: str) -> str:
     return (text if re.search(r"\.\w\.$", text) else text.rstrip(".")) or name.strip()
 
 
+@lru_cache(maxsize=1 << 16)
 def name_key(name: str) -> str:
     """What all spellings of a name share. Character ids are made from it."""
     text = unicodedata.normalize("NFKC", bare_name(name)).casefold()

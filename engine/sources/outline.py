@@ -38,7 +38,7 @@ _CLOSING = re.compile(
 _START = re.compile(r"\*{3} ?START OF TH\w+ PROJECT GUTENBERG|\*END\*? ?THE SMALL PRINT", re.I)
 _END = re.compile(r"(?:\*{3} ?)?END OF (?:TH\w+ )?PROJECT GUTENBERG", re.IGNORECASE)
 _MARGIN_NUMBER = re.compile(r"(?<=[^\s:.]\s\s)\s*\d{1,4}$|(?<=\S\s\s)\s*\d{0,3}[05]$|(?<=\S\t)\d+$")
-_PAGE_NUMBER = re.compile(r"\[(?:Pg|Page) \w+\]|^\s*```\w*$")
+_PAGE_NUMBER = re.compile(r"\[(?:Pg|Page) \w+\]|^\s*```\w*\s*$")
 
 
 def book_lines(text: str) -> tuple[list[str], str | None]:

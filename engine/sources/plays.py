@@ -16,6 +16,7 @@ _PERSONAL = re.compile(
     r"\bI\b|\b(?i:me|my|you|your|we|us|our|thou|thee|thy|it['’]s)\b|n['’]t\b|[?!？！我你]"
 )
 _ITALIC = re.compile(r"_[^_]{12}|\*[^*]{12}")
+_ASIDE_LINE = re.compile(r"\n(?= *\([^()\n]*\)$)", re.MULTILINE)
 _CAST_LINES = 200
 
 
@@ -160,7 +161,7 @@ def _passages(lines: list[str], cues: dict[int, Cue], start: int, end: int) -> l
     start = (acts or headings or [first])[-1]
     end = next((i for i in range(last + 1, end) if outline.is_closing(lines[i])), end)
     blocks = list(_blocks(lines, cues, start, end))
-    rounds = uses_round_directions([text for _, text in blocks])
+    rounds = uses_round_directions([part for _, text in blocks for part in _ASIDE_LINE.split(text)])
     passages: list[Passage] = []
     said: dict[int, list[str]] = {}
     act = scene = ""
@@ -178,7 +179,12 @@ def _passages(lines: list[str], cues: dict[int, Cue], start: int, end: int) -> l
             speech = None
         elif outline.is_closing(text) or text.strip(" .:") == "SCENE":
             speech = None
-        elif cue and speech is not None and (more := _continues(text, cue, speech, rounds)):
+        elif (
+            cue
+            and speech is not None
+            and _continues(text, cue, speech, attached=bool(lines[index - 1]))
+            and (more := spoken(text, rounds))
+        ):
             speech.append(more)
         elif index < last or len(passages) <= max(said) + 3:  # An afterword is no direction.
             passages.append(Passage(None, direction(text), index + 1, scene))
@@ -224,16 +230,19 @@ def _is_entrance(lines: list[str], index: int) -> bool:
     return line.endswith(".") or len(line.split()) < 4
 
 
-def _continues(text: str, cue: Cue, speech: list[str], rounds: bool) -> str:
-    """What a paragraph with no name adds to the speech before it: nothing, if it is a direction."""
+def _continues(text: str, cue: Cue, speech: list[str], attached: bool) -> bool:
+    """Whether a paragraph with no name goes on with the speech before it, or is a direction."""
     opening = text.lstrip()
-    if _ITALIC.match(opening) or not (said := spoken(text, rounds)):
-        return ""
-    if not speech[-1] and len(speech) == 1:
-        return said
+    if _ITALIC.match(opening):
+        return False
+    if speech == [""]:
+        return True
     if _STAGE_WORD.match(opening.lstrip("_")):
-        return ""
+        return False
+    if attached:
+        return True
+    said = spoken(text)
     personal = len(_PERSONAL.findall(said))
     if cue.style.alone:  # Verse runs on over blank lines; its directions are short and impersonal.
-        return said if personal or "\n" in text or text == opening else ""
-    return said if personal > len(said) / 150 else ""
+        return bool(personal) or "\n" in text or text == opening
+    return personal > len(said) / 150

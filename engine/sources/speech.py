@@ -7,8 +7,8 @@ CJK = "\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0002fa1f
 _SQUARE = re.compile(r"\[[^\[\]]*\]|〔[^〔〕]*〕|【[^【】]*】")
 _ROUND = re.compile(r"\([^()]*\)|（[^（）]*）")
 _ITALIC_ROUND = re.compile(r"\([^()_]{0,80}_[^()]*\)|[_*]\([^()]*\)\.?[_*]|\(\*[^()]*\)")
-# Older editions leave the bracket of a closing direction open.
-_LEFT_OPEN = re.compile(r"\[_?(?:Ex[ie]|Enter|Aside|They|S?[Hh]e |Goes|Dies)[^\[\]]*$|\[_[^\[\]]*$")
+# Older editions leave the bracket of a closing direction open, or set an exit off by spaces.
+_LEFT_OPEN = re.compile(r"(?:(?<!\S)\[(?=[A-Z_])|〔)[^\[\]〔〕]*$|(?<=   )Ex(?:it|eunt)\b.*")
 _EMPHASIS = re.compile(r"(?<![\w*\\])(_|\*{1,3})(?=[^\s*_])([^_*]{1,500})(?<=\S)\1(?![^\W_])")
 _LONE_UNDERSCORE = re.compile(r"(?<![\w\\])_(?=[^\s_])|(?<=[^\s_])_(?!\w)")
 _WRAP = re.compile(rf"(?<=[{CJK}…—])\s+(?=[{CJK}…—])")
@@ -44,7 +44,9 @@ def flow(text: str) -> str:
 
 def direction(text: str) -> str:
     """A stage direction without the brackets around it."""
-    text = flow(text.replace("_", ""))
+    text = flow(plain(text.replace("_", "")))
+    if text[:1] in ("[", "〔") and not re.search("[]〕]", text):
+        return text[1:]
     whole = _SQUARE.fullmatch(text) or _ROUND.fullmatch(text)
     return text[1:-1].strip() if whole else text
 

@@ -1,10 +1,12 @@
 """Rows of speaker and text, whichever kind of file held them."""
 
+import html
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...schemas.sources import Columns
+from .names import name_key
 from .script import Passage, Script, Unreadable
 from .speech import direction, flow, spoken, uses_round_directions
 
@@ -26,6 +28,7 @@ _NO_ONE = re.compile(
     r"|n/?a|nan|null|none|-+|旁白",
     re.IGNORECASE,
 )
+_HTML = re.compile(r"(&#?\w{2,8};)|(<br ?/?>)|</?(?:[biu]|em|strong)>")
 _NUMBER = re.compile(r"[\d.,:\s-]*|NA")
 
 
@@ -43,7 +46,7 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
     if start is None:
         raise _no_header(rows, columns)
     number, names = rows[start]
-    body = [
+    body: list[Row] = [
         (line, [*cells, *[""] * (len(names) - len(cells))])
         for line, cells in rows[start + 1 :]
         if any(map(str.strip, cells)) and cells != names
@@ -61,7 +64,7 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
             if place := flow(cells[index]):
                 places[index] = f"{name} {place}" if place.isdigit() else place
         scene = ", ".join(filter(None, [sheet, *places.values()]))
-        speaker, text = flow(cells[header.speaker]), cells[header.text]
+        speaker, text = flow(cells[header.speaker]), _without_html(cells[header.text])
         said = spoken(text, rounds) if speaker and not _NO_ONE.fullmatch(speaker) else ""
         unnamed += not speaker
         if said or text.strip():
@@ -92,7 +95,7 @@ def join_turns(passages: list[Passage]) -> list[Passage]:
         elif (
             speech
             and speech[0].scene == passage.scene
-            and str(speech[0].speaker).casefold() == passage.speaker.casefold()
+            and name_key(str(speech[0].speaker)) == name_key(passage.speaker)
         ):
             speech.append(passage)
         else:
@@ -132,6 +135,15 @@ def _header(names: Sequence[str], body: list[Row], columns: Columns, line: int) 
         worded(columns.text, _TEXT),
         work[0] if work else None,
         {index: keys[index].removesuffix("id") for index in scene if index not in work[:1]},
+    )
+
+
+def _without_html(text: str) -> str:
+    """Scraped transcripts keep their pages' italics and entities."""
+    if "<" not in text and "&" not in text:
+        return text
+    return _HTML.sub(
+        lambda found: (found[1] and html.unescape(found[1])) or " " * bool(found[2]), text
     )
 
 

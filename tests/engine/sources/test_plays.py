@@ -12,6 +12,7 @@ TALK = [
 LAYOUTS = [
     "{}. {}", "{}: {}", "{}--{}", "{} — {}", "{}.--{}", "{}\t{}", "{}\n{}", "{}.\n{}", "{}:\n{}",
     "_{}._ {}", "_{}_ {}", "**{}:** {}", "  {}. {}", "{} (_softly_). {}", "{} [aside]: {}",
+    "- **{}**: {}", "[00:01] {}: {}", "**{}** *(low)*\n{}",
 ]  # fmt: skip
 
 
@@ -28,6 +29,18 @@ def test_every_layout_gives_the_same_speeches(read, layout, case, gap):
 
 def test_a_name_in_capitals_needs_no_mark(read):
     assert read(typed("{} {}")).said == TALK
+
+
+def test_chat_handles_are_names(read):
+    assert read("ann: up\nbo: no\nann: yes").counts == {"Ann": 2, "Bo": 1}
+
+
+def test_unbracketed_entrances_and_exits_are_not_speech(read):
+    result = read(
+        typed("  {}. {}", gap="\n") + "  ODILE. Go.      Exit TARN\n   Enter SWEEP\n    At last."
+    )
+    assert result.said[-1] == ("Odile", "Go. At last.")
+    assert result.narration == ["Enter SWEEP"]
 
 
 def test_minor_parts_need_no_capitals(read):

@@ -31,6 +31,7 @@ FILES = {
     "ODILE;Well, who moved it?;\r\n;\r\nTARN;I did.",
     "numbered.tsv": "line\tcharacter\tspeech\n1\tOdile\tWell, who moved it?\n2\tTarn\tI did.",
     "unicode.txt": "Who\tText\nOdile\tWell, who moved it?\nTarn\tI did.".encode("utf-16"),
+    "scraped.csv": "who|text\nOdile|Well,<br>who <i>moved</i>\nODILE.|it?\nTarn|I&nbsp;did.",
     "list.json": json.dumps(RECORDS, indent=2),
     "nested.json": json.dumps({"scenes": [{"scene": 1, "lines": RECORDS}]}),
     "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
