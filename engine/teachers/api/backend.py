@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
@@ -33,7 +34,8 @@ class ApiBackend:
         self._completions = Completions(spec)
         self._health = Health(endpoint)
         self._purse = Purse(spec.price) if spec.price else None
-        limits = Limits(endpoint.name, _told(spec), spec.concurrency, spec.timeout)
+        hosted = spec.base_url.startswith("https:")
+        limits = Limits(endpoint.name, _told(spec), spec.concurrency, spec.timeout, hosted)
         self._gate = Gate(limits, link, self._purse, self._dialect.notices)
         self._numbers = itertools.count()
         self._clock = asyncio.get_running_loop().time
@@ -41,7 +43,7 @@ class ApiBackend:
 
     async def complete(self, request: Request, lane: Lane) -> Reply:
         ticket = Ticket(next(self._numbers), lane, *self._dialect.measure(request))
-        record = Record(self._health.successes)
+        record = Record()
         outcome = await self._attempt(request, ticket, record)
         if isinstance(outcome, Reply):
             return outcome
@@ -65,9 +67,10 @@ class ApiBackend:
         await self._gate.enter(ticket)
         try:
             body = self._dialect.body(request)
+            self._health.sending(ticket.number, self._clock())
             outcome = await self._send(request, body, ticket)
+            self._health.ended(ticket.number, succeeded=isinstance(outcome, Reply))
             if isinstance(outcome, Reply):
-                self._health.succeeded()
                 self._dialect.observe(request, outcome)
                 if self._completions.mistake:
                     self._gate.stop(self._completions.mistake)
@@ -86,12 +89,15 @@ class ApiBackend:
         finally:
             self._gate.leave(ticket)
 
-    async def _send(self, request: Request, body: dict, ticket: Ticket) -> Reply | Failure:
+    async def _send(
+        self, request: Request, body: dict[str, Any], ticket: Ticket
+    ) -> Reply | Failure:
         """Send it once, and tell the quota and the purse what came of it."""
         started = self._clock()
         try:
             answer = await self._connection.send("/chat/completions", body)
         except asyncio.CancelledError:
+            self._health.ended(ticket.number, succeeded=False)
             self._pay_unseen(ticket)
             raise
         took, traffic = self._clock() - started, self._gate.traffic
@@ -109,7 +115,7 @@ class ApiBackend:
         if answer.maybe_billed:
             self._pay_unseen(ticket)
         if answer.cause is Cause.RATE:
-            self._gate.refused(ticket, took, answer.wait or 0.0)
+            self._gate.refused(ticket, answer.wait or 0.0)
         traffic.timeouts += answer.cause is Cause.TIMEOUT
         return answer
 

@@ -2,6 +2,7 @@
 
 import math
 
+from ....schemas.errors import OutOfBudget, StoppedEarly
 from ....schemas.models import Price
 from ....schemas.requests import Reply
 from ...store.ledger import Ledger
@@ -43,15 +44,14 @@ class Budget:
             if block or (kept != before and not in_play) or kept > before + _DUST:
                 self._ledger.save()
         except OSError as error:
-            return Allowance(
-                kept, stop=f"cannot write the ledger ({error}). Mend it and run again."
-            )
+            stop = StoppedEarly(f"cannot write the ledger ({error}). Mend that and run again.")
+            return Allowance(kept, stop=stop)
         if claim.need > free and not self._lent_until:
             return Allowance(kept, tight=True, stop=self._spent_out())
         return Allowance(kept + block, tight=now < self._tight_until)
 
-    def _spent_out(self) -> str:
-        return (
+    def _spent_out(self) -> OutOfBudget:
+        return OutOfBudget(
             f"budget_usd is used up: ${self._ledger.total:.4g} of ${self._cap:g} is spent, and the "
             "next request could pass the cap. Raise budget_usd and run again to go on."
         )

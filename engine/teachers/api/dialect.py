@@ -14,7 +14,9 @@ from .errors import Failure
 _OPTIONAL = ("temperature", "top_p", "top_k", "repetition_penalty")
 _ABOUT_SCHEMA = re.compile(r"response_format|schema|structured output|grammar|guided")
 _ABOUT_SYSTEM = re.compile(r"(system|developer)\W+(role|message|instruction)|support 'system'")
-_UNSUPPORTED = re.compile(r"support|unknown|unrecognized|unexpected|not permitted|not allowed")
+_UNSUPPORTED = re.compile(
+    r"unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed"
+)
 
 
 class Dialect:

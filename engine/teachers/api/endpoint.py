@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,8 +17,8 @@ from ....schemas.errors import BadInput
 from ....schemas.models import ModelSpec
 from .errors import Cause, Failure
 
-_SHORTEST_SECRET = 12
-"""A shorter key is a placeholder such as "ollama", which a reply may well hold as a word."""
+_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{0,15}|[0-9]{0,15}")
+"""A key such as "ollama" is no secret, and a reply may well hold it as a word."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,6 @@ class Endpoint:
         """The message for a wrong key, model or URL."""
         url, variable = self.spec.base_url, _key_variable(self.spec)
         if failure.cause is Cause.KEY and variable:
-            # The provider's own words are left out: they often quote a part of the key.
             return BadInput(f"{url} refuses the API key in {variable}. Put a valid key there.")
         if failure.cause is Cause.KEY:
             return BadInput(
@@ -85,7 +85,9 @@ class Connection:
     """Pooled connections. Nothing that comes out of here holds the key."""
 
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
-        self._url, self._key, self._timeout = endpoint.spec.base_url, endpoint.key, timeout
+        self._url, self._timeout = endpoint.spec.base_url, timeout
+        self._key = (endpoint.key or "").encode()
+        self._is_secret = not _PLACEHOLDER.fullmatch(endpoint.key or "")
         headers = {"Content-Type": "application/json"}
         if endpoint.key:
             headers["Authorization"] = f"Bearer {endpoint.key}"
@@ -114,7 +116,9 @@ class Connection:
             return Failure(Cause.TIMEOUT, message, maybe_billed=True)
         except (aiohttp.ClientError, OSError) as error:
             return Failure(Cause.PASSING, self._described(error), maybe_billed=True)
-        return Response(response.status, response.headers, _parsed(self._hidden(content)))
+        if self._is_secret or response.status != 200:
+            content = self._hidden(content)
+        return Response(response.status, response.headers, _parsed(content))
 
     async def close(self) -> None:
         await self._session.close()
@@ -123,10 +127,10 @@ class Connection:
         return self._hidden((str(error) or type(error).__name__).encode()).decode()
 
     def _hidden(self, content: bytes) -> bytes:
-        if self._key and len(self._key) >= _SHORTEST_SECRET:
-            key = self._key.encode()
-            return content.replace(key, b"[key]").replace(key.replace(b"/", b"\\/"), b"[key]")
-        return content
+        if len(self._key) < 6:
+            return content
+        escaped = self._key.replace(b"/", b"\\/")
+        return content.replace(self._key, b"[key]").replace(escaped, b"[key]")
 
 
 def _key_variable(spec: ModelSpec) -> str | None:

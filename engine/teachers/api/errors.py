@@ -79,6 +79,9 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> Failure:
     if status == 200 and isinstance(error.get("code"), int):
         status, maybe_billed = error["code"], error["code"] >= 500
     cause = _cause(status, said, wait)
+    if cause is Cause.KEY and "scope" not in said:
+        # The provider's own words often quote a part of the key.
+        shown = f"HTTP {status}: the API key was refused"
     return Failure(cause, shown, wait, maybe_billed, str(error.get("param") or ""))
 
 

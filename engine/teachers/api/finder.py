@@ -36,8 +36,8 @@ class Finder:
         self._counts = deque([_Count(now)])
         self._measured: Amounts = {}
         self._sure = self._shut_out = False
-        self._futile: list[int] = []
-        """For each recent cut that did not end the refusals, the requests until the next."""
+        self._futile: list[tuple[int, Amounts]] = []
+        """For each recent cut that did not end the refusals: requests since, and its measure."""
         self._strays = self._pardons = 0.0
         """The share of requests that may be refused at any rate, and how many that makes now."""
 
@@ -89,7 +89,10 @@ class Finder:
                 self.unit, self.rate = other, math.inf
         self._sure = bool(earlier) and 0.8 < measured[self.unit] / earlier[self.unit] < 1.25
         self.rate = _CUT * min(measured[self.unit], self.rate)
-        self._notice_strays(futile)
+        self._strays = self._pardons = 0.0
+        self._futile = [*self._futile, (self.through, earlier)] if futile else self._futile[1:]
+        if len(self._futile) >= _MOST_FUTILE_CUTS:
+            self._undo_cuts()
         self._cut_at, self._counts, self._shut_out = now, deque([_Count(now)]), False
 
     def grow(self, seconds: float) -> None:
@@ -102,10 +105,9 @@ class Finder:
         boldness = (1 if self._sure else 3) + min(30 * max(0.0, past - 1.1), 20)
         self.rate *= 1 + min(growth * boldness * seconds, 0.1)
 
-    def _notice_strays(self, futile: bool) -> None:
-        """Undo the cuts if refusals keep coming under the measured rate: they are not about it."""
-        self._strays = self._pardons = 0.0
-        self._futile = [*self._futile, self.through] if futile else self._futile[1:]
-        if len(self._futile) >= _MOST_FUTILE_CUTS:
-            self._strays, self._pardons = min(3 / fmean(self._futile), 0.5), 10
-            self.rate, self._futile = math.inf, []
+    def _undo_cuts(self) -> None:
+        """Refusals that keep coming under the measured rate are not about the rate."""
+        between = fmean(requests for requests, _ in self._futile)
+        self._strays, self._pardons = min(3 / between, 0.5), 10
+        self._measured, self._futile, self._sure = self._futile[0][1], [], False
+        self.rate = _CUT * self._measured[self.unit]

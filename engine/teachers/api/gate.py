@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from ....schemas.errors import OutOfBudget
 from ..backend import Lane, NotBought
 from .budget import Purse
 from .reports import LEASE, Amounts, Grant, Limits, Report, Traffic
@@ -227,7 +226,7 @@ class Gate:
         if self._purse and grant.allowance:
             self._purse.receive(grant.allowance)
             if grant.allowance.stop:
-                self.stop(OutOfBudget(grant.allowance.stop))
+                self.stop(grant.allowance.stop)
         # What was asked for while this report was under way has been answered, or is asked again.
         if not self.traffic.refusals:
             self._report_now.clear()

@@ -21,12 +21,14 @@ class Pace:
 
     def __init__(self, now: float) -> None:
         self.epoch = now
+        """Counts up from a time, so that a replaced quota does not repeat one."""
         self._told: Amounts = {}
         self._stated: Amounts = {}
         self._finder = Finder(now)
         self._free_at: Amounts = {}
-        self._resume_at = self._calm_at = -math.inf
+        self._resume_at = -math.inf
         self._pause = 0.0
+        """Doubles for as long as the provider admits nothing."""
         self._slips = 2.0
         """Refusals that cast no doubt on a known limit: requests may bunch on the way."""
 
@@ -48,24 +50,21 @@ class Pace:
         self._stated |= stated
         self._finder.count(traffic, now)
         self._slips = min(2.0, self._slips + traffic.requests / 200)
-        if lowered and self._finder.rate == math.inf:
-            # Refusals from before this was known say nothing more.
-            self._calm_at = max(self._calm_at, now + 0.5)
         if not traffic.refusals or self._finder.pardons(len(traffic.refusals)):
             return
-        fresh = now - min(traffic.refusals) > self._calm_at
-        if fresh and self._slips >= 1 and self.rates and self._finder.rate == math.inf:
-            self._slips -= 1
-            self._hold(max(_ALL_BLOCKS, traffic.wait), now)
-        elif fresh:
-            if self._finder.through > 0:
-                self._finder.cut(now)
-                self._pause = _ALL_BLOCKS
-            else:
-                self._pause = min(max(2 * self._pause, 0.5), _LONGEST_PAUSE)
-            self._hold(max(self._pause, traffic.wait), now)
-        elif now + traffic.wait > max(self._resume_at, now) + 0.1:
-            self._hold(traffic.wait, now)
+        if self.epoch not in traffic.refusals:
+            # Sent before the last slowing down, so they say nothing about the present rate.
+            if now + traffic.wait > max(self._resume_at, now) + _ALL_BLOCKS:
+                self._hold(traffic.wait, now)
+            return
+        if self._finder.rate == math.inf and (lowered or (self.rates and self._slips >= 1)):
+            self._slips -= not lowered
+        elif self._finder.through > 0:
+            self._finder.cut(now)
+            self._pause = 0.0
+        else:
+            self._pause = min(max(2 * self._pause, 0.5), _LONGEST_PAUSE)
+        self._hold(max(self._pause, traffic.wait, _ALL_BLOCKS), now)
 
     def paused_for(self, now: float) -> float:
         return max(0.0, self._resume_at - now)
@@ -75,7 +74,7 @@ class Pace:
     ) -> tuple[Amounts, float]:
         """Credit for a block that covers `cost`, and the seconds until it may be used."""
         rates, block = self.rates, max(_ALL_BLOCKS / workers, 0.005)
-        probing = self._pause > _ALL_BLOCKS and self._finder.through <= 0
+        probing = self._pause > 0 and self._finder.through <= 0
         credit: Amounts = {
             unit: amount
             for unit, rate in rates.items()
@@ -93,9 +92,8 @@ class Pace:
         return credit, start - now
 
     def _hold(self, seconds: float, now: float) -> None:
-        self.epoch, self._resume_at = now, max(self._resume_at, now + seconds)
-        # Other workers go on with their old credit until they next report.
-        self._calm_at = max(self._calm_at, self._resume_at, now + 0.3)
+        self.epoch += 1
+        self._resume_at = max(self._resume_at, now + seconds)
         self._free_at.clear()
         if seconds >= 2:
             self._finder.shut_out()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ....schemas.errors import StoppedEarly
+
 Unit = Literal["requests", "tokens"]
 Amounts = dict[Unit, float]
 
@@ -18,6 +20,8 @@ class Limits:
     per_minute: Amounts
     concurrency: int | None
     timeout: float
+    hosted: bool = False
+    """Reached over HTTPS, and so taken not to be someone's own server with a slot or two."""
 
 
 @dataclass(slots=True)
@@ -29,8 +33,8 @@ class Traffic:
     """With `requests`: sent, less what was refused for its rate."""
     latencies: list[float] = field(default_factory=list)
     timeouts: int = 0
-    refusals: list[float] = field(default_factory=list)
-    """How long each request took that was refused for its rate."""
+    refusals: list[float | None] = field(default_factory=list)
+    """For each request that was refused for its rate, the epoch in which it was sent."""
     wait: float = 0.0
     """The longest pause that those refusals asked for."""
     full: bool = False
@@ -57,7 +61,7 @@ class Allowance:
     """What the worker may spend in the whole run."""
     tight: bool = False
     """Money is short, so none may be kept spare."""
-    stop: str | None = None
+    stop: StoppedEarly | None = None
     """Why there will be no more."""
 
 
@@ -68,7 +72,7 @@ class Report:
     worker: str
     limits: Limits
     stated: Amounts
-    """Limits a minute from the headers of its latest response, if it had any since."""
+    """Limits a minute from the headers of the latest response since its last report."""
     demand: int
     """Requests waiting or in flight."""
     slots: int

@@ -17,7 +17,8 @@ class Window:
 
     def __init__(self, limits: Limits, now: float, slots: int = 0) -> None:
         self._told, self._timeout = limits.concurrency, limits.timeout
-        self._target = self._told or max(2, slots)
+        self._hosted = limits.hosted
+        self._target = self._told or max(8 if limits.hosted else 2, slots)
         self._slots = float(min(self._target, max(16, slots)))
         self._seen_at = self._changed_at = now
         self._latencies: list[float] = []
@@ -59,7 +60,8 @@ class Window:
         trial, was_full = self._trial, self._was_full
         self._latencies, self._timeouts, self._was_full, self._trial = [], 0, False, None
         slots = self.slots
-        if timing_out or (latency > 0.6 * self._timeout and not self._told):
+        wary = not (self._told or self._hosted)
+        if timing_out or (wary and latency > 0.6 * self._timeout):
             self.too_slow |= slots <= 2
             self._aim(max(1, slots // 2), now)
         elif trial and latency > max(_QUICK, trial[1] * (slots / trial[0]) ** 0.6):
@@ -75,7 +77,9 @@ class Window:
     def _try_more(self, latency: float, now: float) -> None:
         # Even a server with one slot, whose latency grows with each step, stays inside the timeout.
         room = self._timeout / max(latency, 1e-3)
-        step = 4 if room > 24 and not self._failed_trials else min(2, room / 2)
+        step = 2 if self._hosted or self._told else min(2, room / 2)
+        if room > 24 and not self._failed_trials:
+            step = 4
         more = min(int(self.slots * step), self._told or _MOST)
         if more > self.slots:
             self._trial = None if self._told else (self.slots, latency)

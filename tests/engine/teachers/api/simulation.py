@@ -44,6 +44,7 @@ class Simulation:
     told: dict = field(default_factory=dict)
     concurrency: int | None = None
     timeout: float = 120.0
+    hosted: bool = False
     seed: int = 0
 
     def run(self, requests, workers=4, events=()):
@@ -101,7 +102,8 @@ class Simulation:
                 while not await self._attempt(gate, ticket):
                     await asyncio.sleep(0.2)
 
-        gate = Gate(Limits("model", self.told, self.concurrency, self.timeout), link, None, set())
+        limits = Limits("model", self.told, self.concurrency, self.timeout, self.hosted)
+        gate = Gate(limits, link, None, set())
         places = iter(range(requests))
         await asyncio.gather(*(ask() for _ in range(min(requests, 512))))
         await gate.close()
@@ -120,7 +122,7 @@ class Simulation:
             if wait is None:
                 gate.traffic.latencies.append(took)
             else:
-                gate.refused(ticket, took, wait if self.headers else 0)
+                gate.refused(ticket, wait if self.headers else 0)
             return wait is None
         except TimeoutError:
             self.timeouts += 1

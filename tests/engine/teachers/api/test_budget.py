@@ -1,0 +1,102 @@
+import asyncio
+import shutil
+
+import pytest
+
+from rolecast.engine.store.ledger import spent_usd
+from rolecast.engine.store.output import Output
+from rolecast.schemas.errors import BadInput, OutOfBudget, StoppedEarly
+from rolecast.schemas.models import Price
+from rolecast.schemas.requests import Reply
+
+PRICE = Price(input=1, output=4)
+PROMPT = "Tell me of the sea. " * 20
+"""With its reply, about $0.00026."""
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+async def test_a_run_uses_nine_tenths_of_the_cap_and_no_more(start, provider, output, workers):
+    run = start(budget_usd=0.02, price=PRICE, workers=workers)
+    outcomes = await run.ask_many(200, PROMPT)
+    await run.close()
+    replies = [outcome for outcome in outcomes if isinstance(outcome, Reply)]
+    assert 0.018 <= provider.usd(PRICE) <= 0.02
+    assert sum(reply.usd for reply in replies) == pytest.approx(provider.usd(PRICE))
+    assert spent_usd(output) == pytest.approx(provider.usd(PRICE))
+    assert {type(outcome) for outcome in outcomes} == {Reply, OutOfBudget}
+    assert "Raise budget_usd" in str(outcomes[-1])
+
+
+async def test_replies_that_were_billed_and_lost_count(start, provider):
+    provider.faults = {"drop": 0.2}
+    await start(budget_usd=0.01, price=PRICE, timeout=1).ask_many(100, PROMPT)
+    assert 0.007 <= provider.usd(PRICE) <= 0.01
+
+
+async def test_a_server_that_ignores_the_output_cap_cannot_pass_the_budget(start, provider):
+    provider.respond = lambda body: "word " * 400
+    await start(budget_usd=0.03, price=PRICE, workers=2).ask_many(100, PROMPT)
+    assert 0.02 <= provider.usd(PRICE) <= 0.03
+
+
+async def test_an_earlier_run_without_a_cap_counts(start, provider):
+    first = start(price=PRICE)
+    await first.ask_many(20, PROMPT)
+    await first.close()
+    await start(budget_usd=0.01, price=PRICE).ask_many(100, PROMPT)
+    assert 0.009 <= provider.usd(PRICE) <= 0.01
+
+
+async def test_the_ledger_on_disk_covers_the_bill_at_every_moment(
+    start, provider, output, tmp_path
+):
+    crashed = Output(tmp_path / "as a crash would leave it")
+    margins = []
+
+    def compare(body):
+        shutil.copytree(output.ledger, crashed.ledger, dirs_exist_ok=True, ignore=partial_files)
+        margins.append(spent_usd(crashed) - provider.usd(PRICE) - PRICE.of(100, 64))
+
+    partial_files = shutil.ignore_patterns(".*")
+    provider.respond = compare
+    await start(budget_usd=1, price=PRICE, workers=2).ask_many(60, PROMPT)
+    assert len(margins) == 60
+    assert min(margins) > 0
+
+
+async def test_a_request_abandoned_in_flight_counts(start, provider, output):
+    provider.fault = lambda body: "hang"
+    run = start(price=PRICE)
+    call = asyncio.create_task(run.ask(PROMPT))
+    while not provider.requests:
+        await asyncio.sleep(0.01)
+    call.cancel()
+    await asyncio.wait([call])
+    await run.close()
+    assert spent_usd(output) >= provider.usd(PRICE) > 0
+
+
+async def test_a_cap_of_nothing_buys_nothing_but_allows_a_free_model(start, provider):
+    with pytest.raises(StoppedEarly, match="budget_usd"):
+        await start(budget_usd=0, price=PRICE).ask()
+    assert provider.received == 0
+    assert (await start(budget_usd=0, price=Price(input=0, output=0)).ask()).finish == "stop"
+
+
+async def test_nothing_is_sent_if_the_ledger_cannot_be_written(start, provider, output):
+    run = start(budget_usd=1, price=PRICE)
+    output.ledger.write_text("a file in the folder's place")
+    with pytest.raises(StoppedEarly, match="cannot write the ledger") as raised:
+        await run.ask()
+    assert not isinstance(raised.value, OutOfBudget)
+    assert provider.received == 0
+
+
+@pytest.mark.parametrize(
+    ("page", "message"), [('{"version": 1, "us', "damaged"), ('{"version": 2}', "newer rolecast")]
+)
+def test_a_ledger_that_cannot_be_read_is_never_taken_for_nothing(output, page, message):
+    output.ledger.mkdir()
+    (output.ledger / "run.json").write_text(page)
+    with pytest.raises(BadInput, match=message):
+        spent_usd(output)
