@@ -45,7 +45,8 @@ def _alike(one: list[str], other: list[str]) -> bool:
     short, long = sorted([one, other], key=len)
     if len(short) < len(long):
         if short and not short[0].isascii() and len(short[0]) == 1:
-            return len(short) > 1 and "".join(short) in "".join(long)
+            # A Chinese name with and without its surname.
+            return len(short) > 1 and long[1:] == short and long[0] not in "假眾众小老大二三"
         extra = set(long) - set(short)
         return set(short) < set(long) and not any(map(_DISTINGUISHING.fullmatch, extra))
     differing = [

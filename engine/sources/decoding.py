@@ -18,6 +18,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1a\x7f]")
+_COMMON = re.compile("[\n -~，。]")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ud800-\udfff]")
 _ODD_SPACES = re.compile("[\x0b\x0c\x85\xa0\u2028\u2029\u202f]")
 
@@ -47,10 +48,14 @@ def _detect(content: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if content.startswith(mark):
             return encoding
-    # ASCII in UTF-16 is valid UTF-8 too, so its zero bytes are looked for first.
-    even, odd = content[::2].count(0), content[1::2].count(0)
-    if max(even, odd) > max(3 * min(even, odd), len(content) / 200, 1):
-        return "utf_16_be" if even > odd else "utf_16_le"
+    # ASCII in UTF-16 is valid UTF-8 too, so that is looked for first.
+    head = content[:20_000]
+    common, wide = max(
+        (len(_COMMON.findall(head.decode(name, "replace"))), name)
+        for name in ("utf_16_le", "utf_16_be")
+    )
+    if 0 in head and common > max(1, len(head) / 50):
+        return wide
     if content.count(0) > len(content) / 400 + 1:
         raise _binary()
     readable = content.decode(errors="replace")

@@ -42,7 +42,7 @@ def pdf_text(content: bytes) -> str:
     """The text layer, with the margins by which a screenplay is read."""
     from pypdf import PdfReader
 
-    logging.getLogger("pypdf").setLevel(logging.ERROR)
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     with _damaged("PDF"):
         pages = PdfReader(io.BytesIO(content)).pages
         if len(pages) > MAX_PAGES:

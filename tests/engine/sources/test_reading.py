@@ -31,6 +31,7 @@ def lines_in(folder, pattern=".", skip=(), **keys):
         *((WESTERN, name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]),
         *((SIMPLIFIED, name) for name in ["gb18030", "utf-16-le", "utf-16-be"]),
         (TRADITIONAL, "big5"),
+        (TRADITIONAL.replace("船夫", "\u3000\u3000一一"), "utf-16-le"),
     ],
     ids=lambda value: value if len(value) < 12 else "",
 )
