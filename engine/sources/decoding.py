@@ -18,7 +18,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1a\x7f]")
-_COMMON = re.compile("[\n -~，。]")
+_COMMON = re.compile("[\r\n -~，。]")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ud800-\udfff]")
 _ODD_SPACES = re.compile("[\x0b\x0c\x85\xa0\u2028\u2029\u202f]")
 
