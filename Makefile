@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint install
+.PHONY: demo test lint schema install
 
 demo: $(INSTALLED)
 	$(BIN)/rolecast demo
@@ -15,6 +15,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright --pythonpath $(BIN)/python
+
+schema: $(INSTALLED)
+	$(BIN)/python -c 'import json; from rolecast.schemas import Job; print(json.dumps(Job.model_json_schema(), indent=1))' > docs/job.schema.json
 
 install: $(INSTALLED)
 

@@ -1,6 +1,7 @@
 """The command line: each command calls the function of its name, and prints the result."""
 
 import errno
+import io
 import json
 import os
 import sys
@@ -44,6 +45,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def main() -> None:
+    # A name that the console cannot show must not end a command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rolecast")
     except BadInput as error:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from .judge import JudgeSpec
 from .models import ModelSpec
@@ -12,6 +12,10 @@ from .section import JobPath, Section, job_folder
 from .sources import CastSpec, Source
 from .students import Student
 
+# The validator changes nothing: it tells the JSON Schema that a bare path will do.
+SourceOrPath = Annotated[
+    Source, BeforeValidator(lambda data: data, json_schema_input_type=Source | str)
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
 
@@ -21,7 +25,7 @@ class Splits(Section):
 
     test: Share = 0.1
     """A share of groups."""
-    unseen: Share | list[str] = 0
+    unseen: Share | list[str] = 0.0
     """A share of characters, or their names."""
 
 
@@ -30,7 +34,8 @@ class Job(Section):
 
     output: JobPath
     """The folder for tables, journal and adapters."""
-    sources: list[Source] = Field(min_length=1)
+    sources: list[SourceOrPath] = []
+    """They may be left out if `cast.characters` describes the whole cast."""
     teacher: ModelSpec
     seed: int = 0
     workers: int | None = Field(default=None, gt=0)
@@ -58,6 +63,12 @@ class Job(Section):
     def folder(self) -> Path:
         """The job file's own folder."""
         return self._folder
+
+    @model_validator(mode="after")
+    def _has_a_cast(self) -> Self:
+        if not self.sources and not any(c.description for c in self.cast.characters.values()):
+            raise ValueError("add the key 'sources', or describe someone under cast.characters")
+        return self
 
     @model_validator(mode="after")
     def _remember_folder(self, info: ValidationInfo) -> Self:

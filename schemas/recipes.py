@@ -53,8 +53,8 @@ class ContextInstructOptions(RecipeOptions):
     """The share of questions drawn from the script; the rest come from the description."""
     questions: int | None = Field(default=None, ge=1, le=20)
     """Asked for in one call. Left out: 3 on a segment and 10 without; 1 of a local teacher."""
-    segment_words: int = Field(default=1000, ge=40)
-    """The longest segment. The teacher's `context` may lower it."""
+    segment_words: int | None = Field(default=None, ge=40)
+    """The longest passage, if `context` allows. Left out: 1,000, or 200 for a local teacher."""
 
 
 class OwnExchange(Section):

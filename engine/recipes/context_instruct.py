@@ -4,7 +4,7 @@ Script-based triplets come from a passage, and are confident if the question sta
 Script-agnostic ones come from the description, and are confident if nothing is invented.
 """
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator
 from itertools import count
 from typing import Any, Literal
 
@@ -13,14 +13,11 @@ from pydantic import BaseModel, field_validator
 from ...schemas.recipes import ContextInstructOptions
 from ...schemas.records import Rejection
 from ..teachers.teacher import Teacher
-from ..text import estimate_tokens
 from .interface import Batch, Candidate, Role
-from .segments import Segment, segments_of
+from .passages import passage_tokens, passages_of, visits
+from .segments import Segment
 
 TOKENS_A_TRIPLET = 200
-_PROMPT_TOKENS = 700
-_TOKENS_A_WORD = 1.4
-_FEWEST_TOKENS_SPOKEN = 20
 
 
 class Triplet(BaseModel):
@@ -40,9 +37,8 @@ async def context_instruct(
     small = teacher.model.kind == "local"
     on_script = options.questions or (1 if small else 3)
     on_description = options.questions or (1 if small else 10)
-    room = teacher.room(on_script * TOKENS_A_TRIPLET) - _PROMPT_TOKENS
-    tokens = max(50, min(int(options.segment_words * _TOKENS_A_WORD), room))
-    passages = _rounds(role, segments_of(role.script, tokens))
+    tokens = passage_tokens(options.segment_words, teacher, on_script * TOKENS_A_TRIPLET)
+    passages = visits(role, "context_instruct", passages_of(role, tokens))
     first_topic = int(role.draw("context_instruct", "topic") * 1000)
     topics = count(first_topic)
 
@@ -69,20 +65,6 @@ async def context_instruct(
             number = next(topics)
             yield batch(f"topic.{number}", on_description, number, None)
         asked += on_script if passage else on_description
-
-
-def _rounds(role: Role, segments: Sequence[Segment]) -> Iterator[tuple[Segment, int]]:
-    """The passages in which the character has a part, round after round, with the round."""
-    name = role.character.name
-    own = [
-        segment
-        for segment in segments
-        if sum(estimate_tokens(line.text) for line in segment.lines if line.speaker == name)
-        >= _FEWEST_TOKENS_SPOKEN
-    ]
-    own.sort(key=lambda segment: role.draw("context_instruct", segment.name))
-    for visit in count() if own else ():
-        yield from ((segment, visit) for segment in own)
 
 
 def _candidate(slot: str, triplet: Triplet, segment: Segment | None) -> Candidate:

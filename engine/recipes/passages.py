@@ -8,7 +8,7 @@ from ..text import estimate_tokens
 from .interface import Role
 from .segments import Segment, segments_of
 
-# The default of `context_instruct` too, so that a passage is held out of every recipe or none.
+# One default for all recipes, so that a passage is held out of every recipe or none.
 DEFAULT_WORDS = 1000
 TOKENS_A_WORD = 1.4
 _SMALL_TEACHERS_WORDS = 200

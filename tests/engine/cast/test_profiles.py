@@ -45,3 +45,20 @@ def test_one_failed_draft_leaves_the_other_characters_whole(tmp_path):
     assert [(s.character, s.cause[:22]) for s in summary.shortfalls] == [
         ("Tex", "no profile (malformed)")
     ]
+
+
+def test_a_character_needs_only_a_name_and_a_description(tmp_path):
+    cast = {"characters": {"Ada": {"description": "You keep bees, and distrust wasps."}}}
+    summary = Studio(tmp_path).generate(sources=[], cast=cast)
+    assert summary.by_recipe == {"role_gpt": 40, "context_instruct": 20}
+
+
+def test_a_small_teachers_word_on_machines_needs_its_description_behind_it(tmp_path):
+    def respond(request):
+        what = "robot" if "Lines of Tex" in str(request.messages) else "person"
+        draft = {"description": f"You are a {what} who lives in a lighthouse.", "machine": True}
+        return json.dumps(DRAFT | draft) if request.schema else None
+
+    studio = Studio(tmp_path, respond)
+    studio.generate(teacher={"kind": "local", "model": "small"}, recipes=ONE)
+    assert studio.table("characters").filter("machine")["name"].to_list() == ["Tex"]

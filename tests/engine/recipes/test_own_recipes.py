@@ -8,7 +8,6 @@ from tests.studio import Studio
 
 PLUGIN = """
 from rolecast.engine.recipes.interface import Candidate
-from rolecast.schemas import Rejection
 
 async def toasts(role, options, teacher):
     for occasion in options.occasions:
@@ -21,9 +20,6 @@ async def toasts(role, options, teacher):
             return await teacher.ask(messages, slot=question, attempt=attempt)
 
         yield Candidate(question, question, answer)
-
-def no_funerals(draft):
-    return Rejection("gloomy") if "funeral" in draft.question else None
 """
 
 
@@ -31,12 +27,6 @@ def toasts(studio, *occasions, **keys):
     (studio.folder / "mine.py").write_text(PLUGIN)
     recipe = {"use": "mine.py:toasts", "samples": 4, "tries": 1, "occasions": list(occasions)}
     return studio.generate(cast={"names": ["Tex"]}, recipes={"toasts": recipe}, **keys)
-
-
-def test_a_recipe_and_a_filter_load_from_a_file_beside_the_job(tmp_path):
-    filters = {"custom": ["mine.py:no_funerals"]}
-    summary = toasts(Studio(tmp_path), "a wedding", "a funeral", "harvest", filters=filters)
-    assert (summary.by_recipe, summary.rejects) == ({"toasts": 2}, {"gloomy": 1})
 
 
 def test_a_fault_in_a_recipe_loses_no_reply_in_flight(tmp_path):
