@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from ...schemas.recipes import RecipeOptions
 from ..teachers.teacher import Teacher
 from .interface import Candidate, Role
-from .passages import DEFAULT_WORDS, TOKENS_A_WORD
+from .passages import passage_tokens
 from .retrieval import exchanges_of
 from .segments import segments_of
 
 
 async def script(role: Role, options: RecipeOptions, teacher: Teacher) -> AsyncIterator[Candidate]:
-    segments = segments_of(role.script, int(DEFAULT_WORDS * TOKENS_A_WORD))
+    # Cut as the other recipes cut, so that a held-out passage is not trained on here.
+    segments = segments_of(role.script, passage_tokens(None, teacher, 0))
     groups = {line.line_id: segment.name for segment in segments for line in segment.lines}
     exchanges = exchanges_of(role.character.name, role.script)
     for exchange in sorted(exchanges, key=lambda each: role.draw("script", each.reply.line_id)):
