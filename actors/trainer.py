@@ -151,7 +151,7 @@ def _watch(
             if done:
                 return finished.result()
             if not news.started and time.monotonic() > complain_at:
-                say(f"{name}: waiting for free CPUs or GPUs; `ray status` shows what is in use")
+                say(f"{name}: no worker has started yet; `ray status` shows if resources are taken")
                 complain_at += 5 * _PATIENCE_SECONDS
     except KeyboardInterrupt:
         try:
