@@ -71,6 +71,11 @@ class Summary:
     figures: list[Figure]
     differences: list[Figure]
 
+    def __str__(self) -> str:
+        from .table import render_summary  # It imports this module.
+
+        return render_summary(self)
+
 
 def summarise(
     output: Output,

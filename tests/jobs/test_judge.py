@@ -30,7 +30,7 @@ def test_a_budget_stop_publishes_a_partial_summary_and_nothing_is_bought_twice(
         stored = json.loads((output.root / "summary.json").read_text())
         assert (stored["format"], stored["partial"]) == (1, True)
         assert [answers["answered"] for answers in stored["answers"]] == [48, 48]
-        assert render_summary(stopped.value.result).startswith("PARTIAL")
+        assert str(stopped.value.result).startswith("PARTIAL")
         assert 0 < stored["judge"]["verdicts"] < 176
 
         summary = judge(make_job(tmp_path, provider.url, ["good"]))
