@@ -7,7 +7,7 @@ named by content, so they also outlive a change of cluster or of worker count.
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,7 +40,7 @@ def gpus_a_worker(name: str, student: Student) -> int:
     any_gpu = any(node.get("GPU", 0) >= 1 for node in (*nodes, ceiling))
     gpus = int(any_gpu) if student.gpus is None else student.gpus
 
-    def room(node: dict[str, float]) -> int:
+    def room(node: Mapping[str, float]) -> int:
         return int(min(node.get(kind, 0) for kind in (("CPU", "GPU") if gpus else ("CPU",))))
 
     most = max(sum(map(room, nodes)), room(ceiling))
