@@ -48,6 +48,9 @@ def publish_student(course: Course, learner: Learner, log: Log) -> None:
     )
     (folder / RECORD_FILE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
     (folder / "README.md").write_text(model_card(record), encoding="utf-8")
+    # safetensors leaves files to their owner alone, and a server often runs as someone else.
+    for weights in folder.glob("*.safetensors"):
+        shutil.copymode(folder / RECORD_FILE, weights)
 
     home = course.output.student(course.name)
     if course.character_id and (home / RECORD_FILE).exists():
