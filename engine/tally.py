@@ -64,7 +64,7 @@ class Tally:
             if failed >= fewest and self.passed[step] < _LEAST_SHARE_PASSING * total:
                 shown = "".join(f"\n  {example}" for example in self.examples[step])
                 return (
-                    f"{step}: {failed} of the teacher's {total} replies were rejected, such as:"
-                    f"{shown}\nName a stronger teacher, or mend the setting that these point to."
+                    f"{step}: {failed} of {total} replies were rejected, such as:"
+                    f"{shown}\nName a stronger model, or mend the setting that these point to."
                 )
         return None

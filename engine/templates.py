@@ -43,9 +43,13 @@ class Prompts:
 
     def text(self, name: str, language: str, /, **values: Any) -> str:
         """Render a template. English stands in for a language that has none."""
-        origin, source = self._sources.get(f"{name}.{language}") or self._sources[f"{name}.en"]
+        base = language.partition("-")[0].lower()
+        stems = (f"{name}.{each}" for each in (language, base, "en"))
+        if not (stem := next((stem for stem in stems if stem in self._sources), None)):
+            raise BadInput(f"there is no template {name}.en.jinja; add it to the `prompts` folder")
+        origin, source = self._sources[stem]
         try:
-            return _compiled(source).render(values, language=language).strip()
+            return _compiled(source).render(values, language=base).strip()
         except jinja2.TemplateError as error:
             known = ", ".join(sorted({*values, "language"}))
             raise BadInput(f"{origin}: {error}. This template is given: {known}") from None

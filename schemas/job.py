@@ -10,14 +10,13 @@ from .models import ModelSpec
 from .recipes import ContextInstructOptions, Filters, Recipes, RoleGptOptions
 from .section import JobPath, Section, job_folder
 from .sources import CastSpec, Source
-from .students import Student
+from .students import Student, StudentName
 
 # The validator changes nothing: it tells the JSON Schema that a bare path will do.
 SourceOrPath = Annotated[
     Source, BeforeValidator(lambda data: data, json_schema_input_type=Source | str)
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
 
 
 class Splits(Section):
@@ -48,7 +47,7 @@ class Job(Section):
     prompts: JobPath | None = None
     """A folder of templates that replace the built-in ones of the same name."""
     filters: Filters = Filters()
-    students: dict[Name, Student] = {}
+    students: dict[StudentName, Student] = {}
     judge: JudgeSpec = JudgeSpec()
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)

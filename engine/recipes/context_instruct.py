@@ -2,33 +2,43 @@
 
 Script-based triplets come from a passage, and are confident if the question stands without it.
 Script-agnostic ones come from the description, and are confident if nothing is invented.
+
+Inside JSON a small model loses the voice, so a local teacher writes the question and confidence
+first, and answers in a turn of its own.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
 from itertools import count
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, BeforeValidator
 
 from ...schemas.recipes import ContextInstructOptions
 from ...schemas.records import Rejection
 from ..teachers.teacher import Teacher
 from .interface import Batch, Candidate, Role
 from .passages import passage_tokens, passages_of, visits
+from .role_gpt import MAX_TOKENS
 from .segments import Segment
+from .voice import dialogue, reminded
 
 TOKENS_A_TRIPLET = 200
+_TOKENS_A_QUESTION = 80
+
+
+Confidence = Annotated[Literal["high", "low"], BeforeValidator(lambda rating: str(rating).lower())]
 
 
 class Triplet(BaseModel):
     question: str
     answer: str
-    confidence: Literal["high", "low"]
+    confidence: Confidence
 
-    @field_validator("confidence", mode="before")
-    @classmethod
-    def _any_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
+
+class Asked(BaseModel):
+    question: str
+    confidence: Confidence
 
 
 async def context_instruct(
@@ -43,14 +53,25 @@ async def context_instruct(
     topics = count(first_topic)
 
     def batch(slot: str, most: int, number: int, segment: Segment | None) -> Batch:
+        template = "script_questions" if segment else "description_questions"
+        apart = small and most == 1
+        given = role.messages(template, count=most, number=number, segment=segment, apart=apart)
+
         async def fetch(attempt: int) -> list[Candidate]:
-            template = "script_questions" if segment else "description_questions"
-            messages = role.messages(template, count=most, number=number, segment=segment)
+            if apart:
+                with role.followed_by(1, given[-1:], MAX_TOKENS):
+                    asked = await teacher.ask_json(
+                        given, Asked, slot=slot, attempt=attempt, max_tokens=_TOKENS_A_QUESTION
+                    )
+                return [_to_answer(role, teacher, slot, asked, segment)]
             cap = most * TOKENS_A_TRIPLET
             triplets = await teacher.ask_list(
-                messages, Triplet, most=most, slot=slot, attempt=attempt, max_tokens=cap
+                given, Triplet, most=most, slot=slot, attempt=attempt, max_tokens=cap
             )
-            return [_candidate(f"{slot}.{n}", each, segment) for n, each in enumerate(triplets)]
+            return [
+                _candidate(f"{slot}.{n}", each, each.answer, segment)
+                for n, each in enumerate(triplets)
+            ]
 
         return Batch(slot, most, fetch)
 
@@ -67,14 +88,32 @@ async def context_instruct(
         asked += on_script if passage else on_description
 
 
-def _candidate(slot: str, triplet: Triplet, segment: Segment | None) -> Candidate:
+def _to_answer(
+    role: Role, teacher: Teacher, slot: str, asked: Asked, segment: Segment | None
+) -> Candidate:
+    system = role.text("role_gpt")
+    messages = dialogue(system, (), reminded(role, asked.question, segment.text if segment else ""))
+
+    async def answer(attempt: int) -> str:
+        return await teacher.ask(messages, slot=slot, attempt=attempt, max_tokens=MAX_TOKENS)
+
+    shown = tuple(line.text for line in segment.lines) if segment else ()
+    return replace(_candidate(slot, asked, answer, segment), prompt=system, examples=shown)
+
+
+def _candidate(
+    slot: str,
+    asked: Triplet | Asked,
+    answer: str | Callable[[int], Awaitable[str]],
+    segment: Segment | None,
+) -> Candidate:
     doubt = "needs its passage to be understood" if segment else "rests on invented events"
     return Candidate(
         slot,
-        triplet.question,
-        triplet.answer,
+        asked.question,
+        answer,
         group=segment.name if segment else None,
         evidence=[line.line_id for line in segment.lines] if segment else (),
         meta={"kind": "script_based" if segment else "script_agnostic"},
-        rejection=Rejection("low_confidence", doubt) if triplet.confidence == "low" else None,
+        rejection=Rejection("low_confidence", doubt) if asked.confidence == "low" else None,
     )

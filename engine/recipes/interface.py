@@ -126,14 +126,10 @@ class Role:
 
     def text(self, template: str, /, **values: Any) -> str:
         """A template in the character's language, also given `character` and `traditional`."""
-        return self.prompts.text(template, self._language, **self._given, **values)
+        return self.prompts.text(template, self.character.language, **self._given, **values)
 
     def messages(self, template: str, /, **values: Any) -> list[Message]:
-        return self.prompts.messages(template, self._language, **self._given, **values)
-
-    @property
-    def _language(self) -> str:
-        return "zh" if self.chinese else self.character.language
+        return self.prompts.messages(template, self.character.language, **self._given, **values)
 
     @property
     def _given(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from ...schemas.records import Message, Rejection
 from ..teachers.teacher import Teacher
 from ..text import estimate_tokens
 from .interface import Candidate, Role, question_group
-from .voice import Example, Voice, dialogue
+from .voice import Example, Voice, dialogue, reminded
 
 MAX_TOKENS = 256
 _RETRIEVED_AT_ONCE = 128
@@ -37,6 +37,8 @@ async def role_gpt(
             asked = instruction.text
             if options.show_plain_answer and instruction.plain_answer:
                 asked = role.text("role_gpt_plain_answer", instruction=instruction)
+            elif teacher.model.kind == "local":
+                asked = reminded(role, asked)
             examples = _fitting(examples, room - estimate_tokens(asked))
             messages = dialogue(system, examples, asked)
             if options.prompting == "few_shot" and examples:
@@ -67,7 +69,7 @@ async def role_gpt(
 
 
 def _fitting(examples: list[Example], room: int) -> list[Example]:
-    """A plain answer takes room that the examples were chosen without."""
+    """A plain answer or a reminder takes room that the examples were chosen without."""
     while examples and sum(example.tokens for example in examples) > room:
         examples = examples[:-1]
     return examples

@@ -64,3 +64,9 @@ def dialogue(system: str, examples: Sequence[Example], question: str) -> list[Me
         *(turn for example in examples for turn in example.turns),
         Message(role="user", content=question),
     ]
+
+
+def reminded(role: Role, question: str, passage: str = "") -> str:
+    """The question as put to a small teacher, which follows only what it read last."""
+    number = int(role.draw("reminder", question) * 1000)
+    return role.text("reminder", question=question, passage=passage, number=number)

@@ -6,17 +6,41 @@ workers: 1
 teacher:
   kind: local
   model: HuggingFaceTB/SmolLM2-360M-Instruct
+  sampling: {temperature: 0.6, repetition_penalty: 1.05, max_tokens: 110}
+
+# A stronger teacher drafts these from the lines; one this small makes them up.
+cast:
+  characters:
+    Brine:
+      description: >-
+        You are a gruff old pirate captain who keeps a lighthouse and loves cheese.
+        You growl in pirate talk.
+      catchphrases: ["Arr, matey", Shiver me timbers]
+      machine: false
+    Plume:
+      description: >-
+        You are a vain, shipwrecked aristocrat who finds everything vulgar.
+        You call everyone darling.
+      catchphrases: [How frightfully vulgar, simply dreadful]
+      machine: false
+    Tex:
+      description: >-
+        You are a cheerful cowboy who cooks pancakes and loves his horse, Biscuit.
+        You talk in a Texas drawl.
+      catchphrases: ["Howdy, partner", I reckon]
+      machine: false
 
 recipes:
-  role_gpt: {samples: 14, examples: 2, references: 1}
-  context_instruct: {samples: 4, segment_words: 100}
+  role_gpt: {samples: 18, examples: 2, references: 1}
+  context_instruct: {samples: 4, segment_words: 80}
 
-splits: {test: 0.2}
+splits: {test: 0.3}
 
 students:
   small: {model: HuggingFaceTB/SmolLM2-135M-Instruct, epochs: 4, batch_size: 8}
 
 judge:
   include_teacher: false
-  sample: 8
-  checks: 6
+  sampling: {max_tokens: 110}
+  sample: 15
+  checks: 12
