@@ -98,7 +98,7 @@ def _train_all(output: Output, students: list[list[Course]]) -> None:
     scratch, say = output.scratch / "training", _Teller()
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        # Every student's mistakes come to light before the first of them takes hours.
+        # A wrong name or length limit comes to light before the first student takes hours.
         works = [[(course, _prepare(course, scratch, say)) for course in own] for own in students]
         with connected():
             gpus = [gpus_a_worker(own[0].name, own[0].student) for own in students]

@@ -48,6 +48,8 @@ class Student(Section):
     """Train one adapter for each character, and not one for all of them."""
     balance_languages: bool = False
     """Give each language an equal share of an epoch, by repeating the rarer ones' samples."""
+    thoughts: bool = True
+    """Whether it learns the character's `<thought>` passages, or only what they say."""
     held_out: float = Field(default=0.05, ge=0, le=0.5)
     """The share of `train`, up to about 500 samples, that is kept back to measure loss on."""
     max_length: int = Field(default=2048, ge=16)

@@ -16,10 +16,11 @@ from ...schemas.students import Student
 from ..hashing import digest
 from ..store.output import Output
 from ..store.tables import scan_table
+from .thoughts import without_thoughts
 
 # These choose the samples, which are hashed themselves, or change only how the work is done.
 _NOT_IN_FINGERPRINT = {
-    *("preset", "recipes", "characters", "per_character", "trust_remote_code"),
+    *("preset", "recipes", "characters", "per_character", "thoughts", "trust_remote_code"),
     *("workers", "gpus", "tokens_per_pass", "gradient_checkpointing", "checkpoint_seconds"),
 }
 _COLUMNS = ("id", "character_id", "character", "work", "language", "recipe", "group", "messages")
@@ -55,7 +56,7 @@ class Course:
 
     def samples(self) -> Iterator[dict[str, Any]]:
         chosen = pl.col("character_id").is_in(self.character_ids)
-        return _rows(_train_split(self.output, self.student).filter(chosen))
+        return _rows(_train_split(self.output, self.student).filter(chosen), self.student)
 
 
 def plan_courses(output: Output, name: str, student: Student, seed: int) -> list[Course]:
@@ -66,7 +67,7 @@ def plan_courses(output: Output, name: str, student: Student, seed: int) -> list
         samples = samples.filter(pl.col("character_id").is_in(_named(samples, name, student)))
     # A sum does not depend on the rows' order, and keeps none of them in memory.
     sums: dict[str, int] = {}
-    for row in _rows(samples):
+    for row in _rows(samples, student):
         content = digest(row["id"], row["group"], row["language"], row["messages"], size=16)
         sums[row["character_id"]] = sums.get(row["character_id"], 0) + int(content, 16)
     if not sums:
@@ -74,15 +75,28 @@ def plan_courses(output: Output, name: str, student: Student, seed: int) -> list
             f"students.{name}: {output.table('samples')} has nothing in the train split; "
             "generate more samples, or lower splits.test and splits.unseen"
         )
-    settings = student.model_dump(exclude=_NOT_IN_FINGERPRINT) | {"seed": seed}
-    if Path(student.weights).is_absolute() and Path(student.weights).is_dir():
-        settings["model"] = _folder_digest(Path(student.weights))
+    settings = student.model_dump(exclude=_NOT_IN_FINGERPRINT)
+    settings |= {"seed": seed, "model": base_name(student)}
+    if not student.thoughts:
+        settings["thoughts"] = False
     everyone = tuple(sorted(sums))
     casts = {one: (one,) for one in everyone} if student.per_character else {None: everyone}
     return [
         Course(output, name, student, seed, own, ids, digest([str(sums[i]) for i in ids]), settings)
         for own, ids in casts.items()
     ]
+
+
+def base_name(student: Student) -> str:
+    """A Hugging Face model's name, or a digest of a model's folder."""
+    folder = Path(student.weights)
+    return _folder_digest(folder) if folder.is_absolute() and folder.is_dir() else student.model
+
+
+def characters_in_train(output: Output, student: Student) -> list[str]:
+    """The ids of those who have train samples of the student's recipes now."""
+    cast = _train_split(output, student).select("character_id").unique()
+    return cast.collect()["character_id"].to_list()
 
 
 def adapter_folder(output: Output, name: str, character_id: str | None) -> Path:
@@ -113,9 +127,10 @@ def _train_split(output: Output, student: Student) -> pl.LazyFrame:
     return samples.filter(pl.col("recipe").is_in(student.recipes)) if student.recipes else samples
 
 
-def _rows(samples: pl.LazyFrame) -> Iterator[dict[str, Any]]:
+def _rows(samples: pl.LazyFrame, student: Student) -> Iterator[dict[str, Any]]:
     for batch in samples.select(_COLUMNS).collect_batches(chunk_size=2000):
-        yield from batch.iter_rows(named=True)
+        for row in batch.iter_rows(named=True):
+            yield row if student.thoughts else row | {"messages": without_thoughts(row["messages"])}
 
 
 def _check_recipes(output: Output, name: str, student: Student) -> None:

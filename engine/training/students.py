@@ -1,5 +1,6 @@
 """Trained students, as the stages after training see them. Nothing here imports torch."""
 
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ from ...schemas.students import Student
 from ..store.output import Output
 from ..store.tables import scan_table
 from .record import RECORD_FILE, TRAINED_ON_FILE, TrainingRecord, read_record
-from .selection import Course, adapter_folder, is_called, plan_courses, question_digest
+from .selection import Course, adapter_folder, base_name, is_called, plan_courses, question_digest
 
 
 def base_model(student: Student) -> ModelSpec:
@@ -19,12 +20,23 @@ def base_model(student: Student) -> ModelSpec:
 
 
 def tuned_model(output: Output, name: str, student: Student, character_id: str) -> ModelSpec | None:
-    """The model that plays this character; None if a per-character student has none for them."""
+    """The model that plays this character; None if a per-character student has none for them.
+
+    Weights that are stale still play, unless they are incomplete or belong to another base.
+    """
     folder = adapter_folder(output, name, character_id if student.per_character else None)
     record = read_record(folder)
     if record is None or not _still_chosen(record, student):
         training_records(output, name, student)
         return None
+    if not _is_whole(folder):
+        raise BadInput(f"{folder}: some of the student's files are missing; run `rolecast train`")
+    base = record.settings["model"], record.settings["revision"]
+    if base != (base_name(student), student.revision):
+        raise BadInput(
+            f"students.{name}: it was trained from another model or revision than {student.model} "
+            "is now; run `rolecast train`, or name the one that it was trained from"
+        )
     if record.settings["method"] == "full":
         # The folder's name outlives its weights, and stored replies are found by name.
         return _local(student, model=str(folder), revision=record.weights_digest)
@@ -54,6 +66,8 @@ def why_train(course: Course) -> str | None:
     record = read_record(course.folder)
     if record is None:
         return "it is not trained yet"
+    if not _is_whole(course.folder):
+        return "some of its files are missing"
     # A key that the record lacks is newer than it, and its default is how things were done then.
     defaults = Student(model="any").model_dump()
     before = defaults | record.settings
@@ -72,6 +86,8 @@ def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
     leaked: set[str] = set()
     for record in training_records(output, name, student):
         folder = adapter_folder(output, name, record.character_id)
+        if not _is_whole(folder):
+            continue  # It plays nobody: `tuned_model` refuses it.
         trained = pl.read_parquet(folder / TRAINED_ON_FILE, glob=False)
         characters, groups = set(trained["character_id"]), set(trained["group"])
         questions = set(trained.select("character_id", "question").drop_nulls().rows())
@@ -86,6 +102,10 @@ def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
                 if seen:
                     leaked.add(sample)
     return leaked
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / TRAINED_ON_FILE).is_file() and any(folder.glob("*.safetensors"))
 
 
 def _still_chosen(record: TrainingRecord, student: Student) -> bool:

@@ -89,3 +89,24 @@ def test_an_empty_train_split_is_refused(output, student):
     publish(output, [sample("Ada", 0, split="test")])
     with pytest.raises(BadInput, match="nothing in the train split"):
         prepare(output, student())
+
+
+def test_thoughts_are_learnt_unless_the_student_omits_them(output, student):
+    thinking = "<thought>Not\nagain.</thought>\nYes.", "<thought>Ugh.</thought>\nNo."
+    chat = turns("Ada.", "<thought>Mine</thought>?", thinking[0], "Cake?", thinking[1])
+    publish(output, [sample("Ada", 0, messages=chat)])
+
+    def seen(**keys):
+        [piece] = prepare(output, student(**keys)).pieces(0)
+        parts = piece.tokens[piece.learnt], piece.tokens[~piece.learnt]
+        return [tiny_tokenizer().decode(part.tolist()) for part in parts]
+
+    assert seen()[0] == "<|im_end|>".join([*thinking, ""])
+    learnt, context = seen(thoughts=False)
+    assert learnt == "Yes.<|im_end|>No.<|im_end|>"
+    assert "<thought>Mine</thought>?" in context
+
+    [kept], [omitted] = (plan_courses(output, "a", student(thoughts=t), 0) for t in (True, False))
+    assert omitted.settings == kept.settings | {"thoughts": False}
+    assert "thoughts" not in kept.settings
+    assert omitted.samples_digest != kept.samples_digest

@@ -97,3 +97,12 @@ def test_a_student_cannot_take_a_name_that_the_judge_uses(name):
 def test_reading_students_needs_neither_torch_nor_ray():
     code = "import sys, rolecast.jobs.train; assert not {'torch', 'ray'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("lost", ["trained_on.parquet", "adapter_model.safetensors"])
+def test_a_student_that_has_lost_a_file_is_trained_again(fit, output, student, lost):
+    fit(small := student(epochs=1))
+    (output.student("small") / lost).unlink()
+    assert stale_reason(output, "small", small, 0) == "some of its files are missing"
+    with pytest.raises(BadInput, match="files are missing; run `rolecast train`"):
+        tuned_model(output, "small", small, "ada")
