@@ -3,17 +3,15 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from pathlib import Path
 
 from ..engine.judging.conversation import Conversation, find_part
 from ..engine.progress import say
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
-from ..schemas.job import Job
-from .loading import load_job
+from .loading import JobLike, load_job
 
 
-def chat(job: Job | str | Path, character: str | None = None, student: str | None = None) -> None:
+def chat(job: JobLike, character: str | None = None, student: str | None = None) -> None:
     """Each line of stdin is a turn, and each reply streams to stdout. `/new` starts afresh.
 
     `student` is a student's name, or NAME-base for its base model with the same prompt. Left out,

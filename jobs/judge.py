@@ -23,7 +23,7 @@ from ..engine.store.tables import publish_table, table_files
 from ..engine.tally import Tally
 from ..schemas.errors import StoppedEarly
 from ..schemas.job import Job
-from .loading import load_job
+from .loading import JobLike, load_job
 
 if TYPE_CHECKING:
     from ..actors.crew import Crew
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 __all__ = ["Summary", "judge", "render_summary"]
 
 
-def judge(job: Job | str | Path) -> Summary:
+def judge(job: JobLike) -> Summary:
     """Publish `scores` and `summary.json`. Stored replies and verdicts are not bought again.
 
     After a budget stop or Ctrl-C it publishes what is finished and raises `StoppedEarly`.

@@ -12,6 +12,7 @@ from ..shards import Desk
 from ..store.tables import to_arrow, write_part
 from ..teachers.teacher import Rejected, Teacher
 from ..text import words
+from ..training.thoughts import spoken
 from .questions import Question, read_questions
 from .rouge import rouge_l
 from .scores import Score
@@ -69,9 +70,11 @@ class AnswerShard:
 
     def _scored(self, question: Question, reply: str, truncated: bool) -> list[Score]:
         row = partial(Score, **question.columns, candidate=self.candidate, metric="rouge_l")
-        row = partial(row, reply=reply, words=len(words(reply)), truncated=truncated)
+        # The tags alone would match, and reward the form of a reply that shares no word.
+        said = spoken(reply)
+        row = partial(row, reply=reply, words=len(words(said)), truncated=truncated)
         return [
-            row(dimension=dimension, value=rouge_l(reply, references, self.rouge))
+            row(dimension=dimension, value=rouge_l(said, [*map(spoken, references)], self.rouge))
             for dimension, references in question.targets.items()
         ]
 

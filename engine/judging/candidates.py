@@ -11,6 +11,7 @@ from ...schemas.job import Job
 from ...schemas.judge import AnswerFile
 from ...schemas.models import ModelSpec, Sampling
 from ..store.output import Output
+from ..training.selection import characters_in_train
 from ..training.students import (
     base_model,
     leaked_samples,
@@ -95,6 +96,10 @@ def _student(job: Job, output: Output, name: str, questions: pl.DataFrame) -> Ca
         questions = questions.filter(
             pl.col("character_id").is_in(learnt) | (pl.col("split") == "unseen")
         )
+    if student.per_character:
+        # An adapter outlives its character's move to `unseen`, and has seen them.
+        taught = characters_in_train(output, student)
+        questions = questions.filter(pl.col("character_id").is_in(taught))
     cast = questions["character_id"].unique().sort()
     tuned = {one: tuned_model(output, name, student, one) for one in cast}
     models = {one: _answering(spec, job) for one, spec in tuned.items() if spec}

@@ -40,6 +40,9 @@ def line_pairs(output: Output, character: Character, count: int, seed: int) -> l
         said = words(text)
         if SHORTEST <= len(said) <= LONGEST and not telling.search(f" {' '.join(said)} "):
             (own if speaker == character.name else others).append((len(said), line_id, text))
+    # A line that both say, as in a chorus, has no right answer.
+    shared = {line[2] for line in own} & {line[2] for line in others}
+    own, others = ([line for line in some if line[2] not in shared] for some in (own, others))
     own.sort(key=lambda line: draw(seed, "own line", line[1]))
     pairs = []
     for length, line_id, text in own[: min(count, len(others))]:

@@ -56,6 +56,8 @@ def _rouge(summary: Summary, split: str) -> Iterator[str]:
     measure = "F1" if summary.rouge["measure"] == "f1" else "recall"
     yield f"{split}: ROUGE-L {measure} against the {summary.rouge['reference']} reference, of 100"
     yield _table(["candidate", *headings, "words", "cut", "failed"], rows)
+    if len({given.answered for given in answers.values()}) > 1:
+        yield "These means cover different questions, so compare only by paired difference."
     if gains:
         rows = [
             [f"{name}\n- {opponent}", *_cells(gains, name, metrics, level=0)]

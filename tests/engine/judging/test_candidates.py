@@ -46,3 +46,23 @@ def test_students_meet_their_base_and_are_flagged_when_their_test_is_unfair(tmp_
 def test_an_output_with_nothing_held_out_is_refused(tmp_path):
     with pytest.raises(BadInput, match=r"raise splits\.test"):
         choose_questions(publish(tmp_path, for_training()), 0, None)
+
+
+def test_an_adapter_is_never_put_over_another_base_than_its_own(tmp_path):
+    model = save_tiny_model(tmp_path / "tiny")
+    output = publish(tmp_path, for_training() + held_out(1))
+    job = make_job(tmp_path, students={"small": student(model, epochs=1)})
+    train_here(job)
+    save_tiny_model(model, seed=1)
+    with pytest.raises(BadInput, match="trained from another model"):
+        gather(job, output)
+
+
+def test_a_character_who_became_unseen_is_not_played_by_their_old_adapter(tmp_path):
+    model = save_tiny_model(tmp_path / "tiny")
+    output = publish(tmp_path, for_training())
+    job = make_job(tmp_path, students={"each": student(model, epochs=1, per_character=True)})
+    train_here(job)
+    publish(tmp_path, [*for_training()[:4], sample("Ada", 0), sample("Bo", 100, split="unseen")])
+    each = gather(job, output)["each"]
+    assert (list(each.models), each.warnings) == (["ada"], ())

@@ -266,3 +266,29 @@ async def test_candidates_that_cannot_be_told_apart_or_found_are_refused(
 ):
     with pytest.raises(BadInput, match=message):
         await Provider().judge(make_job(tmp_path, judge=spec))
+
+
+async def test_rouge_scores_what_is_said_and_not_what_is_thought(tmp_path):
+    pondered = "<thought>Rain again, I fear.</thought>\nindeed the tide turns"
+    publish(tmp_path, [sample("Ada", 0, "experiences", references=[pondered])])
+    provider = Provider(lambda model, _: model == "teacher" and Reply("<thought>Hm.</thought>Go."))
+    summary = await provider.judge(make_job(tmp_path, candidates=["good"], judge={"sample": 0}))
+    assert [find(summary.figures, name, "other").mean for name in ("good", "teacher")] == [1, 0]
+
+
+async def test_means_over_different_questions_are_said_not_to_compare(tmp_path, output):
+    spec = {"sample": 0, "candidates": {"mine": {"answers": "mine.jsonl"}}}
+    row = {"sample_id": sample("Ada", 0).id, "reply": "indeed the tide turns"}
+    (tmp_path / "mine.jsonl").write_text(json.dumps(row))
+    assert "different questions" in flat(await Provider().judge(make_job(tmp_path, judge=spec)))
+    even = make_job(tmp_path, candidates=["good"], judge={"sample": 0})
+    assert "different questions" not in flat(await Provider().judge(even))
+
+
+async def test_a_line_that_two_characters_both_say_is_no_check_of_the_judge(tmp_path, output):
+    chorus = pl.read_parquet(output.table("lines")).with_columns(
+        text=pl.format("{} " + "and so " * 6, pl.col("position") % 20)
+    )
+    publish_table(output, "lines", [chorus.to_arrow()])
+    summary = await Provider().judge(make_job(tmp_path, candidates=["good"]))
+    assert summary.judge.own_line is None
