@@ -91,7 +91,7 @@ def prepare_examples(course: Course, folder: Path) -> Examples:
     cast = trained.group_by("character_id", "character", "work").len().sort("character_id")
     return Examples(
         folder=folder,
-        digest=digest(str(writer.content)),
+        digest=writer.name(),
         longest=rows.select(pl.col("lengths").list.max().max()).item(),
         counts=Counts(trained=len(trained), held_out=len(rows) - len(trained), **writer.counts),
         characters=[
@@ -132,6 +132,14 @@ class _Writer:
                     "lengths": [len(piece.tokens) for piece in pieces],
                     "labels": sum(int(piece.learnt.sum()) for piece in pieces),
                 }
+
+    def name(self) -> str:
+        """A digest of the tokens, or of their makings where they hold today's date."""
+        template = self.tokenizer.get_chat_template()
+        # Llama 3.2's template does, and a run must still find its checkpoint the next morning.
+        if "strftime_now" in template:
+            return digest(template, self.tokenizer.get_vocab(), self.limit)
+        return digest(str(self.content))
 
     def advice(self) -> str:
         causes = {

@@ -1,3 +1,7 @@
+from datetime import datetime
+from types import SimpleNamespace
+from unittest.mock import patch
+
 import polars as pl
 import pytest
 
@@ -110,3 +114,16 @@ def test_thoughts_are_learnt_unless_the_student_omits_them(output, student):
     assert omitted.settings == kept.settings | {"thoughts": False}
     assert "thoughts" not in kept.settings
     assert omitted.samples_digest != kept.samples_digest
+
+
+def test_a_template_that_tells_the_time_does_not_orphan_a_checkpoint(output, student, tmp_path):
+    def prepared(year, template=CHATML):
+        clock = SimpleNamespace(now=lambda: datetime(year, 1, 1))
+        model = save_tiny_model(tmp_path / "dated", "{{ strftime_now('%Y') }}" + template)
+        with patch("transformers.utils.chat_template_utils.datetime", clock):
+            examples = prepare(output, student(model=str(model)))
+        return examples.digest, examples.pieces(0)[0].tokens.tolist()
+
+    (name, tokens), (later_name, later_tokens) = prepared(2030), prepared(2031)
+    assert tokens != later_tokens
+    assert name == later_name != prepared(2030, "Hello" + CHATML)[0]
