@@ -2,7 +2,9 @@
 
 import importlib
 import importlib.util
+import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,6 +12,8 @@ from typing import Any
 
 from ..schemas.errors import BadInput
 from .hashing import digest
+
+_USERS_FILES: set[str | None] = set()
 
 
 @cache
@@ -27,7 +31,24 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
     function = getattr(module, name, None)
     if not callable(function):
         raise BadInput(f"'{reference}': {place} has no function '{name}'")
+    _USERS_FILES.add(getattr(module, "__file__", None))
     return function
+
+
+def check_parameters(function: Callable[..., Any], reference: str, *names: str) -> None:
+    try:
+        inspect.signature(function).bind(*names)
+    except TypeError:
+        raise BadInput(f"'{reference}' must take the arguments ({', '.join(names)})") from None
+
+
+def users_fault(error: Exception) -> BadInput | None:
+    """The error as a message with its file and line, if it came through a user's own code."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename in _USERS_FILES:
+            where = f"{frame.filename}:{frame.lineno}: in {frame.name}"
+            return BadInput(f"{where}: {type(error).__name__}: {error}")
+    return None
 
 
 def _from_file(path: Path) -> object:

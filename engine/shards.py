@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.models import ModelSpec, Sampling
 from ..schemas.requests import Reply, Request
+from .plugins import users_fault
 from .store.journal import Journal
 from .store.output import Output
 from .tally import Tally
@@ -100,6 +101,10 @@ class Desk:
             pass
         except (BadInput, StoppedEarly) as cause:
             self.halt(cause)
+        except Exception as fault:
+            if not (mistake := users_fault(fault)):
+                raise
+            self.halt(mistake)
         finally:
             for journal in self._journals.values():
                 self.tally.unused += journal.unused

@@ -5,6 +5,7 @@ as text and never read as template code.
 """
 
 import json
+import traceback
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import lru_cache
@@ -50,7 +51,11 @@ class Prompts:
         origin, source = self._sources[stem]
         try:
             return _compiled(source).render(values, language=base).strip()
-        except jinja2.TemplateError as error:
+        except Exception as error:
+            # An expression in a template can raise anything that Python can.
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f":{frame.lineno}" for frame in frames if frame.filename == "<template>"]
+            origin += lines[-1] if lines else ""
             known = ", ".join(sorted({*values, "language"}))
             raise BadInput(f"{origin}: {error}. This template is given: {known}") from None
 
@@ -62,10 +67,14 @@ class Prompts:
         turns: list[Message] = []
 
         def turn(role: str, caller: Callable[[], str]) -> str:
+            if role not in ("system", "user", "assistant"):
+                raise ValueError(f"a turn is system, user or assistant, not '{role}'")
             turns.append({"role": role, "content": caller().strip()})
             return ""
 
         rest = self.text(name, language, turn=turn, **values)
+        if not turns and not rest:
+            raise BadInput(f"the template '{name}' gives an empty prompt; write one, or remove it")
         return turns or [{"role": "user", "content": rest}]
 
 
@@ -78,6 +87,8 @@ def _read(path: Path) -> str:
     try:
         source = path.read_text(encoding="utf-8-sig")
         _compiled(source)
+    except OSError as error:
+        raise BadInput(f"{path}: cannot read the template ({error.strerror})") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path}: save the template as UTF-8") from None
     except jinja2.TemplateSyntaxError as error:

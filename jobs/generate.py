@@ -10,6 +10,7 @@ from ..engine.generation.estimate import Cost, estimate
 from ..engine.generation.inputs import Inputs
 from ..engine.generation.judges_share import judging_usd
 from ..engine.generation.rationing import rising_passes
+from ..engine.generation.rehearsal import rehearse
 from ..engine.generation.reuse import reuse_notes
 from ..engine.generation.stages import Generation
 from ..engine.generation.summary import Generated, summarise
@@ -17,6 +18,8 @@ from ..engine.progress import say
 from ..engine.store.hold import held
 from ..engine.store.ledger import spent_usd
 from ..engine.store.output import Output
+from ..engine.store.tables import published_rows
+from ..engine.tally import Tally
 from ..schemas.errors import BadInput, OutOfBudget, StoppedEarly
 from .batching import buy_in_batches
 from .loading import JobLike, load_job
@@ -44,11 +47,24 @@ def generate(job: JobLike, *, preview: int | None = None, redraft: bool = False)
         buy_in_batches(generation, crew)
         if not generation.finished and not crew.stopped:
             _buy(generation, crew)
-        generation.publish()
-        summary = summarise(generation, crew.spent)
-    cause = crew.stopped or generation.tally().hopeless(_FEWEST_FAILURES_AT_THE_END)
+        return conclude(generation, crew.spent, crew.stopped)
+
+
+def conclude(generation: Generation, spent: Tally, stopped: Exception | None) -> Generated:
+    """Publish, and raise for a run that stopped. One that made nothing replaces no samples."""
+    cause = stopped or generation.tally().hopeless(_FEWEST_FAILURES_AT_THE_END)
+    kind = OutOfBudget if isinstance(cause, OutOfBudget) else StoppedEarly
+    former = published_rows(generation.inputs.output, "samples")
+    if cause and former and not any(generation.kept(*place) for place in generation.targets):
+        raise kind(f"{cause}\nNo sample was finished, so the earlier run's tables still stand.")
+    generation.publish()
+    summary = summarise(generation, spent)
+    if cause and summary.kept < former:
+        summary.warnings.append(
+            f"these replace an earlier run's {former:,} samples. Its job file and sources would "
+            "restore them from the journal, for nothing"
+        )
     if cause:
-        kind = OutOfBudget if isinstance(cause, OutOfBudget) else StoppedEarly
         raise kind(str(cause), result=summary)
     return summary
 
@@ -67,6 +83,8 @@ def replayed(
 
             with hired(output, job.workers, job.budget_usd) as crew:
                 generation.advance(crew.replay)
+                if not generation.finished:
+                    rehearse(generation, crew.replay)
                 yield generation, crew
 
 

@@ -9,6 +9,7 @@ import yaml
 
 import rolecast.jobs
 from rolecast.engine.generation.inputs import Inputs
+from rolecast.engine.generation.rehearsal import rehearse
 from rolecast.engine.generation.stages import Generation
 from rolecast.engine.generation.summary import summarise
 from rolecast.engine.shards import Desk
@@ -51,6 +52,7 @@ class Studio:
         self.output = Output.at(job.output)
         with held(self.output):
             self.generation = Generation(Inputs(job, self.output, redraft))
+            rehearse(self.generation, self.replay)
             self.generation.advance(self.buy)
             self.generation.publish()
             return summarise(self.generation, Tally(bought=len(self.requests)))

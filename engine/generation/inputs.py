@@ -18,12 +18,15 @@ from ..sources.reading import read_sources
 from ..store.handouts import Handout
 from ..store.output import Output
 from ..store.pins import retire_pins
+from ..store.tables import check_replaceable
 from ..templates import Prompts
 
 
 class Inputs:
     def __init__(self, job: Job, output: Output, redraft: bool = False) -> None:
         self.job, self.output = job, output
+        for table in ("characters", "lines", "samples", "rejects"):
+            check_replaceable(output, table)
         reading = read_sources(job.sources, job.folder, [output.root, *filter(None, [job.file])])
         self.roster = build_roster(reading, job.cast)
         self.recipes = job.recipes.chosen()

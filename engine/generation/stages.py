@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ...schemas.errors import BadInput
 from ...schemas.records import Character
-from ..cast.profiles import ProfileShard, with_profile
+from ..cast.profiles import PARTITION, ProfileShard, with_profile
 from ..publishing.samples import publish_samples
 from ..recipes.shard import Filled, RecipeShard
 from ..shards import Outcome, Run
@@ -26,6 +27,11 @@ class Generation:
             for recipe, options in inputs.recipes.items()
             if (target := inputs.target(character, options))
         }
+        if not self.targets:
+            raise BadInput(
+                f"{inputs.job.file or 'the job'}: asks for no samples; give a recipe `samples` "
+                "above 0, and a character a `weight` above 0"
+            )
         self.profiled: dict[Character, Character] = {}
         self.drafts: dict[Character, Outcome[str | None]] = {}
         self.filled: dict[tuple[Character, str], tuple[RecipeShard, Outcome[Filled]]] = {}
@@ -36,7 +42,10 @@ class Generation:
         yield from (outcome for _, outcome in self.filled.values())
 
     def tally(self) -> Tally:
-        return Tally.of(outcome.tally for outcome in self.outcomes())
+        tally = Tally.of(outcome.tally for outcome in self.outcomes())
+        # Only failed drafts are replayed, and alone they would make any teacher look hopeless.
+        tally.passed[PARTITION] = len(self.profiled)
+        return tally
 
     @property
     def finished(self) -> bool:
@@ -57,6 +66,7 @@ class Generation:
         self._fill(run, scale, everything=True)
         while self.pools.grow(self._sizes_after_rejects(), run):
             self._fill(run, scale, everything=False)
+        self._excuse_pools()
 
     def publish(self) -> None:
         inputs, output = self.inputs, self.inputs.output
@@ -112,6 +122,18 @@ class Generation:
                 due[place] = shard
         for place, outcome in zip(due, run(list(due.values()), "Samples"), strict=True):
             self.filled[place] = due[place], outcome
+
+    def _excuse_pools(self) -> None:
+        """A pool that is already long enough for every shard has nothing left to buy."""
+        wanting = set()
+        for (character, recipe), target in self.targets.items():
+            shard, outcome = self.filled.get((character, recipe), (None, None))
+            filled = outcome.value if shard and outcome and shard.size >= target else None
+            if recipe == "role_gpt" and not (filled and filled.ending != "exhausted"):
+                wanting.add(character.language)
+        for language, pool in self.pools.by_language.items():
+            if language not in wanting and pool.outcome and not pool.outcome.finished:
+                pool.shard = pool.outcome = None
 
     def _sizes_after_rejects(self) -> dict[str, int]:
         """The pools that would make up for the shards that ran out of instructions."""

@@ -16,8 +16,7 @@ from .checks import drop_leaks, drop_shared_replies
 def publish_samples(output: Output, parts: Sequence[Sequence[Path]], filters: Filters) -> None:
     """`parts` holds each character's files. One character is in memory at a time."""
     for own in parts:
-        if len(own) > 1:
-            drop_leaks(own, filters.similarity)
+        drop_leaks(own, filters.similarity)
     if len(parts) > 1 and "shared_reply" not in filters.off:
         drop_shared_replies(parts)
     paths = [path for own in parts for path in own]

@@ -1,10 +1,12 @@
 """From candidates to rows: duplicates, tries, filters and references."""
 
 import asyncio
+import inspect
 from collections.abc import Iterator
 
 import orjson
 
+from ...schemas.errors import BadInput
 from ...schemas.records import Message, Rejection, Sample
 from ..filters.cleaning import clean_reply
 from ..filters.draft import Draft
@@ -107,7 +109,9 @@ class Assessing:
         answer = candidate.answer
         try:
             if callable(answer):
-                answer = await answer(attempt)
+                answer = answer(attempt)
+            if inspect.isawaitable(answer):
+                answer = await answer
         except Rejected as rejected:
             return _turns(candidate.question, rejected.text), rejected.rejection, rejected.final
         except NotBought:
@@ -153,7 +157,7 @@ class Assessing:
     ) -> Sample:
         character, group, system = self._role.character, _group(candidate), self._system
         name = digest(character.character_id, self._recipe, turns, size=12)
-        if turns[0]["role"] == "system":
+        if turns and turns[0]["role"] == "system":
             system, turns = f"{system}\n{turns[0]['content']}", turns[1:]
         return Sample(
             id=name,
@@ -184,4 +188,15 @@ def _group(candidate: Candidate) -> str:
 def _turns(question: str, answer: Answer) -> list[Message]:
     if isinstance(answer, str):
         return [Message(role="user", content=question), Message(role="assistant", content=answer)]
+    if not isinstance(answer, list) or not all(map(_is_turn, answer)):
+        raise BadInput(
+            f"a recipe answered '{question[:60]}' with {repr(answer)[:60]}; "
+            "an answer is a text, or a list of {role, content}"
+        )
     return answer
+
+
+def _is_turn(turn: object) -> bool:
+    return isinstance(turn, dict) and all(
+        isinstance(turn.get(key), str) for key in ("role", "content")
+    )

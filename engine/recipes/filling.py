@@ -7,10 +7,11 @@ is not met; and even if they all fail, patience is not used up.
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from ...schemas.errors import BadInput
 from ..shards import Desk
 from ..teachers.backend import NotBought
 from ..teachers.teacher import Rejected
@@ -94,7 +95,7 @@ class Filling:
                 self._queue.append(item)
                 self._queued += 1
             else:
-                raise TypeError(f"a recipe yields Candidate or Batch, not {type(item).__name__}")
+                raise BadInput(f"a recipe yields Candidate or Batch, not {type(item).__name__}")
             return True
         except (StopAsyncIteration, NotBought):
             pass
@@ -149,7 +150,10 @@ class Filling:
             except NotBought:
                 fetching.missing = True
             break
-        fetching.candidates = list(candidates)[: fetching.batch.most]
+        found = list(candidates) if isinstance(candidates, Iterable) else [candidates]
+        if not all(isinstance(each, Candidate) for each in found):
+            raise BadInput(f"the batch '{fetching.batch.slot}' must fetch a list of Candidates")
+        fetching.candidates = found[: fetching.batch.most]
 
     async def _answer(self, place: int, candidate: Candidate) -> None:
         try:

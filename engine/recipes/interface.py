@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import orjson
+
 from ...schemas.recipes import OwnExchange
 from ...schemas.records import Character, Line, Message, Rejection, Split
 from ..hashing import digest, draw
@@ -54,6 +56,15 @@ class Candidate:
     distinct: bool = False
     """Skip the check for duplicate questions."""
 
+    def __post_init__(self) -> None:
+        # Raised here, a mistake has the recipe's own line, and comes before the answer is bought.
+        texts = self.slot, self.question, self.group or "", self.plain_answer or "", *self.evidence
+        if not all(isinstance(text, str) for text in texts):
+            raise TypeError("slot, question, group, plain_answer and evidence must be text")
+        if self.references < 1:
+            raise ValueError("references must be 1 or more")
+        orjson.dumps(self.meta)
+
 
 @dataclass(frozen=True, slots=True)
 class Batch:
@@ -63,6 +74,11 @@ class Batch:
     most: int
     fetch: Callable[[int], Awaitable[Sequence[Candidate]]]
     """Given the number of the attempt. If it raises `Rejected`, it is tried again."""
+
+    def __post_init__(self) -> None:
+        # Such batches would count towards neither target nor patience, and be bought without end.
+        if self.most < 1:
+            raise ValueError("most must be 1 or more")
 
 
 @dataclass(frozen=True, slots=True)

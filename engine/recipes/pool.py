@@ -1,5 +1,6 @@
 """The teacher extends the starter instructions, with plain answers, to the size needed."""
 
+import math
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -12,6 +13,7 @@ from ...schemas.records import Character
 from ..filters.duplicates import NearDuplicates
 from ..filters.screen import Screen
 from ..shards import Desk
+from ..teachers.backend import NotBought
 from ..teachers.teacher import Teacher
 from .assessing import Assessing
 from .filling import Filling
@@ -65,15 +67,19 @@ class PoolShard:
         filling = Filling(
             desk, assessing, target=self.size, tries=options.tries, patience=options.patience
         )
-        await filling.run(_tasks(role, desk.teacher(self.model, nobody.character_id, PARTITION)))
+        teacher, missed = desk.teacher(self.model, nobody.character_id, PARTITION), list[int]()
+        await filling.run(_tasks(role, teacher, missed))
+        # What follows a missing reply is not yet part of the sequence: that reply goes before it.
+        gap = min(missed, default=math.inf)
         return [
             Instruction(row.messages[1]["content"], row.messages[2]["content"])
             for row in assessing.rows()
-            if not row.reason
+            if not row.reason and int(row.slot.removeprefix("call.")) < gap
         ]
 
 
-async def _tasks(role: Role, teacher: Teacher) -> AsyncIterator[Batch]:
+async def _tasks(role: Role, teacher: Teacher, missed: list[int]) -> AsyncIterator[Batch]:
+    """The numbers of the calls that may not be bought are added to `missed`."""
     most = 1 if teacher.model.kind == "local" else 10
     for number in count():
 
@@ -81,14 +87,14 @@ async def _tasks(role: Role, teacher: Teacher) -> AsyncIterator[Batch]:
             starter, slot = role.instructions, f"call.{number}"
             shown = [starter[int(role.draw(slot, n) * len(starter))] for n in range(_EXAMPLES)]
             messages = role.messages("instructions", count=most, number=number, examples=shown)
-            tasks = await teacher.ask_list(
-                messages,
-                Task,
-                most=most,
-                slot=slot,
-                attempt=attempt,
-                max_tokens=most * _TOKENS_A_TASK,
-            )
+            cap = most * _TOKENS_A_TASK
+            try:
+                tasks = await teacher.ask_list(
+                    messages, Task, most=most, slot=slot, attempt=attempt, max_tokens=cap
+                )
+            except NotBought:
+                missed.append(number)
+                raise
             return [Candidate(slot, task.question, task.answer) for task in tasks]
 
         yield Batch(f"call.{number}", most, fetch)

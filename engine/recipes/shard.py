@@ -10,7 +10,7 @@ from ...schemas.recipes import Filters, RecipeOptions
 from ...schemas.records import Character, Line
 from ..filters.duplicates import NearDuplicates
 from ..filters.screen import Screen
-from ..plugins import load_function
+from ..plugins import check_parameters, load_function
 from ..shards import Desk
 from ..store.handouts import Handout
 from ..store.output import Output
@@ -35,9 +35,10 @@ class Setting:
     test_share: float
 
     def screen(self) -> Screen:
-        return Screen(
-            self.filters, [load_function(use, self.folder) for use in self.filters.custom]
-        )
+        custom = {use: load_function(use, self.folder) for use in self.filters.custom}
+        for use, check in custom.items():
+            check_parameters(check, use, "draft")
+        return Screen(self.filters, list(custom.values()))
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class RecipeShard:
             tally=desk.tally,
         )
         recipe = find_recipe(self.recipe, options, setting.folder)
+        check_parameters(recipe, f"recipes.{self.recipe}.use", "role", "options", "teacher")
         filling = Filling(
             desk, assessing, target=self.size, tries=options.tries, patience=options.patience
         )

@@ -34,6 +34,7 @@ def write_part(path: Path, table: pa.Table) -> None:
 
 def publish_table(output: Output, name: str, parts: Iterable[pa.Table]) -> int:
     """Stream the parts into a few large files, swap the table in whole, and count its rows."""
+    check_replaceable(output, name)
     schema = TABLES[name]
     folder = output.scratch / f"publishing-{name}"
     shutil.rmtree(folder, ignore_errors=True)
@@ -55,6 +56,23 @@ def publish_table(output: Output, name: str, parts: Iterable[pa.Table]) -> int:
     return rows
 
 
+def check_replaceable(output: Output, name: str) -> None:
+    """Publishing deletes what stands in a table's place, so that must be nothing of the user's."""
+    table = output.table(name)
+    found = sorted(table.glob("[!.]*")) if table.is_dir() else [table] * table.exists()
+    if foreign := next((path for path in found if not _is_published(path)), None):
+        raise BadInput(
+            f"{foreign}: rolecast did not write this, and publishing the `{name}` table would "
+            "delete it. Move it, or name another output."
+        )
+
+
+def published_rows(output: Output, name: str) -> int:
+    return sum(
+        pq.read_metadata(path).num_rows for path in output.table(name).glob("part-*.parquet")
+    )
+
+
 def table_files(output: Output, name: str) -> list[Path]:
     """A published table's files, after checking that this version can read them."""
     files = sorted(output.table(name).glob("*.parquet"))
@@ -69,6 +87,13 @@ def table_files(output: Output, name: str) -> list[Path]:
 
 def scan_table(output: Output, name: str) -> pl.LazyFrame:
     return pl.scan_parquet(table_files(output, name), glob=False)
+
+
+def _is_published(path: Path) -> bool:
+    try:
+        return path.match("part-*.parquet") and FORMAT_KEY in (pq.read_schema(path).metadata or {})
+    except (OSError, pa.ArrowInvalid):
+        return False
 
 
 def _row_groups(parts: Iterable[pa.Table], schema: pa.Schema) -> Iterable[pa.Table]:

@@ -14,10 +14,11 @@ async def toasts(role, options, teacher):
         question = f"Raise a toast to {occasion}."
 
         async def answer(attempt, question=question):
+            messages = [{"role": "user", "content": question}]
+            reply = await teacher.ask(messages, slot=question, attempt=attempt)
             if "nothing" in question:
                 raise KeyError("a bug")
-            messages = [{"role": "user", "content": question}]
-            return await teacher.ask(messages, slot=question, attempt=attempt)
+            return reply
 
         yield Candidate(question, question, answer)
 """
@@ -30,10 +31,10 @@ def toasts(studio, *occasions, **keys):
 
 
 def test_a_fault_in_a_recipe_loses_no_reply_in_flight(tmp_path):
-    with pytest.raises(KeyError, match="a bug"):
+    with pytest.raises(BadInput, match=r"mine\.py:12: in answer: KeyError: 'a bug'"):
         toasts(Studio(tmp_path), "a wedding", "harvest", "nothing")
     (partition,) = tmp_path.glob("out/journal/*/toasts")
-    assert len(list(read_records(partition))) == 2
+    assert len(list(read_records(partition))) == 3
 
 
 @pytest.mark.parametrize("use", ["mine.py:missing", "gone.py:f", "no_such_module:f", "mine.py"])

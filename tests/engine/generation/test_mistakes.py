@@ -1,0 +1,170 @@
+"""A user's mistake costs neither money nor files, and a stop loses nothing."""
+
+import pytest
+
+from rolecast.engine.generation.inputs import Inputs
+from rolecast.engine.generation.stages import Generation
+from rolecast.engine.recipes.instructions import starter_instructions
+from rolecast.engine.recipes.interface import question_group
+from rolecast.engine.store.hold import held
+from rolecast.engine.store.output import Output
+from rolecast.engine.tally import Tally
+from rolecast.jobs import load_job
+from rolecast.jobs.generate import conclude
+from rolecast.schemas import BadInput, StoppedEarly
+from tests.studio import Studio, write_job
+
+TEX = {"names": ["Tex"]}
+FEW = {"role_gpt": {"samples": 3, "references": 1}}
+
+
+def resume(studio, buy=True, stopped=None, **keys):
+    """As the command goes about it: a replay, the purchases, and the ending."""
+    job = load_job(write_job(studio.folder, **keys))
+    studio.output, studio.requests = Output.at(job.output), []
+    with held(studio.output):
+        studio.generation = Generation(Inputs(job, studio.output))
+        studio.generation.advance(studio.replay)
+        if buy:
+            studio.generation.advance(studio.buy)
+        return conclude(studio.generation, Tally(), stopped)
+
+
+@pytest.mark.parametrize(
+    ("template", "recipe", "source", "message"),
+    [
+        ("role_gpt", "role_gpt", "\n{{ character.nmae }}", r"role_gpt\.en\.jinja:2: .*nmae"),
+        ("student", "role_gpt", "{{ character.name + 1 }}", r"student\.en\.jinja:1"),
+        ("instructions", "role_gpt", "", "empty prompt"),
+        ("profile", "role_gpt", "{% call turn('usr') %}Hi{% endcall %}", "not 'usr'"),
+        ("description_questions", "context_instruct", "{{ nobody }}", "nobody"),
+        ("plot_answer", "plot_questions", "{{ plot.where }}", "where"),
+        ("student_scene", "experiences", "{{ scene.where }}", "where"),
+    ],
+)
+def test_a_broken_template_buys_nothing(tmp_path, template, recipe, source, message):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / f"mine/{template}.en.jinja").write_text(source)
+    studio = Studio(tmp_path)
+    with pytest.raises(BadInput, match=message):
+        studio.generate(cast=TEX, prompts="mine", recipes={recipe: {}})
+    assert not studio.requests
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("yield options.occasions", r"mine\.py:3: in f: AttributeError"),
+        ("yield 'Hello'", "Candidate or Batch, not str"),
+        ("yield Candidate(1, 'Who?', 'Me.')", r"mine\.py:3: .* must be text"),
+        ("yield Candidate('a', 'Who?', 'Me.', meta={'set': {1}})", r"mine\.py:3: .*JSON"),
+        ("yield Candidate('a', 'Who?', lambda attempt: None)", "with None"),
+        ("yield Batch('a', 0, None)", "most must be"),
+    ],
+)
+def test_a_broken_recipe_buys_nothing(tmp_path, body, message):
+    head = "from rolecast.engine.recipes.interface import Batch, Candidate"
+    (tmp_path / "mine.py").write_text(f"{head}\nasync def f(role, options, teacher):\n    {body}")
+    studio = Studio(tmp_path)
+    with pytest.raises(BadInput, match=message):
+        studio.generate(cast=TEX, recipes={"own": {"use": "mine.py:f"}})
+    assert not studio.requests
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def f(draft):\n    return draft.answer", r"mine\.py:2: in f: AttributeError"),
+        ("def f(draft):\n    return True", "returned True"),
+        ("def f(question, reply):\n    pass", r"must take the arguments \(draft\)"),
+    ],
+)
+def test_a_broken_filter_buys_nothing(tmp_path, source, message):
+    (tmp_path / "mine.py").write_text(source)
+    studio = Studio(tmp_path)
+    with pytest.raises(BadInput, match=message):
+        studio.generate(cast=TEX, recipes=FEW, filters={"custom": ["mine.py:f"]})
+    assert not studio.requests
+
+
+def test_a_rehearsal_leaves_no_trace(tmp_path):
+    (tmp_path / "mine.py").write_text("def f(draft):\n    pass")
+    names = "role_gpt context_instruct plot_questions experiences protective personality script"
+    recipes = {name: {"samples": 1} for name in names.split()}
+    Studio(tmp_path).generate(cast=TEX, recipes=recipes, filters={"custom": ["mine.py:f"]})
+    stored = [path for path in tmp_path.glob("out/**/*") if path.is_file()]
+    assert not any(b"made-up reply" in path.read_bytes() for path in stored)
+
+
+@pytest.mark.parametrize("own", ["characters/tex.png", "samples/part-00000.parquet", "lines"])
+def test_the_users_own_files_in_a_tables_place_are_not_deleted(tmp_path, own):
+    path = tmp_path / "out" / own
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    studio = Studio(tmp_path)
+    with pytest.raises(BadInput, match="did not write this"):
+        studio.generate(cast=TEX, recipes=FEW)
+    assert path.read_text() == "mine"
+    assert not studio.requests
+
+
+def test_a_job_that_asks_for_nothing_does_not_empty_the_tables(tmp_path):
+    with pytest.raises(BadInput, match="asks for no samples"):
+        Studio(tmp_path).generate(recipes={})
+
+
+def test_a_stopped_run_empties_no_table_and_says_when_it_shrinks_one(tmp_path):
+    studio, stop = Studio(tmp_path), StoppedEarly("no credit")
+    studio.generate(recipes=FEW)
+    with pytest.raises(StoppedEarly, match="still stand"):
+        resume(studio, False, stop, recipes=FEW, teacher={"model": "another"})
+    assert len(studio.table("samples")) == 9
+    cast = {"characters": {"Tex": {"description": "You are somebody else."}}}
+    with pytest.raises(StoppedEarly) as caught:
+        resume(studio, False, stop, recipes=FEW, cast=cast)
+    assert len(studio.table("samples")) == 6
+    assert "earlier run's 9 samples" in str(caught.value.result)
+
+
+def test_one_failed_profile_does_not_fail_the_second_run(tmp_path):
+    def respond(request):
+        return "No." if request.schema and "Tex" in request.messages[-1]["content"][:80] else None
+
+    studio = Studio(tmp_path, respond)
+    assert [resume(studio, recipes=FEW).kept for _ in range(2)] == [6, 6]
+
+
+def test_a_gap_in_the_pool_is_filled_before_what_follows_it_is_used(tmp_path):
+    starter = starter_instructions(Output.at(tmp_path / "out"), "en")
+    spurned = {question_group(each.text) for n, each in enumerate(starter) if n % 3}
+
+    def respond(request):
+        # The pool grows as if its new instructions would be refused as often, so it has slack.
+        refused = request.slot in spurned
+        return "I'm sorry, but I can't help with that request." if refused else None
+
+    job = {"cast": TEX, "recipes": {"role_gpt": {"samples": 70, "references": 1, "tries": 1}}}
+    studio = Studio(tmp_path, respond)
+    studio.generate(**job)
+    unbroken = studio.table("samples")
+    # What a kill leaves when the pool's first call is the slowest.
+    segment = min(tmp_path.glob("out/journal/pool-en/instructions/*"))
+    records = segment.read_bytes().splitlines(keepends=True)
+    segment.write_bytes(b"".join(records[:1] + records[2:]))
+    resume(studio, **job)
+    assert studio.table("samples").equals(unbroken)
+    resume(studio, buy=False, **job)
+    assert studio.generation.finished
+
+
+def test_a_test_question_is_not_trained_on_within_one_recipe(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from rolecast.engine.recipes.interface import Candidate\n"
+        "async def f(role, options, teacher):\n"
+        "    for n in range(20):\n"
+        "        yield Candidate(str(n), 'Who are you?', f'Tex {n}.', str(n), distinct=True)\n"
+    )
+    summary = Studio(tmp_path).generate(
+        cast=TEX, recipes={"own": {"use": "mine.py:f"}}, splits={"test": 0.5}
+    )
+    assert set(summary.by_split) == {"test"}
