@@ -10,19 +10,21 @@ import pyarrow.parquet as pq
 from ..cluster.connect import connected
 from ..engine.judging.answering import AnswerShard
 from ..engine.judging.candidates import Candidate, gather_candidates
-from ..engine.judging.contests import ContestShard
+from ..engine.judging.evaluations import Evaluations
 from ..engine.judging.questions import choose_questions
-from ..engine.judging.schedule import answer_rounds, contest_shards
+from ..engine.judging.schedule import answer_rounds, contest_shards, judge_model
+from ..engine.judging.sitting import SittingShard
 from ..engine.judging.summary import Summary, summarise
 from ..engine.judging.table import render_summary
 from ..engine.progress import say
-from ..engine.shards import Outcome
+from ..engine.shards import Outcome, Shard
 from ..engine.store.hold import held
 from ..engine.store.output import Output
 from ..engine.store.tables import publish_table, table_files
 from ..engine.tally import Tally
 from ..schemas.errors import StoppedEarly
 from ..schemas.job import Job
+from ..schemas.models import ModelSpec
 from .loading import JobLike, load_job
 
 if TYPE_CHECKING:
@@ -57,16 +59,24 @@ def _judge(job: Job, output: Output, folder: Path) -> Summary:
     answers = [shard for shards in rounds for shard in shards]
     opponents = {one.name: one.opponent for one in candidates}
     contests = contest_shards(job, output, answers, opponents, questions, folder)
-    for warning in (warning for one in candidates for warning in one.warnings):
+    evaluations = Evaluations(job, output, candidates, questions, folder)
+    for warning in [*(each for one in candidates for each in one.warnings), *evaluations.warnings]:
         say(f"Warning: {warning}")
 
     with connected(), hired(output, job.workers, job.budget_usd) as crew:
-        answered = _answer(crew, rounds, contests)
+        later = [*answers, *contests, *evaluations.sittings(), *evaluations.ratings()]
+        written = _in_turns(crew, [("Motivation questions", evaluations.writers)], later)
+        evaluations.add_written(written)
+        sittings, ratings = evaluations.sittings(), evaluations.ratings()
+        answered = _in_turns(crew, _turns(rounds, sittings), [*contests, *ratings])
         judged = crew.run(contests, "Verdicts")
-        parts = (pq.read_table(shard.part) for shard in [*answers, *contests])
+        outcomes = [*written, *answered, *judged, *crew.run(ratings, "Ratings")]
+        parts = (pq.read_table(one.part) for one in [*answers, *contests, *sittings, *ratings])
         publish_table(output, "scores", parts)
-        partial = not all(outcome.finished for outcome in [*answered, *judged])
-        warnings = [*_reuse([*answered, *judged]), *_doubts(candidates, contests, judged)]
+        partial = not all(outcome.finished for outcome in outcomes)
+        warnings = [*_reuse(outcomes), *evaluations.warnings]
+        if contests or ratings:
+            warnings += _doubts(candidates, judge_model(job), judged)
         summary = summarise(
             output, job.judge, candidates, len(questions), partial=partial, warnings=warnings
         )
@@ -79,18 +89,31 @@ def _judge(job: Job, output: Output, folder: Path) -> Summary:
     return summary
 
 
-def _answer(
-    crew: "Crew", rounds: Sequence[list[AnswerShard]], contests: Sequence[ContestShard]
-) -> list[Outcome[None]]:
-    shards = [shard for turn in rounds for shard in turn]
-    outcomes = dict(zip((shard.part for shard in shards), crew.replay(shards), strict=True))
-    due = [[shard for shard in turn if not outcomes[shard.part].finished] for turn in rounds]
-    if any(due) and not crew.stopped:
+def _turns(
+    rounds: Sequence[list[AnswerShard]], sittings: Sequence[SittingShard]
+) -> list[tuple[str, Sequence[Shard[None]]]]:
+    """A candidate sits the evaluations while its model is loaded to answer."""
+    sitting = {(one.candidate, one.subject.character.character_id): one for one in sittings}
+    return [
+        (f"Answers of {turn[0].candidate}", [*turn, *filter(None, map(sitting.get, keys))])
+        for turn in rounds
+        for keys in [[(shard.candidate, shard.character_id) for shard in turn]]
+    ]
+
+
+def _in_turns(
+    crew: "Crew", turns: Sequence[tuple[str, Sequence[Shard[Any]]]], later: Sequence[Shard[Any]]
+) -> list[Outcome[Any]]:
+    """Replay all, then buy for one labelled turn after another. Outcomes come in order."""
+    shards = [shard for _, turn in turns for shard in turn]
+    outcomes = dict(zip(map(id, shards), crew.replay(shards), strict=True))
+    due = {id(shard): shard for shard in shards if not outcomes[id(shard)].finished}
+    if due and not crew.stopped:
         # A wrong key for the judge should not come to light after an hour of answering.
-        crew.check([model for turn in [*due, contests] for shard in turn for model in shard.models])
-    for turn in filter(None, due):
-        bought = crew.buy(turn, f"Answers of {turn[0].candidate}")
-        outcomes.update(zip((shard.part for shard in turn), bought, strict=True))
+        crew.check([model for shard in [*due.values(), *later] for model in shard.models])
+    for label, turn in turns:
+        if wanting := [shard for shard in turn if id(shard) in due]:
+            outcomes.update(zip(map(id, wanting), crew.buy(wanting, label), strict=True))
     return list(outcomes.values())
 
 
@@ -104,12 +127,10 @@ def _reuse(outcomes: Sequence[Outcome[Any]]) -> Iterator[str]:
 
 def _doubts(
     candidates: Sequence[Candidate],
-    contests: Sequence[ContestShard],
+    judge: ModelSpec,
     judged: Sequence[Outcome[int]],
 ) -> Iterator[str]:
-    if not contests:
-        return
-    model = contests[0].panel.model.model
+    model = judge.model
     if own := [one.name for one in candidates if one.source == model and one.role != "student"]:
         yield f"the judge is the same model as {', '.join(own)}, and may favour its own replies."
     if unlisted := sum(outcome.value or 0 for outcome in judged):

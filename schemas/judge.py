@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_serializer
 
+from .evaluations import Interviews, Motivation, Personality
 from .models import ModelSpec, Sampling
 from .section import JobPath, Section
 
+_EVALUATIONS = ("interviews", "personality", "motivation")
 CandidateName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
 
 
@@ -60,3 +62,17 @@ class JudgeSpec(Section):
     """`pairwise`: each against its opponent, in both orders. `list`: all at once, shuffled."""
     opponent: str | None = None
     """The candidate that all others are compared with. Left out, a student meets its own base."""
+    interviews: Interviews | None = None
+    personality: Personality | None = None
+    motivation: Motivation | None = None
+
+    @field_validator(*_EVALUATIONS, mode="before")
+    @classmethod
+    def _named_is_on(cls, data: Any) -> Any:
+        return {} if data is None else data
+
+    @model_serializer(mode="wrap")
+    def _off_is_unnamed(self, dump: Any) -> Any:
+        # Read back, a null would turn the evaluation on.
+        found = dump(self).items()
+        return {key: value for key, value in found if value is not None or key not in _EVALUATIONS}

@@ -1,10 +1,13 @@
 """The money that judging will need, guessed before there are samples to judge."""
 
+from ...schemas.job import Job
 from ...schemas.models import ModelSpec
 from .stages import Generation
 
 _ANSWER_TOKENS = 250, 90
 _VERDICT_TOKENS = 600, 150
+_TURN_TOKENS = 500, 90
+_SCENE_TOKENS = 1400, 200
 
 
 def judging_usd(generation: Generation) -> float:
@@ -24,4 +27,32 @@ def judging_usd(generation: Generation) -> float:
     verdicts = 2 * (min(questions, spec.sample) * compared + spec.checks) if spec.sample else 0
     answers = sum(model.price.of(*_ANSWER_TOKENS) for model in answering if model.price)
     price = (spec.model or job.teacher).price
-    return questions * answers + (verdicts * price.of(*_VERDICT_TOKENS) if price else 0)
+    usd = questions * answers + (verdicts * price.of(*_VERDICT_TOKENS) if price else 0)
+    cast = len({character for character, _ in generation.targets})
+    return usd + evaluations_usd(job, cast, answering)
+
+
+def evaluations_usd(job: Job, cast: int, answering: list[ModelSpec]) -> float:
+    """As if every limit were reached. Students and their bases answer free, but are rated."""
+    spec, judge = job.judge, job.judge.model or job.teacher
+    sitters = len(answering) + len(job.students) + len({one.model for one in job.students.values()})
+    replies, ratings, usd = 0, 0, 0.0
+    if talks := spec.interviews:
+        turns = cast * talks.conversations * talks.rounds
+        replies += cast * talks.questions + turns
+        ratings += cast * (4 * talks.questions + 5 * talks.conversations)
+        usd += sitters * turns * _usd(talks.interviewer or judge, _TURN_TOKENS)
+    if traits := spec.personality:
+        labels = traits.labels or (job.recipes.personality and job.recipes.personality.labels) or {}
+        dimensions = sum(len(each) for scales in labels.values() for each in scales.values())
+        items = dimensions * (traits.questions + traits.turns)
+        replies, ratings = replies + items, ratings + items
+    if motives := spec.motivation:
+        replies += cast * motives.questions
+        usd += 0 if motives.file else cast * motives.questions * _usd(job.teacher, _SCENE_TOKENS)
+    usd += replies * sum(_usd(model, _TURN_TOKENS) for model in answering)
+    return usd + sitters * ratings * _usd(judge, _VERDICT_TOKENS)
+
+
+def _usd(model: ModelSpec, tokens: tuple[int, int]) -> float:
+    return model.price.of(*tokens) if model.price else 0

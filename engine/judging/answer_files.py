@@ -23,7 +23,7 @@ def read_answers(path: Path, output: Output) -> tuple[dict[str, str], int]:
     replies: dict[str, str] = {}
     lines: dict[str, int] = {}
     strays = 0
-    for number, row in _rows(path):
+    for number, row in json_lines(path, "answers", "judge.candidates", _FORM):
         keys = ("sample_id",) if "sample_id" in row else ("character", "question")
         if lacking := [key for key in (*keys, "reply") if not isinstance(row.get(key), str)]:
             raise BadInput(f"{path}:{number}: no text under '{lacking[0]}'; {_FORM}")
@@ -44,13 +44,12 @@ def read_answers(path: Path, output: Output) -> tuple[dict[str, str], int]:
     return replies, strays
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_lines(path: Path, what: str, key: str, form: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line's number. `key` is where the job file names the file."""
     try:
         content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     except OSError as error:
-        raise BadInput(
-            f"{path}: cannot read the answers ({error.strerror}); check judge.candidates"
-        ) from None
+        raise BadInput(f"{path}: cannot read the {what} ({error.strerror}); check {key}") from None
     for number, line in enumerate(content.splitlines(), 1):
         if not line.strip():
             continue
@@ -59,7 +58,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         except orjson.JSONDecodeError:
             row = None
         if not isinstance(row, dict):
-            raise BadInput(f"{path}:{number}: not a JSON object in UTF-8; on each line {_FORM}")
+            raise BadInput(f"{path}:{number}: not a JSON object in UTF-8; on each line {form}")
         yield number, row
 
 

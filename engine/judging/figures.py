@@ -6,9 +6,19 @@ from dataclasses import asdict, dataclass
 import polars as pl
 
 from .intervals import Estimate, estimate
+from .ratings import SCALE
 
 AVERAGED = ("cus", "raw", "spe")
 SHARE = (0.0, 1.0)
+EVALUATED = {
+    "interview": SCALE,
+    "conversation": SCALE,
+    "fidelity": SHARE,
+    "full_fidelity": SHARE,
+    "consistency": (0.0, 0.5),
+    "motivation": SHARE,
+}
+"""The metrics of the evaluations, each with the ends of its scale."""
 _SAMPLE = ("sample_id", "character_id", "recipe", "split", "group")
 _COLUMNS = (*_SAMPLE, "candidate", "opponent", "part", "value")
 _SCORED = pl.col("value").is_not_null()
@@ -36,6 +46,11 @@ def figures(scores: pl.DataFrame) -> list[Figure]:
         *_sliced(_wins(scores), SHARE),
         *_sliced(_firsts(ranked), SHARE),
         *_sliced(ranked, (1, ranked["candidate"].n_unique())),
+        *(
+            one
+            for metric, ends in EVALUATED.items()
+            for one in _sliced(_evaluated(scores, metric), ends)
+        ),
     ]
 
 
@@ -47,6 +62,12 @@ def differences(scores: pl.DataFrame, opponents: Mapping[str, str]) -> list[Figu
         *_sliced(_less_opponent(_rouge(scores), opponents)),
         *_sliced(_less_opponent(_firsts(ranked), opponents), (-1, 1)),
         *_sliced(_less_opponent(ranked, opponents), (-span, span)),
+        *(
+            one
+            for metric, (low, high) in EVALUATED.items()
+            for rows in [_less_opponent(_evaluated(scores, metric), opponents)]
+            for one in _sliced(rows, (low - high, high - low))
+        ),
     ]
 
 
@@ -77,6 +98,13 @@ def _share(rows: pl.DataFrame) -> Estimate | None:
 
 def _rouge(scores: pl.DataFrame) -> pl.DataFrame:
     return scores.filter(_SCORED, metric="rouge_l").rename({"dimension": "part"}).select(_COLUMNS)
+
+
+def _evaluated(scores: pl.DataFrame, metric: str) -> pl.DataFrame:
+    """An interview has a figure for each dimension. The others pool theirs."""
+    apart = EVALUATED[metric] is SCALE
+    part = pl.lit(f"{metric}.") + pl.col("dimension") if apart else pl.lit(metric)
+    return scores.filter(_SCORED, metric=metric).with_columns(part=part).select(_COLUMNS)
 
 
 def _wins(scores: pl.DataFrame) -> pl.DataFrame:
@@ -115,7 +143,8 @@ def _less_opponent(rows: pl.DataFrame, opponents: Mapping[str, str]) -> pl.DataF
 
 def _sliced(rows: pl.DataFrame, scale: tuple[float, float] | None = None) -> Iterator[Figure]:
     """Splits are never pooled: `test` and `unseen` answer different questions about a student."""
-    for narrowing in ((), ("recipe",), ("character_id",)):
+    by_recipe = [("recipe",)] if rows["recipe"].count() else []
+    for narrowing in ((), *by_recipe, ("character_id",)):
         keys = ("split", *narrowing, "candidate", "opponent")
         for values, some in rows.sort(*keys, "sample_id").group_by(keys, maintain_order=True):
             where = dict(zip(keys, values, strict=True))

@@ -54,11 +54,11 @@ def contest_shards(
         return []
     if spec.mode == "list" and len(opponents) > MOST_REPLIES:
         raise BadInput(f"judge.mode: a list holds {MOST_REPLIES} candidates at most; use pairwise")
-    panel = Panel(_judge_model(job), spec, Prompts.load(output, job.prompts), job.seed, opponents)
+    panel = Panel(judge_model(job), spec, Prompts.load(output, job.prompts), job.seed, opponents)
     sample = questions.head(spec.sample)
     asked = _by_character(sample)
     reversed_lists = Counter(sample.head(spec.checks)["character_id"])
-    cast = _characters(output, list(asked))
+    cast = [one for one in read_characters(output) if one.character_id in asked]
     # Only those with lines in a source can be checked on them.
     speaking = [character.character_id for character in cast if character.speeches]
     speaking.sort(key=lambda one: draw(job.seed, "checks", one))
@@ -78,7 +78,7 @@ def contest_shards(
     ]
 
 
-def _judge_model(job: Job) -> ModelSpec:
+def judge_model(job: Job) -> ModelSpec:
     model = job.judge.model or without_style(job.teacher)
     sampling = Sampling.model_validate({"temperature": 0} | model.sampling_with())
     return model.model_copy(update={"sampling": sampling})
@@ -88,8 +88,8 @@ def _by_character(questions: pl.DataFrame) -> dict[str, list[str]]:
     return dict(questions.group_by("character_id").agg("id").sort("character_id").iter_rows())
 
 
-def _characters(output: Output, ids: list[str]) -> list[Character]:
-    rows = scan_table(output, "characters").filter(pl.col("character_id").is_in(ids)).collect()
+def read_characters(output: Output) -> list[Character]:
+    rows = scan_table(output, "characters").collect()
     return [
         Character(
             aliases=tuple(row.pop("aliases") or ()),

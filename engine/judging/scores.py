@@ -3,7 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Metric = Literal["rouge_l", "win", "rank", "own_line"]
+Metric = Literal[
+    "rouge_l",
+    "win",
+    "rank",
+    "own_line",
+    "turn",
+    "interview",
+    "conversation",
+    "trait",
+    "trait_conversation",
+    "fidelity",
+    "full_fidelity",
+    "consistency",
+    "motivation",
+]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

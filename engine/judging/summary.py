@@ -1,7 +1,7 @@
 """`summary.json`: every figure of a judging, and what a reader must know to trust it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import orjson
@@ -12,7 +12,7 @@ from ..store.files import write_whole
 from ..store.output import Output
 from ..store.tables import scan_table
 from .candidates import Candidate, Role
-from .figures import Figure, agreement, differences, figures, own_line
+from .figures import EVALUATED, Figure, agreement, differences, figures, own_line
 from .intervals import Estimate
 
 FORMAT_VERSION = 1
@@ -56,6 +56,18 @@ class JudgeRecord:
     standing: Standing
 
 
+@dataclass(frozen=True)
+class Measured:
+    """One candidate's rows of `scores` for one metric of the evaluations, on one split."""
+
+    candidate: str
+    split: str
+    metric: str
+    judge: str | None
+    scored: int
+    failed: dict[str, int]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     format: int = FORMAT_VERSION
@@ -70,6 +82,8 @@ class Summary:
     warnings: list[str]
     figures: list[Figure]
     differences: list[Figure]
+    evaluations: list[Measured] = field(default_factory=list)
+    """The file has this key only if an evaluation ran."""
 
     def __str__(self) -> str:
         from .table import render_summary  # It imports this module.
@@ -108,8 +122,10 @@ def summarise(
         ],
         figures=figures(scores),
         differences=differences(scores, opponents),
+        evaluations=list(_measured(scores)),
     )
-    write_whole(output.root / "summary.json", orjson.dumps(summary, option=orjson.OPT_INDENT_2))
+    stored = {key: value for key, value in vars(summary).items() if value or key != "evaluations"}
+    write_whole(output.root / "summary.json", orjson.dumps(stored, option=orjson.OPT_INDENT_2))
     return summary
 
 
@@ -133,8 +149,16 @@ def _answers(scores: pl.DataFrame) -> Iterator[Answers]:
         yield Answers(candidate, split, len(given), truncated, _failures(rows), words)
 
 
+def _measured(scores: pl.DataFrame) -> Iterator[Measured]:
+    rows = scores.filter(pl.col("metric").is_in([*EVALUATED, "trait", "trait_conversation"]))
+    keys = ("split", "candidate", "metric")
+    for (split, candidate, metric), some in rows.sort(keys).group_by(keys, maintain_order=True):
+        scored = some["value"].count()
+        yield Measured(candidate, split, metric, some["judge"][0], scored, _failures(some))
+
+
 def _judge_record(scores: pl.DataFrame, spec: JudgeSpec) -> JudgeRecord | None:
-    rows = scores.filter(pl.col("judge").is_not_null())
+    rows = scores.filter(pl.col("metric").is_in(["win", "rank", "own_line"]))
     if rows.is_empty():
         return None
     # One verdict on a list makes a row for each candidate.

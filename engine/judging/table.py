@@ -10,12 +10,23 @@ from rich.table import Table
 
 from .figures import AVERAGED, Figure
 from .intervals import FEWEST_GROUPS, Estimate
+from .ratings import DIMENSIONS
 from .summary import JudgeRecord, Summary, tally
 
 MOST_CHARACTERS = 12
 _ROUGE = (*AVERAGED, "avg", "other")
 _JUDGED = ("win_rate", "mean_rank")
 _HEADINGS = {"cus": "CUS style", "raw": "RAW content", "spe": "SPE knowledge", "other": "other"}
+_EVALUATIONS = {
+    "single-turn interviews, from 1 to 7": {f"interview.{one}": one for one in DIMENSIONS},
+    "interviews by an LLM, from 1 to 7": {f"conversation.{one}": one for one in DIMENSIONS},
+    "personality against your labels; n counts dimensions, or scales if in full": {
+        "fidelity": "by dimension, %",
+        "full_fidelity": "in full, %",
+        "consistency": "spread over turns, % (lower is steadier)",
+    },
+    "motivation recognition": {"motivation": "right, %"},
+}
 _FLAGS = {
     "passed": "",
     "chance": " DO NOT RELY ON THESE VERDICTS: the judge did no better than chance in its checks.",
@@ -29,6 +40,7 @@ def render_summary(summary: Summary) -> str:
         blocks.insert(0, "PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
     for split in sorted({answers.split for answers in summary.answers}):
         blocks += [*_rouge(summary, split), *_verdicts(summary, split), *_cast(summary, split)]
+        blocks += _evaluations(summary, split)
     if summary.judge:
         blocks.append(_checks(summary.judge))
     blocks.append(
@@ -112,6 +124,31 @@ def _cast(summary: Summary, split: str) -> Iterator[str]:
     yield _table(["character", *(f"{name}\n- {opponent}" for name, opponent in pairs)], rows)
 
 
+def _evaluations(summary: Summary, split: str) -> Iterator[str]:
+    measured = [one for one in summary.evaluations if one.split == split]
+    rater = next((one.judge for one in measured if one.judge), None)
+    standing = summary.judge.standing if summary.judge else "unchecked"
+    for title, headings in _EVALUATIONS.items():
+        means = _overall(summary.figures, split, list(headings))
+        gains = _overall(summary.differences, split, list(headings))
+        if not (metrics := [name for name in headings if any(m.metric == name for m in means)]):
+            continue
+        rated = metrics != ["motivation"]
+        level = None if rated and standing != "passed" else 0
+        present = [one.name for one in summary.candidates if one.role != "file"]
+        rows = [[name, *_cells(means, name, metrics)] for name in present]
+        rows += [
+            [f"{name}\n- {opponent}", *_cells(gains, name, metrics, level)]
+            for name, opponent in _pairs(summary, gains)
+        ]
+        yield f"{split}: {title}." + (f" Rated by {rater}.{_FLAGS[standing]}" if rated else "")
+        yield _table(["candidate", *(headings[metric] for metric in metrics)], rows)
+    if rows := [
+        [m.candidate, m.metric, str(m.scored), tally(m.failed)] for m in measured if m.failed
+    ]:
+        yield _table([f"{split}: candidate", "metric", "scored", "failed and left out"], rows)
+
+
 def _checks(judge: JudgeRecord) -> str:
     checks = {
         "keeps its verdict when the order is swapped": judge.agreement,
@@ -142,15 +179,16 @@ def _cells(
 
 
 def _described(figure: Figure, level: float | None) -> str:
-    is_rank = figure.metric == "mean_rank"
+    in_points = figure.metric.startswith(("mean_rank", "interview.", "conversation."))
+    less_is_better = figure.metric in ("mean_rank", "consistency")
     sign = "+" if level == 0 else ""
-    lines = [_cell(figure, f"{sign}.2f", 1) if is_rank else _cell(figure, f"{sign}.1f")]
+    lines = [_cell(figure, f"{sign}.2f", 1) if in_points else _cell(figure, f"{sign}.1f")]
     if figure.of and figure.of != AVERAGED:
         lines.append(f"of {', '.join(figure.of).upper()}")
     if level is not None and figure.low is not None:
         clear = figure.above(level) or figure.below(level)
         lines.append(
-            ("better" if figure.above(level) != is_rank else "worse") if clear else "unclear"
+            ("better" if figure.above(level) != less_is_better else "worse") if clear else "unclear"
         )
     return "\n".join(lines)
 

@@ -1,0 +1,118 @@
+"""Cutting the interviews, personality and motivation evaluations into shards."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import orjson
+import polars as pl
+
+from ...schemas.job import Job
+from ..hashing import digest
+from ..shards import Outcome
+from ..store.output import Output
+from ..store.tables import scan_table
+from ..templates import Prompts
+from .candidates import Candidate
+from .motives import MotiveShard
+from .probes import Probe, Subject, trait_of
+from .ratings import RatingShard
+from .schedule import judge_model, read_characters
+from .sitting import SittingShard
+from .syllabus import Syllabus
+
+
+class Evaluations:
+    """Three steps: the teacher writes questions, the candidates sit them, and the judge rates.
+
+    Making one checks the user's files. It has no shards for a job that names no evaluation.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        output: Output,
+        candidates: Sequence[Candidate],
+        questions: pl.DataFrame,
+        folder: Path,
+    ) -> None:
+        self._job, self._candidates, self._folder = job, candidates, folder
+        self._probes: list[tuple[Subject, list[Probe]]] = []
+        self.warnings: list[str] = []
+        self.writers: list[MotiveShard] = []
+        if job.judge.interviews or job.judge.personality or job.judge.motivation:
+            self._prepare(output, dict(questions.select("character_id", "split").rows()))
+
+    def add_written(self, outcomes: Sequence[Outcome[list[Probe]]]) -> None:
+        """Take up what came of `writers`."""
+        for (subject, probes), outcome in zip(self._probes, outcomes, strict=False):
+            probes.extend(outcome.value or ())
+            name, failed = subject.character.name, outcome.tally.failed.total()
+            if failed:
+                self.warnings.append(
+                    f"{failed} of the teacher's motivation questions on {name} were unusable, "
+                    "and are left out."
+                )
+            elif outcome.finished and not outcome.value:
+                self.warnings.append(
+                    f"{name} has no held-out scene to ask about motives. Raise splits.test, or "
+                    "give judge.motivation.file."
+                )
+
+    def sittings(self) -> list[SittingShard]:
+        spec = self._job.judge.interviews
+        interviewer = (spec and spec.interviewer) or judge_model(self._job)
+        rounds = spec.rounds if spec else 0
+        return [
+            SittingShard(one.name, subject, probes, one.models[who], interviewer, rounds, part)
+            for one in self._candidates
+            for subject, probes in self._probes
+            if probes and (who := subject.character.character_id) in one.models
+            for part in [self._folder / f"sitting-{digest(one.name, who)}.parquet"]
+        ]
+
+    def ratings(self) -> list[RatingShard]:
+        shards, sittings = [], self.sittings()
+        for subject, probes in self._probes:
+            parts = {one.candidate: one.part for one in sittings if one.subject is subject}
+            part = self._folder / f"ratings-{digest(subject.character.character_id)}.parquet"
+            shards.append(RatingShard(subject, probes, judge_model(self._job), parts, part))
+        return [shard for shard in shards if shard.size]
+
+    def _prepare(self, output: Output, splits: dict[str, str]) -> None:
+        job, cast = self._job, read_characters(output)
+        syllabus, trained = Syllabus(job, output, cast), _trained_groups(output)
+        prompts, motivation = Prompts.load(output, job.prompts), job.judge.motivation
+        for character in cast:
+            who = character.character_id
+            if who not in splits:
+                if who in syllabus.named:
+                    self.warnings.append(
+                        f"{character.name} has none of the held-out questions that are answered, "
+                        "and so is in no evaluation."
+                    )
+                continue
+            subject = Subject(character, splits[who], prompts, job.seed)
+            probes = syllabus.probes(subject, trained)
+            self._probes.append((subject, probes))
+            if motivation and not motivation.file:
+                self.writers.append(MotiveShard(subject, job.teacher, motivation.questions))
+            asked = {trait_of(probe.item) for probe in probes if probe.item}
+            if lacking := [trait for trait in syllabus.labels.get(who, ()) if trait not in asked]:
+                self.warnings.append(
+                    f"{character.name} is not scored on {', '.join(lacking)}: no item in their "
+                    "language is held out. Give more in judge.personality.items."
+                )
+        if files := [one.name for one in self._candidates if one.replies is not None]:
+            self.warnings.append(
+                f"{', '.join(files)}: an answer file cannot be asked new questions, so it has no "
+                "interview, personality or motivation scores."
+            )
+
+
+def _trained_groups(output: Output) -> set[str]:
+    """A conversation has one group, but holds several items."""
+    train = scan_table(output, "samples").filter(split="train")
+    groups = set(train.select("group").unique().collect()["group"])
+    for meta in train.filter(recipe="personality").select("meta").collect()["meta"]:
+        groups.update(orjson.loads(meta).get("items", ()))
+    return groups

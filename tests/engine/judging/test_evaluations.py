@@ -1,0 +1,293 @@
+"""`judge` with the evaluations on, in one process, with a function for a provider."""
+
+import asyncio
+import json
+import re
+import sys
+from contextlib import nullcontext
+from importlib import import_module
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+from rolecast.engine.generation.judges_share import evaluations_usd
+from rolecast.engine.recipes.interface import question_group
+from rolecast.engine.shards import Desk
+from rolecast.engine.store.output import Output
+from rolecast.schemas.errors import BadInput, OutOfBudget, StoppedEarly
+from rolecast.schemas.requests import Reply
+from tests.judging_samples import find, held_out, make_job, publish, sample
+
+both_languages = pytest.mark.parametrize("language", ["en", "zh"])
+
+
+class Crew:
+    """`respond(model, text, request)` is given the whole prompt as one text."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.output, self.stopped = folder, Output.at(folder / "out"), None
+        self.command = import_module("rolecast.jobs.judge")
+        monkeypatch.setattr(self.command, "connected", nullcontext)
+        stand_in = SimpleNamespace(hired=lambda *_: nullcontext(self))
+        monkeypatch.setitem(sys.modules, "rolecast.actors.crew", stand_in)
+
+    def judge(self, respond, **keys):
+        self.respond, self.asked, self.turns = respond, [], []
+        job = make_job(self.folder, candidates=["good"], judge={"sample": 0} | keys)
+        return self.command.judge(job)
+
+    def of(self, model):
+        return [text for name, text in self.asked if name == model]
+
+    def scores(self, **where):
+        return pl.read_parquet(self.output.table("scores")).filter(**where)
+
+    def write(self, *rows):
+        (self.folder / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return "own.jsonl"
+
+    def check(self, models):
+        pass
+
+    def replay(self, shards):
+        return [asyncio.run(Desk(self.output, None).work(shard)) for shard in shards]
+
+    def buy(self, shards, label):
+        self.turns.append({model.model for shard in shards for model in shard.models})
+        outcomes = [asyncio.run(Desk(self.output, self._backend).work(one)) for one in shards]
+        for shard, outcome in zip(shards, outcomes, strict=True):
+            assert outcome.stop or outcome.tally.done == shard.size
+        return outcomes
+
+    run = buy
+
+    def _backend(self, model):
+        async def complete(request, lane):
+            text = "\n".join(turn["content"] for turn in request.messages)
+            self.asked.append((model.model, text))
+            reply = self.respond(model.model, text, request)
+            if isinstance(reply, Reply):
+                return reply
+            return Reply(reply if isinstance(reply, str) else json.dumps(reply))
+
+        return SimpleNamespace(complete=complete)
+
+
+@pytest.fixture
+def crew(tmp_path, monkeypatch):
+    return Crew(tmp_path, monkeypatch)
+
+
+def chinese(text):
+    return bool(re.search("[\u4e00-\u9fff]", text))
+
+
+def rating(score):
+    return {"analysis": "So it reads.", "score": score}
+
+
+def interviewed(model, text, request):
+    if model != "referee":
+        return f"<thought>hidden</thought> said by {model[0]}"
+    if not request.schema:
+        return f"Question {text.count('said by') + 1}?"
+    if "said by t" in text and "values" in text:
+        return rating(9)
+    return rating(6 if "said by g" in text else 3)
+
+
+def test_a_job_that_names_no_evaluation_gets_none(crew):
+    publish(crew.folder, held_out(1))
+    crew.judge(interviewed)
+    assert len(crew.asked) == 8
+    assert (
+        crew.scores(metric="rouge_l").height == pl.read_parquet(crew.output.table("scores")).height
+    )
+    assert "evaluations" not in json.loads((crew.output.root / "summary.json").read_text())
+
+
+@both_languages
+def test_interviews_are_led_rated_and_compared(crew, language):
+    publish(crew.folder, held_out(1), language)
+    keys = {"interviews": {"questions": 10, "conversations": 1, "rounds": 3}}
+    summary = crew.judge(interviewed, **keys)
+    assert all(chinese(text) == (language == "zh") for text in crew.of("referee"))
+    leading = [text for text in crew.of("referee") if "<interview>" not in text]
+    assert len(leading) == 2 * (1 + 2 * 2)
+    assert not any("hidden" in text for text in leading)
+    assert not any({"good", "teacher"} <= models for models in crew.turns)
+    turns = crew.scores(dimension="conversation", candidate="good", character_id="ada")
+    assert turns["explanation"].to_list() == ["Question 1?", "Question 2?", "Question 3?"]
+    assert crew.scores(metric="interview", dimension="stability").is_empty()
+    assert find(summary.figures, "good", "conversation.stability").mean == 6
+    gain = find(summary.differences, "good", "interview.memorisation")
+    assert (gain.mean, gain.n, gain.groups) == (3, 20, 10)
+    assert 0 < gain.low < 3
+    stored = json.loads((crew.output.root / "summary.json").read_text())
+    counts = {(one["candidate"], one["metric"]): one for one in stored["evaluations"]}
+    assert counts["teacher", "interview"]["failed"] == {"rating_malformed": 20}
+    assert not [one for one in summary.differences if one.metric == "interview.values"]
+    assert summary.judge is None
+    assert "6.00  n=20" in str(summary)
+    assert "20 rating_malformed" in str(summary)
+    assert crew.judge(interviewed, **keys) == summary
+    assert not crew.asked
+
+
+def test_a_broken_interview_is_counted_and_not_rated(crew):
+    publish(crew.folder, held_out(1))
+
+    def respond(model, text, request):
+        return "" if model == "good" and "Question 2" in text else interviewed(model, text, request)
+
+    file = crew.write({"topic": "knots", "character": "harbour/ada"})
+    summary = crew.judge(respond, interviews={"file": file, "rounds": 2})
+    assert "knots" in crew.of("referee")[0]
+    [good] = [one for one in summary.evaluations if one.candidate == "good"]
+    assert (good.scored, good.failed) == (0, {"reply_empty": 5})
+    assert not [text for text in crew.of("referee") if "<interview>" in text and "by g" in text]
+
+
+def personality(crew, language):
+    items = [
+        {
+            "scale": "s",
+            "dimension": name,
+            "question": f"{name} {n}?",
+            "question_zh": f"{name} {n}吗",
+        }
+        for name, count in {"bold": 3, "kind": 2, "neat": 1}.items()
+        for n in range(count)
+    ]
+    meta = json.dumps({"items": [question_group("bold 2?"), question_group("neat 0?")]})
+    publish(
+        crew.folder, [*held_out(1), sample("Bo", 0, "personality", "train", meta=meta)], language
+    )
+    labels = {"Ada": {"s": {"bold": "high", "kind": "low", "neat": "high"}}}
+    return {"items": crew.write(*items), "labels": labels}
+
+
+def in_character(model, text, request):
+    """`good` is bold and unkind throughout. The teacher wavers about the midpoint on both."""
+    last = request.messages[-1]["content"]
+    if model == "referee":
+        return rating(int(last[-1]))
+    if model == "good":
+        return f"I, Ada, am a {5 if 'bold' in last else 1}"
+    return f"I am a {5 if '0' in last else 1}"
+
+
+@both_languages
+def test_personality_is_scored_on_held_out_items_against_labels(crew, language):
+    summary = crew.judge(in_character, personality=personality(crew, language))
+    assert not [text for _, text in crew.asked if "bold 2" in text or "neat" in text]
+    assert all(chinese(text) == (language == "zh") for text in crew.of("referee"))
+    assert not any("Ada" in text for text in crew.of("referee"))
+    assert any("bold 0" in text and "bold 1" in text for text in crew.of("good"))
+    metrics = "fidelity", "full_fidelity", "consistency"
+    assert [find(summary.figures, "good", metric).mean for metric in metrics] == [1, 1, 0]
+    assert [find(summary.figures, "teacher", metric).mean for metric in metrics] == [0.5, 0, 0.5]
+    assert [find(summary.differences, "good", metric).n for metric in metrics] == [2, 1, 2]
+    assert "Ada is not scored on s.neat" in summary.warnings[0]
+
+
+def test_an_unrated_dimension_is_no_midpoint_and_a_stop_concludes_nothing(crew):
+    spec = personality(crew, "en")
+
+    def respond(model, text, request):
+        if model == "referee" and "kind" in text:
+            return "Who can say?"
+        return in_character(model, text, request)
+
+    def broke(model, text, request):
+        if model == "referee" and "1?" in text:
+            raise OutOfBudget("spent")
+        return respond(model, text, request)
+
+    with pytest.raises(StoppedEarly) as stop:
+        crew.judge(broke, personality=spec)
+    assert stop.value.result.partial
+    assert crew.scores(metric="fidelity").is_empty()
+    summary = crew.judge(respond, personality=spec)
+    assert find(summary.figures, "good", "fidelity").n == 1
+    assert crew.scores(metric="full_fidelity")["error"].to_list() == ["unrated"] * 2
+
+
+def choosing(model, text, request):
+    if "<scene>" in text:
+        wrong = ["fear", "greed", "fear" if "Bo," in text[:90] or "的Bo" in text else "spite"]
+        return {"scenario": "A gale.", "question": "Why?", "motive": "love", "wrong_motives": wrong}
+    if not request.schema:
+        return "the tide"
+    if model == "good":
+        return {"answer": re.search(r"(\w)\. love", text)[1]}
+    return "A man may wonder." if "Why 0?" in text else "A."
+
+
+@both_languages
+def test_options_are_shuffled_and_an_unreadable_choice_is_counted(crew, language):
+    publish(crew.folder, held_out(1), language)
+    row = {"character": "Ada", "options": ["love", "fear", "greed", "spite"]}
+    rows = [row | {"question": f"Why {n}?", "answer": "A" if n % 2 else "love"} for n in range(21)]
+    summary = crew.judge(choosing, motivation={"file": crew.write(*rows)})
+    shown = [text for text in crew.of("teacher") if "love" in text]
+    assert all(chinese(text) == (language == "zh") for text in shown)
+    first = sum("A. love" in text for text in shown if "Why 0?" not in text)
+    assert 0 < first < 12
+    assert find(summary.figures, "teacher", "motivation").mean == first / 20
+    gain = find(summary.differences, "good", "motivation")
+    assert (gain.mean, gain.n) == (pytest.approx(1 - first / 20), 20)
+    assert [one.failed for one in summary.evaluations] == [{}, {"reply_malformed": 1}]
+    assert "better" in str(summary).partition("motivation recognition")[2]
+
+
+@both_languages
+def test_the_teacher_asks_only_about_held_out_scenes(crew, language):
+    publish(crew.folder, held_out(1), language)
+    summary = crew.judge(choosing, motivation=None)
+    scenes = [text for text in crew.of("teacher") if "<scene>" in text]
+    assert all(chinese(text) == (language == "zh") for text in scenes)
+    assert find(summary.figures, "good", "motivation", character_id="ada").mean == 1
+    assert all(
+        "A gale." in text and "<scene>" not in text for text in crew.of("good") if "love" in text
+    )
+    assert "questions on Bo were unusable" in summary.warnings[0]
+    trained = sample("Bo", 9, "context_instruct", "train", evidence=[f"l{n}" for n in range(42)])
+    publish(crew.folder, [*held_out(1), trained], language)
+    summary = crew.judge(choosing, motivation=None)
+    assert not summary.evaluations
+    assert "Ada has no held-out scene" in summary.warnings[0]
+
+
+CHOICE = {"character": "Ada", "question": "Why?", "options": ["love", "fear"], "answer": "B"}
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "message"),
+    [
+        ("motivation", CHOICE | {"answer": "C"}, r"own.jsonl:1: `answer` must"),
+        ("motivation", CHOICE | {"options": ["love", "love"]}, "different texts"),
+        ("motivation", CHOICE | {"character": "Adah"}, "did you mean 'Ada'"),
+        ("interviews", {"prompt": "Why?"}, "no text under 'question'"),
+        ("personality", {}, "add `labels`"),
+        ("personality", {"labels": {"Ada": {"bfi": {"openess": "low"}}}}, "'bfi.openness'"),
+    ],
+)
+def test_mistakes_are_found_before_anything_is_bought(crew, key, given, message):
+    publish(crew.folder, held_out(1))
+    with pytest.raises(BadInput, match=message):
+        crew.judge(
+            choosing, **{key: given if key == "personality" else {"file": crew.write(given)}}
+        )
+    assert not crew.asked
+
+
+def test_money_is_set_aside_only_for_evaluations_that_are_named(tmp_path):
+    def usd(**keys):
+        job = make_job(tmp_path, judge=keys)
+        return evaluations_usd(job, 2, [job.teacher])
+
+    assert usd() == usd(**make_job(tmp_path).judge.model_dump()) == 0
+    assert usd(interviews={"conversations": 0}) == pytest.approx((40 * 590 + 160 * 750) / 1e6)
+    assert usd(motivation={}) == pytest.approx(40 * (590 + 1600) / 1e6)
