@@ -47,7 +47,7 @@ def stages(job: Job) -> Iterator[Ran]:
         yield Ran(generated)
         if job.students:
             yield Ran(generated, training := train(job))
-        if (job.students or job.judge.candidates) and generated.by_split.keys() - {"train"}:
+        if job.judged and generated.by_split.keys() - {"train"}:
             yield Ran(generated, training, judge(job))
     if short:
         raise OutOfBudget(str(short))

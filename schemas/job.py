@@ -59,6 +59,13 @@ class Job(Section):
         return self._file
 
     @property
+    def judged(self) -> bool:
+        """Whether `run` has anyone to compare, or any evaluation to make."""
+        spec = self.judge
+        evaluations = spec.interviews, spec.personality, spec.motivation
+        return bool(self.students or spec.candidates or any(evaluations))
+
+    @property
     def folder(self) -> Path:
         """The job file's own folder."""
         return self._folder

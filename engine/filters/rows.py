@@ -70,7 +70,11 @@ class RowScreen:
         if question and (earlier := self._asked[speaker].match(question)) is not None:
             return Rejection("duplicate", earlier)
         # Without names, two system prompts are no evidence of two characters.
-        if self._shares and character.name and len(found := read(said).words) >= _LEAST_SHARED_WORDS:
+        if (
+            self._shares
+            and character.name
+            and len(found := read(said).words) >= _LEAST_SHARED_WORDS
+        ):
             first = self._said_by.setdefault(digest(found), character.name)
             if first != character.name:
                 return Rejection("shared_reply", f"also said by {first}")

@@ -9,6 +9,7 @@ from ...schemas.recipes import RecipeOptions
 from ...schemas.records import Character, Line
 from ..cast.roster import build_roster
 from ..hashing import draw
+from ..judging.syllabus import Syllabus
 from ..recipes.catalog import find_recipe
 from ..recipes.instructions import deduplicated, read_instructions
 from ..recipes.interface import Instruction
@@ -39,6 +40,7 @@ class Inputs:
         prompts = Prompts.load(output, job.prompts)
         self.setting = Setting(prompts, job.filters, job.folder, job.seed, job.splits.test)
         self.setting.screen()
+        Syllabus(job, output, self.roster.chosen)  # The judge's files, checked before spending.
         self._materials = Materials(job.recipes, self.roster, output)
         self._lines: dict[str, list[Line]] = defaultdict(list)
         for line in self.roster.lines:

@@ -11,10 +11,10 @@ _SCENE_TOKENS = 1400, 200
 
 
 def judging_usd(generation: Generation) -> float:
-    """Nothing for a job that has no student or candidate, since `run` would not judge it."""
+    """Nothing for a job that `run` would not judge."""
     job, unseen = generation.inputs.job, generation.inputs.unseen
     spec = job.judge
-    if not job.students and not spec.candidates:
+    if not job.judged:
         return 0
     held_out = sum(
         target * (1 if character.character_id in unseen else job.splits.test)

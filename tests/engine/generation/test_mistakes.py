@@ -168,3 +168,10 @@ def test_a_test_question_is_not_trained_on_within_one_recipe(tmp_path):
         cast=TEX, recipes={"own": {"use": "mine.py:f"}}, splits={"test": 0.5}
     )
     assert set(summary.by_split) == {"test"}
+
+
+def test_a_missing_file_of_the_judges_is_named_before_any_sample_is_bought(tmp_path):
+    studio = Studio(tmp_path)
+    with pytest.raises(BadInput, match=r"motives\.jsonl"):
+        studio.generate(judge={"motivation": {"file": "motives.jsonl"}})
+    assert not studio.requests
