@@ -37,7 +37,7 @@ recipes:
 splits: {test: 0.3}
 
 students:
-  small: {model: HuggingFaceTB/SmolLM2-135M-Instruct, epochs: 4, batch_size: 8}
+  small: {model: HuggingFaceTB/SmolLM2-135M-Instruct, batch_size: 8}
 
 judge:
   include_teacher: false
