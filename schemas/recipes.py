@@ -134,7 +134,7 @@ class Recipes(Section):
     """Built-in recipes by their names; any other name needs `use`."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, CustomRecipeOptions]  # pyright: ignore[reportIncompatibleVariableOverride]
+    __pydantic_extra__: dict[str, CustomRecipeOptions] = Field(init=False)  # pyright: ignore[reportIncompatibleVariableOverride]
 
     role_gpt: RoleGptOptions | None = None
     context_instruct: ContextInstructOptions | None = None

@@ -67,7 +67,7 @@ class Index:
             starts.append(len(columns))
         shape = len(queries), len(self._columns)
         asked = csr_array((np.ones(len(columns)), np.array(columns, int), starts), shape=shape)
-        return (asked @ self._weights).toarray()
+        return csr_array(asked @ self._weights).toarray()
 
     def best(self, queries: Sequence[str], count: int) -> list[list[int]]:
         """For each query, the numbers of the best documents, best first."""
