@@ -7,8 +7,7 @@ import orjson
 
 from ...schemas.errors import BadInput
 from ..filters.duplicates import NearDuplicates
-from ..sources.decoding import decode
-from ..sources.script import Unreadable
+from ..sources.decoding import read_text
 from ..store.output import Output
 from ..store.pins import pinned
 from ..text import words
@@ -19,12 +18,7 @@ _SHAPE = '{"instruction": "...", "input": "optional", "output": "optional"}'
 
 def read_instructions(path: Path) -> list[Instruction]:
     """JSON Lines, a JSON list of the same objects, or one instruction a line."""
-    try:
-        text, _ = decode(path.read_bytes())
-    except OSError as error:
-        raise BadInput(f"{path}: cannot read the instructions ({error.strerror})") from None
-    except Unreadable:
-        raise BadInput(f"{path}: not text; save the instructions as UTF-8") from None
+    text = read_text(path, "instructions")
     lines = [
         (number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()
     ]

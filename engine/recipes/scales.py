@@ -12,8 +12,7 @@ import yaml
 
 from ...schemas.errors import BadInput
 from ..cast.language import detect_language
-from ..sources.decoding import decode
-from ..sources.script import Unreadable
+from ..sources.decoding import read_text
 from ..text import words
 
 BUILT_IN_SCALES = Path(__file__).with_name("scales.yaml")
@@ -60,12 +59,7 @@ def built_in_items(path: Path = BUILT_IN_SCALES) -> list[Item]:
 
 def read_items(path: Path) -> list[Item]:
     """JSON Lines, a JSON list or CSV with a row an item, or one of InCharacter's scale files."""
-    try:
-        text, _ = decode(path.read_bytes())
-    except OSError as error:
-        raise BadInput(f"{path}: cannot read the items ({error.strerror})") from None
-    except Unreadable:
-        raise BadInput(f"{path}: not text; save the items as UTF-8") from None
+    text = read_text(path, "items")
     items = [item for where, row in _rows(path, text) if (item := _item(row, where, path.stem))]
     if not items:
         raise BadInput(f"{path}: no items; give one a line, as {_SHAPE}")

@@ -3,9 +3,11 @@
 import codecs
 import re
 import unicodedata
+from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from ...schemas.errors import BadInput
 from .script import Unreadable
 
 # Left to choose among all code pages, the detector takes Western text for Baltic or Turkish.
@@ -37,6 +39,16 @@ def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
         raise _binary()
     text = re.sub(r"\r+\n?", lambda end: "\n" if "\n" in end[0] else "\n" * len(end[0]), text)
     return tidy(text), _LABELS.get(encoding, encoding.replace("_", "-"))
+
+
+def read_text(path: Path, what: str) -> str:
+    """A file that the job names beside its sources. `what` is its content, for the message."""
+    try:
+        return decode(path.read_bytes())[0]
+    except OSError as error:
+        raise BadInput(f"{path}: cannot read the {what} ({error.strerror})") from None
+    except Unreadable:
+        raise BadInput(f"{path}: not text; save the {what} as UTF-8") from None
 
 
 def tidy(text: str) -> str:
