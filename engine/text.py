@@ -6,6 +6,8 @@ import unicodedata
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”]?\s|[。！？][’”」』]?")
+# A reply that was cut off can end inside its thought.
+_THOUGHT = re.compile(r"<thought>.*?(?:</thought>\s*|\Z)", re.DOTALL)
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 
 
@@ -24,6 +26,11 @@ def estimate_tokens(text: str) -> int:
 def storable(text: str) -> str:
     """The text with lone surrogates, which JSON allows and Parquet does not, replaced."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def spoken(reply: str) -> str:
+    """A character's reply without their inner thoughts."""
+    return _THOUGHT.sub("", reply).strip() if "<thought>" in reply else reply
 
 
 def first_sentences(text: str, tokens: int) -> str:

@@ -1,6 +1,5 @@
 """`rolecast filter`: the filters over anyone's chat file. No model and no Ray."""
 
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,14 +55,11 @@ def filter_file(
     with held(place):
         _check_replaceable(place, source.path)
         scratch = place.scratch / "filtering"
-        try:
-            for name in _TABLES:
-                (scratch / name).mkdir(parents=True, exist_ok=True)
-            result = _sort_rows(source, screen, scratch, place.root)
-            for name in _TABLES:
-                swap_in(scratch / name, place.table(name))
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        for name in _TABLES:
+            (scratch / name).mkdir(parents=True, exist_ok=True)
+        result = _sort_rows(source, screen, scratch, place.root)
+        for name in _TABLES:
+            swap_in(scratch / name, place.table(name))
     return result
 
 

@@ -1,6 +1,5 @@
 """`rolecast judge`: score the students, their bases and other candidates on held-out samples."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,12 +41,7 @@ def judge(job: JobLike) -> Summary:
     output = Output.at(job.output)
     table_files(output, "samples")
     with held(output):
-        folder = output.scratch / "judging"
-        shutil.rmtree(folder, ignore_errors=True)
-        try:
-            return _judge(job, output, folder)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        return _judge(job, output, output.scratch / "judging")
 
 
 def _judge(job: Job, output: Output, folder: Path) -> Summary:

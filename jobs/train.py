@@ -1,7 +1,5 @@
 """`rolecast train`: fine-tune the job's students on the published samples."""
 
-import shutil
-import sys
 import time
 import uuid
 from collections.abc import Sequence
@@ -9,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..cluster.connect import connected
+from ..engine.progress import say
 from ..engine.store.hold import held
 from ..engine.store.output import Output
 from ..engine.teachers.local.loading import require_local_extra
@@ -95,21 +94,18 @@ def _train_all(output: Output, students: list[list[Course]]) -> None:
     require_local_extra()
     from ..actors.trainer import gpus_a_worker, run_courses
 
-    scratch, say = output.scratch / "training", _Teller()
-    shutil.rmtree(scratch, ignore_errors=True)
+    scratch, tell = output.scratch / "training", _Teller()
     try:
         # A wrong name or length limit comes to light before the first student takes hours.
-        works = [[(course, _prepare(course, scratch, say)) for course in own] for own in students]
+        works = [[(course, _prepare(course, scratch)) for course in own] for own in students]
         with connected():
             gpus = [gpus_a_worker(own[0].name, own[0].student) for own in students]
             for number, work in enumerate(works):
-                run_courses(work, gpus[number], scratch / f"ray-{number}", say)
+                run_courses(work, gpus[number], scratch / f"ray-{number}", tell)
     except KeyboardInterrupt:
         raise StoppedEarly(
             "training was interrupted; run it again to go on from the last checkpoint"
         ) from None
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 class _Teller:
@@ -123,10 +119,10 @@ class _Teller:
             if time.monotonic() < self.quiet_until and news.step < news.steps:
                 return
             self.quiet_until = time.monotonic() + _SECONDS_BETWEEN_LINES
-        print(news, file=sys.stderr, flush=True)
+        say(str(news))
 
 
-def _prepare(course: Course, scratch: Path, say: _Teller) -> Examples:
+def _prepare(course: Course, scratch: Path) -> Examples:
     say(f"{course.title}: preparing to train, since {why_train(course)}")
     examples = prepare_examples(course, scratch / uuid.uuid4().hex)
     counts = examples.counts

@@ -1,13 +1,12 @@
 """Replies with nothing in them, or the same thing over and over."""
 
-import re
 import unicodedata
 
 from ...schemas.records import Rejection
+from ..text import spoken
 from .draft import Draft
 from .reading import read
 
-_THOUGHT = re.compile(r"<thought>.*?(?:</thought>|\Z)", re.DOTALL)
 _PHRASE = 4
 """Words in a phrase. Chinese counts characters, so every length here is doubled for it."""
 _LEAST_REPEATS = 8
@@ -18,7 +17,7 @@ def empty(draft: Draft) -> Rejection | None:
     # An emoji says something; punctuation alone does not.
     if not read(draft.reply).words and "So" not in map(unicodedata.category, draft.reply):
         return Rejection("empty", "no words")
-    if "<thought>" in draft.reply and not _THOUGHT.sub("", draft.reply).strip():
+    if "<thought>" in draft.reply and not spoken(draft.reply):
         return Rejection("empty", "a thought, and nothing said")
     return None
 

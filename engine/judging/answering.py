@@ -11,8 +11,7 @@ from ...schemas.records import Rejection
 from ..shards import Desk
 from ..store.tables import to_arrow, write_part
 from ..teachers.teacher import Rejected, Teacher
-from ..text import words
-from ..training.thoughts import spoken
+from ..text import spoken, words
 from .questions import Question, read_questions
 from .rouge import rouge_l
 from .scores import Score

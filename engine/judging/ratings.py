@@ -17,7 +17,7 @@ from ..recipes.scales import Item
 from ..shards import Desk
 from ..store.tables import to_arrow, write_part
 from ..teachers.teacher import Rejected
-from ..training.thoughts import spoken
+from ..text import spoken
 from .probes import Probe, Subject, trait_of
 from .scores import Metric, Score
 from .together import Step, run_together

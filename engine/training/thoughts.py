@@ -1,16 +1,9 @@
 """A character's turns without their inner thoughts."""
 
-import re
 from collections.abc import Iterable
 
 from ...schemas.records import Message
-
-# A reply that was cut off can end inside its thought.
-_THOUGHT = re.compile(r"<thought>.*?(?:</thought>\s*|\Z)", re.DOTALL)
-
-
-def spoken(reply: str) -> str:
-    return _THOUGHT.sub("", reply).strip() if "<thought>" in reply else reply
+from ..text import spoken
 
 
 def without_thoughts(messages: Iterable[Message]) -> list[Message]:
