@@ -28,3 +28,8 @@ def swap_in(finished: Path, target: Path) -> None:
         target.rename(former)
     finished.rename(target)
     shutil.rmtree(former, ignore_errors=True)
+
+
+def local_copy(folder: Path) -> Path:
+    """Return a folder on this machine that holds the files of `folder`, for a library to read."""
+    return folder
