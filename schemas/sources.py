@@ -1,6 +1,6 @@
 """The job file's `sources` and `cast`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -23,6 +23,7 @@ Format = Literal[
     "card",
     "biography",
 ]
+Language = Annotated[str, Field(min_length=2)]
 
 
 class Columns(Section):
@@ -69,8 +70,8 @@ class CharacterSpec(Section):
     catchphrases: list[str] | None = None
     machine: bool | None = None
     """A machine may say that it is an AI."""
-    language: str | None = Field(default=None, min_length=2)
-    """`en`, `zh` or another code. Left out, it is detected from their lines."""
+    language: Language | Annotated[list[Language], Field(min_length=1)] | None = None
+    """`en`, `zh` or another code, or a list to have them in each. Left out, it is detected."""
     weight: float = Field(default=1, ge=0)
     """Multiplies every recipe's `samples`."""
 

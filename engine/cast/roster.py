@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...schemas.errors import BadInput
@@ -22,6 +23,7 @@ class Roster:
     """Speakers have their characters' names. A joint speech keeps a label that is nobody's."""
     speakers: list[Character]
     chosen: list[Character]
+    """One who is asked for in several languages stands here once for each."""
     _parts: dict[str, Part]
 
     def spec(self, character: Character) -> CharacterSpec:
@@ -36,7 +38,12 @@ class Roster:
         parts = list(self._parts.values())
         if not (found := matching(parts, name)):
             raise unknown(parts, name, where)
-        return [each for each in self.speakers if self._parts[each.character_id] in found]
+        everyone = dict.fromkeys([*self.speakers, *self.chosen])
+        return [each for each in everyone if self._parts[each.character_id] in found]
+
+    def person(self, character: Character) -> str:
+        """An id that a character has in all their languages."""
+        return _character_id(self._parts[character.character_id])
 
 
 def build_roster(reading: Reading, cast: CastSpec) -> Roster:
@@ -81,27 +88,56 @@ def list_speakers(reading: Reading, cast: CastSpec) -> Roster:
         least = 1 if cast.top and "min_speeches" not in cast.model_fields_set else cast.min_speeches
         large = set([each for each in speakers if each.speeches >= least][: cast.top])
         chosen = [each for each in speakers if each in large or cast_list[each].described]
-    return replace(roster, chosen=chosen)
+    versions = {one: cast_list[each] for each in chosen for one in _versions(each, cast_list[each])}
+    by_id |= {each.character_id: part for each, part in versions.items()}
+    return replace(roster, chosen=list(versions))
 
 
 def _character(part: Part, said: list[str], work_language: str | None) -> Character:
     spec = part.spec
     description = spec.description or part.description
     key = name_key(part.name)
-    # The readable half is ASCII and lower case, so that it is one folder on every file system.
-    slug = re.sub(r"[^a-z0-9]+", "", key)[:24]
     own = detect_language(" ".join(said[:200]) or description or "")
     # A part in dialect or telegraphese gives no evidence against its work's language.
     language = own if own in ("en", "zh") else work_language or own
+    language = language or detect_language(description or "") or "other"
+    if (asked := _languages(spec)) and language not in asked:
+        language = asked[0]
     aliases = {name_key(alias): alias for alias in sorted(part.aliases, reverse=True)}
     return Character(
-        character_id="-".join(filter(None, [slug, digest(part.work, key, size=5)])),
+        character_id=_character_id(part),
         name=part.name,
         work=part.work,
-        language=spec.language or language or detect_language(description or "") or "other",
+        language=language,
         aliases=tuple(sorted(alias for same, alias in aliases.items() if same != key)),
         speeches=len(said),
         description=description,
         catchphrases=tuple(spec.catchphrases or ()),
         machine=spec.machine,
     )
+
+
+def _versions(character: Character, part: Part) -> Iterator[Character]:
+    """Adding a language leaves the character's id alone, and so what was bought under it."""
+    yield character
+    for language in _languages(part.spec):
+        if language != character.language:
+            mark = _slug(language.lower()) or digest(language, size=2)
+            yield replace(
+                character, character_id=f"{character.character_id}-{mark}", language=language
+            )
+
+
+def _languages(spec: CharacterSpec) -> list[str]:
+    asked = [spec.language] if isinstance(spec.language, str) else spec.language or []
+    return list({_slug(each.lower()) or each: each for each in asked}.values())
+
+
+def _character_id(part: Part) -> str:
+    key = name_key(part.name)
+    return "-".join(filter(None, [_slug(key), digest(part.work, key, size=5)]))
+
+
+def _slug(text: str) -> str:
+    """ASCII and lower case, so that it is one folder on every file system."""
+    return re.sub(r"[^a-z0-9]+", "", text)[:24]

@@ -84,8 +84,11 @@ class Inputs:
         if isinstance(unseen, list):
             named = (each for name in unseen for each in roster.find(name, "splits.unseen: "))
             return {each.character_id for each in named}
-        ids = (each.character_id for each in roster.chosen)
-        return {each for each in ids if draw(self.job.seed, "unseen", each) < unseen}
+        return {
+            each.character_id
+            for each in roster.chosen
+            if draw(self.job.seed, "unseen", roster.person(each)) < unseen
+        }
 
     def _own_instructions(self) -> Handout[Instruction] | None:
         options = self.job.recipes.role_gpt

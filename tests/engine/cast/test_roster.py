@@ -121,3 +121,14 @@ def test_only_names_that_never_answer_each_other_are_likely_aliases():
 )
 def test_a_language_needs_evidence(text, language):
     assert detect_language(text) == language
+
+
+def test_a_second_language_adds_a_character_and_leaves_the_first_as_it_was():
+    alone = roster(names=["Odile"]).chosen
+    both = roster(names=["Odile"], characters={"Odile": {"language": ["zh", "en", "ZH"]}})
+    english, chinese = both.chosen
+    assert [english] == alone
+    assert chinese.character_id == f"{english.character_id}-zh"
+    assert (chinese.name, chinese.language.lower()) == ("Odile", "zh")
+    assert both.find("Odile") == both.chosen
+    assert both.person(chinese) == english.character_id
