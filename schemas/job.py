@@ -5,6 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
+from .datasets import Dataset
+from .errors import BadInput
 from .judge import JudgeSpec
 from .models import ModelSpec
 from .recipes import ContextInstructOptions, Filters, Recipes, RoleGptOptions
@@ -15,6 +17,9 @@ from .students import Student, StudentName
 # The validator changes nothing: it tells the JSON Schema that a bare path will do.
 SourceOrPath = Annotated[
     Source, BeforeValidator(lambda data: data, json_schema_input_type=Source | str)
+]
+DatasetOrPath = Annotated[
+    Dataset, BeforeValidator(lambda data: data, json_schema_input_type=Dataset | str)
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -34,8 +39,11 @@ class Job(Section):
     output: JobPath
     """The folder for tables, journal and adapters."""
     sources: list[SourceOrPath] = []
-    """They may be left out if `cast.characters` describes the whole cast."""
-    teacher: ModelSpec
+    """They may be left out if `cast.characters` describes the whole cast, or with `datasets`."""
+    datasets: list[DatasetOrPath] = []
+    """Ready-made samples, published beside any that are generated."""
+    teacher: ModelSpec | None = None
+    """It may be left out if all samples come from `datasets`."""
     seed: int = 0
     workers: int | None = Field(default=None, gt=0)
     """Shard workers. Left out, it follows the cluster's CPUs."""
@@ -59,6 +67,18 @@ class Job(Section):
         return self._file
 
     @property
+    def generates(self) -> bool:
+        """Whether it has a cast to write samples for, and does not only import them."""
+        return bool(self.sources) or any(c.description for c in self.cast.characters.values())
+
+    @property
+    def writer(self) -> ModelSpec:
+        """The teacher, for a step that cannot do without one."""
+        if self.teacher is None:
+            raise BadInput(f"{self._file or 'the job'}: add the key 'teacher'")
+        return self.teacher
+
+    @property
     def judged(self) -> bool:
         """Whether `run` has anyone to compare, or any evaluation to make."""
         spec = self.judge
@@ -72,8 +92,13 @@ class Job(Section):
 
     @model_validator(mode="after")
     def _has_a_cast(self) -> Self:
-        if not self.sources and not any(c.description for c in self.cast.characters.values()):
-            raise ValueError("add the key 'sources', or describe someone under cast.characters")
+        if not self.generates and not self.datasets:
+            raise ValueError(
+                "add the key 'sources', or describe someone under cast.characters, "
+                "or bring ready-made samples under 'datasets'"
+            )
+        if self.generates and self.teacher is None:
+            raise ValueError("add the key 'teacher'")
         return self
 
     @model_validator(mode="after")

@@ -48,14 +48,7 @@ class ChatFile:
 
 def open_chat_file(path: Path) -> ChatFile:
     """Finds the file's schema. For JSON that reads it through, so a bad line is met at once."""
-    try:
-        with path.open("rb") as file:
-            parquet = file.read(4) == b"PAR1"
-    except OSError as error:
-        raise BadInput(
-            f"{path}: cannot read it ({error.strerror}); name one JSON Lines or Parquet file"
-        ) from None
-    if parquet:
+    if _is_parquet(path):
         try:
             return ChatFile(path, True, pq.read_schema(path))
         except (pa.ArrowException, OSError) as error:
@@ -65,6 +58,24 @@ def open_chat_file(path: Path) -> ChatFile:
         {name: pa.string() if kind is None else kind for name, kind in types.items()}
     )
     return ChatFile(path, False, schema, tuple(name for name in types if types[name] is None))
+
+
+def numbered_rows(path: Path) -> Iterator[tuple[int, Row]]:
+    """Each row as it is written, with its line, or its place in a JSON array or Parquet file."""
+    if not _is_parquet(path):
+        return _json_rows(path)
+    batches = open_chat_file(path).batches()
+    return enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+
+
+def _is_parquet(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"PAR1"
+    except OSError as error:
+        raise BadInput(
+            f"{path}: cannot read it ({error.strerror}); name one JSON Lines or Parquet file"
+        ) from None
 
 
 def _json_types(path: Path) -> dict[str, pa.DataType | None]:
@@ -106,12 +117,12 @@ def _storable(kind: pa.DataType) -> bool:
 
 
 def _json_batches(path: Path) -> Iterator[list[Row]]:
-    rows = _json_rows(path)
+    rows = (row for _, row in _json_rows(path))
     while batch := list(islice(rows, ROWS_A_BATCH)):
         yield batch
 
 
-def _json_rows(path: Path) -> Iterator[Row]:
+def _json_rows(path: Path) -> Iterator[tuple[int, Row]]:
     with path.open("rb") as file:
         first = True
         for number, line in enumerate(file, 1):
@@ -128,13 +139,13 @@ def _json_rows(path: Path) -> Iterator[Row]:
                     f"{path}:{number + (error.lineno - 1 if array else 0)}: not valid JSON "
                     f"({error.msg}); the file must be UTF-8 with one object a line, or Parquet"
                 ) from None
-            for row in value if array else [value]:
+            for place, row in enumerate(value, 1) if array else [(number, value)]:
                 if not isinstance(row, dict):
                     raise BadInput(
                         f"{path}:{number}: a row is not a JSON object; "
                         'write each as {"messages": [...]}'
                     )
-                yield row
+                yield place, row
 
 
 def _as_text(value: Any) -> str | None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import orjson
 
+from ...schemas.records import Message
+
 Row = dict[str, Any]
 
 _CHAT_FIELDS = ("messages", "conversations", "conversation")
@@ -41,6 +43,26 @@ def read_chat(row: Row) -> Chat | None:
     return Chat("output", system, [Exchange(question, _text(row["output"]), 0)])
 
 
+def read_turns(row: Row) -> list[Message] | None:
+    """The row's whole conversation, with Alpaca's `history`. None as for `read_chat`."""
+    if (chat := read_chat(row)) is None:
+        return None
+    if chat.field == "output":
+        history = row["history"] if isinstance(row.get("history"), list) else []
+        pairs = [pair for pair in history if isinstance(pair, list)]
+        pairs.append([chat.exchanges[0].question, chat.exchanges[0].reply])
+        said = [turn for pair in pairs for turn in zip(("user", "assistant"), pair, strict=False)]
+    else:
+        said = [
+            (_role(turn), turn.get(_content_key(turn))) for turn in _turns(row[chat.field]) or ()
+        ]
+    turns = [Message(role=role, content=_text(content)) for role, content in said]
+    # These layouts put an empty question before a greeting.
+    turns = [turn for turn in turns if turn["content"] or turn["role"] != "user"]
+    system = _text(row.get("system"))
+    return [Message(role="system", content=system), *turns] if system else turns
+
+
 def with_replies(row: Row, chat: Chat, replies: dict[int, str]) -> Any:
     """The value of the chat's field with these turns' text replaced, and all else as it was."""
     value = row[chat.field]
@@ -66,8 +88,7 @@ def with_replies(row: Row, chat: Chat, replies: dict[int, str]) -> Any:
 def _from_turns(field: str, system: str, turns: list[Row]) -> Chat:
     question, exchanges = "", []
     for index, turn in enumerate(turns):
-        role = str(turn.get("role") or turn.get("from")).lower()
-        role, text = _ROLES.get(role, role), _text(turn.get(_content_key(turn)))
+        role, text = _role(turn), _text(turn.get(_content_key(turn)))
         if role == "system":
             system = f"{system}\n{text}".strip()
         elif role == "user":
@@ -90,6 +111,11 @@ def _turns(value: Any) -> list[Row] | None:
     ):
         return value
     return None
+
+
+def _role(turn: Row) -> str:
+    role = str(turn.get("role") or turn.get("from")).lower()
+    return _ROLES.get(role, role)
 
 
 def _content_key(turn: Row) -> str:

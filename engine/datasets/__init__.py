@@ -1,0 +1,1 @@
+"""Ready-made data sets, as rows of our tables."""

@@ -1,0 +1,1 @@
+"""The tables and students, in other programs' formats."""
