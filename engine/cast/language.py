@@ -1,7 +1,9 @@
 """The language that a character speaks."""
 
 import re
+from collections.abc import Sequence
 
+from ...schemas.records import Character, Line
 from ..text import words
 
 _ENGLISH = re.compile(
@@ -10,6 +12,24 @@ _ENGLISH = re.compile(
 _ALSO_ELSEWHERE = re.compile("i|s|t|to|is|am|he|be|my|we|for|will|her")
 _HAN = re.compile("[\u3400-\u9fff]")
 _KANA = re.compile("[\u3040-\u30ff]")
+# A small model follows a name, and not a code.
+_NAMES = {
+    "ar": "Arabic",
+    "de": "German",
+    "en": "English",
+    "es": "Spanish",
+    "fr": "French",
+    "hi": "Hindi",
+    "it": "Italian",
+    "ja": "Japanese",
+    "ko": "Korean",
+    "nl": "Dutch",
+    "pl": "Polish",
+    "pt": "Portuguese",
+    "ru": "Russian",
+    "zh": "Chinese",
+    "other": "the language of the character's own lines and description",
+}
 
 
 def detect_language(text: str) -> str | None:
@@ -27,3 +47,38 @@ def detect_language(text: str) -> str | None:
     if len(found) >= 60:
         return "other"
     return "en" if text.isascii() and (sure or likely > 1) else None
+
+
+def primary(language: str) -> str:
+    """`zh` for `zh-Hant`."""
+    return language.partition("-")[0].lower()
+
+
+def in_another_language(text: str, language: str) -> bool:
+    """On positive evidence. Two languages that are neither English nor Chinese look alike."""
+    if primary(language) == "zh":
+        return bool(words(text)) and not _HAN.search(text)
+    return _contradicts(detect_language(text), language)
+
+
+def has_foreign_source(character: Character, script: Sequence[Line]) -> bool:
+    """Whether the character is to speak another language than their source is written in."""
+    own = [line.text for line in script if line.speaker == character.name]
+    found = detect_language(" ".join(own[:200]))
+    # A part in dialect or telegraphese gives no evidence against its work's language.
+    if found not in ("en", "zh"):
+        found = detect_language(" ".join(line.text for line in script[:500]))
+    return _contradicts(found, character.language)
+
+
+def language_to_ask_for(language: str, foreign: bool) -> str:
+    """What an English prompt tells the teacher to write in; empty if that goes without saying."""
+    if primary(language) == "en" and not foreign:
+        return ""
+    return _NAMES.get(primary(language), f'the language whose code is "{language}"')
+
+
+def _contradicts(found: str | None, language: str) -> bool:
+    if found is None or language == "other":
+        return False
+    return found != (primary(language) if primary(language) in ("en", "zh") else "other")

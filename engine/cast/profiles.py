@@ -12,7 +12,7 @@ from ...schemas.errors import BadInput
 from ...schemas.models import ModelSpec
 from ...schemas.records import Character, Line, Rejection
 from ...schemas.sources import CharacterSpec
-from ..hashing import draw
+from ..hashing import digest, draw
 from ..shards import Desk
 from ..store.files import write_whole
 from ..store.handouts import Handout
@@ -20,6 +20,7 @@ from ..store.output import Output
 from ..teachers.teacher import Rejected
 from ..templates import Prompts
 from ..text import estimate_tokens, first_sentences, words
+from .language import has_foreign_source, in_another_language, language_to_ask_for
 
 PARTITION = "profile"
 VERSION = 1
@@ -27,7 +28,7 @@ MAX_TOKENS = 400
 # Everything else about a character waits on this one reply, so it gets more tries than an answer.
 _TRIES = 8
 _PROMPT_TOKENS = 600
-_SPEECH_TOKENS = 80
+_SPEECH_TOKENS, _PARAGRAPH_TOKENS = 80, 200
 _MOST_TOKENS_SHOWN = {"api": 3000, "local": 500}
 _MOST_CATCHPHRASES, _LONGEST_CATCHPHRASE = 5, 25
 _SHORTEST_DESCRIPTION = 6
@@ -41,6 +42,11 @@ class Profile(BaseModel):
     description: str
     catchphrases: list[str]
     machine: bool
+
+
+class _Pin(Profile):
+    drafted_from: str = ""
+    """A digest of the description that the teacher was shown."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +66,20 @@ class ProfileShard:
     async def run(self, desk: Desk) -> str | None:
         character = self.character
         teacher = desk.teacher(self.model, character.character_id, PARTITION)
-        speeches = [line for line in self.script.read() if line.speaker == character.name]
+        script = self.script.read()
+        speeches = [line for line in script if line.speaker == character.name]
+        foreign = has_foreign_source(character, script) or in_another_language(
+            character.description or "", character.language
+        )
         room = min(teacher.room(MAX_TOKENS) - _PROMPT_TOKENS, _MOST_TOKENS_SHOWN[self.model.kind])
-        shown = _selection(speeches, max(room, _SPEECH_TOKENS))
         messages = self.prompts.messages(
-            "profile", character.language, character=character, speeches=shown
+            "profile",
+            character.language,
+            character=character,
+            speeches=_selection(speeches, max(room, _SPEECH_TOKENS)),
+            life=[] if speeches or character.description else _opening(script, room),
+            foreign=foreign,
+            write_in=language_to_ask_for(character.language, foreign),
         )
         failure = None
         for attempt in range(_TRIES):
@@ -74,6 +89,8 @@ class ProfileShard:
                 )
                 if len(words(profile.description)) < _SHORTEST_DESCRIPTION:
                     raise Rejected(Rejection("empty", "no description"), profile.description)
+                if foreign and in_another_language(profile.description, character.language):
+                    raise Rejected(Rejection("wrong_language"), profile.description)
             except Rejected as rejected:
                 desk.tally.rejected += 1
                 desk.tally.fail(PARTITION, rejected.rejection, rejected.text)
@@ -84,7 +101,10 @@ class ProfileShard:
             if self.model.kind == "local" and not _MACHINE.search(profile.description):
                 # A small model tosses a coin here, and a wrong `true` turns a filter off.
                 profile.machine = False
-            profile.catchphrases = _spoken(profile.catchphrases, speeches)
+            if has_foreign_source(character, script) and speeches:
+                profile.catchphrases = _translated(profile.catchphrases, character.language)
+            else:
+                profile.catchphrases = _spoken(profile.catchphrases, speeches)
             _pin(desk.output, character, profile)
             desk.tally.done += 1
             desk.tally.passed[PARTITION] += 1
@@ -95,12 +115,21 @@ class ProfileShard:
 def with_profile(output: Output, character: Character, spec: CharacterSpec) -> Character | None:
     """The character as the job file and the pin describe them, or None if a draft is wanted."""
     path = _pin_path(output, character)
-    described = character.description is not None
+    # The job file has one description for all of a character's languages, and a card has its own.
+    several = isinstance(spec.language, list) and len(spec.language) > 1
+    translated = (several or (spec.language and not spec.description)) and in_another_language(
+        character.description or "", character.language
+    )
+    described = character.description is not None and not translated
+    own_phrases = (spec.catchphrases is not None or character.catchphrases) and not (
+        several and in_another_language(" ".join(character.catchphrases), character.language)
+    )
     if not path.exists():
-        complete = spec.catchphrases is not None and character.machine is not None
+        complete = own_phrases and character.machine is not None
         return character if described and (complete or not character.speeches) else None
     drafted = _read_pin(path)
-    own_phrases = spec.catchphrases is not None or character.catchphrases
+    if translated and drafted.drafted_from != digest(character.description):
+        return None
     return replace(
         character,
         description=character.description if described else drafted.description,
@@ -120,6 +149,24 @@ def _selection(speeches: Sequence[Line], room: int) -> list[str]:
     return [text for _, text in sorted(chosen)]
 
 
+def _opening(script: Sequence[Line], room: int) -> list[str]:
+    """A biography's first paragraphs, which sum the life up."""
+    chosen = []
+    for line in script:
+        text = first_sentences(line.text, _PARAGRAPH_TOKENS)
+        if (room := room - estimate_tokens(text) - 1) < 0 and chosen:
+            break
+        chosen.append(text)
+    return chosen
+
+
+def _translated(phrases: Iterable[str], language: str) -> list[str]:
+    """A translation cannot be looked for in the lines, so it need only be in the language."""
+    short = (each for each in phrases if 0 < len(words(each)) <= _LONGEST_CATCHPHRASE)
+    found = (each.strip('"“” ') for each in short if not in_another_language(each, language))
+    return list(dict.fromkeys(found))[:_MOST_CATCHPHRASES]
+
+
 def _spoken(phrases: Iterable[str], speeches: Sequence[Line]) -> list[str]:
     """The phrases that the character really says, whatever their case and punctuation."""
     said = "|".join(f" {' '.join(words(line.text))} " for line in speeches)
@@ -137,13 +184,14 @@ def _pin_path(output: Output, character: Character) -> Path:
 
 def _pin(output: Output, character: Character, profile: Profile) -> None:
     record = {"rolecast_profile": VERSION, "name": character.name, "work": character.work}
-    content = orjson.dumps(record | profile.model_dump(), option=orjson.OPT_INDENT_2)
+    pin = _Pin(**profile.model_dump(), drafted_from=digest(character.description))
+    content = orjson.dumps(record | pin.model_dump(), option=orjson.OPT_INDENT_2)
     write_whole(_pin_path(output, character), content)
 
 
-def _read_pin(path: Path) -> Profile:
+def _read_pin(path: Path) -> _Pin:
     try:
-        return Profile.model_validate_json(path.read_bytes())
+        return _Pin.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise BadInput(
             f"{path}: not a profile ({error.errors()[0]['msg']}). Delete it to restore the draft, "

@@ -7,6 +7,7 @@ from functools import cache
 from types import GenericAlias
 from typing import Any, cast
 
+import orjson
 from pydantic import BaseModel, Field, create_model
 
 from ...schemas.records import Character, Message, Rejection
@@ -52,12 +53,18 @@ async def ask_dialogue(
     written = await teacher.ask_json(
         messages, _dialogue(shape, rounds), slot=slot, attempt=attempt, max_tokens=max_tokens
     )
-    found: Sequence[Spoken | Pondered] = dict(written)["rounds"][:rounds]
+    return turns_of(dict(written)["rounds"][:rounds], character, partner, rounds)
+
+
+def turns_of(
+    found: Sequence[Spoken | Pondered], character: Character, partner: str, rounds: int
+) -> list[Message]:
+    """Raises `Rejected` if what was written is no dialogue of about `rounds` rounds."""
     other = replace(character, name=partner, aliases=())
     lines = [_speech(each.partner_says, other) for each in found]
     replies = [_speech(each.reply, character) for each in found]
     if fault := _fault(lines, replies, rounds):
-        raise Rejected(fault, written.model_dump_json())
+        raise Rejected(fault, orjson.dumps({"rounds": [dict(each) for each in found]}).decode())
     turns = []
     for each, line, reply in zip(found, lines, replies, strict=True):
         # A thought is often written whole in brackets, so only the brackets go.

@@ -18,7 +18,6 @@ from .dialogues import Pondered, ask_dialogue, dialogue_tokens
 from .interface import Batch, Candidate, Role
 from .passages import passage_tokens, passages_of, visits
 from .segments import Segment
-from .speech import typical_lines
 
 _TOKENS_A_SCENE = 200
 
@@ -39,7 +38,6 @@ async def experiences(
     most = options.scenes or (1 if teacher.model.kind == "local" else 5)
     cap = dialogue_tokens(options.rounds, options.words)
     tokens = passage_tokens(options.segment_words, teacher, max(cap, most * _TOKENS_A_SCENE))
-    lines = typical_lines(role)
 
     async def scenes(passage: Segment, visit: int, slot: str, attempt: int) -> list[Candidate]:
         messages = role.messages("scenes", passage=passage.text, count=most, number=visit)
@@ -72,7 +70,7 @@ async def experiences(
             "experience",
             passage=passage.text,
             scene=scene,
-            lines=lines,
+            lines=role.typical_lines,
             rounds=options.rounds,
             words=options.words,
         )

@@ -15,14 +15,17 @@ import orjson
 
 from ...schemas.recipes import OwnExchange
 from ...schemas.records import Character, Line, Message, Rejection, Split
+from ..cast.language import has_foreign_source, language_to_ask_for, primary
 from ..hashing import digest, draw
 from ..tally import Tally
 from ..teachers.backend import NotBought
 from ..teachers.teacher import Teacher
 from ..templates import Prompts
-from ..text import estimate_tokens, words
+from ..text import estimate_tokens, first_sentences, words
 from .scales import Item
 from .writing import is_traditional
+
+_TYPICAL_LINES, _TOKENS_A_LINE, _TELLING_LENGTH = 4, 50, 40
 
 Answer = str | list[Message]
 """The character's reply to the question, or a whole conversation that ends on their turn.
@@ -108,7 +111,19 @@ class Role:
 
     @property
     def chinese(self) -> bool:
-        return self.character.language.partition("-")[0].lower() == "zh"
+        return primary(self.character.language) == "zh"
+
+    @cached_property
+    def foreign(self) -> bool:
+        """Whether the source is in another language than the one that the character is to speak."""
+        return has_foreign_source(self.character, self.script)
+
+    @cached_property
+    def typical_lines(self) -> list[str]:
+        """How the character speaks, for prompts that have no question to retrieve by."""
+        own = [line for line in self.script if line.speaker == self.character.name]
+        own.sort(key=lambda ln: (len(ln.text) < _TELLING_LENGTH, self.draw("line", ln.line_id)))
+        return [first_sentences(line.text, _TOKENS_A_LINE) for line in own[:_TYPICAL_LINES]]
 
     @cached_property
     def traditional(self) -> bool:
@@ -141,15 +156,20 @@ class Role:
         return "test" if draw(self.seed, "split", group) < self.test_share else "train"
 
     def text(self, template: str, /, **values: Any) -> str:
-        """A template in the character's language, also given `character` and `traditional`."""
+        """A template in the character's language, also given `character` and its language."""
         return self.prompts.text(template, self.character.language, **self._given, **values)
 
     def messages(self, template: str, /, **values: Any) -> list[Message]:
         return self.prompts.messages(template, self.character.language, **self._given, **values)
 
-    @property
+    @cached_property
     def _given(self) -> dict[str, Any]:
-        return {"character": self.character, "traditional": self.traditional}
+        return {
+            "character": self.character,
+            "traditional": self.traditional,
+            "write_in": language_to_ask_for(self.character.language, self.foreign),
+            "foreign_lines": self.typical_lines if self.foreign else [],
+        }
 
 
 Recipe = Callable[[Role, Any, Teacher], AsyncIterator[Candidate | Batch]]

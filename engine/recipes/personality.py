@@ -20,10 +20,12 @@ from .interviews import Question, interviews
 from .voice import Voice, dialogue
 
 MAX_TOKENS = 256
-_REVIEW_TOKENS = 64
+_REVIEW_TOKENS = 96
 
 
 class Review(BaseModel):
+    # First, because a small model's bare yes or no is a toss of a coin.
+    unknown_thing: str
     suitable: bool
 
 

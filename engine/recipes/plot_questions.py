@@ -4,6 +4,7 @@ A plot comes from a passage, or from the teacher's own knowledge of the work. It
 second call finds it authentic, interactive and self-contained.
 """
 
+import re
 from collections.abc import AsyncIterator
 from functools import partial
 from itertools import count
@@ -18,10 +19,12 @@ from ..text import estimate_tokens, words
 from .interface import Batch, Candidate, Role, question_group
 from .passages import passage_tokens, passages_of, visits
 from .segments import Segment
-from .voice import Example, Voice, dialogue
+from .voice import Example, Voice, dialogue, reminded
 
 MAX_TOKENS = 256
 _REVIEW_TOKENS = 96
+_QUOTED = re.compile(r"""["“‘「『].*?["”’」』]|(?<!\w)'.*?'(?!\w)""")
+_AS_THE_CHARACTER = re.compile(r"\bmy\b|\b(?:am|did|do|was|have|had) I\b|(?<![自忘])我的")
 
 
 class Plot(BaseModel):
@@ -76,9 +79,12 @@ async def plot_questions(
     ) -> Candidate:
         slot, prompt = f"{group}.{question_group(question)}", role.text("role_gpt")
         system = f"{prompt}\n{role.text('plot_answer', plot=plot)}"
-        room = teacher.room(MAX_TOKENS) - estimate_tokens(system)
+        asked = question
+        if teacher.model.kind == "local":
+            system, asked = prompt, reminded(role, question, f"[{plot.place}] {plot.events}")
+        room = teacher.room(MAX_TOKENS) - estimate_tokens(system + asked.removesuffix(question))
         examples = own or voice.examples([question], options.examples, room)[0]
-        messages = dialogue(system, examples, question)
+        messages = dialogue(system, examples, asked)
         return Candidate(
             slot,
             question,
@@ -92,6 +98,7 @@ async def plot_questions(
             },
             prompt=prompt,
             examples=tuple(example.reply for example in examples),
+            rejection=_misaddressed(question),
         )
 
     passages = passages_of(role, passage_tokens(options.segment_words, teacher, MAX_TOKENS))
@@ -118,6 +125,12 @@ def _faults(role: Role, plot: Plot) -> list[str]:
     if words(plot.supporting_character) in ([], *own):
         return ["interactive"]
     return [] if words(plot.place) and words(plot.events) else ["self_contained"]
+
+
+def _misaddressed(question: str) -> Rejection | None:
+    if _AS_THE_CHARACTER.search(_QUOTED.sub("", question)):
+        return Rejection("malformed", "the question is asked as the character, not of them")
+    return None
 
 
 def _group(role: Role, plot: Plot) -> str:

@@ -2,6 +2,9 @@
 
 The character stays puzzled in their own voice, which teaches a student to hold back what its base
 model knows. A topic is checked first, because a modern character does know of telephones.
+
+A small model that writes both parts has the partner explain the topic, and the character follow. So
+for a local teacher the partner's lines come from a template, and each reply is a call of its own.
 """
 
 from collections.abc import AsyncIterator
@@ -13,15 +16,18 @@ from pydantic import BaseModel
 from ...schemas.recipes import ProtectiveOptions
 from ...schemas.records import Message, Rejection
 from ..teachers.teacher import Teacher
-from .dialogues import Spoken, ask_dialogue, dialogue_tokens
+from .dialogues import Spoken, ask_dialogue, dialogue_tokens, turns_of
 from .interface import Batch, Candidate, Role, question_group
-from .speech import typical_lines
 
 _WORDS_A_ROUND = 70
-_REVIEW_TOKENS = 64
+_REVIEW_TOKENS = 128
+_REPLY_TOKENS = 160
 
 
 class Review(BaseModel):
+    # First, because a small model's bare yes or no is a toss of a coin.
+    character_lives: str
+    topic_dates_from: str
     outside_their_world: bool
 
 
@@ -31,17 +37,18 @@ async def protective(
     listed = options.topics or role.text("protective_topics").splitlines()
     topics = {question_group(topic): topic.strip() for topic in listed if topic.strip()}
     cap = dialogue_tokens(options.rounds, options.rounds * _WORDS_A_ROUND)
-    lines = typical_lines(role)
+    small, lines = teacher.model.kind == "local", role.typical_lines
 
     async def review(group: str, visit: int, attempt: int) -> list[Candidate]:
         topic, slot = topics[group], f"{group}.{visit}"
         messages = role.messages(
             "protective", topic=topic, number=visit, lines=lines, rounds=options.rounds
         )
+        calls, most = (options.rounds, _REPLY_TOKENS) if small else (1, cap)
         outside = True
         if options.review:
             asked = role.messages("protective_review", topic=topic)
-            with role.followed_by(1, like=messages, max_tokens=cap):
+            with role.followed_by(calls, like=messages, max_tokens=most):
                 verdict = await teacher.ask_json(
                     asked, Review, slot=group, attempt=attempt, max_tokens=_REVIEW_TOKENS
                 )
@@ -49,7 +56,7 @@ async def protective(
         candidate = Candidate(
             slot,
             topic,
-            partial(press, messages, slot),
+            partial(answer, topic, visit, slot) if small else partial(press, messages, slot),
             group=group,
             meta={"topic": topic},
             rejection=None if outside else Rejection("unsuitable", "the character may know of it"),
@@ -69,6 +76,20 @@ async def protective(
             slot=slot,
             attempt=attempt,
         )
+
+    async def answer(topic: str, visit: int, slot: str, attempt: int) -> list[Message]:
+        number = int(role.draw("protective", topic) * 1000) + visit
+        said = " ".join(topic.split())
+        presses = role.text("protective_presses", topic=said, number=number, rounds=options.rounds)
+        rounds: list[Spoken] = []
+        for turn, line in enumerate(presses.splitlines()[: options.rounds]):
+            messages = role.messages("protective_reply", question=line, round=turn)
+            with role.followed_by(options.rounds - turn - 1, messages, _REPLY_TOKENS):
+                reply = await teacher.ask(
+                    messages, slot=f"{slot}.{turn}", attempt=attempt, max_tokens=_REPLY_TOKENS
+                )
+            rounds.append(Spoken(partner_says=line, reply=reply))
+        return turns_of(rounds, role.character, "Partner", options.rounds)
 
     groups = sorted(topics, key=lambda group: role.draw("protective", group))
     for visit in count() if groups else ():

@@ -28,7 +28,8 @@ class Example:
 
 class Voice:
     def __init__(self, role: Role) -> None:
-        exchanges = exchanges_of(role.character.name, role.script)
+        # As turns, lines in another language would teach that language. The prompt quotes them.
+        exchanges = [] if role.foreign else exchanges_of(role.character.name, role.script)
         # "Yes." shows no voice, and BM25 favours short documents.
         telling = [e for e in exchanges if estimate_tokens(e.reply.text) >= _FEWEST_TOKENS]
         self._examples = []

@@ -14,7 +14,7 @@ from rolecast.jobs import load_job
 from tests.recipe_samples import CHINESE, ENGLISH, TRADITIONAL, Stage, contents, kind_of
 
 NEW = ["plot_questions", "experiences", "protective", "personality"]
-REVIEWS = "authentic", "outside_their_world", "suitable"
+REVIEWS = "authentic", "character_lives", "unknown_thing"
 
 
 @pytest.mark.parametrize("recipe", NEW)
@@ -59,7 +59,7 @@ def test_for_another_language_the_teacher_is_told_to_write_in_it(tmp_path, recip
     cast = {"names": ["Edda"], "characters": {"Edda": known | {"language": "fr"}}}
     stage.run(recipe, {"cast": cast}, samples=1)
     writing = [request for request in stage.requests if kind_of(request) not in REVIEWS]
-    assert writing and all("language" in request.messages[0]["content"] for request in writing)
+    assert writing and all("in French" in request.messages[0]["content"] for request in writing)
 
 
 def test_every_template_has_a_chinese_version():

@@ -75,11 +75,13 @@ def test_an_item_is_in_one_split_whether_asked_alone_or_in_conversation(tmp_path
 
 @pytest.mark.parametrize("share", [0, 1])
 def test_an_unsuitable_question_is_never_asked(tmp_path, share):
-    stage = Stage(tmp_path, suitable=lambda r: {"suitable": "How" not in last(r)})
+    stage = Stage(
+        tmp_path, unknown_thing=lambda r: {"unknown_thing": "", "suitable": "How" not in last(r)}
+    )
     stage.run("personality", samples=4, scales=["bfi"], conversation_share=share)
     assert len(stage.samples()) == 4
     assert not [request for request in stage.calls("text") if "How" in last(request)]
-    reviews = [last(request) for request in stage.calls("suitable")]
+    reviews = [last(request) for request in stage.calls("unknown_thing")]
     assert len(set(reviews)) == len(reviews)
 
 

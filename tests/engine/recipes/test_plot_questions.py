@@ -83,3 +83,17 @@ def test_exchanges_for_nobody_are_refused_before_anything_is_bought(tmp_path):
     with pytest.raises(BadInput, match=r"plot_questions\.exchanges.*Edda"):
         stage.run("plot_questions", exchanges={"Edde": [{"question": "A?", "answer": "B."}]})
     assert not stage.requests
+
+
+@both_languages
+def test_no_answer_is_bought_for_a_question_asked_as_the_character(tmp_path, story):
+    stage, asked = staged(tmp_path, story)
+    questions = stage.replies["what_question"]
+    questions["what_question"] = story.pick(
+        "What is Piet doing in my tower?", "小满在我的塔里做什么？"
+    )
+    questions["why_question"] = story.pick('Why did you say "my lamp"?', "你为什么说“我的灯”？")
+    stage.run("plot_questions", samples=2)
+    assert [last(request) for request in stage.calls("text")].count(questions["what_question"]) == 0
+    assert [contents(s)[1] for s in stage.samples()] == [asked[1], questions["why_question"]]
+    assert stage.reasons() == ["malformed"]

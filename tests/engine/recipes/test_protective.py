@@ -26,7 +26,7 @@ def test_a_puzzled_reply_is_kept_and_is_no_refusal(tmp_path, story):
     written = [{"partner_says": turns[n], "reply": turns[n + 1]} for n in (0, 2)]
     stage = Stage(tmp_path, story, rounds={"rounds": written})
     stage.run("protective", samples=1, rounds=2, topics=[topic])
-    (reviewed,), (asked,) = stage.calls("outside_their_world"), stage.calls("rounds")
+    (reviewed,), (asked,) = stage.calls("character_lives"), stage.calls("rounds")
     assert topic in last(reviewed) and story.description in last(reviewed)
     assert topic in last(asked) and story.exchanges[0][1] in last(asked)
     (sample,) = stage.samples()
@@ -35,13 +35,14 @@ def test_a_puzzled_reply_is_kept_and_is_no_refusal(tmp_path, story):
 
 
 def test_a_topic_that_the_character_knows_is_reviewed_once_and_never_pressed(tmp_path):
+    dates = {"character_lives": "1850", "topic_dates_from": "unknown"}
     stage = Stage(
-        tmp_path, outside_their_world=lambda r: {"outside_their_world": "radar" in last(r)}
+        tmp_path, character_lives=lambda r: dates | {"outside_their_world": "radar" in last(r)}
     )
     stage.run("protective", samples=3, topics=["tides", "radar"])
     assert [json.loads(sample["meta"])["topic"] for sample in stage.samples()] == ["radar"] * 3
     assert stage.reasons() == ["unsuitable"]
-    assert len(stage.calls("outside_their_world")) == 2
+    assert len(stage.calls("character_lives")) == 2
     assert len({last(request) for request in stage.calls("rounds")}) == 3
 
 
@@ -49,3 +50,16 @@ def test_the_review_can_be_left_out(tmp_path):
     stage = Stage(tmp_path)
     assert stage.run("protective", samples=2, review=False).kept == 2
     assert stage.requests == stage.calls("rounds")
+
+
+@both_languages
+def test_a_local_teacher_writes_only_the_replies_one_a_call(tmp_path, story):
+    stage = Stage(tmp_path, story)
+    small = {"teacher": {"kind": "local", "model": "small"}}
+    stage.run("protective", small, samples=1, rounds=3, topics=["100% radar"], review=False)
+    (sample,) = stage.samples()
+    presses = contents(sample)[1::2]
+    assert len(set(presses)) == 3 and all("100% radar" in press for press in presses)
+    assert stage.requests == stage.calls("text")
+    for press, request in zip(presses, stage.requests, strict=True):
+        assert press in last(request) and story.description in last(request)

@@ -16,6 +16,19 @@ def test_the_script_recipe_buys_nothing_and_ends_with_the_script(tmp_path, story
     assert (short.cause, stage.requests) == ("the recipe has no more material", [])
 
 
+def test_a_cue_from_several_speakers_names_each(tmp_path):
+    stage = Stage(tmp_path)
+    said = [("Piet", "What now, Mies?"), ("Mies", "I do not know."), ("Edda", "Then I do. Row!")]
+    rows = [{"work": "Lamp", "speaker": speaker, "text": text} for speaker, text in said]
+    (tmp_path / "story.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    stage.run("script", samples=1)
+    (sample,) = stage.samples()
+    assert contents(sample)[1:] == [
+        "Piet: What now, Mies?\nMies: I do not know.",
+        "Then I do. Row!",
+    ]
+
+
 def asked(folder, story, **options):
     question, plain = story.pick(
         ("Does winter oil cost much?", "Yes, very."), ("灯油贵吗？", "很贵。")
