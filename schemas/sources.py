@@ -84,5 +84,7 @@ class CastSpec(Section):
     """Exactly these, by Name or Work/Name."""
     top: int | None = Field(default=None, gt=0)
     """The largest parts."""
+    attribution: Literal["rules", "teacher"] = "rules"
+    """With `teacher`, it is asked who speaks the quotations that the rules leave unknown."""
     characters: dict[str, CharacterSpec] = {}
     """By Name or Work/Name."""

@@ -13,22 +13,18 @@ _LIFE = re.compile(
     r"\b(?:born|died|bapti[sz]ed|grew up)\b|\d ?(?:BC )?[–—-] ?\d|\b(?:is|was) (?:an?|the) "
     r"|生[于於]|出生|[年日][—－]"
 )
-_DESCRIPTION_LENGTH = 800
 
 
 def read_biography(text: str) -> list[Script]:
-    """The opening is the description, and the whole text is narration."""
+    """All of it is narration, from which the teacher drafts the description."""
     lines, title = book_lines(text)
     book = paragraphs(lines)
     name = _subject(lines, title)
     if name is None:
         raise Unreadable("whose biography this is cannot be told; put `# Name` on its first line")
     passages = [Passage(None, each.text, each.line, each.chapter) for each in book]
-    opening = next((each.text for each in book if len(each.text) > len(name) + 20), "")
-    if len(opening) > _DESCRIPTION_LENGTH:
-        ends = [end.end() for end in re.finditer(r"\w{3}\. |。", opening[:_DESCRIPTION_LENGTH])]
-        opening = opening[: ends[-1] if ends else _DESCRIPTION_LENGTH].strip()
-    return [Script(passages, name, descriptions={name: opening})] if opening else []
+    told = any(len(each.text) > len(name) + 20 for each in book)
+    return [Script(passages, name, descriptions={name: ""})] if told else []
 
 
 def is_biography(text: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...schemas.errors import BadInput
 from ...schemas.records import Line
+from ...schemas.shipping import as_submitted
 from ...schemas.sources import Source
 from ..hashing import digest
 from ..text import storable
@@ -34,23 +35,20 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class Reading:
-    """Speakers are as written. The last three fields are `Script`'s, by work and speaker."""
+    """Speakers are as written. `full_names` to `extras` are `Script`'s, by work and speaker."""
 
     lines: list[Line] = field(default_factory=list)
     files: list[SourceFile] = field(default_factory=list)
     full_names: dict[tuple[str, str], str] = field(default_factory=dict)
     descriptions: dict[tuple[str, str], str] = field(default_factory=dict)
     extras: set[tuple[str, str]] = field(default_factory=set)
+    quotations: dict[str, str] = field(default_factory=dict)
+    """By line id, what is said in each line that quotes an unknown speaker."""
 
 
 def read_sources(sources: Sequence[Source], folder: Path, skip: Sequence[Path] = ()) -> Reading:
     """Read every file once. No folder or glob reaches the files and folders in `skip`."""
-    found: dict[Path, tuple[Path, Source]] = {}
-    for source in sources:
-        for path in find_files(source.path, None if source.format else SUFFIXES, skip):
-            # A file named twice is read once, by the entry that says more about it.
-            if path.resolve() not in found or source.model_fields_set != {"path"}:
-                found[path.resolve()] = path, source
+    found = _found(sources, skip)
     stems = Counter(path.stem for path, source in found.values() if not source.work)
     reading, numbering = Reading(), _Numbering()
     for path, source in found.values():
@@ -60,7 +58,10 @@ def read_sources(sources: Sequence[Source], folder: Path, skip: Sequence[Path] =
         for script in parsed.scripts:
             own = unshout(script.title) if script.title else storable(stem)
             work = source.work or own
-            reading.lines.extend(numbering.lines(script, work, own if source.work else "", file))
+            lines = numbering.lines(script, work, own if source.work else "", file)
+            reading.lines.extend(lines)
+            for index, words in script.quotations.items():
+                reading.quotations[lines[index].line_id] = words
             for name, full in script.full_names.items():
                 reading.full_names[work, name] = full
             for name, description in script.descriptions.items():
@@ -70,6 +71,20 @@ def read_sources(sources: Sequence[Source], folder: Path, skip: Sequence[Path] =
         about = SourceFile(file, parsed.format, parsed.encoding, parsed.speech_share, tuple(notes))
         reading.files.append(about)
     return reading
+
+
+def source_bytes(sources: Sequence[Source], skip: Sequence[Path] = ()) -> int:
+    return sum(path.stat().st_size for path in _found(sources, skip) if path.is_file())
+
+
+def _found(sources: Sequence[Source], skip: Sequence[Path]) -> dict[Path, tuple[Path, Source]]:
+    found: dict[Path, tuple[Path, Source]] = {}
+    for source in sources:
+        for path in find_files(source.path, None if source.format else SUFFIXES, skip):
+            # A file named twice is read once, by the entry that says more about it.
+            if path.resolve() not in found or source.model_fields_set != {"path"}:
+                found[path.resolve()] = path, source
+    return found
 
 
 def _read_file(path: Path, source: Source, file: str) -> Parsed:
@@ -122,7 +137,7 @@ class _Numbering:
 
 
 def _shown(path: Path, folder: Path) -> str:
-    path, folder = Path(os.path.abspath(path)), Path(os.path.abspath(folder))
+    path, folder = (Path(as_submitted(os.path.abspath(each))) for each in (path, folder))
     return storable((path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix())
 
 

@@ -27,6 +27,8 @@ class Script:
     """Speakers who are there only to be answered, and are no characters."""
     notes: tuple[str, ...] = ()
     """What the user should check."""
+    quotations: dict[int, str] = field(default_factory=dict)
+    """For each passage, by index, that quotes an unknown speaker: the words without their tags."""
 
 
 class Unreadable(Exception):

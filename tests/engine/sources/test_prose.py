@@ -45,7 +45,7 @@ def test_quotations_are_attributed_by_tag_turn_and_pronoun(read, marks):
     assert result.file.format == "novel"
     assert result.said == SAID
     assert (result.lines[-1].speaker, result.lines[-1].scene) == (None, "CHAPTER II.")
-    assert result.file.notes == ("1 of 8 quotations have no sure speaker and stay narration",)
+    assert result.file.notes[0].startswith("1 of 8 quotations have no sure speaker; with `cast.")
 
 
 def test_an_epub_is_read_in_the_order_of_its_spine(read):
@@ -82,7 +82,7 @@ def test_a_biography_is_a_character_without_speeches(read):
     opening = "Odile Marsh (1801–1870) was a slater. She roofed the old town hall."
     result = read(f"# Odile Marsh\n\n{opening}\n\n## Later\n\nMarsh retired to the coast.", "a.md")
     (odile,) = result.roster.chosen
-    assert (odile.name, odile.speeches, odile.description) == ("Odile Marsh", 0, opening)
+    assert (odile.name, odile.speeches, odile.description) == ("Odile Marsh", 0, None)
     assert (result.lines[-1].scene, result.lines[-1].text) == (
         "Later",
         "Marsh retired to the coast.",

@@ -1,0 +1,1 @@
+"""The teacher names the speakers of the quotations that the rules left unknown."""
