@@ -2,13 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The S3 tests' server, where it is missing and micromamba can fetch it. Without it they skip.
+WEED := $(if $(shell command -v weed),,$(if $(shell command -v micromamba),.venv/seaweedfs/bin/weed))
 
 .PHONY: demo test lint schema install
 
 demo: $(INSTALLED)
 	$(BIN)/rolecast demo
 
-test: $(INSTALLED)
+test: $(INSTALLED) $(WEED)
 	$(BIN)/pytest -q
 
 lint: $(INSTALLED)
@@ -20,6 +22,9 @@ schema: $(INSTALLED)
 	$(BIN)/python -c 'import json; from rolecast.schemas import Job; print(json.dumps(Job.model_json_schema(), indent=1))' > docs/job.schema.json
 
 install: $(INSTALLED)
+
+.venv/seaweedfs/bin/weed: | $(INSTALLED)
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs --override-channels --channel conda-forge seaweedfs
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -17,6 +17,7 @@ import ray
 from ray._private.state import state as cluster_state
 from ray.exceptions import RayActorError
 
+from ..engine.store.files import borrowed, workbench
 from ..engine.training.allocator import KEEP_FREED_MEMORY
 from ..engine.training.examples import Examples
 from ..engine.training.progress import Progress
@@ -65,7 +66,9 @@ def run_courses(
         name = left[0][0].name
         board: Any = ray.remote(num_cpus=0)(_Board).remote()
         try:
-            _watch(name, _start(left, gpus, storage / f"run-{restart}", board), board, say)
+            # Only Ray Train's own bookkeeping goes here, and no worker reads it.
+            with workbench(storage / f"run-{restart}") as notes:
+                _watch(name, _start(left, gpus, notes / "run", board), board, say)
             return
         except TrainingFailedError as error:
             news: Any = ray.get(board.read.remote())
@@ -185,8 +188,10 @@ def _work(config: dict[str, Any]) -> None:
     torch.set_num_threads(max(1, _cores_here() // get_context().get_local_world_size()))
     for course, examples in config["work"]:
         try:
-            if not run_course(course, examples, get_device(), lambda at: post(progress=at).stop):
-                return
+            with borrowed(examples.folder) as folder:
+                here = replace(examples, folder=folder)
+                if not run_course(course, here, get_device(), lambda at: post(progress=at).stop):
+                    return
         except BadInput as error:
             post(mistake=str(error))
             raise

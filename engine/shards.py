@@ -108,7 +108,10 @@ class Desk:
         finally:
             for journal in self._journals.values():
                 self.tally.unused += journal.unused
-                journal.close()
+                try:
+                    await journal.finish()
+                except StoppedEarly as cause:
+                    self.halt(cause)
         return Outcome(value, self.tally, self.stop)
 
     async def _buy(self, model: ModelSpec, lane: Lane, partition: str, request: Request) -> Reply:

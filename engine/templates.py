@@ -16,6 +16,7 @@ import jinja2
 
 from ..schemas.errors import BadInput
 from ..schemas.records import Message
+from .store.bucket import in_parallel
 from .store.output import Output
 from .store.pins import pinned
 
@@ -34,13 +35,25 @@ class Prompts:
     @classmethod
     def load(cls, output: Output | None = None, folder: str | None = None) -> "Prompts":
         """The built-in templates as the output pinned them, under those of the user's folder."""
-        sources = {}
-        for path in sorted(Path(__file__).parent.glob("*/prompts/*.jinja")):
+
+        def source(path: Path) -> tuple[str, tuple[str, str]]:
             used = pinned(output, f"prompts/{path.name}", path) if output else path
-            sources[path.stem] = str(used), _read(used)
+            return path.stem, (str(used), _read(used))
+
+        built_in = sorted(Path(__file__).parent.glob("*/prompts/*.jinja"))
+        sources = dict(in_parallel(source, built_in))
         if folder:
             sources |= _overrides(Path(folder), list(sources))
         return cls(sources)
+
+    def rewritten(self, language: str, rewrite: Callable[[str], str]) -> "Prompts":
+        """These templates, with the wording of one language's passed through `rewrite`."""
+        return Prompts(
+            {
+                stem: (origin, rewrite(source) if stem.endswith(f".{language}") else source)
+                for stem, (origin, source) in self._sources.items()
+            }
+        )
 
     def text(self, name: str, language: str, /, **values: Any) -> str:
         """Render a template. English stands in for a language that has none."""

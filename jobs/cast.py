@@ -11,7 +11,7 @@ from ..engine.cast.aliases import likely_aliases
 from ..engine.cast.roster import Roster, list_speakers
 from ..engine.sources.reading import SourceFile, read_sources
 from ..engine.store.output import Output
-from ..engine.store.tables import publish_table, to_arrow
+from ..engine.store.tables import check_replaceable, publish_table, to_arrow
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
 from ..schemas.sources import CastSpec, Source
@@ -117,9 +117,8 @@ def _unused_output(location: str | Path) -> Output:
             f"{location}: `generate` writes here, and `cast` would replace its characters' "
             "profiles; give --output another folder"
         )
-    for table in map(output.table, ("characters", "lines")):
-        if table.is_file() or any(not file.match("part-*.parquet") for file in table.glob("*")):
-            raise BadInput(f"{table}: holds files of your own; give --output another folder")
+    for name in ("characters", "lines"):
+        check_replaceable(output, name)
     return output
 
 

@@ -3,7 +3,6 @@
 import errno
 import io
 import json
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -92,7 +91,7 @@ def _init(
 def _cast(
     sources: Sources,
     as_json: AsJson = False,
-    output: Annotated[Path | None, typer.Option(help="Write characters/ and lines/ here.")] = None,
+    output: Annotated[str | None, typer.Option(help="Write characters/ and lines/ here.")] = None,
     overrides: Overrides = [],
 ) -> None:
     """Show who speaks and how much, in some sources or a job's."""
@@ -161,13 +160,13 @@ def _chat(
 def _status(job: JobFile, as_json: AsJson = False, overrides: Overrides = []) -> None:
     """Show progress and spending, from the output's files."""
     found = status(load_job(job, overrides))
-    print(json.dumps(asdict(found), indent=2, default=os.fspath) if as_json else found)
+    print(json.dumps(asdict(found), indent=2, default=str) if as_json else found)
 
 
 @app.command("filter")
 def _filter(
     file: Annotated[Path, typer.Argument(help="Chat JSON Lines or Parquet.")],
-    output: Annotated[Path, typer.Option(help="Write samples/ and rejects/ here.")],
+    output: Annotated[str, typer.Option(help="Write samples/ and rejects/ here.")],
     job: Annotated[Path | None, typer.Option(help="Take `filters` from this job file.")] = None,
 ) -> None:
     """Apply the filters to anyone's chat data."""

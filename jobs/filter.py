@@ -11,16 +11,15 @@ import pyarrow.parquet as pq
 from ..engine.filters.chat_files import ChatFile, open_chat_file
 from ..engine.filters.rows import FIELDS, UNREADABLE, RowScreen, Verdict
 from ..engine.plugins import load_function
-from ..engine.store.files import swap_in
 from ..engine.store.hold import held
 from ..engine.store.output import Output
+from ..engine.store.tables import publishing
 from ..schemas.errors import BadInput
 from ..schemas.recipes import Filters
 from .loading import JobLike, load_job
 
 _MARK = b"rolecast.filtered"
 _FORMAT_VERSION = b"1"
-_TABLES = ("samples", "rejects")
 _PART = "part-00000.parquet"
 
 
@@ -52,15 +51,17 @@ def filter_file(
     folder = loaded.folder if loaded else Path.cwd()
     screen = RowScreen(settings, [load_function(use, folder) for use in settings.custom])
     source = open_chat_file(Path(path))
-    with held(place):
-        _check_replaceable(place, source.path)
-        scratch = place.scratch / "filtering"
-        for name in _TABLES:
-            (scratch / name).mkdir(parents=True, exist_ok=True)
-        result = _sort_rows(source, screen, scratch, place.root)
-        for name in _TABLES:
-            swap_in(scratch / name, place.table(name))
-    return result
+    for table in map(place.table, ("samples", "rejects")):
+        if isinstance(table, Path) and source.path.resolve().is_relative_to(table.resolve()):
+            raise BadInput(
+                f"{source.path}: filtering would replace this file; name another --output"
+            )
+    with (
+        held(place),
+        publishing(place, "samples", _MARK) as samples,
+        publishing(place, "rejects", _MARK) as rejects,
+    ):
+        return _sort_rows(source, screen, (samples / _PART, rejects / _PART), place.root)
 
 
 def render_filtered(result: Filtered) -> str:
@@ -76,25 +77,9 @@ def render_filtered(result: Filtered) -> str:
     return "\n".join(lines)
 
 
-def _check_replaceable(place: Output, source: Path) -> None:
-    for folder in map(place.table, _TABLES):
-        if source.resolve().is_relative_to(folder.resolve()):
-            raise BadInput(f"{source}: filtering would replace this file; name another --output")
-        if folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
-            raise BadInput(
-                f"{folder}: `rolecast filter` did not write this, and will not replace it; "
-                "name another --output"
-            )
-
-
-def _is_ours(path: Path) -> bool:
-    try:
-        return _MARK in (pq.read_schema(path).metadata or {})
-    except (pa.ArrowException, OSError):
-        return False
-
-
-def _sort_rows(source: ChatFile, screen: RowScreen, scratch: Path, root: Path) -> Filtered:
+def _sort_rows(
+    source: ChatFile, screen: RowScreen, files: tuple[Path, Path], root: Path
+) -> Filtered:
     kept_schema = source.schema.with_metadata({_MARK: _FORMAT_VERSION})
     reject_schema = kept_schema
     for name in ("reason", "detail"):
@@ -104,8 +89,8 @@ def _sort_rows(source: ChatFile, screen: RowScreen, scratch: Path, root: Path) -
     wanted = [name for name in FIELDS if name in source.schema.names]
     kept, cleaned, reasons = 0, 0, Counter[str]()
     with (
-        pq.ParquetWriter(scratch / "samples" / _PART, kept_schema, compression="zstd") as samples,
-        pq.ParquetWriter(scratch / "rejects" / _PART, reject_schema, compression="zstd") as rejects,
+        pq.ParquetWriter(files[0], kept_schema, compression="zstd") as samples,
+        pq.ParquetWriter(files[1], reject_schema, compression="zstd") as rejects,
     ):
         for batch in source.batches() if wanted else ():
             verdicts = [screen(row) for row in batch.select(wanted).to_pylist()]

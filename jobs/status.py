@@ -1,19 +1,39 @@
 """`rolecast status`: progress, from the output's files alone. It is safe beside a running job."""
 
-from collections import Counter
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
+from ..engine.reporting.cost import spending
 from ..engine.store.hold import is_held
-from ..engine.store.journal import read_records
 from ..engine.store.ledger import spent_usd
+from ..engine.store.manifests import is_complete
 from ..engine.store.output import Output
-from ..engine.store.tables import scan_table
+from ..engine.store.tables import published_rows
+from ..engine.teachers.batch.orders import open_orders
 from ..engine.training.record import read_record
 from ..schemas.tables import TABLES
 from .loading import JobLike, load_job
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    """Submitted, and not collected yet. The provider is not asked how far it is."""
+
+    batch_id: str | None
+    """None if a run ended while submitting it; the next one finds out."""
+    model: str
+    requests: int
+    reserved_usd: float
+    submitted: str
+    """In UTC, as ISO 8601."""
+
+    def __str__(self) -> str:
+        most = f", at most ${self.reserved_usd:,.4f}" if self.reserved_usd else ""
+        return (
+            f"{self.batch_id or 'unconfirmed'}, {self.requests:,} requests for {self.model}{most}, "
+            f"submitted {self.submitted}"
+        )
 
 
 @dataclass(frozen=True)
@@ -31,6 +51,7 @@ class Status:
     """Of each published table."""
     students: dict[str, bool]
     """Whether each has been trained."""
+    batches: list[OpenBatch]
 
     def __str__(self) -> str:
         replies = ", ".join(f"{step} {count:,}" for step, count in self.replies.items())
@@ -44,6 +65,9 @@ class Status:
             f"  cost:      {money}",
             f"  published: {rows or 'nothing'}",
         ]
+        lines += [f"  batch:     {batch}" for batch in self.batches]
+        if self.batches and not self.running:
+            lines.append("             `rolecast generate` collects the replies")
         for name, trained in self.students.items():
             lines.append(f"  student:   {name}, {'trained' if trained else 'not trained'}")
         return "\n".join(lines)
@@ -52,27 +76,32 @@ class Status:
 def status(job: JobLike) -> Status:
     job = load_job(job)
     output = Output.at(job.output)
-    replies, usd = Counter[str](), 0.0
-    for partition in sorted(output.journal.glob("*/*")):
-        for record in read_records(partition):
-            replies[partition.name] += 1
-            usd += record["usd"]
+    steps = spending(output)
     rows = {
-        name: scan_table(output, name).select(pl.len()).collect().item()
+        name: published_rows(output, name)
         for name in TABLES
-        if output.table(name).is_dir()
+        if output.table(name).is_dir() and is_complete(output.table(name))
     }
     students = {
         name: any(map(read_record, [output.student(name), *output.student(name).glob("*/")]))
         for name in job.students
     }
+    batches = [
+        OpenBatch(each.batch_id, each.model, each.requests, each.reserved_usd, _utc(each.created))
+        for each in (order.terms for order in open_orders(output))
+    ]
     return Status(
         output.root,
         is_held(output),
-        dict(replies),
-        usd,
+        {step: spent.replies for step, spent in steps.items()},
+        sum((spent.usd for spent in steps.values()), 0.0),
         spent_usd(output),
         job.budget_usd,
         rows,
         students,
+        batches,
     )
+
+
+def _utc(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -3,11 +3,12 @@
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cluster.connect import connected
 from ..engine.progress import say
+from ..engine.store.files import swap_in, workbench
 from ..engine.store.hold import held
 from ..engine.store.output import Output
 from ..engine.teachers.local.loading import require_local_extra
@@ -124,7 +125,10 @@ class _Teller:
 
 def _prepare(course: Course, scratch: Path) -> Examples:
     say(f"{course.title}: preparing to train, since {why_train(course)}")
-    examples = prepare_examples(course, scratch / uuid.uuid4().hex)
+    shared = scratch / uuid.uuid4().hex
+    with workbench(scratch / "preparing") as folder:
+        examples = replace(prepare_examples(course, folder), folder=shared)
+        swap_in(folder, shared)
     counts = examples.counts
     notes = {
         "to train on": counts.trained,

@@ -37,7 +37,7 @@ class Job(Section):
     """Everything that a run needs. Paths are relative to the job file."""
 
     output: JobPath
-    """The folder for tables, journal and adapters."""
+    """The folder, or `s3://bucket/prefix`, for tables, journal and adapters."""
     sources: list[SourceOrPath] = []
     """They may be left out if `cast.characters` describes the whole cast, or with `datasets`."""
     datasets: list[DatasetOrPath] = []

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.s3_server import s3, s3_server  # noqa: F401
+
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 

@@ -1,27 +1,40 @@
 """Gathering the shards' files into `samples` and `rejects`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...schemas.recipes import Filters
+from ...schemas.job import Job
 from ...schemas.tables import SAMPLES
+from ..store.files import borrowed_files
 from ..store.output import Output
 from ..store.tables import publish_table
 from .checks import drop_leaks, drop_shared_replies
 
+Parts = Mapping[str, Sequence[Path]]
+"""Files in the schema of `rejects`, by `character_id`."""
 
-def publish_samples(output: Output, parts: Sequence[Sequence[Path]], filters: Filters) -> None:
-    """`parts` holds each character's files. One character is in memory at a time."""
-    for own in parts:
-        drop_leaks(own, filters.similarity)
-    if len(parts) > 1 and "shared_reply" not in filters.off:
-        drop_shared_replies(parts)
-    paths = [path for own in parts for path in own]
-    publish_table(output, "rejects", _rows(paths, kept=False))
-    publish_table(output, "samples", _rows(paths, kept=True))
+
+def publish_samples(output: Output, generated: Parts, imported: Parts, job: Job) -> None:
+    """One character is in memory at a time."""
+    with borrowed_files([*chain(*generated.values(), *imported.values())]) as here:
+        made, brought = (
+            {owner: [here[path] for path in sorted(paths)] for owner, paths in parts.items()}
+            for parts in (generated, imported)
+        )
+        cast = sorted(made.keys() | brought.keys())
+        parts = [[*made.get(owner, ()), *brought.get(owner, ())] for owner in cast]
+        for own in parts:
+            drop_leaks(own, job.filters.similarity)
+        # Imported rows are spared this check, which would thin a published test set.
+        if len(made) > 1 and "shared_reply" not in job.filters.off:
+            drop_shared_replies([made[owner] for owner in sorted(made)])
+        paths = list(chain(*parts))
+        publish_table(output, "rejects", _rows(paths, kept=False))
+        publish_table(output, "samples", _rows(paths, kept=True))
 
 
 def _rows(paths: Sequence[Path], *, kept: bool) -> Iterator[pa.Table]:

@@ -23,7 +23,7 @@ def find_files(pattern: str, suffixes: Collection[str] | None, skip: Sequence[Pa
     matches = [path] if path.is_dir() else _expand(path)
     if not matches:
         raise BadInput(f"{pattern}: no such file or folder; check the path")
-    skipped = [each.resolve() for each in skip]
+    skipped = [each.resolve() for each in skip if isinstance(each, Path)]
     files = {
         file
         for match in matches

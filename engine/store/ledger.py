@@ -5,6 +5,7 @@ from pathlib import Path
 import orjson
 
 from ...schemas.errors import BadInput
+from .bucket import in_parallel
 from .files import write_whole
 from .output import Output
 
@@ -34,7 +35,8 @@ class Ledger:
 
 def spent_usd(output: Output) -> float:
     """What counts against `budget_usd`: every run with a price, whether or not it had a cap."""
-    return sum(sum(_read(path).values()) for path in sorted(output.ledger.glob("[!.]*.json")))
+    pages = in_parallel(_read, sorted(output.ledger.glob("[!.]*.json")))
+    return sum(sum(page.values()) for page in pages)
 
 
 def _read(path: Path) -> dict[str, float]:

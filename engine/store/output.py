@@ -1,22 +1,21 @@
-"""Where everything stands in an output folder."""
+"""Where everything stands in an output, which is a folder or a prefix in a bucket."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...schemas.errors import BadInput
+from .files import locate
 
 
 @dataclass(frozen=True)
 class Output:
     root: Path
+    """On S3 this and every path below are `S3Path`s: give a library a `local_copy`."""
     preview: bool = False
     """A preview has tables of its own, and shares the journal with the full run."""
 
     @classmethod
     def at(cls, location: str | Path) -> "Output":
-        if "://" in str(location):
-            raise BadInput(f"{location}: the output must be a folder, local or on a shared mount")
-        return cls(Path(location).absolute())
+        return cls(locate(location))
 
     @property
     def journal(self) -> Path:

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from .files import write_whole
+from .files import borrowed, clear, swap_in, write_whole
 from .output import Output
 
 
@@ -19,6 +19,7 @@ def retire_pins(output: Output) -> None:
     """Set the pins aside. Moving them back makes the replies bought with them apply again."""
     if output.pins.exists():
         retired = output.root / "retired-pins"
-        retired.mkdir(exist_ok=True)
         now = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
-        output.pins.rename(retired / f"{now}-{len(list(retired.iterdir())) + 1}")
+        with borrowed(output.pins) as pins:
+            swap_in(pins, retired / f"{now}-{len(list(retired.glob('*'))) + 1}")
+        clear(output.pins)

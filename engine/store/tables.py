@@ -1,7 +1,8 @@
 """Writing and opening the Parquet tables."""
 
-import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import polars as pl
@@ -10,8 +11,10 @@ import pyarrow.parquet as pq
 
 from ...schemas.errors import BadInput
 from ...schemas.tables import FORMAT_KEY, FORMAT_VERSION, TABLES
-from .files import swap_in
+from .files import workbench
+from .manifests import is_complete, swap_table, whole_copy
 from .output import Output
+from .s3path import S3Path
 
 ROWS_A_GROUP = 10_000
 GROUPS_A_FILE = 25
@@ -26,56 +29,73 @@ def to_arrow(name: str, records: Sequence[object]) -> pa.Table:
 
 def write_part(path: Path, table: pa.Table) -> None:
     """One shard's rows, for publishing to gather."""
+    if isinstance(path, S3Path):
+        pq.write_table(table, content := pa.BufferOutputStream(), compression="zstd")
+        path.write_bytes(content.getvalue().to_pybytes())
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     pq.write_table(table, partial, compression="zstd")
     partial.replace(path)
 
 
+def read_part(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    """One Parquet file of the output."""
+    source = path.read_bytes() if isinstance(path, S3Path) else path
+    return pl.read_parquet(source, columns=columns, glob=False)
+
+
 def publish_table(output: Output, name: str, parts: Iterable[pa.Table]) -> int:
     """Stream the parts into a few large files, swap the table in whole, and count its rows."""
-    check_replaceable(output, name)
-    schema = TABLES[name]
-    folder = output.scratch / f"publishing-{name}"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    rows, writer = 0, None
-    try:
-        for number, group in enumerate(_row_groups(parts, schema)):
-            if writer is None or number % GROUPS_A_FILE == 0:
-                if writer:
-                    writer.close()
-                path = folder / f"part-{number // GROUPS_A_FILE:05d}.parquet"
-                writer = pq.ParquetWriter(path, schema, compression="zstd")
-            writer.write_table(group)
-            rows += len(group)
-    finally:
-        if writer:
-            writer.close()
-    swap_in(folder, output.table(name))
+    schema, rows, writer = TABLES[name], 0, None
+    with publishing(output, name) as folder:
+        try:
+            for number, group in enumerate(_row_groups(parts, schema)):
+                if writer is None or number % GROUPS_A_FILE == 0:
+                    if writer:
+                        writer.close()
+                    path = folder / f"part-{number // GROUPS_A_FILE:05d}.parquet"
+                    writer = pq.ParquetWriter(path, schema, compression="zstd")
+                writer.write_table(group)
+                rows += len(group)
+        finally:
+            if writer:
+                writer.close()
     return rows
 
 
-def check_replaceable(output: Output, name: str) -> None:
-    """Publishing deletes what stands in a table's place, so that must be nothing of the user's."""
+@contextmanager
+def publishing(output: Output, name: str, mark: bytes = FORMAT_KEY) -> Iterator[Path]:
+    """A local folder to fill with `part-*.parquet`, which then becomes the table."""
+    check_replaceable(output, name, mark)
+    with workbench(output.scratch / f"publishing-{name}") as folder:
+        yield folder
+        swap_table(folder, output.table(name))
+
+
+def check_replaceable(output: Output, name: str, mark: bytes = FORMAT_KEY) -> None:
+    """Publishing deletes what stands in a table's place, so that must be nothing of the user's.
+
+    `mark` is the key that the command writes into its files' schemas.
+    """
     table = output.table(name)
-    found = sorted(table.glob("[!.]*")) if table.is_dir() else [table] * table.exists()
-    if foreign := next((path for path in found if not _is_published(path)), None):
+    found = sorted(table.glob("*")) if table.is_dir() else [table] * table.exists()
+    if foreign := next((path for path in found if not _is_disposable(path, mark)), None):
         raise BadInput(
-            f"{foreign}: rolecast did not write this, and publishing the `{name}` table would "
-            "delete it. Move it, or name another output."
+            f"{foreign}: this command did not write this, and will not replace it with the "
+            f"`{name}` table. Move it, or name another folder as the output."
         )
 
 
 def published_rows(output: Output, name: str) -> int:
-    return sum(
-        pq.read_metadata(path).num_rows for path in output.table(name).glob("part-*.parquet")
-    )
+    table = output.table(name)
+    files = table.glob("part-*.parquet") if is_complete(table) else ()
+    return sum(_footer(path).num_rows for path in files)
 
 
 def table_files(output: Output, name: str) -> list[Path]:
-    """A published table's files, after checking that this version can read them."""
-    files = sorted(output.table(name).glob("*.parquet"))
+    """A published table's files on this machine, after checking that this version can read them."""
+    files = sorted(whole_copy(output.table(name)).glob("*.parquet"))
     if not files:
         stage = "judge" if name == "scores" else "generate"
         raise BadInput(f"{output.table(name)}: no such table yet; run `rolecast {stage}` first")
@@ -89,9 +109,17 @@ def scan_table(output: Output, name: str) -> pl.LazyFrame:
     return pl.scan_parquet(table_files(output, name), glob=False)
 
 
-def _is_published(path: Path) -> bool:
+def _footer(path: Path) -> pq.FileMetaData:
+    with path.open("rb") as file:
+        return pq.read_metadata(file)
+
+
+def _is_disposable(path: Path, mark: bytes) -> bool:
+    """Ours, or what a file browser or NFS leaves behind."""
+    if path.name == ".DS_Store" or path.name.startswith(("._", ".nfs")):
+        return True
     try:
-        return path.match("part-*.parquet") and FORMAT_KEY in (pq.read_schema(path).metadata or {})
+        return fnmatchcase(path.name, "part-*.parquet") and mark in (_footer(path).metadata or {})
     except (OSError, pa.ArrowInvalid):
         return False
 

@@ -8,9 +8,11 @@ from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 
+from ...schemas.errors import BadInput
 from ...schemas.models import ModelSpec
 from ...schemas.requests import Request
 from ..hashing import digest
+from ..store.files import locate
 
 _BLOCK = 1 << 20
 _BLOCKS_READ = 256
@@ -23,16 +25,24 @@ def request_key(identity: str, request: Request) -> str:
 
 def model_identity(model: ModelSpec) -> str:
     """A folder counts by its weights, so moving it buys nothing and retraining it is noticed."""
-    in_folder = model.kind == "local" and Path(model.weights).is_absolute()
+    in_folder = model.kind != "api" and (
+        Path(model.weights).is_absolute() or model.weights.startswith("s3://")
+    )
     return digest(
-        _weights_hash(Path(model.weights)) if in_folder else model.model,
+        _weights_hash(locate(model.weights)) if in_folder else model.model,
         model.revision,
-        _weights_hash(Path(model.adapter)) if model.adapter else None,
+        _weights_hash(locate(model.adapter)) if model.adapter else None,
     )
 
 
-def _weights_hash(folder: Path) -> str:
-    files = sorted([*folder.glob("*.safetensors"), *folder.glob("*model*.bin")])
+def _weights_hash(place: Path) -> str:
+    """Of a folder, or of one GGUF file."""
+    if not place.exists():
+        # All missing weights would hash alike, and miss the replies that are stored for them.
+        raise BadInput(f"{place}: no such model or adapter; copy or mount it at that path")
+    patterns = "*.safetensors", "*model*.bin"
+    found = sorted(file for pattern in patterns for file in place.glob(pattern))
+    files = [place] if place.is_file() else found
     return digest(
         [_file_hash(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     )

@@ -139,6 +139,7 @@ class Teacher:
         tally.output_tokens += reply.output_tokens
         tally.usd += reply.usd
         self._journal.put(key, reply, model=self.model.model, source=self._source)
+        await self._journal.commit()
         return reply
 
 

@@ -1,6 +1,5 @@
 """A run's state between steps: one safetensors file, with the log as JSON in its header."""
 
-import os
 from pathlib import Path
 
 import torch
@@ -10,6 +9,7 @@ from safetensors.torch import save_file
 
 from ...schemas.errors import BadInput
 from ..hashing import digest
+from ..store.files import borrowed, replacing
 from .examples import Examples
 from .record import Epoch, Step
 from .selection import Course
@@ -32,13 +32,11 @@ def checkpoint_path(course: Course, examples: Examples) -> Path:
 
 
 def save_checkpoint(path: Path, state: dict[str, torch.Tensor], log: Log) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
     header = {"rolecast.format": str(FORMAT_VERSION), "log": log.model_dump_json()}
-    save_file({name: tensor.contiguous() for name, tensor in state.items()}, partial, header)
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
+    for torn in path.parent.glob(f".{path.name}.*"):
+        torn.unlink()  # A kill left it, and it is as large as the weights.
+    with replacing(path) as partial:
+        save_file({name: tensor.contiguous() for name, tensor in state.items()}, partial, header)
 
 
 def load_checkpoint(path: Path) -> tuple[dict[str, torch.Tensor], Log]:
@@ -46,7 +44,7 @@ def load_checkpoint(path: Path) -> tuple[dict[str, torch.Tensor], Log]:
     if not path.exists():
         return {}, Log()
     try:
-        with safe_open(path, "pt") as file:
+        with borrowed(path) as here, safe_open(here, "pt") as file:
             names = file.keys()
             state = {name: file.get_tensor(name) for name in names}
             return state, Log.model_validate_json(file.metadata()["log"])

@@ -4,7 +4,7 @@ import shutil
 from hashlib import blake2b
 from pathlib import Path
 
-from ..store.files import swap_in
+from ..store.files import clear, swap_in, workbench
 from ..teachers.local.chat_format import end_of_turn_ids
 from ..teachers.local.loading import load_tokenizer
 from .card import model_card
@@ -16,10 +16,17 @@ from .selection import Course
 
 def publish_student(course: Course, learner: Learner, log: Log) -> None:
     """Swap the finished folder in whole. Until then, the student's earlier weights stay in use."""
+    with workbench(course.checkpoints / "finished") as folder:
+        _write(folder, course, learner, log)
+        home = course.output.student(course.name)
+        if course.character_id and (home / RECORD_FILE).exists():
+            clear(home)  # The student was one adapter for all until now.
+        swap_in(folder, course.folder, last=RECORD_FILE)
+    clear(course.checkpoints)
+
+
+def _write(folder: Path, course: Course, learner: Learner, log: Log) -> None:
     student, examples, model = course.student, learner.examples, learner.model
-    folder = course.checkpoints / "finished"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
     tokenizer = load_tokenizer(student.weights, student.revision, student.trust_remote_code)
     if student.method == "full":
         # Other programs stop only at the tokens named here.
@@ -51,12 +58,6 @@ def publish_student(course: Course, learner: Learner, log: Log) -> None:
     # safetensors leaves files to their owner alone, and a server often runs as someone else.
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / RECORD_FILE, weights)
-
-    home = course.output.student(course.name)
-    if course.character_id and (home / RECORD_FILE).exists():
-        shutil.rmtree(home)  # The student was one adapter for all until now.
-    swap_in(folder, course.folder)
-    shutil.rmtree(course.checkpoints)
 
 
 def _weights_digest(folder: Path) -> str:

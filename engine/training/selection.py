@@ -16,6 +16,7 @@ from ...schemas.students import Student
 from ..hashing import digest
 from ..store.output import Output
 from ..store.tables import scan_table
+from .retrieved import retrieval_digest
 from .thoughts import without_thoughts
 
 # These choose the samples, which are hashed themselves, or change only how the work is done.
@@ -79,6 +80,8 @@ def plan_courses(output: Output, name: str, student: Student, seed: int) -> list
     settings |= {"seed": seed, "model": base_name(student)}
     if not student.thoughts:
         settings["thoughts"] = False
+    if student.retrieval:
+        settings["retrieved_from"] = retrieval_digest(output)
     everyone = tuple(sorted(sums))
     casts = {one: (one,) for one in everyone} if student.per_character else {None: everyone}
     return [

@@ -9,7 +9,7 @@ from ...schemas.errors import BadInput
 from ...schemas.models import ModelSpec
 from ...schemas.students import Student
 from ..store.output import Output
-from ..store.tables import scan_table
+from ..store.tables import read_part, scan_table
 from .record import RECORD_FILE, TRAINED_ON_FILE, TrainingRecord, read_record
 from .selection import Course, adapter_folder, base_name, is_called, plan_courses, question_digest
 
@@ -88,7 +88,7 @@ def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
         folder = adapter_folder(output, name, record.character_id)
         if not _is_whole(folder):
             continue  # It plays nobody: `tuned_model` refuses it.
-        trained = pl.read_parquet(folder / TRAINED_ON_FILE, glob=False)
+        trained = read_part(folder / TRAINED_ON_FILE)
         characters, groups = set(trained["character_id"]), set(trained["group"])
         questions = set(trained.select("character_id", "question").drop_nulls().rows())
         own = held.filter(character_id=record.character_id) if record.character_id else held

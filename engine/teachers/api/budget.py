@@ -2,7 +2,7 @@
 
 import math
 
-from ....schemas.errors import OutOfBudget, StoppedEarly
+from ....schemas.errors import BadInput, OutOfBudget, StoppedEarly
 from ....schemas.models import Price
 from ....schemas.requests import Reply
 from ...store.ledger import Ledger
@@ -43,7 +43,7 @@ class Budget:
         try:
             if block or (kept != before and not in_play) or kept > before + _DUST:
                 self._ledger.save()
-        except OSError as error:
+        except (OSError, BadInput) as error:
             stop = StoppedEarly(f"cannot write the ledger ({error}). Mend that and run again.")
             return Allowance(kept, stop=stop)
         if claim.need > free and not self._lent_until:

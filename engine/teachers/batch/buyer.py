@@ -1,6 +1,5 @@
 """One model's batches: submitting them, finding them again, and collecting them."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import BATCH_DISCOUNT, ModelSpec
 from ....schemas.requests import Request
 from ...progress import say
+from ...store.files import clear, workbench
 from ...store.output import Output
 from ..api.budget import Purse
 from ..api.endpoint import Endpoint
@@ -48,7 +48,7 @@ class Buyer:
         self._failing_since: dict[str, float] = {}
 
     def forget_demand(self) -> None:
-        shutil.rmtree(wanted_folder(self._output, self.spec), ignore_errors=True)
+        clear(wanted_folder(self._output, self.spec))
 
     def demand(self) -> Demand:
         paths = sorted(wanted_folder(self._output, self.spec).glob("*.jsonl"))
@@ -117,20 +117,19 @@ class Buyer:
     def check(self, order: Order) -> Collected | Progress | None:
         """Collect the batch if it has ended. None if the endpoint cannot be reached just now."""
         assert order.terms.batch_id
-        path = self._output.scratch / f"results-{order.name}.jsonl"
-        try:
-            progress = self._client.progress(order.terms.batch_id)
-            if progress.ended:
-                self._client.download(progress.files, path)
-        except CallFailed as failed:
-            self._bear(order, failed)
-            return None
-        self._failing_since.pop(order.name, None)
-        if not progress.ended:
-            return progress
-        found = self._collector.collect(order, progress, path)
+        with workbench(self._output.scratch / f"results-{order.name}") as folder:
+            try:
+                progress = self._client.progress(order.terms.batch_id)
+                if progress.ended:
+                    self._client.download(progress.files, folder / "results.jsonl")
+            except CallFailed as failed:
+                self._bear(order, failed)
+                return None
+            self._failing_since.pop(order.name, None)
+            if not progress.ended:
+                return progress
+            found = self._collector.collect(order, progress, folder / "results.jsonl")
         order.close(found.tally.usd + found.unseen_usd)
-        path.unlink()
         rest = order.terms.requests - found.tally.bought - found.faults
         say(
             f"Batch {order.terms.batch_id} {progress.status}: {found.tally.bought:,} replies, "

@@ -1,6 +1,5 @@
 """The record of a batch, kept from before it is submitted until its replies are in the journal."""
 
-import shutil
 import time
 import uuid
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pydantic import BaseModel
 
 from ....schemas.errors import BadInput
 from ....schemas.models import Price
-from ...store.files import write_whole
+from ...store.files import clear, write_whole
 from ...store.ledger import Ledger
 from ...store.output import Output
 
@@ -73,7 +72,7 @@ class Order:
         """Settle at what it cost, and forget it."""
         self._book(usd)
         (self.folder / _RECORD).unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        clear(self.folder)
 
     def _book(self, usd: float) -> None:
         if self.terms.price:
@@ -96,7 +95,7 @@ def sweep(output: Output) -> None:
     """Remove the files of orders that a crash cut off before they had a record."""
     for folder in batches_folder(output).glob("[0-9]*Z-*/"):
         if not (folder / _RECORD).exists():
-            shutil.rmtree(folder, ignore_errors=True)
+            clear(folder)
 
 
 def _read(path: Path) -> Terms:

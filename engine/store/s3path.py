@@ -1,0 +1,234 @@
+"""A place in a bucket, with the part of `pathlib.Path` that outputs use.
+
+A folder is a prefix: it exists while any object lies under it. There is no `__fspath__`, so a
+library that needs a real file fails at once instead of making a local folder called `s3:`.
+"""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from ...schemas.errors import BadInput
+from .bucket import calling, in_parallel
+
+_BLOCK = 1 << 20
+_DELETED_A_CALL = 1000
+_TAKEN_OVER: set["S3Path"] = set()
+
+
+@dataclass(frozen=True)
+class Stat:
+    st_size: int
+    st_mtime_ns: int
+    etag: str
+
+
+@dataclass(frozen=True, order=True)
+class S3Path:
+    bucket: str
+    parts: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "/".join((f"s3://{self.bucket}", *self.parts))
+
+    def __truediv__(self, more: str | PurePosixPath) -> "S3Path":
+        return S3Path(self.bucket, (*self.parts, *filter(None, str(more).split("/"))))
+
+    @property
+    def key(self) -> str:
+        return "/".join(self.parts)
+
+    @property
+    def name(self) -> str:
+        return self.parts[-1] if self.parts else ""
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix
+
+    @property
+    def parent(self) -> "S3Path":
+        return S3Path(self.bucket, self.parts[:-1])
+
+    def joinpath(self, *more: str) -> "S3Path":
+        return self / "/".join(more)
+
+    def relative_to(self, folder: "S3Path") -> PurePosixPath:
+        return PurePosixPath(self.key).relative_to(folder.key)
+
+    def stat(self) -> Stat:
+        with calling(self.bucket, self.key) as s3:
+            head = s3.head_object(Bucket=self.bucket, Key=self.key)
+        return _stat(head["ContentLength"], head)
+
+    def exists(self) -> bool:
+        return self.is_file() or self.is_dir()
+
+    def is_file(self) -> bool:
+        # Unlike HEAD, a listing tells a missing bucket or a wrong key from a missing object.
+        return any(each["Key"] == self.key for each in next(self._pages(self.key, size=1), ()))
+
+    def is_dir(self) -> bool:
+        return any(True for _ in self._walk(size=2))
+
+    def files(self) -> dict["S3Path", Stat]:
+        """Everything under this folder, at any depth."""
+        return dict(sorted(self._walk(size=1000), key=lambda found: found[0]))
+
+    def glob(self, pattern: str) -> Iterator["S3Path"]:
+        """As `Path.glob`, without `**`."""
+        steps, start = pattern.rstrip("/").split("/"), len(self.parts)
+        end = start + len(steps)
+        found = {
+            S3Path(self.bucket, path.parts[:end])
+            for path in self.files()
+            if len(path.parts) >= end + pattern.endswith("/")
+            and all(map(fnmatchcase, path.parts[start:end], steps))
+        }
+        return iter(sorted(found))
+
+    def read_bytes(self) -> bytes:
+        with calling(self.bucket, self.key) as s3:
+            return s3.get_object(Bucket=self.bucket, Key=self.key)["Body"].read()
+
+    def read_text(self, encoding: str = "utf-8") -> str:
+        return io.TextIOWrapper(io.BytesIO(self.read_bytes()), encoding).read()
+
+    def write_bytes(self, content: bytes) -> None:
+        self._check_writable()
+        with calling(self.bucket, self.key) as s3:
+            s3.put_object(Bucket=self.bucket, Key=self.key, Body=content)
+
+    def open(self, mode: str) -> IO[bytes]:
+        """`rb` fetches only what is read. With `wb`, the object appears whole, on closing."""
+        return {"rb": _reader, "wb": _Writer}[mode](self)
+
+    def upload(self, file: Path) -> None:
+        self._check_writable()
+        with calling(self.bucket, self.key) as s3:
+            s3.upload_file(str(file), self.bucket, self.key)
+
+    def download(self, file: Path, size: int) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if size <= 8 * _BLOCK:
+            file.write_bytes(self.read_bytes())
+            return
+        with calling(self.bucket, self.key) as s3:
+            s3.download_file(self.bucket, self.key, str(file))
+
+    def mkdir(self, parents: bool = False, exist_ok: bool = False) -> None:
+        """A prefix needs no making."""
+
+    def unlink(self, missing_ok: bool = True) -> None:
+        self.delete([self])
+
+    def delete(self, paths: list["S3Path"]) -> None:
+        """Remove these objects of this folder."""
+        self._check_writable()
+
+        def some(start: int) -> None:
+            keys = [{"Key": path.key} for path in paths[start : start + _DELETED_A_CALL]]
+            with calling(self.bucket, self.key) as s3:
+                done = s3.delete_objects(Bucket=self.bucket, Delete={"Objects": keys})
+            if failed := done.get("Errors"):
+                raise BadInput(
+                    f"{self}: S3 does not delete here ({failed[0]['Code']}); give this machine's "
+                    "credentials the right to"
+                )
+
+        in_parallel(some, range(0, len(paths), _DELETED_A_CALL))
+
+    def fence(self, closed: bool) -> None:
+        """While closed, this process changes nothing under this folder."""
+        (_TAKEN_OVER.add if closed else _TAKEN_OVER.discard)(self)
+
+    def _check_writable(self) -> None:
+        for root in tuple(_TAKEN_OVER):
+            if root == S3Path(self.bucket, self.parts[: len(root.parts)]):
+                raise taken_over(root)
+
+    def _walk(self, size: int) -> Iterator[tuple["S3Path", Stat]]:
+        for page in self._pages(f"{self.key}/" if self.parts else "", size):
+            for each in page:
+                parts = tuple(each["Key"].split("/"))
+                # A console marks a folder with `name/`. And a key is copied to a local path.
+                if not {"", ".", ".."} & set(parts):
+                    yield S3Path(self.bucket, parts), _stat(each["Size"], each)
+
+    def _pages(self, prefix: str, size: int) -> Iterator[list[dict[str, Any]]]:
+        place: dict[str, Any] = {"Bucket": self.bucket, "Prefix": prefix, "MaxKeys": size}
+        while True:
+            with calling(self.bucket, self.key) as s3:
+                page = s3.list_objects_v2(**place)
+            yield page.get("Contents", [])
+            if not page.get("IsTruncated"):
+                return
+            place["ContinuationToken"] = page["NextContinuationToken"]
+
+
+def taken_over(root: S3Path) -> BadInput:
+    return BadInput(
+        f"{root}: this run was cut off from S3 for so long that another took the output over. "
+        "Stored replies are safe; run again when that one has ended."
+    )
+
+
+def _stat(size: int, described: dict[str, Any]) -> Stat:
+    return Stat(size, int(described["LastModified"].timestamp()) * 10**9, described["ETag"])
+
+
+def _reader(path: S3Path) -> IO[bytes]:
+    return io.BufferedReader(_Ranges(path), _BLOCK)
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, path: S3Path) -> None:
+        self.name, self._path, self._size, self._at = path.name, path, path.stat().st_size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def readall(self) -> bytes:
+        return self._take(self._size)
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._take(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
+
+    def _take(self, most: int) -> bytes:
+        path, start, end = self._path, self._at, min(self._at + most, self._size)
+        if start >= end:
+            return b""
+        with calling(path.bucket, path.key) as s3:
+            got = s3.get_object(Bucket=path.bucket, Key=path.key, Range=f"bytes={start}-{end - 1}")
+            content = got["Body"].read()
+        self._at += len(content)
+        return content
+
+
+class _Writer(io.BufferedWriter):
+    def __init__(self, path: S3Path) -> None:
+        descriptor, name = tempfile.mkstemp(prefix="rolecast-")
+        super().__init__(io.FileIO(descriptor, "w"))
+        self._path, self._file = path, Path(name)
+
+    def close(self) -> None:
+        if not self.closed:
+            try:
+                super().close()
+                self._path.upload(self._file)
+            finally:
+                self._file.unlink()
