@@ -4,6 +4,8 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
 
 from ..schemas.errors import BadInput
 
@@ -11,7 +13,6 @@ from ..schemas.errors import BadInput
 @contextmanager
 def connected() -> Iterator[None]:
     """A Ray connection for the block: the caller's own, RAY_ADDRESS, one that is up, or new."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Under `uv run`, Ray would upload the working folder and reinstall in every worker.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     import ray
@@ -20,13 +21,32 @@ def connected() -> Iterator[None]:
         yield
         return
     try:
-        ray.init(include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+        init_ray()
     except ConnectionError as error:
         raise BadInput(
             f"cannot reach the Ray cluster ({error}). Start it, or set RAY_ADDRESS=local "
             "to run on this machine."
         ) from None
+    except ray.exceptions.AuthenticationError:
+        raise BadInput(
+            "the Ray cluster needs its token, and this machine has none or another. Put it in "
+            "RAY_AUTH_TOKEN or ~/.ray/auth_token, or set RAY_ADDRESS=local to run on this machine."
+        ) from None
     try:
         yield
     finally:
         ray.shutdown()
+
+
+def init_ray(**options: Any) -> Any:
+    """`ray.init`, with nothing that gathers or reports usage."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+    from ray._private.node import Node
+
+    # Without a dashboard, this server holds only the usage module, which asks the cloud metadata
+    # addresses who hosts the machine even when reporting is off. Ray has no switch for that.
+    with patch.object(Node, "start_api_server", lambda *_, **__: None, create=True):
+        return ray.init(
+            include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **options
+        )
