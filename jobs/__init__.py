@@ -11,6 +11,7 @@ from .loading import load_job
 from .plan import plan
 from .run import run
 from .status import status
+from .submit import submit
 from .train import train
 
 __all__ = [
@@ -25,5 +26,6 @@ __all__ = [
     "plan",
     "run",
     "status",
+    "submit",
     "train",
 ]

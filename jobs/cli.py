@@ -23,6 +23,7 @@ from .loading import load_job
 from .plan import plan
 from .run import stages
 from .status import status
+from .submit import STAGES, submit
 from .train import render_training, train
 
 app = typer.Typer(
@@ -141,6 +142,38 @@ def _judge(job: JobFile, overrides: Overrides = []) -> None:
 def _run(job: JobFile, overrides: Overrides = []) -> None:
     """Generate, train and judge."""
     _run_stages(load_job(job, overrides))
+
+
+@app.command("submit")
+def _submit(
+    address: Annotated[str, typer.Option(metavar="URL", help="The head's dashboard.")],
+    job: Annotated[Path | None, typer.Argument(metavar="[JOB]", help="The job file.")] = None,
+    stage: Annotated[str, typer.Argument(metavar="[STAGE]", help=", ".join(STAGES))] = "run",
+    options: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- OPTION...]", help="The stage's own.")
+    ] = None,
+    shared: Annotated[
+        list[Path], typer.Option(metavar="FOLDER", help="The cluster has it; do not upload it.")
+    ] = [],
+    detach: Annotated[bool, typer.Option("--detach", help="Print the id and return.")] = False,
+    attach: Annotated[str | None, typer.Option(metavar="ID", help="Follow a job.")] = None,
+    stop: Annotated[str | None, typer.Option(metavar="ID", help="Stop a job cleanly.")] = None,
+    overrides: Overrides = [],
+) -> None:
+    """Run a stage on a Ray cluster."""
+    submission = submit(
+        load_job(job, overrides) if job else None,
+        stage,
+        address=address,
+        options=options or (),
+        shared=shared,
+        detach=detach,
+        attach=attach,
+        stop=stop,
+    )
+    if submission.exit_code is None:
+        print(submission.id)
+    sys.exit(submission.exit_code)
 
 
 @app.command("chat")

@@ -12,6 +12,8 @@ def ray_cluster():
     """One real local cluster for all tests; yields its address."""
     import ray
 
-    context = ray.init(address="local", num_cpus=2, include_dashboard=False, log_to_driver=False)
+    from rolecast.cluster.connect import init_ray
+
+    context = init_ray(address="local", num_cpus=2)
     yield context.address_info["gcs_address"]
     ray.shutdown()

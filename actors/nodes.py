@@ -1,0 +1,167 @@
+"""Asking each node whether it has what a run needs, before it is given any of the work."""
+
+import os
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ..engine.store.files import write_whole
+from ..engine.store.output import Output
+from ..engine.teachers.api.endpoint import Endpoint
+from ..schemas.errors import BadInput
+from ..schemas.models import ModelSpec
+from ..schemas.students import Student
+
+_LOCAL_EXTRA = ("torch", "transformers", "peft", "llguidance")
+_ANSWER_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    name: str
+    cpus: int
+    gpus: float
+    drives: bool
+    """This process runs on it."""
+
+    @property
+    def only_here(self) -> NodeAffinitySchedulingStrategy:
+        return NodeAffinitySchedulingStrategy(self.id, soft=False)
+
+
+def live_nodes() -> list[Node]:
+    """The driver's node, and the others that offer a CPU."""
+    here = ray.get_runtime_context().get_node_id()
+    nodes = (
+        Node(
+            each["NodeID"],
+            f"node {each['NodeManagerHostname']} "
+            f"({each['NodeManagerAddress']}, {each['NodeID'][:8]})",
+            int(each["Resources"].get("CPU", 0)),
+            each["Resources"].get("GPU", 0),
+            each["NodeID"] == here,
+        )
+        for each in ray.nodes()
+        if each["Alive"]
+    )
+    return [node for node in nodes if node.cpus or node.drives]
+
+
+def require_keys(models: Iterable[ModelSpec]) -> None:
+    """Only the driver reads keys. Under `submit`, that is not the machine that the user is at."""
+    for model in models:
+        try:
+            if model.kind == "api":
+                Endpoint.of(model)
+        except BadInput as mistake:
+            if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
+                raise
+            driver = next(node for node in live_nodes() if node.drives)
+            raise BadInput(
+                f"{driver.name}: {mistake} Keys are not sent with a job: set it on this node "
+                "before Ray starts there."
+            ) from None
+
+
+class Inspection:
+    """What the nodes lack for writing to an output, and for the models that are to run."""
+
+    def __init__(self, output: Output, models: Iterable[ModelSpec | Student] = ()) -> None:
+        self._output = output
+        self._models = [one for one in models if isinstance(one, Student) or one.kind != "api"]
+        self._mark: Any = None
+
+    def require(self, nodes: Sequence[Node]) -> list[Node]:
+        """Raise `BadInput` with a line for each lack. Returns the nodes that did not die."""
+        calls = [self.ask(node) for node in nodes]
+        done = ray.wait(calls, num_returns=len(calls), timeout=_ANSWER_SECONDS)[0] if calls else []
+        silent = [f"did not answer in {_ANSWER_SECONDS} s; mend it, or take it out of the cluster"]
+        found = {
+            node: self.lacks(call) if call in done else silent
+            for node, call in zip(nodes, calls, strict=True)
+        }
+        if lines := [f"{node.name} {lack}" for node in nodes for lack in found[node] or ()]:
+            raise BadInput("\n".join(lines))
+        return [node for node in nodes if found[node] is not None]
+
+    def ask(self, node: Node) -> Any:
+        """Start to inspect one node. `lacks` reads the call that this returns."""
+        if self._mark is None:
+            self._mark = self._output.scratch / "nodes" / uuid.uuid4().hex
+            write_whole(self._mark, b"")
+        paths = [one.weights for one in self._models]
+        paths += [one.adapter or "" for one in self._models if isinstance(one, ModelSpec)]
+        # Every node needs every folder, since a shard's journal keys hash the weights.
+        paths = [path for path in dict.fromkeys(paths) if os.path.isabs(path)]
+        packages = _LOCAL_EXTRA if any(_may_load(node, one) for one in self._models) else ()
+        inspect = ray.remote(num_cpus=0, max_retries=0)(_inspector())
+        return inspect.options(scheduling_strategy=node.only_here).remote(
+            packages, paths, str(self._output.root), ray.cloudpickle.dumps(self._mark)
+        )
+
+    @staticmethod
+    def lacks(call: Any) -> list[str] | None:
+        """None if the node has died."""
+        try:
+            return ray.get(call)
+        except RayTaskError as error:
+            return [f"cannot run rolecast ({error.cause!r}); give it the same Python environment"]
+        except RayError:
+            return None
+
+
+def _may_load(node: Node, model: ModelSpec | Student) -> bool:
+    if isinstance(model, ModelSpec) and model.kind != "local":
+        return False
+    on_gpus = model.gpus if model.gpus is not None else ray.cluster_resources().get("GPU")
+    # A student's samples are tokenised by the driver.
+    return bool(node.gpus if on_gpus else node.cpus) or (node.drives and isinstance(model, Student))
+
+
+def _inspector() -> Any:
+    # A nested function travels by value, so it also runs on a node that lacks rolecast.
+    def inspect(packages: list[str], paths: list[str], root: str, pickled: bytes) -> list[str]:
+        import importlib.util
+        import pickle
+        import sys
+        import time
+
+        absent = [name for name in packages if importlib.util.find_spec(name) is None]
+        try:
+            importlib.import_module("rolecast.jobs")
+            files = importlib.import_module("rolecast.engine.store.files")
+        except ModuleNotFoundError as error:
+            files = None
+            absent.append(str(error.name))
+        lacks = [
+            f"lacks {path}; copy or mount it there, at that path"
+            for path in paths
+            if not os.path.exists(path)
+        ]
+        if absent:
+            wanted = "rolecast[local]" if packages else "rolecast"
+            lacks.append(f"lacks {', '.join(absent)}; install {wanted} for {sys.executable}")
+        if files is None:
+            return lacks
+        try:
+            mark = pickle.loads(pickled)
+            # A network file system may take a moment to show a new file.
+            if any(time.sleep(pause) or mark.exists() for pause in (0, 0.5, 1, 2)):
+                files.write_whole(mark.parent / uuid.uuid4().hex, b"")
+                return lacks
+            cause = "it does not see the files there"
+        except Exception as error:
+            cause = str(error)
+        return [
+            *lacks,
+            f"does not share the output {root} ({cause}); name a folder that every node mounts "
+            "at that path, or an s3:// URL that every node has credentials for",
+        ]
+
+    return inspect
