@@ -3,15 +3,31 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from .section import JobPath, Section, job_folder
+from .server import Preset, Server
 
 BATCH_DISCOUNT = 0.5
 """What a reply costs in a batch, as a share of `price`."""
+OWN_SAMPLING = {"temperature": 0.7, "top_p": 0.95}
+"""The defaults of local and served models. They are the same, since the two share replies."""
+
+
+def find_weights(model: str, info: ValidationInfo, *, gguf: bool = False) -> Path | None:
+    """The folder, or with `gguf` also the file, that a job's `model` names. None for a hub name."""
+    path = (job_folder(info) / Path(model).expanduser()).absolute()
+    return path if path.is_dir() or (gguf and path.suffix == ".gguf" and path.is_file()) else None
 
 
 class Sampling(Section):
@@ -52,12 +68,13 @@ class BatchMode(Section):
 class ModelSpec(Section):
     """A model, and how to reach it."""
 
-    kind: Literal["api", "local"] = "api"
-    """`api`: an OpenAI-compatible endpoint. `local`: a transformers model on the cluster."""
+    kind: Literal["api", "local", "served"] = "api"
+    """`api`: an OpenAI-compatible endpoint. On the cluster, `local`: a transformers model, and
+    `served`: a server, such as vLLM, that the run starts."""
     model: str = Field(min_length=1)
-    """The endpoint's name for it, a Hugging Face name, or a folder."""
+    """The endpoint's name for it, a Hugging Face name, a folder, or a served GGUF file."""
     revision: str | None = None
-    """A local model's branch or commit. For an API, any label: a new one buys replies anew."""
+    """The model's branch or commit. For an API, any label: a new one buys replies anew."""
     context: int = Field(default=8192, ge=512)
     """Tokens that a prompt and its reply may take. Segments and examples are sized to fit."""
     sampling: Sampling = Sampling()
@@ -70,7 +87,7 @@ class ModelSpec(Section):
     api_key_env: str | None = None
     """The name of the environment variable that holds the key, never the key itself."""
     timeout: float = Field(default=120, gt=0)
-    """Seconds, by the wall clock, for one API attempt."""
+    """Seconds, by the wall clock, for one attempt at an API. For a served model, 600."""
     rpm: float | None = Field(default=None, gt=0)
     """Requests a minute, over the cluster. Left out, it is learnt from the provider."""
     tpm: float | None = Field(default=None, gt=0)
@@ -79,12 +96,20 @@ class ModelSpec(Section):
     batch: BatchMode | None = None
     """Generate in batches; `true` takes the defaults. Previews and judging are always live."""
 
+    server: Annotated[
+        Server | None,
+        BeforeValidator(
+            lambda given: {"preset": given} if isinstance(given, str) else given,
+            json_schema_input_type=Preset | Server | None,
+        ),
+    ] = None
+    """What runs a served model. A preset's name is short for `{preset: NAME}`."""
     adapter: JobPath | None = None
-    """A PEFT folder to load over a local model."""
+    """A PEFT folder to load over a local or served model. For llama.cpp, a GGUF file."""
     gpus: float | None = Field(default=None, ge=0)
-    """GPUs for each local replica. Left out: one if the cluster has any."""
+    """GPUs for each replica of a local or served model. Left out: one if the cluster has any."""
     replicas: int | None = Field(default=None, gt=0)
-    """Copies of a local model. Left out: as many as the GPUs hold, or one on CPUs."""
+    """Copies of the model. Left out: as many as the GPUs hold, or one on CPUs."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     trust_remote_code: bool = False
 
@@ -92,7 +117,7 @@ class ModelSpec(Section):
 
     @property
     def weights(self) -> str:
-        """What to hand to transformers: a folder's absolute path, or else the name."""
+        """What to load: the absolute path of a folder or GGUF file, or else the name."""
         return str(self._folder or self.model)
 
     @cached_property
@@ -130,10 +155,41 @@ class ModelSpec(Section):
     @model_validator(mode="after")
     def _find_folder(self, info: ValidationInfo) -> Self:
         if self.kind == "api" and self.adapter:
-            raise ValueError("an adapter needs kind: local; an endpoint serves it as a model name")
+            raise ValueError(
+                "an adapter needs kind: local or served; an endpoint has a name for it"
+            )
         if self.kind != "api" and self.batch:
             raise ValueError("batch needs kind: api; a local model costs nothing to begin with")
-        folder = job_folder(info) / Path(self.model).expanduser()
-        if self.kind == "local" and self._folder is None and folder.is_dir():
-            self._folder = folder
+        if self.kind != "api" and self._folder is None:
+            self._folder = find_weights(self.model, info, gguf=self.kind == "served")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_served(self) -> Self:
+        server = self.server
+        if server is None:
+            if self.kind == "served":
+                raise ValueError(
+                    "kind: served needs a `server`: vllm, sglang, llama.cpp, transformers, "
+                    "or {command: [...]}"
+                )
+            return self
+        if self.kind != "served":
+            raise ValueError("`server` needs kind: served")
+        if self.model.startswith("-"):
+            raise ValueError("the server would read this model as an option; put ./ before it")
+        if self.adapter and server.preset == "transformers":
+            raise ValueError("transformers serve takes no adapter; use kind: local, or vllm")
+        if self.adapter and server.preset == "llama.cpp" and not self.adapter.endswith(".gguf"):
+            raise ValueError(
+                "llama.cpp takes an adapter as a .gguf file; convert it with llama.cpp's "
+                "convert_lora_to_gguf.py, or use kind: local"
+            )
+        if self.adapter and server.command and "adapter" not in server.placeholders:
+            raise ValueError("the command would not load the adapter; put {adapter} in it")
+        if self.revision and server.preset == "llama.cpp" and self._folder is None:
+            raise ValueError("llama.cpp cannot fetch a revision; download the file, and name it")
+        for key in ("adapter", "revision"):
+            if key in server.placeholders and not getattr(self, key):
+                raise ValueError(f"`server` has {{{key}}}, but the model has no `{key}`")
         return self

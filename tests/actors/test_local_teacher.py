@@ -8,7 +8,7 @@ import pytest
 import ray
 from ray.exceptions import RayActorError
 
-from rolecast.actors.local_teacher import plan_replicas, start_local
+from rolecast.actors.local_teacher import place_on_cluster, start_local
 from rolecast.engine.teachers.backend import Lane, NotBought
 from rolecast.engine.teachers.local.engine import Engine
 from rolecast.schemas.errors import BadInput
@@ -25,14 +25,14 @@ def ask(number, max_tokens=6):
     return Request([{"role": "user", "content": f"Question {number}"}], {"max_tokens": max_tokens})
 
 
-def node(name, cpus, gpus=0):
-    return {"NodeID": name, "Resources": {"CPU": cpus, "GPU": gpus}}
+def start(spec):
+    return start_local(spec, *place_on_cluster([spec]))
 
 
 @pytest.fixture(scope="module")
 def service(ray_cluster, tmp_path_factory):
     folder = save_tiny_model(tmp_path_factory.mktemp("tiny"))
-    service = start_local(local(folder, concurrency=2, dtype="float32"))
+    service = start(local(folder, concurrency=2, dtype="float32"))
     yield service
     service.stop()
     with pytest.raises(RayActorError):
@@ -92,34 +92,12 @@ def test_a_replica_computes_on_every_core_but_leaves_them_to_others(service):
 
 def test_a_missing_model_is_bad_input(ray_cluster, tmp_path):
     with pytest.raises(BadInput, match=r"^there is no model folder"):
-        start_local(local(tmp_path / "absent"))
+        start(local(tmp_path / "absent"))
 
 
 def test_gpus_that_the_cluster_lacks_are_refused_at_once(ray_cluster):
     with pytest.raises(BadInput, match="gpus: 0"):
-        start_local(local(gpus=64))
-
-
-@pytest.mark.parametrize(
-    ("keys", "gpus", "seats"),
-    [
-        ({}, 1, [("a", 8), ("a", 8), ("b", 8)]),
-        ({"gpus": 2}, 2, [("a", 16)]),
-        ({"gpus": 0.4}, 0.4, [("a", 4)] * 4 + [("b", 4)] * 2),
-        ({"gpus": 0}, 0, [("a", 16)]),
-        ({"gpus": 0, "replicas": 4}, 0, [("a", 8), ("b", 8), ("c", 4), ("a", 8)]),
-    ],
-)
-def test_replicas_fill_the_gpus_or_spread_over_the_nodes(keys, gpus, seats):
-    nodes = [node("head", 0), node("c", 4), node("b", 8, 1), node("a", 16, 2)]
-    planned_gpus, planned = plan_replicas(local(**keys), nodes)
-    assert (planned_gpus, [(seat.node_id, seat.threads) for seat in planned]) == (gpus, seats)
-
-
-@pytest.mark.parametrize("keys", [{"gpus": 3}, {"replicas": 4}, {"gpus": 1.5}])
-def test_replicas_that_can_never_be_placed_are_refused(keys):
-    with pytest.raises(BadInput):
-        plan_replicas(local(**keys), [node("a", 16, 2), node("b", 8, 1)])
+        start(local(gpus=64))
 
 
 def test_the_driver_imports_no_torch():

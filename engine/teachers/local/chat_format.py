@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 # Template families spell the switch differently, and each ignores the other's.
-_NO_THINKING = {"enable_thinking": False, "thinking": False}
+NO_THINKING = {"enable_thinking": False, "thinking": False}
 _PROBE = "rolecastprobe"
 
 
@@ -39,7 +39,7 @@ def chat_ids(
         add_generation_prompt=add_generation_prompt,
         sanitize_control_tokens=True,
         return_dict=False,
-        **_NO_THINKING,  # pyright: ignore[reportArgumentType]
+        **NO_THINKING,  # pyright: ignore[reportArgumentType]
     )
     return ids
 
@@ -81,7 +81,7 @@ def _shows_system_text(tokenizer: "PreTrainedTokenizerBase", _template: str) -> 
 
 
 def _render(tokenizer: Any, messages: list[Message]) -> str:
-    return tokenizer.apply_chat_template(messages, tokenize=False, **_NO_THINKING)
+    return tokenizer.apply_chat_template(messages, tokenize=False, **NO_THINKING)
 
 
 def _fold_system(messages: Sequence[Message]) -> list[Message]:

@@ -8,12 +8,13 @@ from typing import Any
 from jinja2 import TemplateError
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from ....schemas.models import OWN_SAMPLING
 from ....schemas.requests import Finish, Reply, Request
 from ...hashing import digest
 from .chat_format import end_of_turn_ids, prompt_ids
 from .grammar import Grammar, Grammars
 
-DEFAULT_SAMPLING = {"temperature": 0.7, "top_p": 0.95, "top_k": 0, "repetition_penalty": 1.0}
+DEFAULT_SAMPLING = OWN_SAMPLING | {"top_k": 0, "repetition_penalty": 1.0}
 
 
 @dataclass(eq=False, slots=True)

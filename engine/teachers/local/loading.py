@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....schemas.errors import BadInput
 from ....schemas.models import ModelSpec
+from ...store.files import local_name
 
 if TYPE_CHECKING:
     import torch
@@ -46,7 +47,7 @@ def load_tokenizer(
         from transformers import AutoTokenizer
 
         tokenizer: Any = AutoTokenizer.from_pretrained(
-            weights, revision=revision, trust_remote_code=trust_remote_code
+            local_name(weights), revision=revision, trust_remote_code=trust_remote_code
         )
     if not tokenizer.chat_template:
         if tokenizer.eos_token is None:
@@ -74,11 +75,8 @@ def pick_dtype(dtype: str, device: "str | torch.device") -> "torch.dtype":
 
 def load_model(spec: ModelSpec) -> "PreTrainedModel":
     """The model ready to decode, on this process's GPUs if it has any, its adapter merged in."""
-    if spec.adapter and not Path(spec.adapter, "adapter_config.json").is_file():
-        raise BadInput(
-            f"{spec.adapter} is not a PEFT adapter: it has no adapter_config.json. "
-            "Name the folder that training wrote, on a path that every node can read."
-        )
+    if spec.adapter:
+        check_adapter(spec.adapter)
     with explaining_failure(spec.weights):
         import torch
         from transformers import AutoModelForCausalLM
@@ -86,7 +84,7 @@ def load_model(spec: ModelSpec) -> "PreTrainedModel":
         gpus = 0 if spec.gpus == 0 else torch.cuda.device_count()
         device = "cuda" if gpus else "cpu"
         loaded: Any = AutoModelForCausalLM.from_pretrained(
-            spec.weights,
+            local_name(spec.weights),
             revision=spec.revision,
             trust_remote_code=spec.trust_remote_code,
             dtype=pick_dtype(spec.dtype, device),
@@ -101,8 +99,16 @@ def load_model(spec: ModelSpec) -> "PreTrainedModel":
             f"{missing[0]}. Name a whole model that writes text."
         )
     if spec.adapter:
-        model = _merge_adapter(model, spec.adapter, spec.model)
+        model = _merge_adapter(model, local_name(spec.adapter), spec.model)
     return model.eval().requires_grad_(False)
+
+
+def check_adapter(adapter: str) -> None:
+    if not Path(adapter, "adapter_config.json").is_file():
+        raise BadInput(
+            f"{adapter} is not a PEFT adapter: it has no adapter_config.json. "
+            "Name the folder that training wrote, on a path that every node can read."
+        )
 
 
 @contextmanager

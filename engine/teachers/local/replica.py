@@ -56,6 +56,10 @@ class Replica:
             if reply := self._replies.get(str(ticket)):
                 _settle(reply, None)
 
+    async def close(self) -> list[str]:
+        """It has nothing to tell, and holds nothing outside its own process."""
+        return []
+
     async def _engine(self) -> "Engine":
         if self._loading.done():
             return self._loading.result()
