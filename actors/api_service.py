@@ -8,6 +8,7 @@ from typing import Any
 
 import ray
 from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..engine.progress import say
 from ..engine.store.ledger import spent_usd
@@ -41,7 +42,10 @@ class ApiServices:
             # A damaged ledger is reported here, rather than as an actor that fails to start.
             spent_usd(self._output)
             run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}"
-            self._quotas = QuotaActor.remote(self._output, run, self._budget_usd)
+            # Beside the driver, no worker node's death takes it along.
+            here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), False)
+            actor = QuotaActor.options(scheduling_strategy=here)
+            self._quotas = actor.remote(self._output, run, self._budget_usd)
         return ApiService(endpoint, self._quotas)
 
     def close(self) -> None:

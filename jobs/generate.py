@@ -14,6 +14,7 @@ from ..engine.generation.rehearsal import rehearse
 from ..engine.generation.reuse import reuse_notes
 from ..engine.generation.stages import Generation
 from ..engine.generation.summary import Generated, summarise
+from ..engine.generation.tables import publish
 from ..engine.progress import say
 from ..engine.store.hold import held
 from ..engine.store.ledger import spent_usd
@@ -21,6 +22,7 @@ from ..engine.store.output import Output
 from ..engine.store.tables import published_rows
 from ..engine.tally import Tally
 from ..schemas.errors import BadInput, OutOfBudget, StoppedEarly
+from ..schemas.job import Job
 from .batching import buy_in_batches
 from .loading import JobLike, load_job
 
@@ -41,6 +43,10 @@ def generate(job: JobLike, *, preview: int | None = None, redraft: bool = False)
     """
     if preview is not None and preview < 1:
         raise BadInput("--preview takes the number of samples for each character and recipe")
+    job = load_job(job)
+    if not job.generates:
+        with _read(job, preview, redraft) as generation:
+            return conclude(generation, Tally(), None)
     with replayed(job, preview=preview, redraft=redraft) as (generation, crew):
         for note in reuse_notes(generation):
             say(note)
@@ -57,7 +63,7 @@ def conclude(generation: Generation, spent: Tally, stopped: Exception | None) ->
     former = published_rows(generation.inputs.output, "samples")
     if cause and former and not any(generation.kept(*place) for place in generation.targets):
         raise kind(f"{cause}\nNo sample was finished, so the earlier run's tables still stand.")
-    generation.publish()
+    publish(generation)
     summary = summarise(generation, spent)
     if cause and summary.kept < former:
         summary.warnings.append(
@@ -71,29 +77,38 @@ def conclude(generation: Generation, spent: Tally, stopped: Exception | None) ->
 
 @contextmanager
 def replayed(
-    job: JobLike, *, preview: int | None = None, redraft: bool = False
+    job: Job, *, preview: int | None = None, redraft: bool = False
 ) -> Iterator[tuple[Generation, "Crew"]]:
     """The job as far as its journal takes it, with the output held and a crew at hand."""
-    job = load_job(job)
+    with _read(job, preview, redraft) as generation, connected():
+        from ..actors.crew import hired
+
+        with hired(generation.inputs.output, job.workers, job.budget_usd) as crew:
+            generation.advance(crew.replay)
+            if not generation.finished:
+                rehearse(generation, crew.replay)
+            yield generation, crew
+
+
+@contextmanager
+def _read(job: Job, preview: int | None, redraft: bool) -> Iterator[Generation]:
     output = replace(Output.at(job.output), preview=preview is not None)
     with held(output):
-        generation = Generation(Inputs(job, output, redraft), preview)
-        with connected():
-            from ..actors.crew import hired
-
-            with hired(output, job.workers, job.budget_usd) as crew:
-                generation.advance(crew.replay)
-                if not generation.finished:
-                    rehearse(generation, crew.replay)
-                yield generation, crew
+        yield Generation(Inputs(job, output, redraft), preview)
 
 
 def _buy(generation: Generation, crew: "Crew") -> None:
     job, output = generation.inputs.job, generation.inputs.output
-    crew.check([options.teacher or job.teacher for options in generation.inputs.recipes.values()])
+    crew.check([options.teacher or job.writer for options in generation.inputs.recipes.values()])
     if job.budget_usd is None:
         generation.advance(crew.buy)
         return
+    if not generation.attributed:
+        # Who is in the cast, and so what the rest costs, is known only after this.
+        generation.attribute(crew.buy)
+        generation.advance(crew.replay)
+        if crew.stopped:
+            return
     needed = Cost.sum(estimate(generation, crew.replay, live=True).values()).usd or 0
     left, judging = max(job.budget_usd - spent_usd(output), 0), judging_usd(generation)
     if needed + judging <= left:

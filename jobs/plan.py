@@ -7,8 +7,9 @@ from ..engine.generation.estimate import Cost, estimate
 from ..engine.generation.reuse import reuse_notes
 from ..engine.progress import duration, say
 from ..engine.store.ledger import spent_usd
+from ..engine.store.output import Output
 from .generate import replayed
-from .loading import JobLike
+from .loading import JobLike, load_job
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Plan:
 
 
 def plan(job: JobLike) -> Plan:
+    job = load_job(job)
+    if not job.generates:
+        return Plan(Cost(), {}, spent_usd(Output.at(job.output)), job.budget_usd)
     with replayed(job) as (generation, crew):
         for note in reuse_notes(generation):
             say(note)

@@ -12,6 +12,7 @@ from rolecast.engine.generation.inputs import Inputs
 from rolecast.engine.generation.rehearsal import rehearse
 from rolecast.engine.generation.stages import Generation
 from rolecast.engine.generation.summary import summarise
+from rolecast.engine.generation.tables import publish
 from rolecast.engine.shards import Desk
 from rolecast.engine.store.hold import held
 from rolecast.engine.store.output import Output
@@ -54,7 +55,7 @@ class Studio:
             self.generation = Generation(Inputs(job, self.output, redraft))
             rehearse(self.generation, self.replay)
             self.generation.advance(self.buy)
-            self.generation.publish()
+            publish(self.generation)
             return summarise(self.generation, Tally(bought=len(self.requests)))
 
     def table(self, name):

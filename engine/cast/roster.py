@@ -33,17 +33,17 @@ class Roster:
         """Their own work, then any from which the job file joins speeches to them."""
         return self._parts[character.character_id].works
 
-    def find(self, name: str, where: str = "") -> list[Character]:
+    def find(self, name: str, where: str = "", *, required: bool = True) -> list[Character]:
         """The speakers called `Name` or `Work/Name`. `where` opens the message if there is none."""
         parts = list(self._parts.values())
-        if not (found := matching(parts, name)):
+        if not (found := matching(parts, name)) and required:
             raise unknown(parts, name, where)
         everyone = dict.fromkeys([*self.speakers, *self.chosen])
         return [each for each in everyone if self._parts[each.character_id] in found]
 
     def person(self, character: Character) -> str:
         """An id that a character has in all their languages."""
-        return _character_id(self._parts[character.character_id])
+        return character_id_of(self._parts[character.character_id])
 
 
 def build_roster(reading: Reading, cast: CastSpec) -> Roster:
@@ -88,7 +88,9 @@ def list_speakers(reading: Reading, cast: CastSpec) -> Roster:
         least = 1 if cast.top and "min_speeches" not in cast.model_fields_set else cast.min_speeches
         large = set([each for each in speakers if each.speeches >= least][: cast.top])
         chosen = [each for each in speakers if each in large or cast_list[each].described]
-    versions = {one: cast_list[each] for each in chosen for one in _versions(each, cast_list[each])}
+    versions = {
+        one: cast_list[each] for each in chosen for one in versions_of(each, cast_list[each])
+    }
     by_id |= {each.character_id: part for each, part in versions.items()}
     return replace(roster, chosen=list(versions))
 
@@ -105,7 +107,7 @@ def _character(part: Part, said: list[str], work_language: str | None) -> Charac
         language = asked[0]
     aliases = {name_key(alias): alias for alias in sorted(part.aliases, reverse=True)}
     return Character(
-        character_id=_character_id(part),
+        character_id=character_id_of(part),
         name=part.name,
         work=part.work,
         language=language,
@@ -117,7 +119,7 @@ def _character(part: Part, said: list[str], work_language: str | None) -> Charac
     )
 
 
-def _versions(character: Character, part: Part) -> Iterator[Character]:
+def versions_of(character: Character, part: Part) -> Iterator[Character]:
     """Adding a language leaves the character's id alone, and so what was bought under it."""
     yield character
     for language in _languages(part.spec):
@@ -133,7 +135,7 @@ def _languages(spec: CharacterSpec) -> list[str]:
     return list({_slug(each.lower()) or each: each for each in asked}.values())
 
 
-def _character_id(part: Part) -> str:
+def character_id_of(part: Part) -> str:
     key = name_key(part.name)
     return "-".join(filter(None, [_slug(key), digest(part.work, key, size=5)]))
 

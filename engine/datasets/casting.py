@@ -9,7 +9,7 @@ from ...schemas.records import Character
 from ...schemas.sources import CharacterSpec
 from ..cast.language import detect_language
 from ..cast.parts import Part
-from ..cast.roster import _character_id, _versions
+from ..cast.roster import character_id_of, versions_of
 from ..hashing import draw
 from ..sources.names import name_key
 from ..training.selection import is_called
@@ -43,7 +43,7 @@ class Casting:
             earlier = self._new.get(found.character_id)
             if earlier and entry.speaker.language not in ("", earlier.language):
                 spec = CharacterSpec(language=entry.speaker.language)
-                *_, found = _versions(earlier, Part(earlier.work, name, spec=spec))
+                *_, found = versions_of(earlier, Part(earlier.work, name, spec=spec))
             found = self.known.get(found.character_id, found)
             self._met[key] = self._new.setdefault(found.character_id, found)
         return self._met[key]
@@ -58,7 +58,7 @@ class Casting:
     def _made(self, entry: Entry, work: str) -> Character:
         speaker = entry.speaker
         character = Character(
-            _character_id(Part(work, speaker.name)),
+            character_id_of(Part(work, speaker.name)),
             speaker.name,
             work,
             _language(entry),

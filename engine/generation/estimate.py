@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 from ...schemas.models import BATCH_DISCOUNT, ModelSpec
 from ...schemas.records import Character
+from ..attribution.shard import PARTITION as ATTRIBUTION
+from ..cast.profiles import PARTITION as PROFILE
 from ..recipes.interface import Instruction
 from ..recipes.shard import RecipeShard
-from ..shards import Run
+from ..shards import Outcome, Run
 from ..store.handouts import Handout
 from ..tally import Tally
 from .stages import Generation
@@ -75,9 +77,11 @@ class Cost:
 def estimate(generation: Generation, replay: Run, *, live: bool = False) -> dict[str, Cost]:
     """By step, for a generation that has been replayed. If `live`, `batch` is disregarded."""
     tallies: dict[str, Tally] = defaultdict(Tally)
-    models = {"profile": generation.inputs.job.teacher}
-    for outcome in generation.drafts.values():
-        tallies["profile"].add(outcome.tally)
+    models = dict.fromkeys([ATTRIBUTION, PROFILE], generation.inputs.job.writer)
+    for outcome in generation.attributions:
+        tallies[ATTRIBUTION].add(outcome.tally)
+    for outcome in _drafts(generation, replay):
+        tallies[PROFILE].add(outcome.tally)
     for pool in generation.pools.by_language.values():
         if pool.shard and pool.outcome:
             tallies["instructions"].add(pool.outcome.tally)
@@ -89,6 +93,15 @@ def estimate(generation: Generation, replay: Run, *, live: bool = False) -> dict
         tallies[shard.recipe].add(outcome.tally)
         models[shard.recipe] = shard.model
     return {step: Cost.of(models[step], tally, live) for step, tally in tallies.items()}
+
+
+def _drafts(generation: Generation, replay: Run) -> Iterable[Outcome[str | None]]:
+    if generation.attributed:
+        return generation.drafts.values()
+    inputs = generation.inputs
+    cast = dict.fromkeys(character for character, _ in generation.targets)
+    wanting = [inputs.profile_shard(each) for each in cast if not inputs.with_profile(each)]
+    return replay(wanting, "")
 
 
 def _imagined(generation: Generation) -> Iterator[tuple[tuple[Character, str], RecipeShard]]:
@@ -109,7 +122,6 @@ def _imagined(generation: Generation) -> Iterator[tuple[tuple[Character, str], R
             )
         if waits:
             stand_in = replace(character, description=character.description or _DESCRIPTION)
-            shard = inputs.shard(
-                generation.profiled.get(character, stand_in), recipe, target, instructions
-            )
+            profiled = generation.profiled.get(character) or inputs.with_profile(character)
+            shard = inputs.shard(profiled or stand_in, recipe, target, instructions)
             yield (character, recipe), replace(shard, keeps_rows=False)

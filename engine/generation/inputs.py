@@ -1,13 +1,16 @@
 """Everything that a job names, read and checked before anything is spent."""
 
 import math
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...schemas.job import Job
 from ...schemas.recipes import RecipeOptions
-from ...schemas.records import Character, Line
-from ..cast.roster import build_roster
+from ...schemas.records import Character
+from ..attribution.shard import Speakers
+from ..cast.profiles import ProfileShard, with_profile
+from ..datasets.casting import answers_to
+from ..datasets.importing import import_datasets
 from ..hashing import draw
 from ..judging.syllabus import Syllabus
 from ..recipes.catalog import find_recipe
@@ -15,12 +18,13 @@ from ..recipes.instructions import deduplicated, read_instructions
 from ..recipes.interface import Instruction
 from ..recipes.materials import Materials
 from ..recipes.shard import RecipeShard, Setting
-from ..sources.reading import read_sources
+from ..shards import Outcome
 from ..store.handouts import Handout
 from ..store.output import Output
 from ..store.pins import retire_pins
 from ..store.tables import check_replaceable
 from ..templates import Prompts
+from .casting import read_cast
 
 
 class Inputs:
@@ -28,35 +32,39 @@ class Inputs:
         self.job, self.output = job, output
         for table in ("characters", "lines", "samples", "rejects"):
             check_replaceable(output, table)
-        reading = read_sources(job.sources, job.folder, [output.root, *filter(None, [job.file])])
-        self.roster = build_roster(reading, job.cast)
-        self.recipes = job.recipes.chosen()
+        self.recipes = job.recipes.chosen() if job.generates else {}
         for name, options in self.recipes.items():
             find_recipe(name, options, job.folder)
-        self.unseen = self._unseen()
         self.own_instructions = self._own_instructions()
         if redraft:
             retire_pins(output)
         prompts = Prompts.load(output, job.prompts)
         self.setting = Setting(prompts, job.filters, job.folder, job.seed, job.splits.test)
         self.setting.screen()
-        Syllabus(job, output, self.roster.chosen)  # The judge's files, checked before spending.
-        self._materials = Materials(job.recipes, self.roster, output)
-        self._lines: dict[str, list[Line]] = defaultdict(list)
-        for line in self.roster.lines:
-            self._lines[line.work].append(line)
-        self._scripts: dict[tuple[str, ...], Handout[Line]] = {}
+        self.recast()
 
-    def script(self, character: Character) -> Handout[Line]:
-        works = self.roster.works(character)
-        if works not in self._scripts:
-            lines = [line for work in works for line in self._lines[work]]
-            self._scripts[works] = Handout.of(self.output, Line, lines)
-        return self._scripts[works]
+    def recast(self, answers: Sequence[Outcome[Speakers]] = ()) -> None:
+        """Read the sources and data sets, with the teacher's answers on who speaks."""
+        job, output, prompts = self.job, self.output, self.setting.prompts
+        self.cast = read_cast(job, output, prompts, answers)
+        self.roster = self.cast.roster
+        self.imported = import_datasets(job, output, prompts, self.roster.chosen)
+        self.unseen = self._unseen()
+        # This checks the judge's files before anything is spent.
+        Syllabus(job, output, [*self.roster.chosen, *self.imported.characters])
+        self._materials = Materials(job.recipes, self.roster, output)
 
     def target(self, character: Character, options: RecipeOptions) -> int:
         # Rounding first keeps 10 x 1.1 from becoming 12.
         return math.ceil(round(options.samples * self.roster.spec(character).weight, 6))
+
+    def with_profile(self, character: Character) -> Character | None:
+        """None if the teacher has still to draft one."""
+        return with_profile(self.output, character, self.roster.spec(character))
+
+    def profile_shard(self, character: Character) -> ProfileShard:
+        script = self.cast.scripts[character.character_id]
+        return ProfileShard(character, script, self.job.writer, self.setting.prompts)
 
     def shard(
         self,
@@ -70,11 +78,11 @@ class Inputs:
             character,
             recipe,
             options,
-            options.teacher or self.job.teacher,
+            options.teacher or self.job.writer,
             size,
             character.character_id in self.unseen,
             self.setting,
-            self.script(character),
+            self.cast.scripts[character.character_id],
             instructions,
             material=self._materials.of(character, recipe),
         )
@@ -82,7 +90,10 @@ class Inputs:
     def _unseen(self) -> set[str]:
         unseen, roster = self.job.splits.unseen, self.roster
         if isinstance(unseen, list):
-            named = (each for name in unseen for each in roster.find(name, "splits.unseen: "))
+            named: list[Character] = []
+            for name in unseen:
+                imported = any(answers_to(each, name) for each in self.imported.characters)
+                named += roster.find(name, "splits.unseen: ", required=not imported)
             return {each.character_id for each in named}
         return {
             each.character_id
@@ -92,7 +103,7 @@ class Inputs:
 
     def _own_instructions(self) -> Handout[Instruction] | None:
         options = self.job.recipes.role_gpt
-        if not options or not options.instructions:
+        if not (self.job.generates and options and options.instructions):
             return None
         read = read_instructions(Path(options.instructions))
         return Handout.of(self.output, Instruction, deduplicated(read, self.job.filters.similarity))

@@ -39,7 +39,7 @@ class Pools:
         inputs, options = self._inputs, self._inputs.recipes.get("role_gpt")
         if inputs.own_instructions or not options:
             return False
-        model = options.teacher or inputs.job.teacher
+        model = options.teacher or inputs.job.writer
         shards = [
             PoolShard(
                 language, pool.starter, size - len(pool.starter), model, options, inputs.setting

@@ -10,7 +10,6 @@ from typing import Any, get_args
 from ...schemas.models import ModelSpec
 from ...schemas.recipes import CustomRecipeOptions, Filters
 from ...schemas.requests import Reply, Request
-from ..cast.profiles import ProfileShard
 from ..recipes.pool import PoolShard
 from ..shards import Desk, Run, Shard
 from ..store.output import Output
@@ -81,11 +80,11 @@ def _rehearsals(generation: Generation) -> Iterator[_Rehearsal]:
     inputs = generation.inputs
     filters = inputs.job.filters.model_copy(update={"off": list(_BUILT_IN_FILTERS)})
     setting = replace(inputs.setting, filters=filters)
+    yield from map(_Rehearsal, inputs.cast.attribution[:1])
     cast = {character.language: character for character, _ in reversed(generation.targets)}
     for language, character in cast.items():
         if not (profiled := generation.profiled.get(character)):
-            script = inputs.script(character)
-            yield _Rehearsal(ProfileShard(character, script, inputs.job.teacher, setting.prompts))
+            yield _Rehearsal(inputs.profile_shard(character))
             profiled = replace(
                 character,
                 description=character.description or "You are a character.",

@@ -30,5 +30,5 @@ def reuse_notes(generation: Generation) -> Iterator[str]:
     if not generation.finished:
         if replayed.replayed:
             yield f"Reusing {replayed.replayed:,} stored replies."
-        if unused := unused_replies(generation, replayed):
+        if generation.attributed and (unused := unused_replies(generation, replayed)):
             yield f"{unused:,} stored replies no longer apply. They stay in the journal."

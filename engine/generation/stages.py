@@ -1,15 +1,13 @@
-"""Profiles, then instructions, then samples, each as far as a given way of running allows."""
+"""Speakers, profiles, instructions, then samples, each as far as a way of running allows."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from ...schemas.errors import BadInput
 from ...schemas.records import Character
-from ..cast.profiles import PARTITION, ProfileShard, with_profile
-from ..publishing.samples import publish_samples
+from ..attribution.shard import Speakers
+from ..cast.profiles import PARTITION
 from ..recipes.shard import Filled, RecipeShard
 from ..shards import Outcome, Run
-from ..store.tables import ROWS_A_GROUP, publish_table, to_arrow
 from ..tally import Tally
 from .inputs import Inputs
 from .pools import Pools
@@ -21,22 +19,15 @@ class Generation:
     def __init__(self, inputs: Inputs, most: int | None = None) -> None:
         self.inputs = inputs
         self.pools = Pools(inputs)
-        self.targets = {
-            (character, recipe): min(target, most or target)
-            for character in inputs.roster.chosen
-            for recipe, options in inputs.recipes.items()
-            if (target := inputs.target(character, options))
-        }
-        if not self.targets:
-            raise BadInput(
-                f"{inputs.job.file or 'the job'}: asks for no samples; give a recipe `samples` "
-                "above 0, and a character a `weight` above 0"
-            )
+        self._most = most
+        self.attributions: list[Outcome[Speakers]] = []
+        self.targets = self._targets()
         self.profiled: dict[Character, Character] = {}
         self.drafts: dict[Character, Outcome[str | None]] = {}
         self.filled: dict[tuple[Character, str], tuple[RecipeShard, Outcome[Filled]]] = {}
 
     def outcomes(self) -> Iterator[Outcome[object]]:
+        yield from self.attributions
         yield from self.drafts.values()
         yield from (pool.outcome for pool in self.pools.by_language.values() if pool.outcome)
         yield from (outcome for _, outcome in self.filled.values())
@@ -51,12 +42,26 @@ class Generation:
     def finished(self) -> bool:
         return all(outcome.finished for outcome in self.outcomes())
 
+    @property
+    def attributed(self) -> bool:
+        """Whether the teacher has said who speaks, wherever the job asks it to."""
+        return sum(each.finished for each in self.attributions) == len(self.inputs.cast.attribution)
+
     def kept(self, character: Character, recipe: str) -> int:
         _, outcome = self.filled.get((character, recipe), (None, None))
         return outcome.value.kept if outcome and outcome.value else 0
 
+    def attribute(self, run: Run) -> None:
+        if not self.attributed:
+            self.attributions = run(self.inputs.cast.attribution, "Speakers")
+            self.inputs.recast(self.attributions)
+            self.targets = self._targets()
+
     def advance(self, run: Run, scale: Callable[[int], int] = lambda target: target) -> None:
         """Work towards each shard's target, as `scale` lowers it."""
+        self.attribute(run)
+        if not self.attributed:
+            return  # The lines go into every prompt, so anything bought now would be bought again.
         self._draft(run)
         sizes: dict[str, int] = {}
         for (character, recipe), target in self.targets.items():
@@ -68,21 +73,20 @@ class Generation:
             self._fill(run, scale, everything=False)
         self._excuse_pools()
 
-    def publish(self) -> None:
-        inputs, output = self.inputs, self.inputs.output
-        cast = [self.profiled.get(character, character) for character in inputs.roster.chosen]
-        publish_table(output, "characters", [to_arrow("characters", cast)])
-        lines = inputs.roster.lines
-        chunks = (
-            lines[start : start + ROWS_A_GROUP] for start in range(0, len(lines), ROWS_A_GROUP)
-        )
-        publish_table(output, "lines", (to_arrow("lines", chunk) for chunk in chunks))
-        parts: dict[str, list[Path]] = {}
-        for shard, _ in self.filled.values():
-            if (part := shard.part(output)).exists():
-                parts.setdefault(shard.character.character_id, []).append(part)
-        ordered = [sorted(parts[character_id]) for character_id in sorted(parts)]
-        publish_samples(output, ordered, inputs.job.filters)
+    def _targets(self) -> dict[tuple[Character, str], int]:
+        inputs = self.inputs
+        targets = {
+            (character, recipe): min(target, self._most or target)
+            for character in inputs.roster.chosen
+            for recipe, options in inputs.recipes.items()
+            if (target := inputs.target(character, options))
+        }
+        if not targets and self.attributed and not inputs.job.datasets:
+            raise BadInput(
+                f"{inputs.job.file or 'the job'}: asks for no samples; give a recipe `samples` "
+                "above 0, and a character a `weight` above 0"
+            )
+        return targets
 
     def _draft(self, run: Run) -> None:
         inputs = self.inputs
@@ -92,18 +96,14 @@ class Generation:
             if not self._take_profile(character)
             and not (character in self.drafts and self.drafts[character].finished)
         ]
-        shards = [
-            ProfileShard(each, inputs.script(each), inputs.job.teacher, inputs.setting.prompts)
-            for each in wanting
-        ]
+        shards = [inputs.profile_shard(character) for character in wanting]
         for character, outcome in zip(wanting, run(shards, "Profiles"), strict=True):
             self.drafts[character] = outcome
             self._take_profile(character)
 
     def _take_profile(self, character: Character) -> bool:
         if character not in self.profiled:
-            spec, draft = self.inputs.roster.spec(character), self.drafts.get(character)
-            profiled = with_profile(self.inputs.output, character, spec)
+            profiled, draft = self.inputs.with_profile(character), self.drafts.get(character)
             if not profiled and draft and draft.value and character.description:
                 profiled = character  # The draft failed, but the user's description will do.
             if profiled:

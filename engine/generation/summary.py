@@ -39,6 +39,8 @@ class Generated:
     usd: float
     shortfalls: list[Shortfall]
     warnings: list[str]
+    attributed: int = 0
+    """The quotations whose speakers the teacher named."""
 
     def __str__(self) -> str:
         lines = [
@@ -48,6 +50,8 @@ class Generated:
             f"  rejects:  {_counts(self.rejects)}",
             f"  bought:   {self.requests:,} replies" + (f", ${self.usd:,.4f}" if self.usd else ""),
         ]
+        if self.attributed:
+            lines.append(f"  speakers: the teacher named those of {self.attributed:,} quotations")
         for short in self.shortfalls[:_SHORTFALLS_SHOWN]:
             lines.append(
                 f"Short: {short.character} ({short.work}), {short.recipe}: "
@@ -68,7 +72,7 @@ def summarise(generation: Generation, spent: Tally) -> Generated:
         for (each, recipe), target in generation.targets.items()
         if (kept := by_shard[each.character_id, recipe]) < target
     ]
-    warnings = []
+    warnings = list(generation.inputs.imported.warnings)
     if by_split.get("train") and not by_split.get("test"):
         warnings.append("the test split is empty; raise splits.test or the samples, to judge on it")
     for language in sorted({character.language for character in generation.profiled}):
@@ -85,6 +89,7 @@ def summarise(generation: Generation, spent: Tally) -> Generated:
         usd=spent.usd,
         shortfalls=sorted(shortfalls, key=lambda short: short.kept / short.target),
         warnings=warnings,
+        attributed=generation.inputs.cast.attributed,
     )
 
 

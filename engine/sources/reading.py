@@ -98,7 +98,9 @@ def _read_file(path: Path, source: Source, file: str) -> Parsed:
         raise BadInput(f"{file}: {error.strerror}; check the file and its permissions") from None
     except Unreadable as error:
         raise BadInput(f"{file}{f':{error.line}' if error.line else ''}: {error}") from None
-    if not parsed.speech_share and not any(script.descriptions for script in parsed.scripts):
+    if not parsed.speech_share and not any(
+        script.descriptions or script.quotations for script in parsed.scripts
+    ):
         raise BadInput(
             f"{file}: no dialogue found; give each speech its speaker, as in `NAME: words`, "
             f"or name the source's `format` in the job file if it is not `{parsed.format}`"

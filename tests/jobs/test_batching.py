@@ -11,6 +11,7 @@ import pytest
 from rolecast.engine.generation.estimate import Cost, estimate
 from rolecast.engine.generation.inputs import Inputs
 from rolecast.engine.generation.stages import Generation
+from rolecast.engine.generation.tables import publish
 from rolecast.engine.store.hold import held
 from rolecast.engine.store.journal import Journal, read_records
 from rolecast.engine.store.ledger import spent_usd
@@ -53,7 +54,7 @@ class Run(Studio):
             self.generation = Generation(Inputs(job, self.output))
             self.generation.advance(self.replay)
             buy_in_batches(self.generation, self)
-            self.generation.publish()
+            publish(self.generation)
         return self.stopped and str(self.stopped)
 
     def check(self, models):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import polars as pl
 import psutil
@@ -41,6 +42,16 @@ def unbroken(tmp_path_factory, ray_cluster):
 def job(folder, provider, teacher=None, **keys):
     teacher = {"model": "fake", "base_url": provider.url} | (teacher or {})
     return write_job(folder, **{"teacher": teacher, "recipes": RECIPES, "workers": 1} | keys)
+
+
+def journal_writers(folder):
+    """Those of this test run's own processes that have a segment open."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if any(str(folder / "out" / "journal") in file.path for file in child.open_files()):
+                found.append(child)
+    return found
 
 
 def wait_until(condition):
@@ -113,10 +124,9 @@ def test_a_killed_worker_is_replaced(tmp_path, provider, unbroken):
 
     def kill_the_worker(body):
         if len(provider.requests) == 100:
-            for child in psutil.Process().children(recursive=True):
-                if any(str(tmp_path) in file.path for file in child.open_files()):
-                    killed.append(child)
-                    child.kill()
+            killed.extend(journal_writers(tmp_path))
+            for worker in killed:
+                worker.kill()
 
     provider.respond = kill_the_worker
     generate(job(tmp_path, provider, {"concurrency": 4}))
@@ -143,6 +153,25 @@ def test_ctrl_c_publishes_exits_3_and_loses_no_reply(tmp_path, provider, unbroke
     provider.latency = 0
     generate(path)
     assert len(provider.requests) == unbroken[1]
+    assert read(tmp_path, "samples").equals(read(unbroken[0], "samples"))
+
+
+def test_two_kills_and_a_torn_record_cost_only_what_was_in_flight(
+    tmp_path, provider, unbroken, ray_cluster
+):
+    provider.latency = 0.03
+    path = job(tmp_path, provider, {"concurrency": 4})
+    environment = os.environ | {"RAY_ADDRESS": ray_cluster}
+    for share in (0.2, 0.8):
+        with subprocess.Popen([*COMMAND, "generate", path], env=environment, stderr=-3) as run:
+            wait_until(lambda: len(provider.requests) > share * unbroken[1])  # noqa: B023
+            for process in [*journal_writers(tmp_path), run]:
+                process.kill()
+    segment = max((tmp_path / "out" / "journal").rglob("*.jsonl"), key=lambda each: each.name)
+    segment.write_bytes(segment.read_bytes()[:-9])
+    provider.latency = 0
+    assert generate(path).requests <= 0.2 * unbroken[1] + 2 * 4 + 1
+    assert len(provider.requests) <= unbroken[1] + 2 * 4 + 1
     assert read(tmp_path, "samples").equals(read(unbroken[0], "samples"))
 
 

@@ -1,0 +1,47 @@
+"""Calling a function in a new Python, so that the memory it takes goes back to the system.
+
+`multiprocessing` would run the user's own script again, or fork a process that has Ray's threads.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any, TypeVar
+
+from ..schemas.errors import BadInput
+
+Value = TypeVar("Value")
+
+
+def call_apart(function: Callable[..., Value], *arguments: Any) -> Value:
+    """`BadInput` and `OSError` are raised here as they were there."""
+    ended = subprocess.run(
+        [sys.executable, "-P", "-m", __name__],
+        input=pickle.dumps((function, arguments)),
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        check=True,
+    )
+    value, error = pickle.loads(ended.stdout)
+    if error:
+        raise error
+    return value
+
+
+def _answer() -> None:
+    function, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        with redirect_stdout(sys.stderr):
+            answer = function(*arguments), None
+    except (BadInput, OSError) as error:
+        answer = None, error
+    except KeyboardInterrupt:
+        sys.exit(130)  # The caller got it too, and tells the user.
+    pickle.dump(answer, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _answer()

@@ -1,0 +1,79 @@
+import json
+
+import pytest
+
+from rolecast.engine.generation import casting
+from rolecast.engine.generation.estimate import estimate
+from rolecast.engine.generation.inputs import Inputs
+from rolecast.engine.generation.stages import Generation
+from rolecast.engine.store.hold import held
+from rolecast.engine.store.output import Output
+from rolecast.jobs import generate, load_job, plan
+from rolecast.schemas import BadInput
+from tests.engine.attribution.test_attribution import BOOK, TRUTH, knowing
+from tests.studio import Studio, read, write_job
+
+RECIPES = {"role_gpt": {"samples": 3, "references": 1}}
+ATTRIBUTING = {"recipes": RECIPES, "cast": {"attribution": "teacher", "min_speeches": 2}}
+
+
+def chat(name, question, reply):
+    turns = [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
+    return json.dumps({"character": name, "messages": turns}) + "\n"
+
+
+def test_the_cast_is_chosen_after_the_teacher_has_named_the_speakers(tmp_path):
+    (tmp_path / "book.txt").write_text(BOOK)
+    studio = Studio(tmp_path, lambda each: knowing(TRUTH)(each) if "[1]" in str(each) else None)
+    made = studio.generate(**ATTRIBUTING)
+    assert (made.attributed, made.kept) == (3, 6)
+    assert studio.table("characters")["name"].to_list() == ["Mr. Tarn", "Odile"]
+    assert studio.table("lines").filter(speaker="Jory")["text"].to_list() == ["Only me."]
+    assert studio.generate(**ATTRIBUTING).requests == 0
+
+
+def test_nothing_else_is_asked_for_until_the_speakers_are_known_but_all_is_planned(tmp_path):
+    (tmp_path / "book.txt").write_text(BOOK)
+    keys = ATTRIBUTING | {"cast": {"attribution": "teacher", "min_speeches": 1}}
+    job, studio = load_job(write_job(tmp_path, **keys)), Studio(tmp_path)
+    studio.output = Output.at(job.output)
+    with held(studio.output):
+        generation = Generation(Inputs(job, studio.output))
+        generation.advance(studio.replay)
+        assert generation.tally().missing == 2
+        costs = estimate(generation, studio.replay)
+    requests = {step: cost.requests for step, cost in costs.items()}
+    assert requests == {"attribution": 2, "profile": 2, "role_gpt": 6}
+
+
+def test_large_sources_are_read_in_another_process_with_the_same_result(tmp_path, monkeypatch):
+    here, apart = Studio(tmp_path / "here"), Studio(tmp_path / "apart")
+    here.generate(recipes=RECIPES)
+    monkeypatch.setattr(casting, "_MOST_BYTES_READ_HERE", 0)
+    monkeypatch.delattr(casting, "read_sources")
+    apart.generate(recipes=RECIPES)
+    for table in ("characters", "lines", "samples"):
+        assert apart.table(table).equals(here.table(table))
+    with pytest.raises(BadInput, match="did you mean 'Brine'"):
+        apart.generate(recipes=RECIPES, cast={"names": ["Brin"]})
+
+
+def test_a_job_of_data_sets_alone_needs_no_teacher(tmp_path):
+    (tmp_path / "chats.jsonl").write_text(chat("Ada", "Is it high?", "Very."))
+    (tmp_path / "job.yaml").write_text("{output: out, datasets: [chats.jsonl]}")
+    assert plan(tmp_path / "job.yaml").total.requests == 0
+    assert generate(tmp_path / "job.yaml").kept == 1
+    assert read(tmp_path, "characters")["name"].to_list() == ["Ada"]
+    assert read(tmp_path, "lines").is_empty()
+
+
+def test_imported_rows_join_a_generated_character_and_take_their_profile(tmp_path):
+    rows = chat("Brine", "Is it high?", "Very.") + chat("Ada", "Is it low?", "Quite.")
+    (tmp_path / "chats.jsonl").write_text(rows)
+    studio = Studio(tmp_path)
+    keys = {"cast": {"names": ["Brine"]}, "splits": {"unseen": ["Ada"]}}
+    studio.generate(recipes=RECIPES, datasets=["chats.jsonl"], **keys)
+    samples = studio.table("samples")
+    assert samples.filter(character="Ada")["split"].to_list() == ["unseen"]
+    brine = samples.filter(character="Brine")["messages"].to_list()
+    assert (len(brine), len({messages[0]["content"] for messages in brine})) == (4, 1)
