@@ -3,6 +3,7 @@
 from .cast import cast
 from .chat import chat
 from .demo import demo
+from .export import export
 from .filter import filter_file
 from .generate import generate
 from .init import init
@@ -18,6 +19,7 @@ __all__ = [
     "cast",
     "chat",
     "demo",
+    "export",
     "filter_file",
     "generate",
     "init",

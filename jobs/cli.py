@@ -15,6 +15,7 @@ from ..schemas.job import Job
 from .cast import cast, cast_json, cast_text
 from .chat import chat
 from .demo import CAVEAT, FOLDER, demo_job
+from .export import DTYPES, FORMATS, export
 from .filter import filter_file, render_filtered
 from .generate import generate
 from .init import init
@@ -194,6 +195,21 @@ def _status(job: JobFile, as_json: AsJson = False, overrides: Overrides = []) ->
     """Show progress and spending, from the output's files."""
     found = status(load_job(job, overrides))
     print(json.dumps(asdict(found), indent=2, default=str) if as_json else found)
+
+
+@app.command("export")
+def _export(
+    job: JobFile,
+    format: Annotated[str, typer.Option(help=f"One of {', '.join(FORMATS)}.")],
+    output: Annotated[str, typer.Option(metavar="PATH", help="The folder to write.")],
+    student: Annotated[str | None, typer.Option(help="merged: which student.")] = None,
+    character: Annotated[str | None, typer.Option(help="merged: Name or Work/Name.")] = None,
+    dtype: Annotated[str | None, typer.Option(help=f"merged: {', '.join(DTYPES)}.")] = None,
+    overrides: Overrides = [],
+) -> None:
+    """Write the samples, cards or a merged model for other programs."""
+    loaded = load_job(job, overrides)
+    print(export(loaded, format, output, student=student, character=character, dtype=dtype))
 
 
 @app.command("filter")
