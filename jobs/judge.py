@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pyarrow.parquet as pq
-
 from ..cluster.connect import connected
 from ..engine.judging.answering import AnswerShard
 from ..engine.judging.candidates import Candidate, gather_candidates
@@ -19,7 +17,7 @@ from ..engine.progress import say
 from ..engine.shards import Outcome, Shard
 from ..engine.store.hold import held
 from ..engine.store.output import Output
-from ..engine.store.tables import publish_table, table_files
+from ..engine.store.tables import publish_table, read_part, table_files
 from ..engine.tally import Tally
 from ..schemas.errors import StoppedEarly
 from ..schemas.job import Job
@@ -65,12 +63,14 @@ def _judge(job: Job, output: Output, folder: Path) -> Summary:
         answered = _in_turns(crew, _turns(rounds, sittings), [*contests, *ratings])
         judged = crew.run(contests, "Verdicts")
         outcomes = [*written, *answered, *judged, *crew.run(ratings, "Ratings")]
-        parts = (pq.read_table(one.part) for one in [*answers, *contests, *sittings, *ratings])
+        parts = (
+            read_part(one.part).to_arrow() for one in [*answers, *contests, *sittings, *ratings]
+        )
         publish_table(output, "scores", parts)
         partial = not all(outcome.finished for outcome in outcomes)
         warnings = [*_reuse(outcomes), *evaluations.warnings]
-        if contests or ratings:
-            warnings += _doubts(candidates, judge_model(job), judged)
+        if (contests or ratings) and (model := judge_model(job)):
+            warnings += _doubts(candidates, model, judged)
         summary = summarise(
             output, job.judge, candidates, len(questions), partial=partial, warnings=warnings
         )
@@ -98,17 +98,15 @@ def _turns(
 def _in_turns(
     crew: "Crew", turns: Sequence[tuple[str, Sequence[Shard[Any]]]], later: Sequence[Shard[Any]]
 ) -> list[Outcome[Any]]:
-    """Replay all, then buy for one labelled turn after another. Outcomes come in order."""
+    """Run one labelled turn after another, once all the models that are still needed answer."""
     shards = [shard for _, turn in turns for shard in turn]
-    outcomes = dict(zip(map(id, shards), crew.replay(shards), strict=True))
-    due = {id(shard): shard for shard in shards if not outcomes[id(shard)].finished}
-    if due and not crew.stopped:
-        # A wrong key for the judge should not come to light after an hour of answering.
-        crew.check([model for shard in [*due.values(), *later] for model in shard.models])
-    for label, turn in turns:
-        if wanting := [shard for shard in turn if id(shard) in due]:
-            outcomes.update(zip(map(id, wanting), crew.buy(wanting, label), strict=True))
-    return list(outcomes.values())
+    stored = crew.replay(shards)
+    due = [shard for shard, outcome in zip(shards, stored, strict=True) if not outcome.finished]
+    if crew.stopped or not due:
+        return stored
+    # A wrong key for the judge should not come to light after an hour of answering.
+    crew.check([model for shard in [*due, *later] for model in shard.models])
+    return [outcome for label, turn in turns for outcome in crew.run(turn, label)]
 
 
 def _reuse(outcomes: Sequence[Outcome[Any]]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The job file's `judge`."""
 
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_serializer
@@ -7,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from .evaluations import Interviews, Motivation, Personality
 from .models import ModelSpec, Sampling
 from .section import JobPath, Section
+from .students import RetrievalOrOff
 
 _EVALUATIONS = ("interviews", "personality", "motivation")
 CandidateName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
@@ -19,15 +21,29 @@ class AnswerFile(Section):
     """JSON Lines: `reply`, with a sample's `sample_id` or else its `character` and `question`."""
 
 
+class CandidateModel(ModelSpec):
+    """A candidate that is asked."""
+
+    retrieval: RetrievalOrOff = None
+    """Ask it with retrieved examples in place of the system instruction."""
+
+    @cached_property
+    def key(self) -> str:
+        # One loaded model serves both ways of asking, and judges too if it is the judge.
+        return self.model_dump_json(exclude={"sampling", "extra_body", "retrieval"})
+
+
 def _model_or_file(data: Any, info: ValidationInfo) -> Any:
     # Chosen here so that a mistake gets one message, not one for each side of the union.
-    if isinstance(data, ModelSpec | AnswerFile):
+    if isinstance(data, CandidateModel | AnswerFile):
         return data
-    kind = AnswerFile if isinstance(data, dict) and "answers" in data else ModelSpec
+    if isinstance(data, ModelSpec):
+        data = data.model_dump(exclude_unset=True)
+    kind = AnswerFile if isinstance(data, dict) and "answers" in data else CandidateModel
     return kind.model_validate(data, context=info.context)
 
 
-CandidateSpec = Annotated[ModelSpec | AnswerFile, BeforeValidator(_model_or_file)]
+CandidateSpec = Annotated[CandidateModel | AnswerFile, BeforeValidator(_model_or_file)]
 
 
 class Rouge(Section):

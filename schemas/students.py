@@ -3,9 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
 
-from .section import Section, job_folder
+from .models import find_weights
+from .section import Section
 
 # RoleLLM's rank and rate are second-hand; the rest are as published.
 PRESETS: dict[str, dict[str, Any]] = {
@@ -24,6 +32,23 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "role_personality": {"rank": 8, "epochs": 3},
 }
+
+
+class Retrieval(Section):
+    """Prompting with the character's own exchanges, retrieved from the script for each question."""
+
+    examples: int = Field(default=5, gt=0)
+    keep_instruction: bool = False
+    """Keep the description and catchphrases too. Otherwise the system prompt only names them."""
+
+
+RetrievalOrOff = Annotated[
+    Retrieval | None,
+    BeforeValidator(
+        lambda data: ({} if data else None) if isinstance(data, bool) else data,
+        json_schema_input_type=Retrieval | bool | None,
+    ),
+]
 
 
 class Student(Section):
@@ -50,6 +75,8 @@ class Student(Section):
     """Give each language an equal share of an epoch, by repeating the rarer ones' samples."""
     thoughts: bool = True
     """Whether it learns the character's `<thought>` passages, or only what they say."""
+    retrieval: RetrievalOrOff = None
+    """Train and ask it with retrieved examples in place of the system instruction."""
     held_out: float = Field(default=0.05, ge=0, le=0.5)
     """The share of `train`, up to about 500 samples, that is kept back to measure loss on."""
     max_length: int = Field(default=2048, ge=16)
@@ -91,7 +118,7 @@ class Student(Section):
 
     @property
     def weights(self) -> str:
-        """What to hand to transformers: a folder's absolute path, or else the name."""
+        """As `ModelSpec.weights`."""
         return str(self._folder or self.model)
 
     @model_validator(mode="before")
@@ -103,9 +130,7 @@ class Student(Section):
 
     @model_validator(mode="after")
     def _find_folder(self, info: ValidationInfo) -> Self:
-        folder = job_folder(info) / Path(self.model).expanduser()
-        if self._folder is None and folder.is_dir():
-            self._folder = folder.absolute()
+        self._folder = self._folder or find_weights(self.model, info)
         return self
 
 

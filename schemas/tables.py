@@ -76,6 +76,7 @@ SCORES = _table(
     words=_INT,
     truncated=pa.bool_(),
     explanation=_TEXT,
+    prompt_tokens=_INT,
 )
 
 TABLES = {

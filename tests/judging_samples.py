@@ -1,13 +1,22 @@
 """A small generated output, a judge with an ear, and a quickly trained student."""
 
+import asyncio
 import json
 import re
+import sys
+from contextlib import nullcontext
+from importlib import import_module
+from types import SimpleNamespace
+
+import polars as pl
 
 from rolecast.engine.hashing import digest
+from rolecast.engine.shards import Desk
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import publish_table, to_arrow
 from rolecast.schemas.job import Job
 from rolecast.schemas.records import Character, Line, Sample
+from rolecast.schemas.requests import Reply
 
 HABITS = {"Ada": "indeed", "Bo": "matey"}
 
@@ -84,6 +93,59 @@ def respond(model, messages):
 
 def shown_replies(messages):
     return dict(re.findall(r"<reply (\w)>\n(.*?)\n</reply", messages[-1]["content"], re.S))
+
+
+class Crew:
+    """`respond(model, text, request)` is given the whole prompt as one text."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.output, self.stopped = folder, Output.at(folder / "out"), None
+        self.keys = {}
+        self.command = import_module("rolecast.jobs.judge")
+        monkeypatch.setattr(self.command, "connected", nullcontext)
+        stand_in = SimpleNamespace(hired=lambda *_: nullcontext(self))
+        monkeypatch.setitem(sys.modules, "rolecast.actors.crew", stand_in)
+
+    def judge(self, respond, **keys):
+        self.respond, self.asked, self.turns = respond, [], []
+        job = make_job(self.folder, candidates=["good"], judge={"sample": 0} | keys, **self.keys)
+        return self.command.judge(job)
+
+    def of(self, model):
+        return [text for name, text in self.asked if name == model]
+
+    def scores(self, **where):
+        return pl.read_parquet(self.output.table("scores")).filter(**where)
+
+    def write(self, *rows):
+        (self.folder / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return "own.jsonl"
+
+    def check(self, models):
+        pass
+
+    def replay(self, shards):
+        return [asyncio.run(Desk(self.output, None).work(shard)) for shard in shards]
+
+    def buy(self, shards, label):
+        self.turns.append({model.model for shard in shards for model in shard.models})
+        outcomes = [asyncio.run(Desk(self.output, self._backend).work(one)) for one in shards]
+        for shard, outcome in zip(shards, outcomes, strict=True):
+            assert outcome.stop or outcome.tally.done == shard.size
+        return outcomes
+
+    run = buy
+
+    def _backend(self, model):
+        async def complete(request, lane):
+            text = "\n".join(turn["content"] for turn in request.messages)
+            self.asked.append((model.model, text))
+            reply = self.respond(model.model, text, request)
+            if isinstance(reply, Reply):
+                return reply
+            return Reply(reply if isinstance(reply, str) else json.dumps(reply))
+
+        return SimpleNamespace(complete=complete)
 
 
 def train_here(job):

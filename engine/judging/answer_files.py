@@ -44,6 +44,19 @@ def read_answers(path: Path, output: Output) -> tuple[dict[str, str], int]:
     return replies, strays
 
 
+def baseline_answers(output: Output) -> dict[str, dict[str, str]]:
+    """The replies that ready-made data came with, by their name and then by sample id."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    rows = held_out(output).filter(pl.col("meta").str.contains('"baselines"', literal=True))
+    for sample, meta in rows.select("id", "meta").collect().iter_rows():
+        given = orjson.loads(meta).get("baselines")
+        # A user's recipe may keep anything in `meta`.
+        for name, reply in given.items() if isinstance(given, dict) else ():
+            if isinstance(reply, str):
+                found[name][sample] = reply
+    return dict(sorted(found.items()))
+
+
 def json_lines(path: Path, what: str, key: str, form: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line's number. `key` is where the job file names the file."""
     try:

@@ -8,16 +8,17 @@ from pathlib import Path
 from ...schemas.judge import Rouge
 from ...schemas.models import ModelSpec
 from ...schemas.records import Rejection
+from ...schemas.students import Retrieval
 from ..shards import Desk
 from ..store.tables import to_arrow, write_part
-from ..teachers.teacher import Rejected, Teacher
+from ..teachers.teacher import Rejected
 from ..text import spoken, words
+from .players import Player, Said
 from .questions import Question, read_questions
 from .rouge import rouge_l
 from .scores import Score
 from .together import run_together
 
-ANSWER_TOKENS = 256
 # No recipe can have this name, so the teacher's answer is a draw of its own, never a reference.
 _SLOT = "judge.answers"
 
@@ -30,6 +31,7 @@ class AnswerShard:
     character_id: str
     ids: list[str]
     source: ModelSpec | dict[str, str]
+    retrieval: Retrieval | None
     rouge: Rouge
     part: Path
 
@@ -43,35 +45,32 @@ class AnswerShard:
 
     async def run(self, desk: Desk) -> None:
         if isinstance(self.source, ModelSpec):
-            step = partial(self._ask, desk, desk.teacher(self.source, self.character_id, _SLOT))
+            who = self.character_id, _SLOT, f"candidate {self.candidate}"
+            step = partial(self._ask, Player(desk, self.source, *who, self.retrieval))
         else:
             step = partial(self._look_up, self.source)
         questions = read_questions(desk.output, self.character_id, self.ids)
         rows = await run_together([partial(step, question) for question in questions], desk.tally)
         write_part(self.part, to_arrow("scores", rows))
 
-    async def _ask(self, desk: Desk, model: Teacher, question: Question) -> list[Score]:
-        step, truncated = f"candidate {self.candidate}", False
+    async def _ask(self, player: Player, question: Question) -> list[Score]:
+        prompt = player.prompt(question.prompt, question.evidence, question.references)
         try:
-            reply = await model.ask(question.prompt, slot=_SLOT, max_tokens=ANSWER_TOKENS)
+            return self._scored(question, await player.say(prompt))
         except Rejected as rejected:
-            reply, truncated = rejected.text, rejected.rejection.reason == "truncated"
-            if not (truncated and reply.strip()):
-                desk.tally.fail(step, rejected.rejection, reply)
-                return self._failed(question, rejected.rejection)
-        desk.tally.passed[step] += 1
-        return self._scored(question, reply.strip(), truncated)
+            return self._failed(question, rejected.rejection)
 
     async def _look_up(self, replies: dict[str, str], question: Question) -> list[Score]:
         if reply := replies.get(question.id, "").strip():
-            return self._scored(question, reply, truncated=False)
+            return self._scored(question, Said(reply))
         return self._failed(question, Rejection("empty" if question.id in replies else "missing"))
 
-    def _scored(self, question: Question, reply: str, truncated: bool) -> list[Score]:
+    def _scored(self, question: Question, reply: Said) -> list[Score]:
         row = partial(Score, **question.columns, candidate=self.candidate, metric="rouge_l")
         # The tags alone would match, and reward the form of a reply that shares no word.
-        said = spoken(reply)
-        row = partial(row, reply=reply, words=len(words(said)), truncated=truncated)
+        said = spoken(reply.text)
+        row = partial(row, reply=reply.text, words=len(words(said)), truncated=reply.truncated)
+        row = partial(row, prompt_tokens=reply.prompt_tokens)
         return [
             row(dimension=dimension, value=rouge_l(said, [*map(spoken, references)], self.rouge))
             for dimension, references in question.targets.items()

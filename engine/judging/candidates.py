@@ -10,7 +10,9 @@ from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.judge import AnswerFile
 from ...schemas.models import ModelSpec, Sampling
+from ...schemas.students import Retrieval
 from ..store.output import Output
+from ..training.retrieved import check_retrievable
 from ..training.selection import characters_in_train
 from ..training.students import (
     base_model,
@@ -19,7 +21,7 @@ from ..training.students import (
     training_records,
     tuned_model,
 )
-from .answer_files import read_answers
+from .answer_files import baseline_answers, read_answers
 
 Role = Literal["student", "base", "teacher", "model", "file"]
 
@@ -35,31 +37,46 @@ class Candidate:
     replies: dict[str, str] | None = None
     opponent: str | None = None
     warnings: tuple[str, ...] = ()
+    retrieval: Retrieval | None = None
 
 
 def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list[Candidate]:
-    """Students, each before its base, then the teacher, then those whom the job file names."""
+    """Students, each before its base, then the teacher, baselines and the job file's own."""
     cast = questions["character_id"].unique().sort().to_list()
     found: list[Candidate] = []
-    bases: dict[str, str] = {}
+    bases: dict[tuple[str, Retrieval | None], str] = {}
     for name, student in job.students.items():
         base = _answering(base_model(student), job)
-        is_new = base.key not in bases
-        opponent = bases.setdefault(base.key, f"{name}-base")
-        found.append(replace(_student(job, output, name, questions), opponent=opponent))
+        asked = base.key, student.retrieval
+        is_new = asked not in bases
+        opponent = bases.setdefault(asked, f"{name}-base")
+        tuned = _student(job, output, name, questions)
+        found.append(replace(tuned, opponent=opponent, retrieval=student.retrieval))
         if is_new:
-            found.append(Candidate(opponent, "base", student.model, dict.fromkeys(cast, base)))
-    if job.judge.include_teacher:
+            models = dict.fromkeys(cast, base)
+            found.append(
+                Candidate(opponent, "base", student.model, models, retrieval=student.retrieval)
+            )
+    if job.teacher and job.judge.include_teacher:
         teacher = _answering(without_style(job.teacher), job)
         found.append(Candidate("teacher", "teacher", teacher.model, dict.fromkeys(cast, teacher)))
+    for name, replies in baseline_answers(output).items():
+        if any(name == other.name for other in found):
+            raise BadInput(
+                f"students.{name}: the data has baseline answers of that name; rename it"
+            )
+        if name not in job.judge.candidates:
+            found.append(Candidate(name, "file", "datasets", {}, replies))
     for name, spec in job.judge.candidates.items():
         if any(name == other.name for other in found):
             raise BadInput(f"judge.candidates.{name}: another candidate has that name; rename it")
         if isinstance(spec, AnswerFile):
             found.append(_file(name, Path(spec.answers), output))
         else:
+            if spec.retrieval:
+                check_retrievable(output, f"judge.candidates.{name}")
             models = dict.fromkeys(cast, _answering(spec, job))
-            found.append(Candidate(name, "model", spec.model, models))
+            found.append(Candidate(name, "model", spec.model, models, retrieval=spec.retrieval))
     _refuse_namesakes(found)
     return _paired(found, job.judge.opponent)
 
@@ -132,10 +149,10 @@ def _refuse_namesakes(found: list[Candidate]) -> None:
             key = model.weights, model.revision, model.adapter
             first, there = seen.setdefault(key, (candidate.name, place))
             if there != place:
+                remedy = "give the endpoint's a `revision`, any label, to tell their replies apart"
                 raise BadInput(
                     f"the candidates {first} and {candidate.name} name the model '{model.model}' "
-                    "in different places; give the endpoint's a `revision`, any label, to tell "
-                    "their replies apart"
+                    f"in different places; {remedy if '://' in there + place else 'keep one'}"
                 )
 
 
@@ -143,7 +160,7 @@ def _paired(found: list[Candidate], opponent: str | None) -> list[Candidate]:
     if not found:
         raise BadInput(
             "there is nobody to judge; add a student or judge.candidates, "
-            "or set judge.include_teacher: true"
+            "or a teacher with judge.include_teacher: true"
         )
     names = [candidate.name for candidate in found]
     if opponent is not None and opponent not in names:

@@ -6,14 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from ...schemas.judge import JudgeSpec
 from ...schemas.models import ModelSpec
 from ...schemas.records import Character
 from ..hashing import draw
 from ..shards import Desk
-from ..store.tables import to_arrow, write_part
+from ..store.tables import read_part, to_arrow, write_part
 from ..templates import Prompts
 from .questions import Question, read_questions
 from .scores import Score
@@ -88,7 +86,7 @@ class ContestShard:
     def _replies(self) -> dict[str, dict[str, str]]:
         replies: dict[str, dict[str, str]] = {}
         for part in self.answers:
-            rows = pl.read_parquet(part, columns=["sample_id", "candidate", "reply"], glob=False)
+            rows = read_part(part, ["sample_id", "candidate", "reply"])
             for sample, candidate, reply in rows.drop_nulls().iter_rows():
                 replies.setdefault(sample, {})[candidate] = reply
         return replies
@@ -144,6 +142,4 @@ async def _ranked(referee: Referee, question: Question, replies: list[str]) -> V
     different = list(dict.fromkeys(replies))
     if len(different) == 1:
         return Verdict(different, _IDENTICAL)
-    # Only a question of fact gets a reference: on style it would reward copying the teacher.
-    reference = question.references[0] if "spe" in question.targets else None
-    return await referee.rank(different, question.prompt, reference)
+    return await referee.rank(different, question.prompt, question.facts)

@@ -4,8 +4,6 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-import polars as pl
-
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec, Sampling
@@ -15,10 +13,11 @@ from ..store.tables import scan_table
 from ..teachers.local.chat_format import prompt_ids
 from ..teachers.local.loading import load_model, load_tokenizer
 from ..text import storable
+from ..training.retrieved import Prompter, check_retrievable, instruction
 from ..training.selection import is_called
 from ..training.students import base_model, training_records, tuned_model
-from .answering import ANSWER_TOKENS
 from .candidates import staleness
+from .players import ANSWER_TOKENS
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Part:
 
     name: str
     system: str
+    prompter: Prompter | None
     player: str
     model: ModelSpec
     warning: str | None = None
@@ -49,19 +49,18 @@ def find_part(job: Job, output: Output, character: str | None, player: str | Non
         learnt = {member.character_id for record in records for member in record.characters}
         cast = [member for member in cast if member[0] in learnt] or cast
     character_id, called, _ = cast[0] if character is None else _named(cast, character)
-    # A sample's own prompt is what the student saw; a template may have changed since. Some
-    # recipes add a scene to it, so the shortest is the plain one.
-    samples = scan_table(output, "samples").filter(character_id=character_id)
-    prompts = samples.select(pl.col("messages").list.first().struct.field("content")).unique()
-    system = min(prompts.collect()["content"].sort(), key=len)
+    system, prompter = instruction(output, character_id), None
+    if student.retrieval:
+        check_retrievable(output, f"students.{name}")
+        prompter = Prompter(output, character_id, student.retrieval, student.max_length)
     if name != player:
-        return Part(called, system, player, base_model(student))
+        return Part(called, system, prompter, player, base_model(student))
     model = tuned_model(output, name, student, character_id)
     if model is None:
         raise BadInput(
             f"the student '{name}' has no adapter for {called}; choose a character it learnt"
         )
-    return Part(called, system, player, model, staleness(job, output, name))
+    return Part(called, system, prompter, player, model, staleness(job, output, name))
 
 
 class Conversation:
@@ -82,9 +81,8 @@ class Conversation:
         """The reply in pieces. One that is cut short is remembered as far as it came."""
         from ..teachers.local.streaming import stream_reply
 
-        system = Message(role="system", content=self.part.system)
         turns = [*self._turns, Message(role="user", content=storable(said))]
-        while (length := len(prompt_ids(self._tokenizer, [system, *turns]))) > self._room:
+        while (length := len(prompt_ids(self._tokenizer, self._prompt(turns)))) > self._room:
             if len(turns) == 1:
                 raise BadInput(
                     f"with the system prompt that turn takes {length} tokens, and the model has "
@@ -94,7 +92,7 @@ class Conversation:
         pieces = []
         try:
             for piece in stream_reply(
-                self._model, self._tokenizer, [system, *turns], self._sampling
+                self._model, self._tokenizer, self._prompt(turns), self._sampling
             ):
                 pieces.append(piece)
                 yield piece
@@ -103,6 +101,11 @@ class Conversation:
 
     def forget(self) -> None:
         self._turns = []
+
+    def _prompt(self, turns: list[Message]) -> list[Message]:
+        system, prompter = self.part.system, self.part.prompter
+        chat = [Message(role="system", content=system), *turns] if system else turns
+        return prompter.prompt(chat) if prompter else chat
 
 
 def _cast(output: Output) -> list[tuple[str, str, str]]:
@@ -120,7 +123,9 @@ def _named(cast: list[tuple[str, str, str]], wanted: str) -> tuple[str, str, str
     if len(found) == 1:
         return found[0]
     if found:
-        each = " or ".join(f"'{work}/{name}'" for _, name, work in found)
+        # One character in two languages differs only by id.
+        by_work = len({work for *_, work in found}) == len(found)
+        each = " or ".join(f"'{work}/{name}'" if by_work else f"'{id}'" for id, name, work in found)
         raise BadInput(f"several characters are called '{wanted}'; write {each}")
     names = [name for _, name, _ in cast]
     near = get_close_matches(wanted, names, n=1)

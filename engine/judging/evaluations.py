@@ -6,7 +6,9 @@ from pathlib import Path
 import orjson
 import polars as pl
 
+from ...schemas.errors import BadInput
 from ...schemas.job import Job
+from ...schemas.models import ModelSpec
 from ..hashing import digest
 from ..shards import Outcome
 from ..store.output import Output
@@ -39,8 +41,15 @@ class Evaluations:
         self._probes: list[tuple[Subject, list[Probe]]] = []
         self.warnings: list[str] = []
         self.writers: list[MotiveShard] = []
+        self._judge = judge_model(job)
         if job.judge.interviews or job.judge.personality or job.judge.motivation:
-            self._prepare(output, dict(questions.select("character_id", "split").rows()))
+            if not self._judge:
+                raise BadInput(
+                    "judge: interviews, personality and motivation need a model to ask and rate; "
+                    "name judge.model"
+                )
+            splits = dict(questions.select("character_id", "split").rows())
+            self._prepare(output, splits, job.teacher or self._judge)
 
     def add_written(self, outcomes: Sequence[Outcome[list[Probe]]]) -> None:
         """Take up what came of `writers`."""
@@ -59,11 +68,14 @@ class Evaluations:
                 )
 
     def sittings(self) -> list[SittingShard]:
+        if not self._judge:
+            return []
         spec = self._job.judge.interviews
-        interviewer = (spec and spec.interviewer) or judge_model(self._job)
-        rounds = spec.rounds if spec else 0
+        interview = (spec and spec.interviewer) or self._judge, spec.rounds if spec else 0
         return [
-            SittingShard(one.name, subject, probes, one.models[who], interviewer, rounds, part)
+            SittingShard(
+                one.name, subject, probes, one.models[who], one.retrieval, *interview, part
+            )
             for one in self._candidates
             for subject, probes in self._probes
             if probes and (who := subject.character.character_id) in one.models
@@ -71,14 +83,16 @@ class Evaluations:
         ]
 
     def ratings(self) -> list[RatingShard]:
+        if not self._judge:
+            return []
         shards, sittings = [], self.sittings()
         for subject, probes in self._probes:
             parts = {one.candidate: one.part for one in sittings if one.subject is subject}
             part = self._folder / f"ratings-{digest(subject.character.character_id)}.parquet"
-            shards.append(RatingShard(subject, probes, judge_model(self._job), parts, part))
+            shards.append(RatingShard(subject, probes, self._judge, parts, part))
         return [shard for shard in shards if shard.size]
 
-    def _prepare(self, output: Output, splits: dict[str, str]) -> None:
+    def _prepare(self, output: Output, splits: dict[str, str], writer: ModelSpec) -> None:
         job, cast = self._job, read_characters(output)
         syllabus, trained = Syllabus(job, output, cast), _trained_groups(output)
         prompts, motivation = Prompts.load(output, job.prompts), job.judge.motivation
@@ -95,7 +109,7 @@ class Evaluations:
             probes = syllabus.probes(subject, trained)
             self._probes.append((subject, probes))
             if motivation and not motivation.file:
-                self.writers.append(MotiveShard(subject, job.teacher, motivation.questions))
+                self.writers.append(MotiveShard(subject, writer, motivation.questions))
             asked = {trait_of(probe.item) for probe in probes if probe.item}
             if lacking := [trait for trait in syllabus.labels.get(who, ()) if trait not in asked]:
                 self.warnings.append(

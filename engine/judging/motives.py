@@ -1,7 +1,7 @@
 """Multiple-choice questions on a character's motives, written on scenes that nobody trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -17,14 +17,13 @@ from ..store.output import Output
 from ..store.tables import scan_table
 from ..teachers.teacher import Rejected
 from ..text import words
+from ..training.retrieved import STYLE_RECIPES
 from .probes import Probe, Subject
 from .scores import Score
 from .together import run_together
 
 _MAX_TOKENS = 512
 _STEP = "motivation questions"
-# Their evidence is the examples of style that the teacher saw, which no sample holds.
-_STYLE_RECIPES = ["role_gpt", "personality"]
 
 
 class Motives(BaseModel):
@@ -63,9 +62,11 @@ class MotiveShard:
                 desk.tally.fail(_STEP, rejected.rejection, rejected.text)
                 return []
             desk.tally.passed[_STEP] += 1
-            written[scene.name] = subject.choice(
+            probe = subject.choice(
                 scene.name, found.scenario, found.question, options, found.motive
             )
+            lines = tuple(line.line_id for line in scene.lines)
+            written[scene.name] = replace(probe, evidence=lines)
             return []
 
         desk.tally.done += self.size - len(scenes)
@@ -77,7 +78,7 @@ class MotiveShard:
         lines = scan_table(output, "lines").filter(work=character.work).collect()
         script = [Line(**row) for row in lines.iter_rows(named=True)]
         train = scan_table(output, "samples").filter(split="train")
-        drawn_on = train.filter(~pl.col("recipe").is_in(_STYLE_RECIPES)).select("group", "evidence")
+        drawn_on = train.filter(~pl.col("recipe").is_in(STYLE_RECIPES)).select("group", "evidence")
         used = {each for group, ids in drawn_on.collect().rows() for each in (group, *(ids or ()))}
         names, speaks = (character.name, *character.aliases), character.name in lines["speaker"]
         scenes = [

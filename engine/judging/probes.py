@@ -25,6 +25,8 @@ class Probe:
     label: str | None = None
     options: tuple[str, ...] = ()
     right: str | None = None
+    evidence: tuple[str, ...] = ()
+    """The lines that it was written on."""
 
 
 @dataclass(frozen=True)

@@ -25,12 +25,18 @@ class Question:
     prompt: list[Message]
     references: list[str]
     plain_answer: str | None
+    evidence: list[str]
 
     @property
     def columns(self) -> dict[str, Any]:
         """What a row of `scores` repeats of its sample."""
         shared = ("character_id", "recipe", "split", "group")
         return {"sample_id": self.id} | {name: getattr(self, name) for name in shared}
+
+    @property
+    def facts(self) -> str | None:
+        """The answer that a judge is shown. On style, one would reward copying the teacher."""
+        return self.references[0] if "spe" in self.targets else None
 
     @property
     def targets(self) -> dict[str, list[str]]:
@@ -69,6 +75,7 @@ def read_questions(output: Output, character_id: str, ids: Sequence[str]) -> lis
             prompt=row["messages"][:-1],
             references=row["references"] or [row["messages"][-1]["content"]],
             plain_answer=row["plain_answer"],
+            evidence=row["evidence"] or [],
         )
         for row in rows
     }

@@ -8,14 +8,13 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import fmean, pstdev
 
-import polars as pl
 from pydantic import BaseModel, Field, create_model
 
 from ...schemas.models import ModelSpec
 from ...schemas.records import Message
 from ..recipes.scales import Item
 from ..shards import Desk
-from ..store.tables import to_arrow, write_part
+from ..store.tables import read_part, to_arrow, write_part
 from ..teachers.teacher import Rejected
 from ..text import spoken
 from .probes import Probe, Subject, trait_of
@@ -49,7 +48,7 @@ class RatingShard:
         steps: list[Step] = []
         for part in self.sittings.values():
             chats: dict[str, list[Score]] = defaultdict(list)
-            for row in pl.read_parquet(part, glob=False).iter_rows(named=True):
+            for row in read_part(part).iter_rows(named=True):
                 chats[row["sample_id"]].append(Score(**row))
             for probe in self.probes:
                 if turns := chats.get(self.subject.columns_of(probe)["sample_id"]):

@@ -25,7 +25,7 @@ def answer_rounds(
     job: Job, candidates: Sequence[Candidate], questions: pl.DataFrame, folder: Path
 ) -> Iterator[list[AnswerShard]]:
     """One round for each model. Run in turn, local models share one GPU."""
-    asked = _by_character(questions)
+    asked = by_character(questions)
     for candidate in candidates:
         rounds: dict[str, list[AnswerShard]] = {}
         for character_id, ids in asked.items():
@@ -35,7 +35,15 @@ def answer_rounds(
             if source is None:
                 continue
             part = folder / f"answers-{digest(candidate.name, character_id)}.parquet"
-            shard = AnswerShard(candidate.name, character_id, ids, source, job.judge.rouge, part)
+            shard = AnswerShard(
+                candidate.name,
+                character_id,
+                ids,
+                source,
+                candidate.retrieval,
+                job.judge.rouge,
+                part,
+            )
             rounds.setdefault(source.key if isinstance(source, ModelSpec) else "", []).append(shard)
         yield from rounds.values()
 
@@ -49,14 +57,16 @@ def contest_shards(
     folder: Path,
 ) -> list[ContestShard]:
     """There are none if the LLM judge is off, or there are not two candidates to compare."""
-    spec = job.judge
-    if not spec.sample or len(opponents) < 2:
+    spec, model = job.judge, judge_model(job)
+    if not model and spec.sample and "sample" in spec.model_fields_set:
+        raise BadInput("judge.sample: the job has no teacher to be the judge; name judge.model")
+    if not model or not spec.sample or len(opponents) < 2:
         return []
     if spec.mode == "list" and len(opponents) > MOST_REPLIES:
         raise BadInput(f"judge.mode: a list holds {MOST_REPLIES} candidates at most; use pairwise")
-    panel = Panel(judge_model(job), spec, Prompts.load(output, job.prompts), job.seed, opponents)
+    panel = Panel(model, spec, Prompts.load(output, job.prompts), job.seed, opponents)
     sample = questions.head(spec.sample)
-    asked = _by_character(sample)
+    asked = by_character(sample)
     reversed_lists = Counter(sample.head(spec.checks)["character_id"])
     cast = [one for one in read_characters(output) if one.character_id in asked]
     # Only those with lines in a source can be checked on them.
@@ -78,13 +88,15 @@ def contest_shards(
     ]
 
 
-def judge_model(job: Job) -> ModelSpec:
-    model = job.judge.model or without_style(job.teacher)
+def judge_model(job: Job) -> ModelSpec | None:
+    """None for a job on ready-made data that names neither a judge nor a teacher."""
+    if not (model := job.judge.model or (job.teacher and without_style(job.teacher))):
+        return None
     sampling = Sampling.model_validate({"temperature": 0} | model.sampling_with())
     return model.model_copy(update={"sampling": sampling})
 
 
-def _by_character(questions: pl.DataFrame) -> dict[str, list[str]]:
+def by_character(questions: pl.DataFrame) -> dict[str, list[str]]:
     return dict(questions.group_by("character_id").agg("id").sort("character_id").iter_rows())
 
 

@@ -41,3 +41,4 @@ class Score:
     words: int | None = None
     truncated: bool | None = None
     explanation: str | None = None
+    prompt_tokens: int | None = None

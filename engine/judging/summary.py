@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 import orjson
 import polars as pl
+from pydantic import TypeAdapter, ValidationError
 
+from ...schemas.errors import BadInput
 from ...schemas.judge import JudgeSpec
 from ..store.files import write_whole
 from ..store.output import Output
@@ -28,6 +30,7 @@ class Entrant:
     source: str
     opponent: str | None
     sampling: dict[str, Any] | None
+    retrieval: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Answers:
     truncated: int
     failed: dict[str, int]
     mean_words: float | None
+    mean_prompt_tokens: float | None = None
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,20 @@ def summarise(
     return summary
 
 
+def read_summary(output: Output) -> Summary | None:
+    """What the last judging wrote, if there was one."""
+    path = output.root / "summary.json"
+    if not path.exists():
+        return None
+    try:
+        summary = TypeAdapter(Summary).validate_json(path.read_bytes())
+    except ValidationError:
+        raise BadInput(f"{path}: this version cannot read it; run `rolecast judge` again") from None
+    if summary.format > FORMAT_VERSION:
+        raise BadInput(f"{path}: written in format {summary.format} by a newer rolecast; upgrade")
+    return summary
+
+
 def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {reason}" for reason, count in counts.items())
 
@@ -137,7 +155,10 @@ def _entrant(candidate: Candidate) -> Entrant:
     model = next(iter(candidate.models.values()), None)
     # An extra body can hold anything, and this file is made to be shared.
     sampling = model and model.sampling.model_dump(exclude_none=True, exclude={"extra_body"})
-    return Entrant(candidate.name, candidate.role, candidate.source, candidate.opponent, sampling)
+    retrieval = candidate.retrieval and candidate.retrieval.model_dump()
+    return Entrant(
+        candidate.name, candidate.role, candidate.source, candidate.opponent, sampling, retrieval
+    )
 
 
 def _answers(scores: pl.DataFrame) -> Iterator[Answers]:
@@ -145,8 +166,10 @@ def _answers(scores: pl.DataFrame) -> Iterator[Answers]:
     keys = ("split", "candidate")
     for (split, candidate), rows in replies.sort(keys).group_by(keys, maintain_order=True):
         given = rows.filter(pl.col("error").is_null())
-        truncated, words = given.select(pl.sum("truncated"), pl.mean("words")).row(0)
-        yield Answers(candidate, split, len(given), truncated, _failures(rows), words)
+        truncated, *means = given.select(
+            pl.sum("truncated"), pl.mean("words", "prompt_tokens")
+        ).row(0)
+        yield Answers(candidate, split, len(given), truncated, _failures(rows), *means)
 
 
 def _measured(scores: pl.DataFrame) -> Iterator[Measured]:

@@ -1,15 +1,9 @@
-"""A summary as text for the terminal."""
+"""A summary as sentences and grids."""
 
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from io import StringIO
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from .figures import AVERAGED, Figure
-from .intervals import FEWEST_GROUPS, Estimate
+from .grids import Cell, Grid, cell, footnote, render_blocks
 from .ratings import DIMENSIONS
 from .summary import JudgeRecord, Summary, tally
 
@@ -35,7 +29,11 @@ _FLAGS = {
 
 
 def render_summary(summary: Summary) -> str:
-    blocks = [f"Warning: {warning}" for warning in summary.warnings]
+    return render_blocks(summary_blocks(summary))
+
+
+def summary_blocks(summary: Summary) -> list[str | Grid]:
+    blocks: list[str | Grid] = [f"Warning: {warning}" for warning in summary.warnings]
     if summary.partial:
         blocks.insert(0, "PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
     for split in sorted({answers.split for answers in summary.answers}):
@@ -43,17 +41,10 @@ def render_summary(summary: Summary) -> str:
         blocks += _evaluations(summary, split)
     if summary.judge:
         blocks.append(_checks(summary.judge))
-    blocks.append(
-        "Ranges are 95% bootstrap intervals over groups; n counts questions. `few groups`: with "
-        f"under {FEWEST_GROUPS} groups an interval is unreliable, so none is given and the figure "
-        "shows nothing by itself. Hold out more questions to get one."
-        if any("few groups" in block for block in blocks)
-        else "Ranges are 95% bootstrap intervals over groups; n counts questions."
-    )
-    return "\n\n".join(block if "\n" in block else textwrap.fill(block, 96) for block in blocks)
+    return [*blocks, footnote(blocks)]
 
 
-def _rouge(summary: Summary, split: str) -> Iterator[str]:
+def _rouge(summary: Summary, split: str) -> Iterator[str | Grid]:
     means = _overall(summary.figures, split, _ROUGE)
     gains = _overall(summary.differences, split, _ROUGE)
     metrics = [metric for metric in _ROUGE if any(one.metric == metric for one in means)]
@@ -62,12 +53,13 @@ def _rouge(summary: Summary, split: str) -> Iterator[str]:
     rows = []
     for entrant in summary.candidates:
         if given := answers.get(entrant.name):
-            length = "" if given.mean_words is None else f"{given.mean_words:.0f}"
-            counts = [length, str(given.truncated), str(sum(given.failed.values()))]
+            lengths = given.mean_words, given.mean_prompt_tokens
+            counts = ["" if mean is None else f"{mean:.0f}" for mean in lengths]
+            counts += [str(given.truncated), str(sum(given.failed.values()))]
             rows.append([entrant.name, *_cells(means, entrant.name, metrics), *counts])
     measure = "F1" if summary.rouge["measure"] == "f1" else "recall"
     yield f"{split}: ROUGE-L {measure} against the {summary.rouge['reference']} reference, of 100"
-    yield _table(["candidate", *headings, "words", "cut", "failed"], rows)
+    yield Grid(["candidate", *headings, "words", "prompt\ntokens", "cut", "failed"], rows)
     if len({given.answered for given in answers.values()}) > 1:
         yield "These means cover different questions, so compare only by paired difference."
     if gains:
@@ -75,10 +67,10 @@ def _rouge(summary: Summary, split: str) -> Iterator[str]:
             [f"{name}\n- {opponent}", *_cells(gains, name, metrics, level=0)]
             for name, opponent in _pairs(summary, gains)
         ]
-        yield _table(["paired difference", *headings], rows)
+        yield Grid(["paired difference", *headings], rows)
 
 
-def _verdicts(summary: Summary, split: str) -> Iterator[str]:
+def _verdicts(summary: Summary, split: str) -> Iterator[str | Grid]:
     means = _overall(summary.figures, split, _JUDGED)
     if not (means and summary.judge):
         return
@@ -90,7 +82,7 @@ def _verdicts(summary: Summary, split: str) -> Iterator[str]:
             [name, opponent, *_cells(means, name, ["win_rate"], level)]
             for name, opponent in _pairs(summary, means)
         ]
-        yield _table(["candidate", "against", "wins, %"], rows)
+        yield Grid(["candidate", "against", "wins, %"], rows)
         return
     gains = _overall(summary.differences, split, _JUDGED)
     level = 0 if judge.standing == "passed" else None
@@ -99,10 +91,10 @@ def _verdicts(summary: Summary, split: str) -> Iterator[str]:
         [f"{name}\n- {opponent}", *_cells(gains, name, _JUDGED, level)]
         for name, opponent in _pairs(summary, gains)
     ]
-    yield _table(["candidate", "ranked first, %", "mean rank"], rows)
+    yield Grid(["candidate", "ranked first, %", "mean rank"], rows)
 
 
-def _cast(summary: Summary, split: str) -> Iterator[str]:
+def _cast(summary: Summary, split: str) -> Iterator[str | Grid]:
     """Each student's gain in each part."""
     students = {one.name for one in summary.candidates if one.role == "student"}
     gains = [
@@ -117,14 +109,14 @@ def _cast(summary: Summary, split: str) -> Iterator[str]:
     pairs, rows = _pairs(summary, gains), []
     for one in cast[:MOST_CHARACTERS]:
         own = [gain for gain in gains if gain.character_id == one]
-        cells = [cell for name, _ in pairs for cell in _cells(own, name, ["avg"], level=0)]
+        cells = [each for name, _ in pairs for each in _cells(own, name, ["avg"], level=0)]
         rows.append([summary.characters.get(one, one), *cells])
     rest = f" (summary.json has all {len(cast)})" if len(cast) > MOST_CHARACTERS else ""
     yield f"{split}: paired difference in ROUGE-L avg, by character{rest}"
-    yield _table(["character", *(f"{name}\n- {opponent}" for name, opponent in pairs)], rows)
+    yield Grid(["character", *(f"{name}\n- {opponent}" for name, opponent in pairs)], rows)
 
 
-def _evaluations(summary: Summary, split: str) -> Iterator[str]:
+def _evaluations(summary: Summary, split: str) -> Iterator[str | Grid]:
     measured = [one for one in summary.evaluations if one.split == split]
     rater = next((one.judge for one in measured if one.judge), None)
     standing = summary.judge.standing if summary.judge else "unchecked"
@@ -142,22 +134,22 @@ def _evaluations(summary: Summary, split: str) -> Iterator[str]:
             for name, opponent in _pairs(summary, gains)
         ]
         yield f"{split}: {title}." + (f" Rated by {rater}.{_FLAGS[standing]}" if rated else "")
-        yield _table(["candidate", *(headings[metric] for metric in metrics)], rows)
+        yield Grid(["candidate", *(headings[metric] for metric in metrics)], rows)
     if rows := [
         [m.candidate, m.metric, str(m.scored), tally(m.failed)] for m in measured if m.failed
     ]:
-        yield _table([f"{split}: candidate", "metric", "scored", "failed and left out"], rows)
+        yield Grid([f"{split}: candidate", "metric", "scored", "failed and left out"], rows)
 
 
-def _checks(judge: JudgeRecord) -> str:
+def _checks(judge: JudgeRecord) -> Grid:
     checks = {
         "keeps its verdict when the order is swapped": judge.agreement,
         "prefers the character's own line to another's": judge.own_line,
     }
-    rows = [[name, _cell(check) if check else "not measured"] for name, check in checks.items()]
+    rows = [[name, cell(check) if check else "not measured"] for name, check in checks.items()]
     failed = f"{sum(judge.failed.values())} ({tally(judge.failed)})" if judge.failed else "0"
     rows.append(["verdicts given; failed and left out", f"{judge.verdicts}; {failed}"])
-    return _table(["the judge itself", "% (chance is 50)"], rows)
+    return Grid(["the judge itself", "% (chance is 50)"], rows)
 
 
 def _overall(figures: Iterable[Figure], split: str, metrics: Sequence[str]) -> list[Figure]:
@@ -172,17 +164,17 @@ def _pairs(summary: Summary, figures: Sequence[Figure]) -> list[tuple[str, str]]
 
 def _cells(
     figures: Sequence[Figure], candidate: str, metrics: Sequence[str], level: float | None = None
-) -> list[str]:
+) -> list[str | Cell]:
     """With a `level` at which the two sides are even, each cell says which side is ahead."""
     own = {figure.metric: figure for figure in figures if figure.candidate == candidate}
     return [_described(own[metric], level) if metric in own else "" for metric in metrics]
 
 
-def _described(figure: Figure, level: float | None) -> str:
+def _described(figure: Figure, level: float | None) -> Cell:
     in_points = figure.metric.startswith(("mean_rank", "interview.", "conversation."))
     less_is_better = figure.metric in ("mean_rank", "consistency")
     sign = "+" if level == 0 else ""
-    lines = [_cell(figure, f"{sign}.2f", 1) if in_points else _cell(figure, f"{sign}.1f")]
+    lines = [(cell(figure, f"{sign}.2f", 1) if in_points else cell(figure, f"{sign}.1f")).text]
     if figure.of and figure.of != AVERAGED:
         lines.append(f"of {', '.join(figure.of).upper()}")
     if level is not None and figure.low is not None:
@@ -190,20 +182,4 @@ def _described(figure: Figure, level: float | None) -> str:
         lines.append(
             ("better" if figure.above(level) != less_is_better else "worse") if clear else "unclear"
         )
-    return "\n".join(lines)
-
-
-def _cell(found: Estimate, style: str = ".1f", unit: int = 100) -> str:
-    head = f"{found.mean * unit:{style}}  n={found.n}"
-    if found.low is None or found.high is None:
-        return f"{head}\nfew groups"
-    return f"{head}\n{found.low * unit:{style}} to {found.high * unit:{style}}"
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    text = StringIO()
-    Console(file=text, width=200, color_system=None, markup=False, emoji=False).print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    return Cell("\n".join(lines), figure, level)

@@ -33,12 +33,18 @@ class Piece:
 
 
 def encode(
-    tokenizer: "PreTrainedTokenizerBase", messages: Sequence[Message], ends: frozenset[int]
+    tokenizer: "PreTrainedTokenizerBase",
+    messages: Sequence[Message],
+    ends: frozenset[int],
+    shown: int = 0,
 ) -> list[Piece]:
-    """Usually one piece; one a turn where the template rewrites earlier turns, as Qwen3's does."""
+    """Usually one piece; one a turn where the template rewrites earlier turns, as Qwen3's does.
+
+    The `shown` turns after the first are examples, and carry no loss.
+    """
     sequences: list[tuple[list[int], list[bool]]] = []
     for turn, message in enumerate(messages):
-        if turn == 0 or message["role"] != "assistant" or not message["content"].strip():
+        if turn <= shown or message["role"] != "assistant" or not message["content"].strip():
             continue
         prompt = prompt_ids(tokenizer, messages[:turn])
         reply = _reply_ids(tokenizer, messages[: turn + 1], prompt, ends)

@@ -1,9 +1,9 @@
 """A course's samples, tokenised once into files that workers map and read a batch at a time."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +15,12 @@ from jinja2 import TemplateError
 from ...schemas.errors import BadInput
 from ...schemas.students import Student
 from ..hashing import digest, draw
+from ..store.tables import scan_table
 from ..teachers.local.chat_format import end_of_turn_ids
 from ..teachers.local.loading import explaining_failure, load_tokenizer
 from .encoding import Piece, common_length, encode
 from .record import TRAINED_ON_FILE, Counts, TrainedCharacter
+from .retrieved import Prompter, check_retrievable
 from .selection import Course, question_digest
 
 if TYPE_CHECKING:
@@ -69,7 +71,7 @@ def prepare_examples(course: Course, folder: Path) -> Examples:
     limit = _length_limit(student)
     folder.mkdir(parents=True, exist_ok=True)
     writer = _Writer(tokenizer, limit)
-    rows = pl.DataFrame(writer.write(course.samples(), folder), schema=_SCHEMA).sort("id")
+    rows = pl.DataFrame(writer.write(_prompted(course, limit), folder), schema=_SCHEMA).sort("id")
     if rows.is_empty():
         raise BadInput(f"students.{course.title}: no sample can be trained on. {writer.advice()}")
 
@@ -101,6 +103,27 @@ def prepare_examples(course: Course, folder: Path) -> Examples:
         recipes=dict(sorted(Counter(trained["recipe"]).items())),
         languages=dict(sorted(Counter(trained["language"]).items())),
     )
+
+
+def _prompted(course: Course, context: int) -> Iterator[dict[str, Any]]:
+    """The samples, with the turns that the student `reads` if those are more than its own."""
+    if not (retrieval := course.student.retrieval):
+        yield from course.samples()
+        return
+    check_retrievable(course.output, f"students.{course.name}")
+    taught = scan_table(course.output, "samples").filter(
+        pl.col("character_id").is_in(course.character_ids), split="train"
+    )
+
+    @lru_cache(maxsize=8)
+    def part(who: str) -> tuple[Prompter, dict[str, list[str] | None]]:
+        evidence = taught.filter(character_id=who).select("id", "evidence").collect()
+        return Prompter(course.output, who, retrieval, context), dict(evidence.iter_rows())
+
+    for sample in course.samples():
+        (prompter, evidence), messages = part(sample["character_id"]), sample["messages"]
+        answers = [turn["content"] for turn in messages if turn["role"] == "assistant"]
+        yield sample | {"reads": prompter.prompt(messages, evidence[sample["id"]] or (), answers)}
 
 
 class _Writer:
@@ -152,8 +175,11 @@ class _Writer:
         return " ".join(f"In {count}, {cause}." for count, cause in found if count)
 
     def _usable(self, sample: dict[str, Any]) -> list[Piece]:
+        messages = sample.get("reads", sample["messages"])
         try:
-            whole = encode(self.tokenizer, sample["messages"], self.ends)
+            whole = encode(
+                self.tokenizer, messages, self.ends, len(messages) - len(sample["messages"])
+            )
         except TemplateError:
             self.counts["refused"] += 1
             return []

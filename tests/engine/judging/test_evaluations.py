@@ -1,77 +1,18 @@
 """`judge` with the evaluations on, in one process, with a function for a provider."""
 
-import asyncio
 import json
 import re
-import sys
-from contextlib import nullcontext
-from importlib import import_module
-from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 from rolecast.engine.generation.judges_share import evaluations_usd
 from rolecast.engine.recipes.interface import question_group
-from rolecast.engine.shards import Desk
-from rolecast.engine.store.output import Output
+from rolecast.engine.store.tables import publish_table
 from rolecast.schemas.errors import BadInput, OutOfBudget, StoppedEarly
-from rolecast.schemas.requests import Reply
-from tests.judging_samples import find, held_out, make_job, publish, sample
+from tests.judging_samples import Crew, find, held_out, make_job, publish, respond, sample
 
 both_languages = pytest.mark.parametrize("language", ["en", "zh"])
-
-
-class Crew:
-    """`respond(model, text, request)` is given the whole prompt as one text."""
-
-    def __init__(self, folder, monkeypatch):
-        self.folder, self.output, self.stopped = folder, Output.at(folder / "out"), None
-        self.command = import_module("rolecast.jobs.judge")
-        monkeypatch.setattr(self.command, "connected", nullcontext)
-        stand_in = SimpleNamespace(hired=lambda *_: nullcontext(self))
-        monkeypatch.setitem(sys.modules, "rolecast.actors.crew", stand_in)
-
-    def judge(self, respond, **keys):
-        self.respond, self.asked, self.turns = respond, [], []
-        job = make_job(self.folder, candidates=["good"], judge={"sample": 0} | keys)
-        return self.command.judge(job)
-
-    def of(self, model):
-        return [text for name, text in self.asked if name == model]
-
-    def scores(self, **where):
-        return pl.read_parquet(self.output.table("scores")).filter(**where)
-
-    def write(self, *rows):
-        (self.folder / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        return "own.jsonl"
-
-    def check(self, models):
-        pass
-
-    def replay(self, shards):
-        return [asyncio.run(Desk(self.output, None).work(shard)) for shard in shards]
-
-    def buy(self, shards, label):
-        self.turns.append({model.model for shard in shards for model in shard.models})
-        outcomes = [asyncio.run(Desk(self.output, self._backend).work(one)) for one in shards]
-        for shard, outcome in zip(shards, outcomes, strict=True):
-            assert outcome.stop or outcome.tally.done == shard.size
-        return outcomes
-
-    run = buy
-
-    def _backend(self, model):
-        async def complete(request, lane):
-            text = "\n".join(turn["content"] for turn in request.messages)
-            self.asked.append((model.model, text))
-            reply = self.respond(model.model, text, request)
-            if isinstance(reply, Reply):
-                return reply
-            return Reply(reply if isinstance(reply, str) else json.dumps(reply))
-
-        return SimpleNamespace(complete=complete)
 
 
 @pytest.fixture
@@ -95,6 +36,28 @@ def interviewed(model, text, request):
     if "said by t" in text and "values" in text:
         return rating(9)
     return rating(6 if "said by g" in text else 3)
+
+
+def test_ready_made_data_is_judged_against_its_baseline_with_no_teacher(crew):
+    meta = json.dumps({"baselines": {"rolegpt": "the tide"}})
+    publish_table(publish(crew.folder, [sample("Ada", 0, meta=meta)]), "lines", [])
+    crew.keys = {"sources": [], "datasets": ["ready.jsonl"], "teacher": None}
+
+    def reply(model, text, request):
+        return respond(model, request.messages)
+
+    summary = crew.judge(reply, model=None, opponent="rolegpt")
+    assert [(one.name, one.opponent) for one in summary.candidates] == [
+        ("rolegpt", None),
+        ("good", "rolegpt"),
+    ]
+    assert find(summary.differences, "good", "cus").mean == pytest.approx(1 / 3)
+    assert (summary.judge, len(crew.asked)) == (None, 1)
+    for wanting in ({"sample": 5}, {"interviews": None}):
+        with pytest.raises(BadInput, match=r"name judge\.model"):
+            crew.judge(reply, model=None, **wanting)
+    summary = crew.judge(reply, sample=5)
+    assert (find(summary.figures, "good", "win_rate").mean, summary.judge.own_line) == (1, None)
 
 
 def test_a_job_that_names_no_evaluation_gets_none(crew):
