@@ -10,7 +10,9 @@ from .init import init
 from .judge import judge
 from .loading import load_job
 from .plan import plan
+from .report import report
 from .run import run
+from .sheets import ratings, sheets
 from .status import status
 from .submit import submit
 from .train import train
@@ -26,7 +28,10 @@ __all__ = [
     "judge",
     "load_job",
     "plan",
+    "ratings",
+    "report",
     "run",
+    "sheets",
     "status",
     "submit",
     "train",

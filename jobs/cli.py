@@ -22,7 +22,9 @@ from .init import init
 from .judge import judge, render_summary
 from .loading import load_job
 from .plan import plan
+from .report import report
 from .run import stages
+from .sheets import ratings, sheets
 from .status import status
 from .submit import STAGES, submit
 from .train import render_training, train
@@ -139,9 +141,47 @@ def _judge(job: JobFile, overrides: Overrides = []) -> None:
     print(render_summary(judge(load_job(job, overrides))))
 
 
+@app.command("sheets")
+def _sheets(
+    job: JobFile,
+    output: Annotated[Path, typer.Option(help="The folder to write them in.")],
+    raters: Annotated[int, typer.Option(help="People, each of whom gets their own order.")] = 1,
+    questions: Annotated[int, typer.Option(help="Questions whose replies are compared.")] = 100,
+    audit: Annotated[int, typer.Option(help="Samples to audit.")] = 100,
+    overrides: Overrides = [],
+) -> None:
+    """Write blind spreadsheets, on which people rate replies and audit samples."""
+    loaded = load_job(job, overrides)
+    print(*sheets(loaded, output, raters=raters, questions=questions, audit=audit), sep="\n")
+
+
+@app.command("ratings")
+def _ratings(
+    job: JobFile,
+    files: Annotated[list[Path], typer.Argument(metavar="SHEET...", help="Files or folders.")],
+    as_json: AsJson = False,
+    overrides: Overrides = [],
+) -> None:
+    """Read filled sheets: win rates, and agreement among people and with the LLM judge."""
+    found = ratings(load_job(job, overrides), files)
+    print(json.dumps(asdict(found), indent=2) if as_json else found)
+
+
+@app.command("report")
+def _report(
+    job: JobFile,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Show the preview, even if there are other samples.")
+    ] = False,
+    overrides: Overrides = [],
+) -> None:
+    """Write OUT/report.html, to read the samples, costs and scores in."""
+    print(report(load_job(job, overrides), preview=preview))
+
+
 @app.command("run")
 def _run(job: JobFile, overrides: Overrides = []) -> None:
-    """Generate, train and judge."""
+    """Generate, train, judge and report."""
     _run_stages(load_job(job, overrides))
 
 
@@ -224,7 +264,9 @@ def _filter(
 
 def _run_stages(job: Job) -> None:
     for ran in stages(job):
-        if ran.summary:
+        if ran.report:
+            print(f"Report: {ran.report}", end="\n\n", flush=True)
+        elif ran.summary:
             print(render_summary(ran.summary), end="\n\n", flush=True)
         elif ran.training:
             print(render_training(ran.training), end="\n\n", flush=True)

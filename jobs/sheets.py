@@ -1,0 +1,57 @@
+"""`rolecast sheets` and `rolecast ratings`: people rate replies and audit samples."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..engine.judging.sheets.drawing import Task, audit_tasks, dealt, rating_tasks
+from ..engine.judging.sheets.keys import Kind, read_keys, store_key
+from ..engine.judging.sheets.reading import read_marks
+from ..engine.judging.sheets.results import Ratings, count_marks
+from ..engine.judging.sheets.writing import free_place, write_sheet
+from ..engine.progress import say
+from ..engine.store.output import Output
+from ..schemas.errors import BadInput
+from .loading import JobLike, load_job
+
+
+def sheets(
+    job: JobLike, output: str | Path, *, raters: int = 1, questions: int = 100, audit: int = 100
+) -> list[Path]:
+    """Write a rating sheet and an audit sheet for each rater, into the folder `output`.
+
+    Files that are there already stay as they are, and the new ones take the next numbers.
+    """
+    if raters < 1 or min(questions, audit) < 0:
+        raise BadInput("raters must be 1 or more, and questions and audit 0 or more")
+    if "://" in str(output):
+        raise BadInput(f"{output}: sheets are written to a folder on this machine; name one")
+    job = load_job(job)
+    source = Output.at(job.output)
+    tasks: dict[Kind, list[Task]] = {
+        "rating": rating_tasks(source, job.seed, questions),
+        "audit": audit_tasks(source, job.seed, audit),
+    }
+    unjudged = "run `rolecast judge` with two or more candidates"
+    if not any(tasks.values()):
+        raise BadInput(f"there is nothing to put on a sheet; {unjudged}, or audit some samples")
+    if questions and not tasks["rating"]:
+        say(
+            f"There are no replies to rate, so only audit sheets are written. For both, {unjudged}."
+        )
+    written = []
+    for kind, some in tasks.items():
+        for _ in range(raters if some else 0):
+            number, path = free_place(Path(output), kind)
+            entries, rows = zip(*dealt(some, job.seed, number), strict=True)
+            # The key comes first: a sheet without one would waste its rater's time.
+            store_key(source, entries)
+            write_sheet(path, kind, rows)
+            written.append(path)
+    return written
+
+
+def ratings(job: JobLike, files: str | Path | Sequence[str | Path]) -> Ratings:
+    """Read filled sheets, or folders of them, and write what they say to `ratings.json`."""
+    output = Output.at(load_job(job).output)
+    paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
+    return count_marks(output, read_marks(paths, read_keys(output)))

@@ -1,0 +1,184 @@
+import csv
+import json
+
+import pytest
+from openpyxl import load_workbook
+
+from rolecast.engine.judging.sheets.results import alpha, read_ratings
+from rolecast.jobs.sheets import ratings, sheets
+from rolecast.schemas.errors import BadInput
+from tests.judging_samples import Crew, held_out, make_job, publish, respond, sample
+
+
+def judged(folder, monkeypatch, reply=None, **keys):
+    """`good` has the character's habit and the teacher lacks it, and the LLM judge hears that."""
+
+    def answer(model, text, request):
+        return (model == "good" and reply) or respond(model, request.messages)
+
+    Crew(folder, monkeypatch).judge(answer, **{"sample": 500, "checks": 0} | keys)
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    publish(tmp_path, held_out(6))
+    judged(tmp_path, monkeypatch)
+    return make_job(tmp_path)
+
+
+def rows_of(path):
+    names, *rows = load_workbook(path).worksheets[0].values
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def fill(path, answer):
+    book = load_workbook(path)
+    sheet = book.worksheets[0]
+    for number, row in enumerate(rows_of(path), 2):
+        for name, value in answer(row).items():
+            sheet.cell(number, list(row).index(name) + 1, value)
+    book.save(path)
+
+
+def by_ear(row):
+    return {"better": "B" if row["reply_a"] == "the tide" else "A"}
+
+
+def save(path, table, encoding="utf-8", **dialect):
+    with path.open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, **dialect).writerows(table)
+    return path
+
+
+def table_of(path):
+    rows = [row | by_ear(row) for row in rows_of(path)]
+    return [list(rows[0]), *(list(row.values()) for row in rows)]
+
+
+def test_sheets_are_blind_balanced_and_shuffled_for_each_rater(job, tmp_path):
+    paths = sheets(job, tmp_path / "s", raters=2, audit=0)
+    first, second = map(rows_of, paths)
+    assert [path.name for path in paths] == ["rating-1.xlsx", "rating-2.xlsx"]
+    assert (len(first), sum(row["reply_a"] == "the tide" for row in first)) == (24, 12)
+    order = [[(row["character"], row["conversation"]) for row in rows] for rows in (first, second)]
+    assert order[0] != order[1]
+    assert sorted(order[0]) == sorted(order[1])
+    assert not any(name in str(first) for name in ("good", "teacher", "referee"))
+
+
+@pytest.mark.parametrize("mode", ["pairwise", "list"])
+def test_wins_and_agreement_are_counted_through_the_key(job, tmp_path, monkeypatch, mode):
+    judged(tmp_path, monkeypatch, mode=mode)
+    first, second = sheets(job, tmp_path / "s", raters=2, audit=0)
+    fill(first, by_ear)
+    fill(second, lambda row: by_ear(row) if "Ada" in row["character"] else {"better": "Tie"})
+    found = ratings(job, tmp_path / "s")
+    [win], (people, judge) = found.wins, found.agreement
+    assert (win.candidate, win.opponent, win.rate.mean, win.rate.n) == (
+        "good",
+        "teacher",
+        0.875,
+        24,
+    )
+    assert 0.5 < win.rate.low < 0.875 < win.rate.high < 1
+    assert (people.judge, people.share.mean, people.decided.mean) == (None, 0.5, 1)
+    assert (judge.judge, judge.share.mean, judge.decided.mean) == ("referee", 0.75, 1)
+    assert "good teacher 87.5 n=24" in " ".join(str(found).split())
+    assert read_ratings(publish(tmp_path, [])) == found
+
+
+def test_alpha_is_krippendorffs():
+    # By hand: 10 answers, half of each, and one unit of five split: 1 - 9 * 2 / 50.
+    assert alpha([[1, 1], [1, 1], [0, 0], [0, 0], [1, 0]]) == pytest.approx(0.64)
+    assert alpha([[1, 1, 0], [0, 0]]) == pytest.approx(1 - 4 * 2 / 12)
+    assert alpha([[1, 1], [1, 1]]) is None
+
+
+def test_an_audit_needs_no_judging_and_counts_what_a_half_filled_row_has(tmp_path):
+    publish(tmp_path, [sample("Ada", n, "context_instruct", evidence=["l0"]) for n in range(4)])
+    job = make_job(tmp_path)
+    [path] = sheets(job, tmp_path / "s")
+    assert rows_of(path)[0]["facts"].startswith("Ada: indeed 0 and so")
+    given = iter([(True, "Yes ", 1), ("y", "NO", "是"), ("yes", None, None), (None, None, None)])
+    fill(path, lambda row: dict(zip(("answers", "in_style", "correct"), next(given), strict=True)))
+    found = ratings(job, [path])
+    shares = {one.question: (one.share.mean, one.share.n) for one in found.audit}
+    assert shares == {"answers": (1, 3), "in_style": (0.5, 2), "correct": (1, 2), "all": (0.5, 2)}
+    assert (found.answered, found.blank, found.agreement) == (7, 5, [])
+
+
+@pytest.mark.parametrize("text", ["=1+1", "-2", "@SUM(A1)", "#N/A", "007", "a\x07 b\uffff"])
+def test_a_reply_stays_text(job, tmp_path, monkeypatch, text):
+    judged(tmp_path, monkeypatch, text, sampling={"temperature": 1}, sample=0, questions=1)
+    [path] = sheets(job, tmp_path / "s", audit=0)
+    cells = {cell.value: cell.data_type for cell in load_workbook(path).worksheets[0][2]}
+    assert cells["a b" if "\x07" in text else text] == "s"
+
+
+def test_a_sheet_reads_the_same_however_it_was_saved(job, tmp_path):
+    [path] = sheets(job, tmp_path / "s", audit=0)
+    head, *body = table = table_of(path)
+    fill(path, by_ear)
+    expected = ratings(job, path)
+    shouted = [[str(cell or "").swapcase() + " " for cell in row[::-1]] for row in table]
+    for saved, keys in [
+        (table, {"encoding": "utf-8-sig"}),
+        ([["sep=;"], *table], {"delimiter": ";", "encoding": "cp1252"}),
+        (table, {"delimiter": "\t", "encoding": "utf-16"}),
+        ([["Zoë's ratings"], [], head, *body[::-1], [], body[0], ["", "done!"]], {}),
+        ([*body, head], {}),
+        (shouted, {"quoting": csv.QUOTE_ALL}),
+    ]:
+        assert ratings(job, save(tmp_path / "saved.csv", saved, **keys)) == expected
+
+
+def test_a_rater_is_a_file_name_or_a_rater_cell(job, tmp_path):
+    [path] = sheets(job, tmp_path / "s", audit=0)
+    head, *body = table = table_of(path)
+    fill(path, by_ear)
+    save(path.with_suffix(".csv"), table)
+    assert ratings(job, path.parent).raters == 1
+    merged = [["Rater", *head], *([name, *row] for name in "XYZ" for row in body)]
+    assert ratings(job, save(tmp_path / "all.csv", merged)).raters == 3
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("better", "A or B", r"bad\.csv:4: 'A or B' is no answer under `better`; write A, B"),
+        ("better", "tie", r"bad\.csv:4: .*bad\.csv:2 has another answer"),
+        ("item", "R-0", r"bad\.csv:4: this row is answered, but 'R-0' is no item"),
+    ],
+)
+def test_a_doubtful_row_is_refused_by_line(job, tmp_path, column, value, message):
+    head, row, *_ = table_of(sheets(job, tmp_path / "s", audit=0)[0])
+    row = [str(cell or "").replace("\n", " ") for cell in row]
+    changed = [value if name == column else cell for name, cell in zip(head, row, strict=True)]
+    with pytest.raises(BadInput, match=message):
+        ratings(job, save(tmp_path / "bad.csv", [head, row, [], changed]))
+
+
+def test_a_filled_sheet_outlives_new_sheets_and_another_judging(job, tmp_path, monkeypatch):
+    [path] = sheets(job, tmp_path / "s", audit=0)
+    with pytest.raises(BadInput, match="no answers yet"):
+        ratings(job, path)
+    fill(path, by_ear)
+    filled, before = path.read_bytes(), ratings(job, path)
+    judged(tmp_path, monkeypatch, "worse", sampling={"temperature": 1})
+    assert [one.name for one in sheets(job, path.parent, audit=0)] == ["rating-2.xlsx"]
+    after = ratings(job, path)
+    assert path.read_bytes() == filled
+    assert (after.wins, after.agreement) == (before.wins, before.agreement)
+    assert after.warnings[0].startswith("24 of the 24 rated pairs are not among")
+    assert json.loads((tmp_path / "out/ratings.json").read_text())["format"] == 1
+
+
+def test_a_judge_that_comes_after_the_sheets_is_compared_too(tmp_path, monkeypatch):
+    publish(tmp_path, held_out(1))
+    judged(tmp_path, monkeypatch, sample=0)
+    job = make_job(tmp_path)
+    [path] = sheets(job, tmp_path / "s", audit=0)
+    fill(path, by_ear)
+    assert ratings(job, path).agreement == []
+    judged(tmp_path, monkeypatch)
+    assert [(one.judge, one.share.mean) for one in ratings(job, path).agreement] == [("referee", 1)]
