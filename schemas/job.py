@@ -55,6 +55,8 @@ class Job(Section):
     prompts: JobPath | None = None
     """A folder of templates that replace the built-in ones of the same name."""
     filters: Filters = Filters()
+    exclude: list[str] = []
+    """Ids of samples to reject as `excluded`. `generate` makes others in their place."""
     students: dict[StudentName, Student] = {}
     judge: JudgeSpec = JudgeSpec()
 

@@ -1,8 +1,8 @@
 """The job file's `recipes` and `filters`."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from .models import ModelSpec, Sampling
 from .section import JobPath, Section, unknown_key
@@ -162,6 +162,27 @@ class Recipes(Section):
         return {name: {} if options is None else options for name, options in data.items()}
 
 
+class Review(Section):
+    """A model's review of each reply that the other filters pass, at one more request each."""
+
+    model: ModelSpec | None = None
+    """Left out, the recipe's teacher."""
+    questions: list[Literal["answers", "in_style", "correct"]] = ["answers", "in_style", "correct"]
+    """Which of RoleLLM's audit questions are asked."""
+    policy: str | None = Field(default=None, pattern=r"\S")
+    """What the data must not hold, in your own words. A breach is rejected as `unsafe`."""
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not self.questions and not self.policy:
+            raise ValueError("a review needs `questions` or a `policy`")
+        return self
+
+
+def _switch(given: Any) -> Any:
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
 class Filters(Section):
     """Settings of the filters. Changing one re-screens stored replies, and buys only the gap."""
 
@@ -187,3 +208,12 @@ class Filters(Section):
     """Built-in filters that are not applied."""
     custom: list[str] = []
     """The user's own filters, each `package.module:function` or `file.py:function`."""
+    review: Annotated[
+        Review | None, BeforeValidator(_switch, json_schema_input_type=Review | bool | None)
+    ] = None
+    """`true`, or its settings, to have a model review the samples."""
+
+    @property
+    def models(self) -> list[ModelSpec]:
+        """Those that the filters name for themselves."""
+        return [self.review.model] if self.review and self.review.model else []
