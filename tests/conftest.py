@@ -5,6 +5,8 @@ import pytest
 from tests.s3_server import s3, s3_server  # noqa: F401
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 
 
 @pytest.fixture(scope="session")
