@@ -1,0 +1,1 @@
+"""`report.html`: an output, as one page for a person to read."""

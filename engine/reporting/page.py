@@ -1,0 +1,122 @@
+"""Gathering the report's data, and writing it into one page with its styles and script."""
+
+import base64
+import hashlib
+from dataclasses import replace
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from ...schemas.job import Job
+from ..judging.sheets.results import read_ratings
+from ..judging.sheets.table import rating_blocks
+from ..judging.summary import Summary, read_summary
+from ..judging.table import summary_blocks
+from ..store.output import Output
+from .cast import Member, fit_cast, read_cast
+from .cost import spending
+from .examples import choose_examples
+from .losses import curves
+from .rejects import reasons
+from .room import clipped, encoded, size
+from .rows import rows_of
+from .transcripts import worst_transcripts
+from .voices import lengths, read_replies, voices
+
+LARGEST = 9_500_000
+"""Bytes."""
+MARK = b'<meta name="generator" content="rolecast">'
+_CASTS_SHARE = 0.45
+_MOST_WARNINGS = 30
+_MOST_CURVES = 48
+_MOST_EXCLUDED = 10_000
+_SCRIPTS = ("parts.js", "data.js", "cast.js", "scores.js", "start.js")
+
+
+def render_page(job: Job, output: Output) -> bytes:
+    """The parts of bounded size come first, then the cast, and samples fill what is left."""
+    replies = read_replies(output)
+    cast = read_cast(job, output, voices(replies))
+    data = {
+        **_totals(job, output, cast),
+        "reasons": reasons(output),
+        "lengths": lengths(replies),
+        "excluded": getattr(job, "exclude", []),
+        **({} if output.preview else _results(job, output)),
+        "cast": [],
+    }
+    head, tail = _frame()
+    room = LARGEST - len(head) - len(tail) - size(data)
+    listed = fit_cast(cast, int(room * _CASTS_SHARE))
+    sampled = [member.id for member in listed if member.kept]
+    examples = choose_examples(output, sampled, room - size(listed))
+    data["cast"] = [replace(member, samples=examples.get(member.id, [])) for member in listed]
+    return head + encoded(data) + tail
+
+
+def _totals(job: Job, output: Output, cast: list[Member]) -> dict[str, Any]:
+    works = sorted({member.work for member in cast})
+    splits = rows_of(output, "samples").group_by("split").len().sort("len", descending=True)
+    return {
+        "title": (", ".join(works) if len(works) <= 2 else "") or output.root.name,
+        "preview": output.preview,
+        "works": len(works),
+        "characters": len(cast),
+        "splits": dict(splits.collect().iter_rows()),
+        "rejected": rows_of(output, "rejects").select(pl.len()).collect().item(),
+        "short": sum(member.filled < 1 for member in cast),
+        "made": sum(one.kept.get(recipe, 0) for one in cast for recipe in one.target),
+        "target": sum(sum(member.target.values()) for member in cast),
+        "spent": spending(output),
+        "budget": job.budget_usd,
+    }
+
+
+def _results(job: Job, output: Output) -> dict[str, Any]:
+    summary, ratings = read_summary(output), read_ratings(output)
+    return {
+        "curves": list(islice(curves(job, output), _MOST_CURVES)),
+        "scores": summary and _scores(output, summary),
+        "ratings": ratings and rating_blocks(replace(ratings, warnings=_few(ratings.warnings))),
+    }
+
+
+def _scores(output: Output, summary: Summary) -> dict[str, Any]:
+    warnings = _few(summary.warnings)
+    asked = rows_of(output, "scores").filter(metric="rouge_l").select(id="sample_id").unique()
+    held = rows_of(output, "samples").filter(pl.col("split") != "train").select("id")
+    if gone := len(asked.join(held, on="id", how="anti").collect()):
+        warnings.append(
+            f"the samples have changed since these scores were taken: {gone:,} of the questions "
+            "are no longer held out. Run `rolecast judge` again."
+        )
+    return {
+        "blocks": summary_blocks(replace(summary, warnings=warnings)),
+        "worst": list(worst_transcripts(output, summary)),
+    }
+
+
+def _few(warnings: list[str]) -> list[str]:
+    more = len(warnings) - _MOST_WARNINGS
+    rest = [f"there are {more:,} more warnings, which the command prints."] if more > 0 else []
+    return [*(clipped(one, 600) for one in warnings[:_MOST_WARNINGS]), *rest]
+
+
+def _frame() -> tuple[bytes, bytes]:
+    """The page before its data, and after. Only our script may run in it, and nothing load."""
+    assets = files(__package__) / "assets"
+    # Read as text, since a browser hashes the script after it has changed any CRLF to LF.
+    script = "\n".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS).encode()
+    digest = base64.b64encode(hashlib.sha256(script).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    head = f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">{MARK.decode()}
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<title>rolecast report</title>
+<style>{(assets / "page.css").read_text(encoding="utf-8")}</style></head>
+<body><noscript>This report needs JavaScript.</noscript>
+<script type="application/json" id="report">"""
+    return head.encode(), b"</script>\n<script>" + script + b"</script></body></html>\n"

@@ -1,0 +1,35 @@
+"""`rolecast report`: one page to read an output by. It takes no hold, and starts no model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..engine.reporting.page import MARK, render_page
+from ..engine.reporting.rows import is_published
+from ..engine.store.files import write_whole
+from ..engine.store.output import Output
+from ..schemas.errors import BadInput
+from .loading import JobLike, load_job
+
+
+def report(job: JobLike, *, preview: bool = False) -> Path:
+    """Write `OUT/report.html`, and return its path.
+
+    It shows the preview if `preview` is set, or if the output has no other samples.
+    """
+    job = load_job(job)
+    output = Output.at(job.output)
+    trial = replace(output, preview=True)
+    if preview or (is_published(trial, "samples") and not is_published(output, "samples")):
+        output = trial
+    if not is_published(output, "characters"):
+        command = "generate --preview N" if preview else "generate"
+        raise BadInput(f"{output.root}: nothing to report yet; run `rolecast {command}` first")
+    path = output.root / "report.html"
+    if path.is_dir() or (path.exists() and MARK not in path.read_bytes()[:500]):
+        raise BadInput(f"{path}: rolecast did not write this, and would replace it. Move it.")
+    page = render_page(job, output)
+    try:
+        write_whole(path, page)
+    except OSError as error:
+        raise BadInput(f"{path}: cannot write the report here ({error.strerror})") from None
+    return path
