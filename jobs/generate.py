@@ -99,7 +99,8 @@ def _read(job: Job, preview: int | None, redraft: bool) -> Iterator[Generation]:
 
 def _buy(generation: Generation, crew: "Crew") -> None:
     job, output = generation.inputs.job, generation.inputs.output
-    crew.check([options.teacher or job.writer for options in generation.inputs.recipes.values()])
+    teachers = [options.teacher or job.writer for options in generation.inputs.recipes.values()]
+    crew.check([*teachers, *job.filters.models])
     if job.budget_usd is None:
         generation.advance(crew.buy)
         return

@@ -90,8 +90,9 @@ def estimate(generation: Generation, replay: Run, *, live: bool = False) -> dict
     outcomes = zip(imagined.values(), replay(list(imagined.values()), ""), strict=True)
     known = generation.filled | dict(zip(imagined, outcomes, strict=True))
     for shard, outcome in known.values():
-        tallies[shard.recipe].add(outcome.tally)
-        models[shard.recipe] = shard.model
+        for step, model, tally in shard.steps(outcome):
+            tallies[step].add(tally)
+            models[step] = model
     return {step: Cost.of(models[step], tally, live) for step, tally in tallies.items()}
 
 

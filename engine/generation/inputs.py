@@ -39,7 +39,9 @@ class Inputs:
         if redraft:
             retire_pins(output)
         prompts = Prompts.load(output, job.prompts)
-        self.setting = Setting(prompts, job.filters, job.folder, job.seed, job.splits.test)
+        self.setting = Setting(
+            prompts, job.filters, job.folder, job.seed, job.splits.test, frozenset(job.exclude)
+        )
         self.setting.screen()
         self.recast()
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from ...schemas.records import Character
 from ..filters.screen import uncovered_filters
+from ..recipes.exclusions import exclusion_warnings
 from ..store.tables import scan_table
 from ..tally import Tally
 from .stages import Generation
@@ -73,6 +74,8 @@ def summarise(generation: Generation, spent: Tally) -> Generated:
         if (kept := by_shard[each.character_id, recipe]) < target
     ]
     warnings = list(generation.inputs.imported.warnings)
+    if generation.finished and not output.preview:
+        warnings += exclusion_warnings(output, generation.inputs.job.exclude)
     if by_split.get("train") and not by_split.get("test"):
         warnings.append("the test split is empty; raise splits.test or the samples, to judge on it")
     for language in sorted({character.language for character in generation.profiled}):

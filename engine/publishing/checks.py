@@ -1,12 +1,14 @@
 """The checks that span shards. They only drop, so that no shard depends on another."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from ..filters.duplicates import NearDuplicates
+from ..filters.sharing import reply_mark
+from ..recipes.exclusions import EXCLUDED
 from ..store.tables import write_part
 
 _KEPT = pl.col("reason").is_null()
@@ -14,9 +16,13 @@ _QUESTIONS = pl.col("messages").list.eval(
     pl.element().filter(pl.element().struct["role"] == "user").struct["content"]
 )
 _REPLY = pl.col("messages").list.last().struct["content"]
-_FEWEST_SHARED_WORDS = 8
-_LONG_ENOUGH = _REPLY.str.count_matches(r"\p{Han}|[\p{L}\p{N}]+") >= _FEWEST_SHARED_WORDS
-_REPLY_HASH = _REPLY.str.to_lowercase().str.replace_all(r"\W+", "").hash()
+
+
+def drop_excluded(paths: Sequence[Path], ids: Collection[str]) -> None:
+    for path in paths:
+        part = pl.read_parquet(path, glob=False)
+        listed = part.select(_KEPT & pl.col("id").is_in(ids)).to_series()
+        _reject(path, part, EXCLUDED.reason, [EXCLUDED.detail if yes else None for yes in listed])
 
 
 def drop_leaks(paths: Sequence[Path], similarity: float) -> None:
@@ -38,23 +44,28 @@ def drop_leaks(paths: Sequence[Path], similarity: float) -> None:
 
 def drop_shared_replies(parts: Sequence[Sequence[Path]]) -> None:
     """Reject a reply that an earlier character gave too: it is in nobody's own voice."""
-    hashes = [np.unique(_reply_hashes(paths)) for paths in parts]
+    hashes = [_distinct_marks(paths) for paths in parts]
     every, counts = np.unique(np.concatenate(hashes), return_counts=True)
-    shared = every[counts > 1]
-    first: dict[int, str] = {}
+    shared = set(every[counts > 1].tolist())
+    first: dict[int | None, str] = {}
     for paths, own in zip(parts, hashes, strict=True):
-        mine = set(own[np.isin(own, shared)].tolist())
+        mine = shared.intersection(own.tolist())
         taken = {reply: first[reply] for reply in mine if reply in first}
         for path in paths if mine else ():
             part = pl.read_parquet(path, glob=False)
-            replies = part.select(pl.when(_KEPT).then(_REPLY_HASH)).to_series()
-            _reject(path, part, "shared_reply", [taken.get(reply) for reply in replies])
+            _reject(path, part, "shared_reply", [taken.get(mark) for mark in _marks(part)])
             first |= dict.fromkeys(mine - taken.keys(), f"also said by {part['character'][0]}")
 
 
-def _reply_hashes(paths: Sequence[Path]) -> np.ndarray:
-    rows = pl.scan_parquet(list(paths), glob=False).filter(_KEPT, _LONG_ENOUGH)
-    return rows.select(_REPLY_HASH).collect().to_series().to_numpy()
+def _distinct_marks(paths: Sequence[Path]) -> np.ndarray:
+    parts = (pl.read_parquet(path, columns=["messages", "reason"], glob=False) for path in paths)
+    marks = {mark for part in parts for mark in _marks(part)} - {None}
+    return np.array(list(marks), dtype=np.int64)
+
+
+def _marks(part: pl.DataFrame) -> list[int | None]:
+    replies = part.select(pl.when(_KEPT).then(_REPLY)).to_series()
+    return [reply_mark(reply) if reply else None for reply in replies]
 
 
 def _reject(path: Path, part: pl.DataFrame, reason: str, details: list[str | None]) -> None:

@@ -77,3 +77,14 @@ def test_imported_rows_join_a_generated_character_and_take_their_profile(tmp_pat
     assert samples.filter(character="Ada")["split"].to_list() == ["unseen"]
     brine = samples.filter(character="Brine")["messages"].to_list()
     assert (len(brine), len({messages[0]["content"] for messages in brine})) == (4, 1)
+
+
+def test_an_imported_sample_can_be_excluded(tmp_path):
+    rows = chat("Ada", "Is it high?", "Very.") + chat("Ada", "Who moved my ladder?", "Not I.")
+    (tmp_path / "chats.jsonl").write_text(rows)
+    (tmp_path / "job.yaml").write_text("{output: out, datasets: [chats.jsonl]}")
+    generate(tmp_path / "job.yaml")
+    first, second = read(tmp_path, "samples")["id"]
+    made = generate(load_job(tmp_path / "job.yaml", [f"exclude=['{first}']"]))
+    assert made.rejects == {"excluded": 1}
+    assert read(tmp_path, "samples")["id"].to_list() == [second]
