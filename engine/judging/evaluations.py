@@ -9,11 +9,14 @@ import polars as pl
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec
+from ..cast.language import primary
 from ..hashing import digest
+from ..recipes.writing import Writing
 from ..shards import Outcome
 from ..store.output import Output
 from ..store.tables import scan_table
 from ..templates import Prompts
+from ..training.retrieved import read_script
 from .candidates import Candidate
 from .motives import MotiveShard
 from .probes import Probe, Subject, trait_of
@@ -105,7 +108,12 @@ class Evaluations:
                         "and so is in no evaluation."
                     )
                 continue
-            subject = Subject(character, splits[who], prompts, job.seed)
+            chinese = primary(character.language) == "zh"
+            writing = Writing(
+                character, read_script(output, character.work) if chinese else (), output
+            )
+            worded = writing.reworded(prompts)
+            subject = Subject(character, splits[who], worded, job.seed, writing.traditional)
             probes = syllabus.probes(subject, trained)
             self._probes.append((subject, probes))
             if motivation and not motivation.file:

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from ...schemas.models import ModelSpec
-from ...schemas.records import Line, Rejection
+from ...schemas.records import Rejection
 from ..hashing import draw
 from ..recipes.passages import passage_tokens
 from ..recipes.segments import Segment, segments_of
@@ -17,7 +17,7 @@ from ..store.output import Output
 from ..store.tables import scan_table
 from ..teachers.teacher import Rejected
 from ..text import words
-from ..training.retrieved import STYLE_RECIPES
+from ..training.retrieved import STYLE_RECIPES, read_script
 from .probes import Probe, Subject
 from .scores import Score
 from .together import run_together
@@ -75,19 +75,19 @@ class MotiveShard:
 
     def _scenes(self, output: Output, tokens: int) -> list[Segment]:
         character = self.subject.character
-        lines = scan_table(output, "lines").filter(work=character.work).collect()
-        script = [Line(**row) for row in lines.iter_rows(named=True)]
+        script = read_script(output, character.work)
+        speakers = {line.speaker for line in script if line.speaker}
         train = scan_table(output, "samples").filter(split="train")
         drawn_on = train.filter(~pl.col("recipe").is_in(STYLE_RECIPES)).select("group", "evidence")
         used = {each for group, ids in drawn_on.collect().rows() for each in (group, *(ids or ()))}
-        names, speaks = (character.name, *character.aliases), character.name in lines["speaker"]
+        names, speaks = (character.name, *character.aliases), character.name in speakers
         scenes = [
             scene
             for scene in segments_of(script, tokens)
             if used.isdisjoint([scene.name, *(line.line_id for line in scene.lines)])
             if any(line.speaker == character.name for line in scene.lines)
             or (not speaks and any(name in scene.text for name in names))
-            or not lines["speaker"].count()
+            or not speakers
         ]
         scenes.sort(key=lambda scene: draw(self.subject.seed, "motive", scene.name))
         return scenes[: self.size]

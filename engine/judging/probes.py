@@ -7,7 +7,6 @@ from typing import Any, Literal
 from ...schemas.records import Character
 from ..hashing import digest, draw
 from ..recipes.scales import Item
-from ..recipes.writing import is_traditional
 from ..templates import Prompts
 
 Kind = Literal["interview", "conversation", "trait", "trait_conversation", "motivation"]
@@ -37,10 +36,7 @@ class Subject:
     split: str
     prompts: Prompts
     seed: int
-
-    @property
-    def traditional(self) -> bool:
-        return is_traditional(self.character.language, self.character.description or "")
+    traditional: bool
 
     def text(self, template: str, **values: Any) -> str:
         return self.prompts.text(template, self.character.language, **self._given, **values)

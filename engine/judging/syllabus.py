@@ -11,6 +11,7 @@ from ...schemas.errors import BadInput
 from ...schemas.evaluations import Interviews, Personality
 from ...schemas.job import Job
 from ...schemas.records import Character
+from ..cast.language import primary
 from ..hashing import digest, draw
 from ..recipes.interface import question_group
 from ..recipes.scales import BUILT_IN_SCALES, Item, built_in_items, read_items
@@ -145,7 +146,7 @@ class Syllabus:
 
 def _worded(subject: Subject, item: Item) -> str:
     text = item.english
-    if subject.character.language.partition("-")[0].lower() == "zh":
+    if primary(subject.character.language) == "zh":
         text = (subject.traditional and item.traditional) or item.chinese
     if text and item.statement:
         return subject.text("personality_statement", statement=text)

@@ -11,6 +11,7 @@ import polars as pl
 from ...schemas.errors import BadInput
 from ...schemas.records import Character, Line, Message
 from ...schemas.students import Retrieval
+from ..cast.language import primary
 from ..hashing import digest
 from ..recipes.interface import Role
 from ..recipes.voice import Example, Voice
@@ -32,15 +33,13 @@ class Prompter:
     ) -> None:
         cast = scan_table(output, "characters").filter(character_id=character_id)
         who = Character(*cast.select("character_id", "name", "work", "language").collect().row(0))
-        lines = scan_table(output, "lines").filter(work=who.work).collect()
-        script = [Line(**row) for row in lines.iter_rows(named=True)]
-        self._voice = Voice(Role(who, script, Prompts({})))
+        self._voice = Voice(Role(who, read_script(output, who.work), Prompts({})))
         self._tested = set(_tested_lines(output, pl.col("work") == who.work))
         self._count, self._room = retrieval.examples, context // 2
         self._instruction = (
             None if retrieval.keep_instruction else instruction(output, character_id)
         )
-        chinese = who.language.lower().startswith("zh")
+        chinese = primary(who.language) == "zh"
         # Without any system turn, most chat templates would call the model an AI assistant.
         self._naming = (
             f"你是《{who.work}》中的{who.name}。"
@@ -108,6 +107,11 @@ def instruction(output: Output, character_id: str) -> str:
     lines = zip(*(prompt.split("\n") for prompt in prompts), strict=False)
     shared = "\n".join(same[0] for same in takewhile(lambda each: len(set(each)) == 1, lines))
     return shared or min(sorted(prompts), key=len, default="")
+
+
+def read_script(output: Output, work: str) -> list[Line]:
+    lines = scan_table(output, "lines").filter(work=work).collect()
+    return [Line(**row) for row in lines.iter_rows(named=True)]
 
 
 def check_retrievable(output: Output, where: str) -> None:

@@ -1,8 +1,11 @@
 import json
+import re
 
 import polars as pl
 import pytest
 
+from rolecast.engine.judging.figures import EVALUATED
+from rolecast.engine.store.tables import publish_table
 from rolecast.jobs.judge import judge, render_summary
 from rolecast.jobs.loading import load_job
 from rolecast.schemas.errors import BadInput, StoppedEarly
@@ -40,6 +43,31 @@ def test_a_budget_stop_publishes_a_partial_summary_and_nothing_is_bought_twice(
     assert find(summary.differences, "good", "cus").mean == pytest.approx(1 / 3)
     # The provider is gone, so this can only come from the journal.
     assert judge(make_job(tmp_path, provider.url, ["good"])) == summary
+
+
+def test_every_evaluation_runs_in_both_languages_over_http(tmp_path, ray_cluster):
+    output = publish(tmp_path, held_out(1))
+    cast = pl.read_parquet(output.table("characters")).with_columns(
+        language=pl.Series(["en", "zh"])
+    )
+    publish_table(output, "characters", [cast.to_arrow()])
+    labels = {name: {"bfi": {"extraversion": "high"}} for name in ("Ada", "Bo")}
+    spec = {
+        "checks": 2,
+        "interviews": {"questions": 1, "conversations": 1, "rounds": 2},
+        "personality": {"labels": labels, "questions": 1, "turns": 2},
+        "motivation": {"questions": 1},
+    }
+    with FakeProvider() as provider:
+        summary = judge(make_job(tmp_path, provider.url, ["good"], spec))
+    scored = pl.read_parquet(output.table("scores")).drop_nulls("value")
+    for who in ("ada", "bo"):
+        metrics = set(scored.filter(character_id=who, candidate="good")["metric"])
+        assert metrics >= {"rouge_l", "win", *EVALUATED}
+    rated = [str(body) for body in provider.requests if body["model"] == "referee"]
+    in_chinese = [text for text in rated if re.search("[\u4e00-\u9fff]", text)]
+    assert 2 * len(in_chinese) == len(rated)
+    assert all(answers.mean_prompt_tokens > 0 for answers in summary.answers)
 
 
 def test_a_student_and_its_base_answer_and_a_second_run_loads_no_model(

@@ -98,6 +98,14 @@ def test_interviews_are_led_rated_and_compared(crew, language):
     assert not crew.asked
 
 
+def test_a_character_in_traditional_script_is_interviewed_in_it(crew):
+    publish(crew.folder, held_out(1), "zh-Hant")
+    crew.judge(interviewed, interviews={"conversations": 1, "rounds": 2}, motivation=None)
+    asked = "".join(text for _, text in crew.asked)
+    assert "麼" in asked
+    assert not set("么们这说") & set(asked)
+
+
 def test_a_broken_interview_is_counted_and_not_rated(crew):
     publish(crew.folder, held_out(1))
 
