@@ -17,6 +17,8 @@ from .rows import rows_of
 from .voices import Voice
 
 _NAME = 120
+_CLIP_MARK = 8
+_MOST_CATCHPHRASES = 12
 _LONGEST_PROFILE = 6000
 _SHORTEST_PROFILE = 150
 
@@ -51,7 +53,8 @@ def read_cast(job: Job, output: Output, voices: dict[str, Voice]) -> list[Member
     kept: dict[str, dict[str, int]] = defaultdict(dict)
     largest, generated = 0, set[str]()
     for who, recipe, imported, count in _shards(output):
-        kept[who][clipped(recipe, _NAME) + " (imported)" * imported] = count
+        marked = imported and recipe != "imported"
+        kept[who][clipped(recipe, _NAME) + " (imported)" * marked] = count
         if not imported:
             largest = max(largest, count)
             generated.add(who)
@@ -82,12 +85,15 @@ def read_cast(job: Job, output: Output, voices: dict[str, Voice]) -> list[Member
 
 def fit_cast(cast: list[Member], room: int) -> list[Member]:
     """Profiles are shortened to an even share. If that is not enough, the fullest are left out."""
-    share = min(max(room // max(len(cast), 1) - 450, _SHORTEST_PROFILE), _LONGEST_PROFILE)
+    bare = size([replace(member, description="", catchphrases=[]) for member in cast])
+    share = min(max((room - bare) // max(len(cast), 1), _SHORTEST_PROFILE), _LONGEST_PROFILE)
     listed = []
     for member in cast:
-        phrases = [clipped(one, _NAME) for one in member.catchphrases[: share // _NAME + 1][:12]]
-        brief = replace(member, description=clipped(member.description, share))
-        listed.append(replace(brief, catchphrases=phrases))
+        phrases = [clipped(one, _NAME) for one in member.catchphrases[:_MOST_CATCHPHRASES]]
+        while phrases and size(phrases) > share // 2:
+            phrases.pop()
+        description = clipped(member.description, share - size(phrases) - _CLIP_MARK)
+        listed.append(replace(member, description=description, catchphrases=phrases))
         if (room := room - size(listed[-1]) - 1) < 0:
             return listed[:-1]
     return listed

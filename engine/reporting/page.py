@@ -43,7 +43,7 @@ def render_page(job: Job, output: Output) -> bytes:
         **_totals(job, output, cast),
         "reasons": reasons(output),
         "lengths": lengths(replies),
-        "excluded": getattr(job, "exclude", []),
+        "excluded": job.exclude if len(job.exclude) <= _MOST_EXCLUDED else None,
         **({} if output.preview else _results(job, output)),
         "cast": [],
     }

@@ -43,7 +43,8 @@ class Worst:
 def worst_transcripts(output: Output, summary: Summary) -> Iterator[Worst]:
     scores = rows_of(output, "scores")
     students = [one for one in summary.candidates if one.role == "student"]
-    for entrant in (students or summary.candidates)[:_MOST_CANDIDATES]:
+    compared = [one for one in summary.candidates if one.opponent]
+    for entrant in (students or compared or summary.candidates)[:_MOST_CANDIDATES]:
         yield from _replies(scores, rows_of(output, "samples"), summary, entrant)
         yield from _interviews(scores, summary, entrant)
 

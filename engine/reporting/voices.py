@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import polars as pl
 
@@ -14,16 +14,19 @@ from .rows import drawn, rows_of
 _REPLIES_READ = 30_000
 _LEAST_A_CHARACTER = 12
 _MOST_A_CHARACTER = 1000
-_CHARACTERS_READ = 600
-"""Of each reply, when looking for phrases."""
+_LETTERS_READ = 600
+"""Of each reply, when looking for phrases. A third as many Chinese characters say as much."""
 _BARS = 24
 _MOST_RECIPES = 24
 _MOST_PHRASES = 5
 _LONGEST_PHRASE = 12
+_MOST_A_REPLY = 2
+"""Places of one phrase that are followed up; a reply that loops has hundreds."""
 _OVERUSED = 0.05
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 # Unlike `text.words` this keeps "I'm" whole, so that it is not most of a phrase by itself.
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+(?:['’][a-z]+)?")
+_SPACED_WORD = rf"[^\W_{_UNSPACED}]+(?:['’][a-z]+)?"
+_WORD = re.compile(f"[{_UNSPACED}]|{_SPACED_WORD}")
 _ONE_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _THOUGHT = r"(?s)<thought>.*?(?:</thought>|$)"
 
@@ -59,6 +62,7 @@ def read_replies(output: Output) -> pl.DataFrame:
     cast = samples.select(pl.col("character_id").n_unique()).collect().item()
     most = min(max(_REPLIES_READ // max(cast, 1), _LEAST_A_CHARACTER), _MOST_A_CHARACTER)
     text = pl.col("content").str.replace_all(_THOUGHT, " ")
+    unspaced = text.str.len_chars() - text.str.replace_all(f"[{_UNSPACED}]+", "").str.len_chars()
     return (
         drawn(samples, "character_id", most)
         .explode("messages")
@@ -70,8 +74,10 @@ def read_replies(output: Output) -> pl.DataFrame:
         .select(
             "character_id",
             "recipe",
-            words=text.str.count_matches(_WORD.pattern),
-            text=text.str.head(_CHARACTERS_READ),
+            words=text.str.count_matches(_SPACED_WORD) + unspaced,
+            text=text.str.head(
+                pl.when(unspaced > 0).then(_LETTERS_READ // 3).otherwise(_LETTERS_READ)
+            ),
         )
     )
 
@@ -125,8 +131,8 @@ def _grown(said: Sequence[Words], seed: Words, least: float) -> tuple[list[tuple
     places = [
         (number, start)
         for number, words in enumerate(said)
-        for start, word in enumerate(words)
-        if word == seed[0] and words[start : start + 3] == seed
+        if seed[0] in words
+        for start in islice(_starts(words, seed), _MOST_A_REPLY)
     ]
     length, enough = 3, max(least, 0.75 * len(dict(places)))
     for back in (0, 1):
@@ -141,6 +147,10 @@ def _grown(said: Sequence[Words], seed: Words, least: float) -> tuple[list[tuple
                 break
             places, length = best, length + 1
     return places, length
+
+
+def _starts(words: Words, seed: Words) -> Iterator[int]:
+    return (at for at, word in enumerate(words) if word == seed[0] and words[at : at + 3] == seed)
 
 
 def _as_written(text: str, start: int, length: int) -> str:

@@ -151,7 +151,7 @@ function castView() {
     return link;
   }
   function draw() {
-    const found = cast.filter((one) => matches(search.value, [one.name, one.work, ...one.aliases]));
+    const found = cast.filter((one) => matches(search.value, [one.name, report.works > 1 ? one.work : "", ...one.aliases]));
     const links = h("div");
     list.replaceChildren(found.length ? links : note("Nobody by that name."), paged(links, found, entry, 100, 500));
   }

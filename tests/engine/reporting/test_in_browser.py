@@ -1,0 +1,130 @@
+"""The page as a reader meets it, in headless Chromium."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+import yaml
+from playwright.sync_api import expect, sync_playwright
+
+from rolecast.engine.judging.table import render_summary
+from rolecast.engine.store.journal import Journal
+from rolecast.engine.training.record import RECORD_FILE, TrainingRecord
+from rolecast.jobs import report
+from rolecast.schemas.records import Character, Line
+from rolecast.schemas.requests import Reply
+from tests.judging_samples import Crew, held_out, make_job, publish, sample
+from tests.report_samples import publish_rows, turns
+
+ODD = """</script><!--<script>document.title="ran"</script><img src=x><b>&amp; {{7*7}} ${1} "'"""
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+# Not for the module: while Playwright runs, it holds this thread's event loop.
+@pytest.fixture
+def visit():
+    """Opens a job's report. No page may have an error, or ask for anything but itself."""
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
+    faults, running = [], []
+
+    def visit(job, view="", width=1200):
+        address = report(job).as_uri()
+        running.append(playwright := sync_playwright().start())
+        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        page.on("pageerror", faults.append)
+        page.on("console", faults.append)
+        page.on("request", lambda asked: asked.url.startswith(address) or faults.append(asked))
+        page.goto(f"{address}#{view}")
+        return page
+
+    yield visit
+    for playwright in running:
+        playwright.stop()
+    assert faults == []
+
+
+def test_text_stays_text_and_fits_a_phone(tmp_path, visit):
+    who = Character("ada", ODD, ODD, "en", (ODD,), 3, ODD, (ODD,))
+    said = turns(ODD, f"<thought>{ODD}</thought>{ODD}", "x" * 500, "<thought>Cut", system=ODD)
+    row = sample("Ada", 0, ODD, id=ODD, character=ODD, messages=said, evidence=["l"])
+    reject = replace(row, reason=ODD[:20], detail=ODD)
+    lines = [Line("l", ODD, "1", 0, "Bo", ODD, "play.txt", 7)]
+    publish_rows(tmp_path, characters=[who], samples=[row], rejects=[reject], lines=lines)
+    page = visit(make_job(tmp_path), width=360)
+
+    page.click(".reason summary")
+    expect(page.locator("mark")).to_have_text(ODD)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.click("tbody a")
+    for selector in (".description", ".id", ".asked .bubble", ".bubble > div:not(.thought)"):
+        expect(page.locator(selector).first).to_have_text(ODD)
+    expect(page.locator(".thought")).to_have_text([ODD, "Cut"])
+    expect(page.locator(".line")).to_have_text(f"play.txt:7Bo {ODD}")
+    assert page.locator("img, .bubble b, script").count() == 2
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_reader_finds_a_character_and_copies_the_yaml_that_excludes_samples(tmp_path, visit):
+    rows = [sample("Ada", 0), sample("Bo", 0, id="123e45"), sample("Bo", 1, id="00ff")]
+    output = publish(tmp_path, rows)
+    for step, usd in [("role_gpt", 0.06), ("judge.verdicts", 1)]:
+        journal = Journal(output.journal / "bo" / step)
+        journal.put("key", Reply("Aye", usd=usd), model="m", source="s")
+        journal.close()
+    page = visit(make_job(tmp_path, exclude=["earlier"]), "cast")
+    expect(page.locator(".tile").last).to_have_text("$1.06 spent$0.02 a kept sample")
+
+    page.get_by_label("Search the cast").fill("bó")
+    page.locator(".names a").click()
+    expect(page.locator(".id")).to_have_text(["00ff", "123e45"])
+    for box in page.get_by_label("Exclude").all():
+        box.check()
+    page.reload()
+    assert yaml.safe_load(pasted(page, "Copy YAML")) == {"exclude": ["earlier", "00ff", "123e45"]}
+    assert pasted(page, "Copy id") == "00ff"
+    page.get_by_text("Clear").click()
+    expect(page.locator(".tray")).to_be_hidden()
+
+
+def pasted(page, button):
+    page.get_by_text(button).first.click()
+    expect(page.get_by_text("Copied").first).to_be_visible()
+    page.context.grant_permissions(["clipboard-read"])
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_every_figure_and_doubt_of_the_judges_is_shown(tmp_path, monkeypatch, visit):
+    def respond(model, text, request):
+        if model == "referee":
+            return {"reason": "First.", "winner": "A", "ranking": ["A", "B"]}
+        return "" if model == "good" and "role_gpt 3?" in text else f"{model} {ODD} the tide"
+
+    crew = Crew(tmp_path, monkeypatch)
+    output = publish(tmp_path, held_out())
+    printed = render_summary(crew.judge(respond, sample=40))
+    losses = [{"step": n + 1, "loss": 3 - n, "learning_rate": 1, "tokens": 1} for n in range(3)]
+    record = TrainingRecord.model_validate(
+        dict.fromkeys(["student", "model", "samples_digest", "weights_digest"], "small")
+        | {"character_id": None, "settings": {}, "characters": [], "recipes": {}, "languages": {}}
+        | {"counts": dict.fromkeys(["trained", "held_out", "too_long", "no_reply", "cut"], 5)}
+        | {"workers": 1, "packed": True, "seconds": 1, "steps": losses}
+        | {"epochs": [{"epoch": n, "train_loss": 1, "held_out_loss": 3 - n} for n in (0, 1)]}
+    )
+    output.student("small").mkdir(parents=True)
+    (output.student("small") / RECORD_FILE).write_text(record.model_dump_json())
+    page = visit(make_job(tmp_path, students={"small": {"model": "small"}}), "scores", 360)
+
+    shown = page.inner_text("main")
+    figures = re.findall(r"n=\d+|[+-]?\d+\.\d to [+-]?\d+\.\d|unclear|few groups", printed)
+    assert len(figures) > 20
+    assert all(shown.count(one) >= figures.count(one) for one in figures)
+    warnings = page.locator(".warning")
+    expect(warnings).to_contain_text(["good gave no reply to 2 of 48", "DO NOT RELY"])
+    expect(page.locator(".sides .theirs .bubble").first).to_have_text(f"good {ODD} the tide")
+    expect(page.locator(".key.held")).to_have_text("held-out loss, 3.00 to 2.00 (n=5)")
+    assert len(page.get_attribute("polyline.train", "points").split()) == 3
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
