@@ -55,10 +55,10 @@ def write_alpaca(output: Output, folder: Path) -> Account:
 
     def convert(sample: Row) -> list[Row]:
         system, (*history, (asked, reply)) = _alternating(sample["messages"], account)
-        account.altered["earlier turns are in `history`, which some trainers ignore"] += bool(
-            history
-        )
-        return [dict(instruction=asked, input="", output=reply, system=system, history=history)]
+        if history:
+            account.altered["earlier turns are in `history`, which some trainers ignore"] += 1
+        last = {"instruction": asked, "input": "", "output": reply}
+        return [last | {"system": system, "history": history}]
 
     # One array, which loaders read whole: in blocks of lines, the first `history` would surprise.
     _write(output, folder, account, _LLAMA_FACTORY, convert, ".json")

@@ -16,9 +16,9 @@ _FACTORY = (
     "`dataset_info.json` has an entry for each split."
 )
 _USE = {
-    "messages": "Each row has `messages`, for TRL's `SFTTrainer` or Axolotl's `type: chat_template`. "
-    "TRL learns the system prompt and the questions too, unless `assistant_only_loss` is set, "
-    "which needs a chat template with generation markers.",
+    "messages": "Each row has `messages`, for TRL's `SFTTrainer` or Axolotl's "
+    "`type: chat_template`. TRL learns the system prompt and the questions too, unless "
+    "`assistant_only_loss` is set, which needs a chat template with generation markers.",
     "sharegpt": f"Each row has `system` and `conversations`. {_FACTORY}",
     "alpaca": f"Each row has `system`, `instruction`, `input`, `output` and `history`. {_FACTORY}",
     "preference": "Each row has `prompt`, `chosen` and `rejected`, for TRL's `DPOTrainer`. The "

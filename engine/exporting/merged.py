@@ -19,8 +19,8 @@ from .rows import Account, system_prompts, write_json
 
 _USE = """\
 Prompt it with the chat template in this folder, and with the character's system prompt from
-`system_prompts.json`. For Ollama, run `ollama create NAME` in this folder. `Modelfile` plays the first
-of those characters, and `-f Modelfile.CHARACTER_ID` chooses another."""
+`system_prompts.json`. For Ollama, run `ollama create NAME` in this folder. `Modelfile` plays the
+first of those characters, and `-f Modelfile.CHARACTER_ID` chooses another."""
 
 
 def write_merged(
@@ -31,8 +31,7 @@ def write_merged(
     record, cast = _chosen(training_records(output, name, student), name, character)
     spec = tuned_model(output, name, student, cast[0].character_id)
     assert spec
-    # The template that it was trained with stands beside its own weights.
-    tokenizer = load_tokenizer(spec.adapter or spec.weights, None, spec.trust_remote_code)
+    tokenizer = load_tokenizer(spec.weights, spec.revision, spec.trust_remote_code)
     model: Any = load_model(spec.model_copy(update={"gpus": 0, "dtype": dtype}))
     ends = sorted(end_of_turn_ids(tokenizer, model))
     # Other programs stop only at the tokens named here.

@@ -1,0 +1,214 @@
+import json
+
+import polars as pl
+import pytest
+import yaml
+
+from rolecast.engine.datasets import importing
+from rolecast.jobs import export, generate, judge, load_job, train
+from rolecast.schemas import BadInput
+from tests.studio import Studio, read
+from tests.tiny_model import save_tiny_model
+from tests.training_samples import turns
+
+BY_INSTRUCTION = "rolebench-eng/instruction-generalization"
+
+
+def asked(role, question, *generated, **more):
+    return {"role": role, "question": question, "generated": list(generated)} | more
+
+
+BENCH = {
+    "profiles-eng/desc.json": {"Mara": "You keep a lighthouse.", "Old Tom": "You mend nets."},
+    "profiles-eng/scripts.json": {"Mara": "The Light", "Old Tom": "The Light"},
+    "profiles-eng/profiles-eng-Mara.jsonl": [
+        {"act_id": 2, "diag_id": 5, "role": "narrator", "content": "Night falls."},
+        {"act_id": 2, "diag_id": 5, "role": "Old Tom", "content": "Is the lamp lit?"},
+        {"act_id": 2, "diag_id": 5, "role": "Mara", "content": "It always is."},
+    ],
+    "instructions-eng/instructions-general.jsonl": [
+        {"instruction": "Name a bird.", "answer": "A robin."},
+        {"instruction": "Add two and two.", "answer": "Four."},
+    ],
+    "instructions-eng/role-specific-Mara.jsonl": [
+        {"instruction": "Who lights the lamp?", "answer": "I do."},
+        {"instruction": "How tall is the tower?", "answer": "Ninety steps."},
+    ],
+    f"{BY_INSTRUCTION}/general/train.jsonl": [
+        asked("Mara", "Name a bird.", "The gull.", " A tern, then. ")
+    ],
+    f"{BY_INSTRUCTION}/general/test.jsonl": [
+        asked("Mara", "Add two and two.", "Four lamps.", "Four, by my count.")
+    ],
+    f"{BY_INSTRUCTION}/general/rolegpt_baseline.jsonl": [
+        asked("Mara", "Add two and two.", "Four lamps burn.", "Four!")
+    ],
+    f"{BY_INSTRUCTION}/role_specific/train.jsonl": [
+        asked("Mara", "Who lights the lamp?", "I do.", type="script_based")
+    ],
+    f"{BY_INSTRUCTION}/role_specific/test.jsonl": [
+        asked("Mara", "How tall is the tower?", "Ninety steps.", type="script_agnostic")
+    ],
+    "rolebench-eng/role-generalization/general/test.jsonl": [
+        asked("Old Tom", "Name a bird.", "The shag.")
+    ],
+    "profiles-zh/desc.json": {"阿海": "你是渔夫。"},
+    "profiles-zh/scripts.json": {"阿海": "海港"},
+    "instructions-zh/instructions-general.jsonl": [
+        {"instruction": "说一种鸟。", "answer": "麻雀。"}
+    ],
+    "rolebench-zh/general/train.jsonl": [asked("阿海", "说一种鸟。", "海鸥呗。")],
+}
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        rows = [content] if name.endswith(".json") else content
+        (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def imported(folder, *datasets, **keys):
+    folder.mkdir(exist_ok=True)
+    job = folder / "job.yaml"
+    job.write_text(yaml.safe_dump({"output": "out", "datasets": list(datasets)} | keys))
+    generate(job)
+    return job
+
+
+def chat(question, reply="Aye.", system="You are Dr. Vane, a surgeon.", **more):
+    return {"messages": turns(system, question, reply)} | more
+
+
+def test_rolebench_in_and_out_again_gives_the_same_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(importing, "ROWS_IN_MEMORY", 2)
+    write(tmp_path / "bench", BENCH)
+    export(imported(tmp_path, "bench"), "rolebench", tmp_path / "x")
+    for name, content in BENCH.items():
+        text = (tmp_path / "x" / name).read_text()
+        if name.endswith(".json"):
+            assert json.loads(text) == content
+        else:
+            assert sorted(map(json.loads, text.splitlines()), key=str) == sorted(content, key=str)
+
+
+def test_rolebench_out_and_in_again_gives_the_same_samples(tmp_path):
+    studio = Studio(tmp_path / "a")
+    recipes = {"role_gpt": {"samples": 8}, "context_instruct": {"samples": 8}}
+    studio.generate(
+        recipes=recipes | {"script": {"samples": 2}}, splits={"test": 0.3, "unseen": ["Brine"]}
+    )
+    exported = export(tmp_path / "a/job.yaml", "rolebench", tmp_path / "x")
+    assert list(exported.left_out.values()) == [6]
+    imported(tmp_path / "b", "../x")
+
+    def held(folder):
+        samples = read(folder, "samples").filter(pl.col("recipe") != "script")
+        return samples.sort("id").select(
+            *("id", "character_id", "character", "work", "language", "recipe", "split"),
+            *("references", "plain_answer", pl.col("messages").list.slice(1)),
+            pl.col("meta").str.json_path_match("$.kind"),
+        )
+
+    assert set(held(tmp_path / "a")["split"]) == {"train", "test", "unseen"}
+    assert held(tmp_path / "a").rows() == held(tmp_path / "b").rows()
+    first, second = (read(tmp_path / one, "characters")["description"] for one in "ab")
+    assert sorted(first) == sorted(second)
+    export(tmp_path / "b/job.yaml", "rolebench", tmp_path / "y")
+    profiles = list((tmp_path / "x/profiles-eng").glob("*.jsonl"))
+    assert len(profiles) == 3
+    assert all(
+        p.read_text() == (tmp_path / "y/profiles-eng" / p.name).read_text() for p in profiles
+    )
+
+
+def test_namesakes_stay_apart_through_rolebench(tmp_path):
+    rows = [chat("Hm?", work, character="A/B", work=work, language="en") for work in ("Sea", "Sky")]
+    write(tmp_path, {"train.jsonl": rows})
+    job = imported(tmp_path, {"path": "train.jsonl", "recipe": "context_instruct"})
+    export(job, "rolebench", tmp_path / "x")
+    imported(tmp_path / "b", "../x")
+    assert read(tmp_path / "b", "samples")["id"].equals(read(tmp_path, "samples")["id"])
+
+
+@pytest.mark.parametrize("format", ["messages", "sharegpt", "alpaca", "hf"])
+def test_a_chat_export_comes_in_again(tmp_path, format):
+    greeting = [*turns("You are Ann."), {"role": "assistant", "content": "Hello."}]
+    rows = [{"messages": greeting + turns("", "Tea?", "Yes.")[1:]}, chat("Why?", split="dev")]
+    write(tmp_path, {"chats.jsonl": rows})
+    export(imported(tmp_path, "chats.jsonl", splits={"test": 0}), format, tmp_path / "x")
+    imported(tmp_path / "b", "../x")
+    first, second = (read(one, "samples").drop("meta") for one in (tmp_path, tmp_path / "b"))
+    assert first.select("character", "split").rows() == [("Ann", "train"), ("Dr. Vane", "test")]
+    assert first.equals(second)
+
+
+def test_rows_that_cannot_be_used_become_rejects(tmp_path):
+    tool = {"messages": [*turns("You are Dr. Vane", "Time?"), {"role": "tool", "content": "9"}]}
+    tool["messages"].append({"role": "assistant", "content": "Nine."})
+    train = [chat("Tea?"), chat("Tea?"), chat("Rum?", ""), tool, chat("Where is the saw kept?")]
+    test = [chat("Where is the saw kept?", "Below.")]
+    write(tmp_path, {"data/train.jsonl": train, "data/test.jsonl": test})
+    imported(tmp_path, "data")
+    rejects = read(tmp_path, "rejects")
+    assert rejects["reason"].to_list() == ["duplicate", "empty", "malformed", "test_leak"]
+    assert rejects["detail"][0].startswith("train.jsonl:2: ")
+    assert len(read(tmp_path, "samples")) == 2
+
+
+def test_imported_rows_join_the_sources_character_and_its_split(tmp_path):
+    write(tmp_path, {"own.jsonl": [{"instruction": "Any fish today?", "output": "Only boots."}]})
+    studio = Studio(tmp_path)
+    studio.generate(
+        datasets=[{"path": "own.jsonl", "character": "Brine", "split": "train"}],
+        recipes={"role_gpt": {"samples": 1}},
+        splits={"unseen": ["Brine"]},
+    )
+    brine = studio.table("samples").filter(pl.col("character").str.contains("Brine"))
+    assert sorted(brine["recipe"]) == ["imported", "role_gpt"]
+    assert len(brine.select("character_id", "split", pl.col("messages").list.first()).unique()) == 1
+    assert len(studio.table("characters")) == 3
+
+
+def test_only_the_named_characters_are_taken(tmp_path):
+    write(tmp_path / "bench", BENCH)
+    imported(tmp_path, {"path": "bench/rolebench-eng", "characters": ["the light/old tom"]})
+    assert read(tmp_path, "samples").select("character", "split").rows() == [("Old Tom", "unseen")]
+    with pytest.raises(BadInput, match="did you mean 'Mara'"):
+        imported(tmp_path, {"path": "bench", "characters": ["Marra"]})
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "message"),
+    [
+        ("a.jsonl", {"text": "Hi"}, "a.jsonl:2: no conversation"),
+        ("a.jsonl", {"instruction": "Hi", "output": "Ho"}, "a.jsonl:2: nothing says who"),
+        ("a.jsonl", chat("Hi", split="holdout"), "a.jsonl:2: unknown split"),
+        ("a.jsonl", chat("Hi", baselines={"teacher": "Ho"}), "a.jsonl:2: write `baselines`"),
+        ("a.jsonl", chat("Hi", split="unseen"), "a.jsonl:2: Dr. Vane is held out .*a.jsonl:1"),
+        ("general/test.jsonl", asked("Mara", "Hi", 3), "test.jsonl:2: 'generated' is not"),
+    ],
+)
+def test_a_bad_row_is_reported_by_file_and_line(tmp_path, name, row, message):
+    write(tmp_path, {name: [chat("Tea?") | asked("Mara", "Tea?", "Aye."), row]})
+    with pytest.raises(BadInput, match=message):
+        imported(tmp_path, name)
+
+
+def test_a_job_with_no_sources_or_teacher_trains_and_judges(tmp_path, ray_cluster):
+    write(tmp_path / "bench", BENCH)
+    save_tiny_model(tmp_path / "tiny")
+    job = imported(
+        tmp_path,
+        f"bench/{BY_INSTRUCTION}",
+        students={"small": {"model": "tiny", "rank": 2, "epochs": 1}},
+        judge={"sampling": {"max_tokens": 4}},
+    )
+    train(job)
+    judge(job)
+    scores = read(tmp_path, "scores")
+    assert set(scores["candidate"]) == {"small", "small-base", "rolegpt"}
+    baseline = scores.filter(candidate="rolegpt").drop_nulls("value")
+    assert sorted(baseline["value"]) == pytest.approx([0.5, 0.8])
+    with pytest.raises(BadInput, match=r"judge\.model"):
+        judge(load_job(job, ["judge.interviews={}"]))

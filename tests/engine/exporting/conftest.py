@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+from rolecast.engine.store.output import Output
+from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.schemas import Character, Job
+from tests.training_samples import publish, sample, turns
+
+
+@pytest.fixture
+def job(tmp_path):
+    """Publishes the rows, with a character for each who speaks in them, and gives their job."""
+
+    def make(samples=None, rejects=(), **keys):
+        samples = samples or [
+            *(sample(name, number) for name in ("Ada", "Bo") for number in range(6)),
+            sample("Ada", 6, split="test", references=["Quite so.", "Just so."]),
+            sample("Cy", 0, split="unseen", references=["Hmm, no."], plain_answer="No."),
+            sample("Bo", 7, messages=turns("You are Bo, at sea.\nA gale.", "A?", "B.", "C?", "D.")),
+        ]
+        output = publish(Output.at(tmp_path / "out"), samples)
+        cast = {
+            Character(s.character_id, s.character, s.work, s.language, description="You fish.")
+            for s in samples
+        }
+        cast = sorted(cast, key=lambda each: each.character_id)
+        publish_table(output, "characters", [to_arrow("characters", cast)])
+        publish_table(output, "rejects", [to_arrow("rejects", rejects)])
+        publish_table(output, "lines", [])
+        keys |= {"output": "out", "sources": ["play.txt"], "teacher": {"model": "any"}}
+        return Job.model_validate(keys, context={"folder": tmp_path})
+
+    return make
+
+
+@pytest.fixture
+def load_dataset(tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    return lambda folder, *name: datasets.load_dataset(
+        str(folder), *name, cache_dir=str(tmp_path / "cache")
+    )
+
+
+@pytest.fixture
+def one_thread():
+    """A tiny model is far slower on several threads."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
