@@ -21,7 +21,7 @@ from typing import Any
 
 from rolecast.engine.recipes.instructions import read_instructions
 from rolecast.engine.recipes.interface import Role
-from rolecast.engine.recipes.voice import Voice, dialogue
+from rolecast.engine.recipes.voice import Voice, dialogue, reminded
 from rolecast.engine.teachers.local.chat_format import end_of_turn_ids, prompt_ids
 from rolecast.engine.teachers.local.cpu import DECODING_ENVIRONMENT
 from rolecast.engine.teachers.local.loading import load_model, load_tokenizer
@@ -102,9 +102,10 @@ def workloads(args: argparse.Namespace, tokenizer: Any) -> dict[str, list[Reques
     tokens = tokenizer.encode(f"{system}\nYou once said: {speeches}", add_special_tokens=False)
     persona = tokenizer.decode(tokens[:SHARED_TOKENS])
     retrieved = Voice(role).examples(questions, args.examples, room=4096)
+    asked = [reminded(role, question) for question in questions]
     prompts = {
         "one shared prompt": [dialogue(persona, (), question) for question in questions],
-        "role_gpt": [dialogue(system, *pair) for pair in zip(retrieved, questions, strict=True)],
+        "role_gpt": [dialogue(system, *pair) for pair in zip(retrieved, asked, strict=True)],
     }
     sampling = {"temperature": 0, "max_tokens": args.new_tokens}
     return {name: [Request(each, sampling) for each in group] for name, group in prompts.items()}

@@ -7,7 +7,9 @@ import asyncio
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import ray
 from ray.cluster_utils import Cluster
@@ -15,6 +17,7 @@ from ray.cluster_utils import Cluster
 from rolecast.actors.models import Models
 from rolecast.engine.store.output import Output
 from rolecast.engine.teachers.backend import Lane
+from rolecast.schemas.errors import StoppedEarly
 from rolecast.schemas.models import ModelSpec
 from rolecast.schemas.requests import Request
 from tests.fake_server import served, survivors
@@ -26,24 +29,33 @@ def cards(reply):
     return ",".join(sorted(json.loads(reply.text)["env"]["CUDA_VISIBLE_DEVICES"].split(",")))
 
 
+def node_of(replica):
+    return ray.get(replica.__ray_call__.remote(lambda _: ray.get_runtime_context().get_node_id()))
+
+
 def seats(services, big):
     def seat(replica):
-        node = replica.__ray_call__.remote(lambda _: ray.get_runtime_context().get_node_id())
         reply = ray.get(replica.complete.remote("ticket", HELLO))
-        return ["big" if ray.get(node) == big else "small", cards(reply)]
+        return ["big" if node_of(replica) == big else "small", cards(reply)]
 
     return sorted(seat(each) for _, service in services.values() for each in service.replicas)
 
 
 async def answered_on(service):
     backend = service.backend()
-    replies = await asyncio.gather(*(backend.complete(HELLO, Lane(str(n))) for n in range(24)))
-    await backend.close()
-    return sorted(set(map(cards, replies)))
+    calls = (backend.complete(HELLO, Lane(str(number))) for number in range(24))
+    try:
+        return sorted(set(map(cards, await asyncio.gather(*calls))))
+    except StoppedEarly as stop:
+        return str(stop).partition(".")[0]
+    finally:
+        await backend.close()
 
 
 def main(folder, cluster):
-    big = cluster.add_node(num_cpus=1, num_gpus=2, include_dashboard=False).node_id
+    # As in `init_ray`: that server would ask the cloud metadata addresses who hosts the machine.
+    with patch("ray._private.node.Node.start_api_server"):
+        big = cluster.add_node(num_cpus=1, num_gpus=2, include_dashboard=False).node_id
     small = cluster.add_node(num_cpus=1, num_gpus=1)
     ray.init(address=cluster.address, log_to_driver=False)
     first, second = folder / "first", folder / "second"
@@ -56,9 +68,13 @@ def main(folder, cluster):
     services = models.serve([ModelSpec(**served(second))])
     seen |= {"left of the first": survivors(first), "one a GPU": seats(services, big)}
 
-    cluster.remove_node(small)
     ((_, service),) = services.values()
+    doomed = replace(service, replicas=[one for one in service.replicas if node_of(one) != big])
+    cluster.remove_node(small)
     seen["after a node died"] = asyncio.run(answered_on(service))
+    seen["with no room left"] = asyncio.run(answered_on(replace(doomed, patience=0)))
+    cluster.add_node(num_cpus=1, num_gpus=1)
+    seen["on a new node"] = asyncio.run(answered_on(doomed))
 
     models.close()
     train = ray.remote(num_gpus=2)(lambda: sorted(os.environ["CUDA_VISIBLE_DEVICES"].split(",")))

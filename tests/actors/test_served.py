@@ -67,6 +67,8 @@ def test_models_take_turns_on_the_gpus_of_two_nodes(tmp_path):
     assert json.loads((tmp_path / "seen.json").read_text()) == {
         "one a GPU": [["big", "0"], ["big", "1"], ["small", "0"]],
         "after a node died": ["0", "1"],
+        "with no room left": "the model fake lost its node, and found no room on another",
+        "on a new node": ["0"],
         "two at once": [["big", "0,1"], ["small", "0"]],
         "left of the first": [],
         "training": ["0", "1"],

@@ -104,7 +104,7 @@ def load_model(spec: ModelSpec) -> "PreTrainedModel":
 
 
 def check_adapter(adapter: str) -> None:
-    if not Path(adapter, "adapter_config.json").is_file():
+    if not Path(local_name(adapter), "adapter_config.json").is_file():
         raise BadInput(
             f"{adapter} is not a PEFT adapter: it has no adapter_config.json. "
             "Name the folder that training wrote, on a path that every node can read."

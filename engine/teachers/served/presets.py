@@ -11,6 +11,7 @@ from pathlib import Path
 from ....schemas.errors import BadInput
 from ....schemas.models import ModelSpec
 from ....schemas.server import PLACEHOLDER, Preset, Server
+from ...store.files import local_name
 from ..local.loading import check_adapter
 from .process import HOST
 
@@ -54,6 +55,8 @@ class Launch:
 
 def plan_launch(spec: ModelSpec, server: Server, berth: Berth) -> Launch:
     """Made on the replica's node, whose files and environment it reads."""
+    on_this_node = {"model": local_name(spec.model), "adapter": local_name(spec.adapter or "")}
+    spec = spec.model_copy(update=on_this_node)
     if spec.model.startswith((".", "~", "/")) or Path(spec.weights).is_absolute():
         _require(spec.weights)
     if spec.adapter:

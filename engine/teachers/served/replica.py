@@ -102,7 +102,9 @@ class ServedReplica:
         spec, server = self._spec, self._server
         health = server.health or ("/health" if server.preset else "/v1/models")
         with reserved_port() as port:
-            launch = plan_launch(spec, server, Berth(self._gpus, self._threads, self._rows, port))
+            berth = Berth(self._gpus, self._threads, self._rows, port)
+            # It may download an adapter.
+            launch = await asyncio.to_thread(plan_launch, spec, server, berth)
             self._dialect = self._dialect or ServerDialect(spec, server.preset, launch.name)
             async with (
                 running(launch.command, launch.environment) as process,

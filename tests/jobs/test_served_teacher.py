@@ -1,0 +1,36 @@
+"""A real `transformers serve`. It downloads SmolLM2-135M-Instruct, 270 MB."""
+
+import json
+
+import psutil
+
+from rolecast.engine.store.journal import read_records
+from rolecast.jobs import generate
+from tests.studio import read, write_job
+
+BRINE = {"description": "You are an old pirate.", "catchphrases": ["Arr, matey"], "machine": False}
+
+
+def test_transformers_serve_writes_samples_and_leaves_no_process(tmp_path, ray_cluster):
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    mark = json.dumps({"unused": str(tmp_path)})
+    job = write_job(
+        tmp_path,
+        workers=1,
+        teacher={
+            "kind": "served",
+            "model": model,
+            "server": {"preset": "transformers", "args": ["--chat-template-kwargs", mark]},
+            "sampling": {"max_tokens": 80, "temperature": 0, "repetition_penalty": 1.1},
+        },
+        cast={"names": ["Brine"], "characters": {"Brine": BRINE}},
+        recipes={"role_gpt": {"samples": 1, "examples": 1, "references": 1}},
+    )
+    summary = generate(job)
+    assert summary.by_recipe == {"role_gpt": 1}
+    assert set(read(tmp_path, "samples")["teacher"]) == {model}
+    stored = [r for folder in tmp_path.glob("out/journal/*/*") for r in read_records(folder)]
+    assert len(stored) == summary.requests
+    assert all(0 < record["output_tokens"] <= 80 for record in stored)
+    processes = psutil.process_iter(["cmdline"])
+    assert not any(mark in (one.info["cmdline"] or ()) for one in processes)
