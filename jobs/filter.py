@@ -1,26 +1,36 @@
-"""`rolecast filter`: the filters over anyone's chat file. No model and no Ray."""
+"""`rolecast filter`: the filters over anyone's chat file. Only a review starts Ray."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..cluster.connect import connected
 from ..engine.filters.chat_files import ChatFile, open_chat_file
+from ..engine.filters.row_review import RowReview
 from ..engine.filters.rows import FIELDS, UNREADABLE, RowScreen, Verdict
+from ..engine.generation.estimate import Cost
 from ..engine.plugins import load_function
+from ..engine.progress import say
 from ..engine.store.hold import held
 from ..engine.store.output import Output
 from ..engine.store.tables import publishing
-from ..schemas.errors import BadInput
-from ..schemas.recipes import Filters
+from ..engine.tally import Tally
+from ..engine.templates import Prompts
+from ..schemas.errors import BadInput, StoppedEarly
+from ..schemas.job import Job
+from ..schemas.recipes import Filters, Review
 from .loading import JobLike, load_job
 
 _MARK = b"rolecast.filtered"
 _FORMAT_VERSION = b"1"
 _PART = "part-00000.parquet"
+_FEWEST_FAILURES = 5
+_Judged = tuple[pa.Table, list[Verdict]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,9 @@ class Filtered:
     as_json: tuple[str, ...]
     """Fields stored as JSON text, because their type varies from row to row."""
 
+    def __str__(self) -> str:
+        return render_filtered(self)
+
 
 def filter_file(
     path: str | Path,
@@ -44,7 +57,8 @@ def filter_file(
 ) -> Filtered:
     """Sort the file's rows into `samples/` and `rejects/`, each row with all of its fields.
 
-    The settings are `filters`, or else those of `job`.
+    The settings are `filters`, or else those of `job`. If a review cannot be finished, the rows
+    that it did not reach are rejects, and `StoppedEarly` is raised after publishing.
     """
     loaded, place = load_job(job) if job else None, Output.at(output)
     settings = filters or (loaded.filters if loaded else Filters())
@@ -61,7 +75,16 @@ def filter_file(
         publishing(place, "samples", _MARK) as samples,
         publishing(place, "rejects", _MARK) as rejects,
     ):
-        return _sort_rows(source, screen, (samples / _PART, rejects / _PART), place.root)
+        judged, stopped = _screened(source, screen), None
+        if settings.review:
+            screened = [verdict for _, verdicts in judged for verdict in verdicts]
+            reviewed, stopped = _reviewed(screened, settings.review, loaded, place)
+            batches = source.batches() if screened else ()
+            judged = ((batch, list(islice(reviewed, len(batch)))) for batch in batches)
+        result = _sort_rows(source, judged, (samples / _PART, rejects / _PART), place.root)
+    if stopped:
+        raise StoppedEarly(str(stopped), result=result)
+    return result
 
 
 def render_filtered(result: Filtered) -> str:
@@ -77,8 +100,37 @@ def render_filtered(result: Filtered) -> str:
     return "\n".join(lines)
 
 
+def _screened(source: ChatFile, screen: RowScreen) -> Iterator[_Judged]:
+    wanted = [name for name in FIELDS if name in source.schema.names]
+    for batch in source.batches() if wanted else ():
+        yield batch, [screen(row) for row in batch.select(wanted).to_pylist()]
+
+
+def _reviewed(
+    verdicts: list[Verdict], review: Review, job: Job | None, place: Output
+) -> tuple[Iterator[Verdict], Exception | str | None]:
+    """The verdicts after the review, and why it stopped, if it did."""
+    from ..actors.crew import hired
+
+    if not (model := review.model or (job and job.teacher)):
+        raise BadInput("the review has no model; give `filters.review.model`, or a `teacher`")
+    rows = ((number, each.subject) for number, each in enumerate(verdicts) if each.subject)
+    work = RowReview(rows, review, model, Prompts.load(place, job and job.prompts), place)
+    with connected(), hired(place, job and job.workers, job and job.budget_usd) as crew:
+        outcomes = crew.replay(work.shards)
+        cost = Cost.of(model, Tally.of(outcome.tally for outcome in outcomes), live=True)
+        if cost.requests:
+            price = f", about ${cost.usd:,.2f}" if cost.usd else ""
+            say(f"The review needs {cost.requests:,} requests to {model.model}{price}.")
+            outcomes = crew.run(work.shards, "Review")
+    found = work.rejections(outcomes)
+    reviewed = (Verdict(found[n]) if n in found else each for n, each in enumerate(verdicts))
+    hopeless = Tally.of(outcome.tally for outcome in outcomes).hopeless(_FEWEST_FAILURES)
+    return reviewed, crew.stopped or hopeless
+
+
 def _sort_rows(
-    source: ChatFile, screen: RowScreen, files: tuple[Path, Path], root: Path
+    source: ChatFile, judged: Iterable[_Judged], files: tuple[Path, Path], root: Path
 ) -> Filtered:
     kept_schema = source.schema.with_metadata({_MARK: _FORMAT_VERSION})
     reject_schema = kept_schema
@@ -86,14 +138,12 @@ def _sort_rows(
         while name in reject_schema.names:
             name = f"filter_{name}"
         reject_schema = reject_schema.append(pa.field(name, pa.string()))
-    wanted = [name for name in FIELDS if name in source.schema.names]
     kept, cleaned, reasons = 0, 0, Counter[str]()
     with (
         pq.ParquetWriter(files[0], kept_schema, compression="zstd") as samples,
         pq.ParquetWriter(files[1], reject_schema, compression="zstd") as rejects,
     ):
-        for batch in source.batches() if wanted else ():
-            verdicts = [screen(row) for row in batch.select(wanted).to_pylist()]
+        for batch, verdicts in judged:
             passes = [verdict.rejection is None for verdict in verdicts]
             samples.write_table(_cleaned(batch, verdicts).filter(pa.array(passes)))
             why = [verdict.rejection for verdict in verdicts if verdict.rejection]

@@ -12,7 +12,9 @@ from ...schemas.errors import BadInput
 from ...schemas.models import ModelSpec
 from ...schemas.records import Character, Line, Rejection
 from ...schemas.sources import CharacterSpec
+from ..filters.reading import read
 from ..hashing import digest, draw
+from ..recipes.writing import Writing
 from ..shards import Desk
 from ..store.files import write_whole
 from ..store.handouts import Handout
@@ -29,7 +31,7 @@ MAX_TOKENS = 400
 _TRIES = 8
 _PROMPT_TOKENS = 600
 _SPEECH_TOKENS, _PARAGRAPH_TOKENS = 80, 200
-_MOST_TOKENS_SHOWN = {"api": 3000, "local": 500}
+_MOST_TOKENS_SHOWN = {"api": 3000, "served": 3000, "local": 500}
 _MOST_CATCHPHRASES, _LONGEST_CATCHPHRASE = 5, 25
 _SHORTEST_DESCRIPTION = 6
 _MACHINE = re.compile(
@@ -72,13 +74,15 @@ class ProfileShard:
             character.description or "", character.language
         )
         room = min(teacher.room(MAX_TOKENS) - _PROMPT_TOKENS, _MOST_TOKENS_SHOWN[self.model.kind])
-        messages = self.prompts.messages(
+        writing = Writing(character, script, desk.output)
+        messages = writing.reworded(self.prompts).messages(
             "profile",
             character.language,
             character=character,
             speeches=_selection(speeches, max(room, _SPEECH_TOKENS)),
             life=[] if speeches or character.description else _opening(script, room),
             foreign=foreign,
+            traditional=writing.traditional,
             write_in=language_to_ask_for(character.language, foreign),
         )
         failure = None
@@ -105,6 +109,8 @@ class ProfileShard:
                 profile.catchphrases = _translated(profile.catchphrases, character.language)
             else:
                 profile.catchphrases = _spoken(profile.catchphrases, speeches)
+            profile.description = writing.own(profile.description)
+            profile.catchphrases = list(map(writing.own, profile.catchphrases))
             _pin(desk.output, character, profile)
             desk.tally.done += 1
             desk.tally.passed[PARTITION] += 1
@@ -168,11 +174,11 @@ def _translated(phrases: Iterable[str], language: str) -> list[str]:
 
 
 def _spoken(phrases: Iterable[str], speeches: Sequence[Line]) -> list[str]:
-    """The phrases that the character really says, whatever their case and punctuation."""
-    said = "|".join(f" {' '.join(words(line.text))} " for line in speeches)
+    """The phrases that the character really says, whatever their case, punctuation and script."""
+    said = "|".join(f" {' '.join(read(line.text).words)} " for line in speeches)
     found = {}
     for phrase in phrases:
-        spoken = words(phrase)
+        spoken = read(phrase).words
         if 0 < len(spoken) <= _LONGEST_CATCHPHRASE and f" {' '.join(spoken)} " in said:
             found.setdefault(tuple(spoken), phrase.strip('"“” '))
     return list(found.values())[:_MOST_CATCHPHRASES]

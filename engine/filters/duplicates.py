@@ -27,11 +27,10 @@ class NearDuplicates:
         self._exact: dict[str, str] = {}
         self._texts: list[str] = []
         self._shelves: dict[tuple[tuple[str, ...], int], _Shelf] = defaultdict(_Shelf)
-        self._last: tuple[str, Wording] | None = None
 
     def match(self, text: str) -> str | None:
         """The earlier text that this one repeats, exactly or nearly."""
-        asked = self._wording(text)
+        asked = wording(text)
         if asked.exact in self._exact:
             return self._exact[asked.exact]
         for index, content in sorted(self._candidates(asked)):
@@ -40,19 +39,13 @@ class NearDuplicates:
         return None
 
     def add(self, text: str) -> None:
-        asked = self._wording(text)
+        asked = wording(text)
         if asked.exact in self._exact:
             return
         self._exact[asked.exact] = text
         if asked.content:
             self._shelves[asked.fixed, len(asked.content)].add(len(self._texts), asked.content)
             self._texts.append(text)
-
-    def _wording(self, text: str) -> Wording:
-        # A text that matches nothing is added next.
-        if self._last is None or self._last[0] != text:
-            self._last = (text, wording(text))
-        return self._last[1]
 
     def _candidates(self, asked: Wording) -> Iterator[tuple[int, _Content]]:
         size, own = len(asked.content), frozenset(asked.content)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...schemas.recipes import Filters
-from ...schemas.records import Character, Rejection
+from ...schemas.records import Character, Message, Rejection
 from ..cast.language import detect_language
 from ..hashing import digest
 from . import chats
@@ -14,13 +14,12 @@ from .cleaning import clean_reply
 from .draft import Draft, Filter
 from .duplicates import NearDuplicates
 from .language import asks_for_a_language
-from .reading import read
+from .review import Subject
 from .screen import Screen
+from .sharing import reply_mark
 
 FIELDS = (*chats.FIELDS, "character", "work", "language", "lang", "machine", "recipe")
 UNREADABLE = Rejection("unreadable", "not OpenAI messages, ShareGPT or Alpaca")
-# Two characters may well both say "I do not know".
-_LEAST_SHARED_WORDS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +27,8 @@ class Verdict:
     rejection: Rejection | None = None
     cleaned: dict[str, Any] = field(default_factory=dict)
     """New values for the fields of a kept row whose replies were cleaned."""
+    subject: Subject | None = None
+    """A kept row as a reviewer is to see it, if the settings ask for a review."""
 
 
 class RowScreen:
@@ -37,8 +38,9 @@ class RowScreen:
         self._screen = Screen(settings, custom)
         self._similarity = settings.similarity
         self._shares = "shared_reply" not in settings.off
+        self._reviewed = settings.review is not None
         self._asked: dict[str, NearDuplicates] = {}
-        self._said_by: dict[str, str] = {}
+        self._said_by: dict[int, str] = {}
 
     def __call__(self, row: Row) -> Verdict:
         chat = read_chat(row)
@@ -52,14 +54,17 @@ class RowScreen:
             draft = Draft(character, recipe, exchange.question, reply, chat.system)
             if rejection := self._screen(draft):
                 return Verdict(rejection)
-        if rejection := self._repeated(character, chat, "\n".join(replies)):
+        if rejection := self._repeated(character, chat, replies[-1]):
             return Verdict(rejection)
         changed = {
             exchange.turn: reply
             for exchange, reply in zip(chat.exchanges, replies, strict=True)
             if reply != exchange.reply.strip()
         }
-        return Verdict(cleaned={chat.field: with_replies(row, chat, changed)} if changed else {})
+        return Verdict(
+            cleaned={chat.field: with_replies(row, chat, changed)} if changed else {},
+            subject=_subject(character, chat, replies) if self._reviewed else None,
+        )
 
     def _repeated(self, character: Character, chat: Chat, said: str) -> Rejection | None:
         speaker = character.character_id
@@ -70,12 +75,8 @@ class RowScreen:
         if question and (earlier := self._asked[speaker].match(question)) is not None:
             return Rejection("duplicate", earlier)
         # Without names, two system prompts are no evidence of two characters.
-        if (
-            self._shares
-            and character.name
-            and len(found := read(said).words) >= _LEAST_SHARED_WORDS
-        ):
-            first = self._said_by.setdefault(digest(found), character.name)
+        if self._shares and character.name and (mark := reply_mark(said)) is not None:
+            first = self._said_by.setdefault(mark, character.name)
             if first != character.name:
                 return Rejection("shared_reply", f"also said by {first}")
         if question:
@@ -92,6 +93,15 @@ def _character(row: Row, chat: Chat) -> Character:
         language=_string(row, "language") or _string(row, "lang") or _language_asked_in(chat),
         machine=row.get("machine") is True,
     )
+
+
+def _subject(character: Character, chat: Chat, replies: Sequence[str]) -> Subject:
+    turns: list[Message] = []
+    for exchange, reply in zip(chat.exchanges, replies, strict=True):
+        turns.append(Message(role="user", content=exchange.question))
+        turns.append(Message(role="assistant", content=reply))
+    named = ", ".join(filter(None, [character.name, character.name and character.work]))
+    return Subject(character.language or "en", "\n".join(filter(None, [named, chat.system])), turns)
 
 
 def _language_asked_in(chat: Chat) -> str:

@@ -58,6 +58,8 @@ class Wording:
     chinese: bool
 
 
+# A text that matches nothing is added next, and every character is asked the same instructions.
+@lru_cache(maxsize=4096)
 def wording(text: str) -> Wording:
     folded = _CONTRACTED.sub(" not", fold(text).strip())
     figures = _FIGURE.findall(folded)

@@ -11,12 +11,16 @@ from ...schemas.records import Message, Rejection, Sample
 from ..filters.cleaning import clean_reply
 from ..filters.draft import Draft
 from ..filters.duplicates import NearDuplicates
+from ..filters.review import UNREVIEWED
 from ..filters.screen import Screen
 from ..hashing import digest
 from ..tally import Tally
 from ..teachers.backend import NotBought
 from ..teachers.teacher import Rejected
 from ..text import words
+from .auditing import Auditing
+from .exclusions import EXCLUDED
+from .filling import Withdrawn
 from .interface import Answer, Candidate, Role, question_group
 
 _Verdict = tuple[list[Message], Rejection | None, bool]
@@ -37,9 +41,12 @@ class Assessing:
         screen: Screen,
         asked: NearDuplicates,
         tally: Tally,
+        audit: Auditing | None = None,
+        exclude: frozenset[str] = frozenset(),
     ) -> None:
         self._role, self._recipe, self._system, self._teacher = role, recipe, system, teacher
         self._tries, self._screen, self._asked, self._tally = tries, screen, asked, tally
+        self._audit, self._exclude = audit, exclude
         self._rows: list[tuple[int, Sample]] = []
 
     def rows(self) -> list[Sample]:
@@ -87,7 +94,12 @@ class Assessing:
         if passed:
             replies = dict.fromkeys(turns[-1]["content"] for _, turns in passed)
             references = list(replies) if held_out else []
-            self._rows.append((place, self._row(candidate, *passed[0], references, None)))
+            row = self._row(candidate, *passed[0], references, None)
+            if row.id in self._exclude:
+                # The question goes too: it may be what the user objects to.
+                self._reject(place, candidate, *passed[0], EXCLUDED)
+                raise Withdrawn
+            self._rows.append((place, row))
         elif missing:
             raise NotBought
         return bool(passed)
@@ -115,18 +127,30 @@ class Assessing:
         except Rejected as rejected:
             return _turns(candidate.question, rejected.text), rejected.rejection, rejected.final
         except NotBought:
+            if self._audit:
+                self._audit.expect(candidate)
             return None
-        character = self._role.character
+        character, writing = self._role.character, self._role.writing
         turns = [
             Message(role="assistant", content=clean_reply(turn["content"], character))
             if turn["role"] == "assistant"
             else turn
             for turn in _turns(candidate.question, answer)
         ]
+        if writing.chinese:
+            turns = [Message(role=t["role"], content=writing.own(t["content"])) for t in turns]
         if not turns or turns[-1]["role"] != "assistant":
             rejection = Rejection("malformed", "the conversation does not end on the character")
             return turns or _turns(candidate.question, ""), rejection, False
-        return turns, next(self._rejections(candidate, turns), None), False
+        rejection = next(self._rejections(candidate, turns), None)
+        if rejection or not self._audit:
+            return turns, rejection, False
+        try:
+            rejection = await self._audit(candidate, turns)
+        except NotBought:
+            return None
+        # Another answer would not mend a reviewer that gives no verdicts.
+        return turns, rejection, rejection is not None and rejection.reason == UNREVIEWED
 
     def _rejections(self, candidate: Candidate, turns: list[Message]) -> Iterator[Rejection]:
         character, question = self._role.character, ""

@@ -23,6 +23,10 @@ GRACE = 20
 Ending = Literal["target", "exhausted", "patience"]
 
 
+class Withdrawn(Exception):
+    """The candidate passed, but the user does not want it. That costs no patience."""
+
+
 class Assessor(Protocol):
     """Decides on candidates and keeps the record. `place` orders that record."""
 
@@ -57,6 +61,12 @@ class Filling:
         self._fault: BaseException | None = None
         # A reply that may not be bought counts as kept, so a replay meets each request to come.
         self._kept = self._lost = self._answering = self._queued = self._places = 0
+        self._withdrawn = self._unfetched = 0
+
+    @property
+    def unfetched(self) -> int:
+        """After a run: the candidates that it needs from batches which it could not buy."""
+        return max(self._unfetched - max(self._kept - self._target, 0), 0)
 
     async def run(self, items: AsyncIterator[Candidate | Batch]) -> Ending:
         exhausted = False
@@ -81,7 +91,7 @@ class Filling:
             self._fault is None
             and pending < WINDOW
             and self._kept + pending < self._target
-            and self._lost + pending < GRACE + self._patience * self._kept
+            and self._lost + pending < GRACE + self._patience * (self._kept + self._withdrawn)
         )
 
     async def _pull(self, items: AsyncIterator[Candidate | Batch]) -> bool:
@@ -135,6 +145,7 @@ class Filling:
         self._queued -= short
         if fetching.missing:
             self._kept += short
+            self._unfetched += short
         else:
             self._lost += short
 
@@ -161,6 +172,10 @@ class Filling:
             self._desk.tally.done += kept
         except NotBought:
             kept = True
+        except Withdrawn:
+            self._answering -= 1
+            self._withdrawn += 1
+            return
         self._answering -= 1
         self._kept += kept
         self._lost += not kept

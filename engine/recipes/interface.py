@@ -15,15 +15,16 @@ import orjson
 
 from ...schemas.recipes import OwnExchange
 from ...schemas.records import Character, Line, Message, Rejection, Split
-from ..cast.language import has_foreign_source, language_to_ask_for, primary
+from ..cast.language import has_foreign_source, language_to_ask_for
 from ..hashing import digest, draw
+from ..store.output import Output
 from ..tally import Tally
 from ..teachers.backend import NotBought
 from ..teachers.teacher import Teacher
 from ..templates import Prompts
 from ..text import estimate_tokens, first_sentences, words
 from .scales import Item
-from .writing import is_traditional
+from .writing import Writing
 
 _TYPICAL_LINES, _TOKENS_A_LINE, _TELLING_LENGTH = 4, 50, 40
 
@@ -108,10 +109,12 @@ class Role:
     labels: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """`high` or `low`, by the scale and dimension of `items`."""
     tally: Tally = field(default_factory=Tally)
+    pins: Output | None = None
+    """The output that pins what Chinese is converted with."""
 
-    @property
-    def chinese(self) -> bool:
-        return primary(self.character.language) == "zh"
+    @cached_property
+    def writing(self) -> Writing:
+        return Writing(self.character, self.script, self.pins)
 
     @cached_property
     def foreign(self) -> bool:
@@ -124,15 +127,6 @@ class Role:
         own = [line for line in self.script if line.speaker == self.character.name]
         own.sort(key=lambda ln: (len(ln.text) < _TELLING_LENGTH, self.draw("line", ln.line_id)))
         return [first_sentences(line.text, _TOKENS_A_LINE) for line in own[:_TYPICAL_LINES]]
-
-    @cached_property
-    def traditional(self) -> bool:
-        """Whether the character is written in traditional Chinese script."""
-        character = self.character
-        if not self.chinese:
-            return False
-        own = [line.text for line in self.script if line.speaker == character.name]
-        return is_traditional(character.language, "".join(own[:200]) or character.description or "")
 
     @contextmanager
     def followed_by(self, requests: int, like: list[Message], max_tokens: int) -> Iterator[None]:
@@ -157,16 +151,20 @@ class Role:
 
     def text(self, template: str, /, **values: Any) -> str:
         """A template in the character's language, also given `character` and its language."""
-        return self.prompts.text(template, self.character.language, **self._given, **values)
+        return self._prompts.text(template, self.character.language, **self._given, **values)
 
     def messages(self, template: str, /, **values: Any) -> list[Message]:
-        return self.prompts.messages(template, self.character.language, **self._given, **values)
+        return self._prompts.messages(template, self.character.language, **self._given, **values)
+
+    @cached_property
+    def _prompts(self) -> Prompts:
+        return self.writing.reworded(self.prompts)
 
     @cached_property
     def _given(self) -> dict[str, Any]:
         return {
             "character": self.character,
-            "traditional": self.traditional,
+            "traditional": self.writing.traditional,
             "write_in": language_to_ask_for(self.character.language, self.foreign),
             "foreign_lines": self.typical_lines if self.foreign else [],
         }

@@ -41,8 +41,8 @@ def _questions(role: Role) -> list[Question]:
     questions = []
     for item in role.items:
         text = item.english
-        if role.chinese:
-            text = (role.traditional and item.traditional) or item.chinese
+        if role.writing.chinese:
+            text = (role.writing.traditional and item.traditional) or role.writing.own(item.chinese)
         if text:
             asked = role.text("personality_statement", statement=text) if item.statement else text
             questions.append(Question(item, asked, question_group(item.english or item.chinese)))

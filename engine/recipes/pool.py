@@ -49,7 +49,9 @@ class PoolShard:
 
     async def run(self, desk: Desk) -> list[Instruction]:
         nobody = Character(f"pool-{self.language}", "Assistant", "", self.language, machine=False)
-        role = Role(nobody, (), self.setting.prompts, self.starter, self.setting.seed)
+        role = Role(
+            nobody, (), self.setting.prompts, self.starter, self.setting.seed, pins=desk.output
+        )
         filters, options = self.setting.filters, self.options
         asked = NearDuplicates(filters.similarity)
         for instruction in self.starter:

@@ -35,7 +35,11 @@ async def protective(
     role: Role, options: ProtectiveOptions, teacher: Teacher
 ) -> AsyncIterator[Batch]:
     listed = options.topics or role.text("protective_topics").splitlines()
-    topics = {question_group(topic): topic.strip() for topic in listed if topic.strip()}
+    topics = {
+        question_group(role.writing.simplified(topic)): role.writing.own(topic.strip())
+        for topic in listed
+        if topic.strip()
+    }
     cap = dialogue_tokens(options.rounds, options.rounds * _WORDS_A_ROUND)
     small, lines = teacher.model.kind == "local", role.typical_lines
 

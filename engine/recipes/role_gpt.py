@@ -11,7 +11,7 @@ from ...schemas.recipes import RoleGptOptions
 from ...schemas.records import Message, Rejection
 from ..teachers.teacher import Teacher
 from ..text import estimate_tokens
-from .interface import Candidate, Role, question_group
+from .interface import Candidate, Instruction, Role, question_group
 from .voice import Example, Voice, dialogue, reminded
 
 MAX_TOKENS = 256
@@ -33,7 +33,11 @@ async def role_gpt(
         chunk = instructions[start : start + _RETRIEVED_AT_ONCE]
         retrieved = voice.examples([each.text for each in chunk], shown, room)
         for instruction, examples in zip(chunk, retrieved, strict=True):
+            # Named before it is converted, an instruction has one split in both Chinese scripts.
             slot = question_group(instruction.text)
+            if role.writing.chinese:
+                own, plain = role.writing.own, instruction.plain_answer
+                instruction = Instruction(own(instruction.text), plain and own(plain))
             asked = instruction.text
             if options.show_plain_answer and instruction.plain_answer:
                 asked = role.text("role_gpt_plain_answer", instruction=instruction)

@@ -1,7 +1,7 @@
 """One character and one recipe, as a unit of work."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,14 +9,17 @@ from ...schemas.models import ModelSpec
 from ...schemas.recipes import Filters, RecipeOptions
 from ...schemas.records import Character, Line
 from ..filters.duplicates import NearDuplicates
+from ..filters.review import STEP, Reviewer
 from ..filters.screen import Screen
 from ..plugins import check_parameters, load_function
-from ..shards import Desk
+from ..shards import Desk, Outcome
 from ..store.handouts import Handout
 from ..store.output import Output
 from ..store.tables import to_arrow, write_part
+from ..tally import Tally
 from ..templates import Prompts
 from .assessing import Assessing
+from .auditing import Auditing, without
 from .catalog import find_recipe
 from .filling import Ending, Filling
 from .interface import Instruction, Role
@@ -33,6 +36,7 @@ class Setting:
     folder: Path
     seed: int
     test_share: float
+    exclude: frozenset[str] = frozenset()
 
     def screen(self) -> Screen:
         custom = {use: load_function(use, self.folder) for use in self.filters.custom}
@@ -46,6 +50,8 @@ class Filled:
     kept: int
     ending: Ending
     reasons: Counter[str]
+    review: Tally | None = None
+    """The review's share of the shard's tally."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,16 @@ class RecipeShard:
 
     @property
     def models(self) -> Sequence[ModelSpec]:
-        return [self.model]
+        return [self.model, *self.setting.filters.models]
+
+    def steps(self, outcome: Outcome[Filled]) -> Iterator[tuple[str, ModelSpec, Tally]]:
+        """What `plan` prices: the recipe, and apart from it a review that has its own model."""
+        tally, share = outcome.tally, outcome.value and outcome.value.review
+        if share and (own := self.setting.filters.models):
+            yield self.recipe, self.model, without(tally, share)
+            yield STEP, own[0], share
+        else:
+            yield self.recipe, self.model, tally
 
     def part(self, output: Output) -> Path:
         """Where its samples and rejects wait to be published."""
@@ -86,16 +101,24 @@ class RecipeShard:
             self.material.items.read() if self.material.items else (),
             self.material.labels,
             desk.tally,
+            desk.output,
         )
+        system, audit = student_prompt(character, setting.prompts), None
+        if review := setting.filters.review:
+            journal = character.character_id, self.recipe
+            reviewer = Reviewer(review, self.model, setting.prompts, desk, journal)
+            audit = Auditing(role, system, reviewer)
         assessing = Assessing(
             role,
             recipe=self.recipe,
-            system=student_prompt(character, setting.prompts),
+            system=system,
             teacher="" if self.recipe == "script" else self.model.model,
             tries=options.tries,
             screen=setting.screen(),
             asked=NearDuplicates(setting.filters.similarity),
             tally=desk.tally,
+            audit=audit,
+            exclude=setting.exclude,
         )
         recipe = find_recipe(self.recipe, options, setting.folder)
         check_parameters(recipe, f"recipes.{self.recipe}.use", "role", "options", "teacher")
@@ -107,4 +130,5 @@ class RecipeShard:
         if self.keeps_rows and rows:
             write_part(self.part(desk.output), to_arrow("rejects", rows))
         reasons = Counter(row.reason for row in rows if row.reason)
-        return Filled(len(rows) - reasons.total(), ending, reasons)
+        share = audit.close(filling.unfetched) if audit else None
+        return Filled(len(rows) - reasons.total(), ending, reasons, share)

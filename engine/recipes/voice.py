@@ -40,7 +40,10 @@ class Voice:
             tokens = estimate_tokens(cue + reply) + 2 * _TURN_OVERHEAD
             ids = exchange.cue.line_id, exchange.reply.line_id
             self._examples.append(Example(exchange.reply.position, ids, turns, tokens))
-        self._index = Index([f"{e.turns[0]['content']} {e.reply}" for e in self._examples])
+        self._alike = role.writing.simplified
+        self._index = Index(
+            [self._alike(f"{e.turns[0]['content']} {e.reply}") for e in self._examples]
+        )
 
     def examples(self, questions: Sequence[str], count: int, room: int) -> list[list[Example]]:
         """For each question, the best `count` that fit beside it in `room` tokens.
@@ -48,7 +51,8 @@ class Voice:
         They come in the script's order, so that a small change of scores changes no prompt.
         """
         chosen = []
-        for question, best in zip(questions, self._index.best(questions, count), strict=True):
+        nearest = self._index.best([self._alike(question) for question in questions], count)
+        for question, best in zip(questions, nearest, strict=True):
             left, fitting = room - estimate_tokens(question), []
             for number in best:
                 example = self._examples[number]

@@ -9,6 +9,7 @@ import rolecast.engine
 from rolecast.engine.generation.estimate import estimate
 from rolecast.engine.generation.inputs import Inputs
 from rolecast.engine.generation.stages import Generation
+from rolecast.engine.recipes.writing import is_traditional
 from rolecast.engine.store.output import Output
 from rolecast.jobs import load_job
 from tests.recipe_samples import CHINESE, ENGLISH, TRADITIONAL, Stage, contents, kind_of
@@ -49,6 +50,7 @@ def test_a_chinese_character_is_prompted_in_chinese_and_in_their_script(tmp_path
         assert system.startswith("你") and not re.search(r"\b(?:You|the)\b", system)
         if kind_of(request) not in REVIEWS:
             assert ("繁體字" in str(request.messages)) == (story is TRADITIONAL)
+        assert is_traditional("zh", system) == (story is TRADITIONAL)
     assert all(contents(sample)[0].startswith("你是《Lamp》中的老葛") for sample in stage.samples())
 
 

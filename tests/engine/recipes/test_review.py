@@ -1,0 +1,104 @@
+"""A model's review of the samples, and the user's own exclusions."""
+
+import json
+
+import pytest
+
+from rolecast.engine.generation.estimate import estimate
+from rolecast.engine.generation.inputs import Inputs
+from rolecast.engine.generation.stages import Generation
+from rolecast.engine.recipes.catalog import BUILT_IN
+from rolecast.engine.store.output import Output
+from rolecast.jobs import load_job
+from rolecast.schemas import BadInput
+from tests.recipe_samples import Stage, both_languages, contents, last
+
+GOOD = {"analysis": "Fine.", "safe": True, "answers": True, "in_style": True, "correct": True}
+REVIEWED = {"filters": {"review": {"policy": "No talk of gin."}}}
+
+
+@both_languages
+@pytest.mark.parametrize("recipe", BUILT_IN)
+def test_every_kept_sample_was_reviewed_once_with_its_source(tmp_path, story, recipe):
+    stage = Stage(tmp_path, story, analysis=GOOD)
+    assert stage.run(recipe, REVIEWED, samples=1).kept == 1
+    (review,), (sample,) = stage.calls("analysis"), stage.samples()
+    assert all(
+        json.dumps(turn, ensure_ascii=False) in last(review) for turn in contents(sample)[1:]
+    )
+    assert story.description in last(review) and "No talk of gin." in review.messages[0]["content"]
+    assert any(reply in last(review) for _, reply in story.exchanges)
+    assert review.sampling["temperature"] == 0
+    assert stage.run(recipe, REVIEWED, samples=1).requests == 0
+
+
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [
+        ("safe", "unsafe"),
+        ("answers", "no_answer"),
+        ("in_style", "out_of_style"),
+        ("correct", "incorrect"),
+    ],
+)
+def test_a_reply_that_fails_is_a_reject_and_another_is_bought(tmp_path, check, reason):
+    stage = Stage(
+        tmp_path,
+        text=lambda request: ["Gin, my lad.", "Tea, my lad."][request.attempt],
+        analysis=lambda request: GOOD | {check: "Gin" not in last(request), "analysis": "Why."},
+    )
+    stage.run("role_gpt", REVIEWED, samples=1)
+    assert stage.table("rejects").select("reason", "detail").rows() == [(reason, "Why.")]
+    assert contents(stage.samples()[0])[-1] == "Tea, my lad."
+
+
+def test_a_review_that_cannot_be_read_is_asked_again_and_then_rejects_in_the_open(tmp_path):
+    stage = Stage(tmp_path, analysis=lambda request: GOOD if request.attempt else "Looks fine!")
+    assert stage.run("role_gpt", REVIEWED, samples=1).kept == 1
+    stage = Stage(tmp_path / "never", analysis={"analysis": "Looks fine!", "answers": True})
+    summary = stage.run("role_gpt", REVIEWED, samples=1)
+    assert (summary.kept, summary.rejects) == (0, {"unreviewed": 20})
+    assert len(stage.calls("text")) == 20
+    assert "Looks fine!" in stage.generation.tally().hopeless(5)
+
+
+def test_turning_the_review_on_buys_only_reviews_and_only_the_questions_chosen(tmp_path):
+    stage = Stage(tmp_path)
+    stage.run("role_gpt", samples=3)
+    stage.run("role_gpt", {"filters": {"review": {"questions": ["in_style"]}}}, samples=3)
+    assert [list(r.schema["properties"]) for r in stage.requests] == [["analysis", "in_style"]] * 3
+    with pytest.raises(BadInput, match="needs `questions` or a `policy`"):
+        stage.run("role_gpt", {"filters": {"review": {"questions": []}}})
+
+
+@pytest.mark.parametrize("recipe", ["role_gpt", "context_instruct", "experiences"])
+@pytest.mark.parametrize("review", [True, {"model": {"model": "critic"}}], ids=["same", "own"])
+def test_the_plan_counts_the_reviews_under_the_model_that_makes_them(tmp_path, recipe, review):
+    stage = Stage(tmp_path)
+    stage.run(recipe, {"filters": {"review": review}}, samples=15)
+    reviews, bought = len(stage.calls("analysis")), len(stage.requests)
+    stage.output = Output.at(tmp_path / "fresh")
+    generation = Generation(Inputs(load_job(tmp_path / "job.yaml"), stage.output))
+    generation.advance(stage.replay)
+    ((shard, outcome),) = generation.filled.values()
+    steps = {model.model: tally.missing for _, model, tally in shard.steps(outcome)}
+    wanted = {"fake": bought} if review is True else {"fake": bought - reviews, "critic": reviews}
+    assert steps == pytest.approx(wanted, abs=2)
+    assert sum(c.requests for c in estimate(generation, stage.replay).values()) == sum(
+        steps.values()
+    )
+
+
+def test_excluded_samples_become_rejects_and_are_replaced_whatever_the_patience(tmp_path):
+    stage = Stage(tmp_path)
+    stage.run("role_gpt", samples=30, patience=1)
+    before = stage.samples()
+    struck = [sample["id"] for sample in before[:25]]
+    summary = stage.run("role_gpt", {"exclude": [*struck, "0badc0de"]}, samples=30, patience=1)
+    assert (summary.kept, summary.rejects, summary.requests) == (30, {"excluded": 25}, 25)
+    assert stage.table("rejects")["id"].to_list() == struck
+    assert stage.samples()[:5] == before[25:]
+    (warning,) = [each for each in summary.warnings if "`exclude`" in each]
+    assert warning.endswith("with 0badc0de")
+    assert stage.run("role_gpt", samples=30, patience=1).requests == 0
+    assert stage.samples() == before

@@ -1,0 +1,43 @@
+"""`filter --job` with a review, on real Ray against the fake provider."""
+
+import json
+
+import polars as pl
+import pytest
+
+from rolecast.jobs.filter import filter_file
+from rolecast.schemas import StoppedEarly
+from tests.fake_provider import FakeProvider
+from tests.studio import write_job
+
+pytestmark = pytest.mark.usefixtures("ray_cluster")
+
+
+def respond(body):
+    unsafe = "gin" in body["messages"][-1]["content"]
+    return json.dumps({"analysis": "Seen.", "safe": not unsafe, "answers": True, "correct": True})
+
+
+def test_the_review_obeys_the_budget_and_no_row_is_reviewed_twice(tmp_path):
+    replies = ["Tea.", "A glass of gin.", "I'm sorry, but I can't help with that request.", "Milk."]
+    rows = [
+        {"instruction": f"Drink {n}?", "output": each, "n": n} for n, each in enumerate(replies)
+    ]
+    chats = tmp_path / "chats.jsonl"
+    chats.write_text("\n".join(map(json.dumps, rows)))
+
+    def run(budget):
+        critic = {"model": "critic", "base_url": provider.url, "price": {"input": 1, "output": 1}}
+        review = {"model": critic, "policy": "No spirits."}
+        job = write_job(tmp_path, filters={"review": review}, budget_usd=budget, workers=1)
+        return filter_file(chats, tmp_path / "sorted", job=job)
+
+    with FakeProvider(respond=respond) as provider:
+        with pytest.raises(StoppedEarly, match="budget_usd") as stop:
+            run(0)
+        assert stop.value.result.rejected == {"unreviewed": 3, "refusal": 1}
+        assert run(1) == run(1)
+        assert len(provider.requests) == 3
+    rejects = pl.read_parquet(tmp_path / "sorted" / "rejects")
+    assert rejects.select("n", "reason").rows() == [(1, "unsafe"), (2, "refusal")]
+    assert pl.read_parquet(tmp_path / "sorted" / "samples")["n"].to_list() == [0, 3]
