@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
+from ..engine.attribution.shard import AttributionShard
 from ..engine.cast.profiles import ProfileShard
 from ..engine.generation.stages import Generation
 from ..engine.progress import say
@@ -28,7 +29,8 @@ def buy_in_batches(generation: Generation, crew: "Crew") -> None:
     The generation is left replayed. What it still lacks may be bought live, unless `crew.stopped`.
     """
     job, output = generation.inputs.job, generation.inputs.output
-    teachers = [job.teacher, *filter(None, (r.teacher for r in generation.inputs.recipes.values()))]
+    named = [job.teacher, *(options.teacher for options in generation.inputs.recipes.values())]
+    teachers = [teacher for teacher in named if teacher]
     batched = not generation.finished and any(teacher.batch for teacher in teachers)
     sweep(output)
     if not (batched or open_orders(output)):
@@ -79,7 +81,7 @@ class _Rounds:
     def run(self) -> None:
         crew, generation = self._crew, self._generation
         crew.check(
-            [each.teacher or self._job.teacher for each in generation.inputs.recipes.values()]
+            [each.teacher or self._job.writer for each in generation.inputs.recipes.values()]
         )
         buyers = list(dict.fromkeys(self._buyer(spec) for spec in self._teachers if spec.batch))
         while not crew.stopped:
@@ -96,8 +98,9 @@ class _Rounds:
             self._wait(running)
 
     def _gather(self, shards: Sequence[Shard[Value]], label: str) -> list[Outcome[Value]]:
-        # Every recipe waits on the profiles, so a live teacher drafts those at once.
-        if shards and isinstance(shards[0], ProfileShard) and not self._job.teacher.batch:
+        # Every recipe waits on the speakers and profiles, so a live teacher gives those at once.
+        first = shards and isinstance(shards[0], AttributionShard | ProfileShard)
+        if first and not self._job.writer.batch:
             return self._crew.buy(shards, label)
         return self._crew.replay([Gathering(shard) for shard in shards])
 

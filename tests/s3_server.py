@@ -78,7 +78,8 @@ class S3Server:
             self.process = subprocess.Popen(
                 [weed(), "server", *(f"-{name}={value}" for name, value in options.items())],
                 cwd=self._folder,
-                env={"HOME": str(self._folder), "TMPDIR": str(self._folder)},
+                # Growing more than one volume stalls writes until 15 s after the start.
+                env={"HOME": str(self._folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
                 stdout=log,
                 stderr=log,
             )
@@ -112,7 +113,7 @@ class S3Server:
             with suppress(BotoCoreError, ClientError):
                 with suppress(ClientError):
                     client.create_bucket(Bucket=BUCKET)
-                client.put_object(Bucket=BUCKET, Key="ready", Body=b"yes")
+                client.put_object(Bucket=BUCKET, Key="ready", Body=b"yes" * 1000)
                 return
             time.sleep(0.1)
         pytest.fail(f"seaweedfs did not start:\n{(self._folder / 'log').read_text()[-3000:]}")

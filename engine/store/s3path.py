@@ -5,16 +5,15 @@ library that needs a real file fails at once instead of making a local folder ca
 """
 
 import io
-import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from ...schemas.errors import BadInput
 from .bucket import calling, in_parallel
+from .s3files import Ranges, Spool
 
 _BLOCK = 1 << 20
 _DELETED_A_CALL = 1000
@@ -28,10 +27,23 @@ class Stat:
     etag: str
 
 
-@dataclass(frozen=True, order=True)
 class S3Path:
-    bucket: str
-    parts: tuple[str, ...] = ()
+    """Not a dataclass, which `asdict` and JSON writers would take apart."""
+
+    def __init__(self, bucket: str, parts: tuple[str, ...] = ()) -> None:
+        self.bucket, self.parts = bucket, parts
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, S3Path) and str(self) == str(other)
+
+    def __lt__(self, other: "S3Path") -> bool:
+        return (self.bucket, self.parts) < (other.bucket, other.parts)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __repr__(self) -> str:
+        return f"S3Path({str(self)!r})"
 
     def __str__(self) -> str:
         return "/".join((f"s3://{self.bucket}", *self.parts))
@@ -104,9 +116,11 @@ class S3Path:
         with calling(self.bucket, self.key) as s3:
             s3.put_object(Bucket=self.bucket, Key=self.key, Body=content)
 
-    def open(self, mode: str) -> IO[bytes]:
+    def open(self, mode: Literal["rb", "wb"]) -> IO[bytes]:
         """`rb` fetches only what is read. With `wb`, the object appears whole, on closing."""
-        return {"rb": _reader, "wb": _Writer}[mode](self)
+        if mode == "wb":
+            return Spool(self.upload)
+        return io.BufferedReader(Ranges(self.bucket, self.key, self.stat().st_size), _BLOCK)
 
     def upload(self, file: Path) -> None:
         self._check_writable()
@@ -180,55 +194,3 @@ def taken_over(root: S3Path) -> BadInput:
 
 def _stat(size: int, described: dict[str, Any]) -> Stat:
     return Stat(size, int(described["LastModified"].timestamp()) * 10**9, described["ETag"])
-
-
-def _reader(path: S3Path) -> IO[bytes]:
-    return io.BufferedReader(_Ranges(path), _BLOCK)
-
-
-class _Ranges(io.RawIOBase):
-    def __init__(self, path: S3Path) -> None:
-        self.name, self._path, self._size, self._at = path.name, path, path.stat().st_size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def readall(self) -> bytes:
-        return self._take(self._size)
-
-    def readinto(self, buffer: Any) -> int:
-        content = self._take(len(buffer))
-        buffer[: len(content)] = content
-        return len(content)
-
-    def _take(self, most: int) -> bytes:
-        path, start, end = self._path, self._at, min(self._at + most, self._size)
-        if start >= end:
-            return b""
-        with calling(path.bucket, path.key) as s3:
-            got = s3.get_object(Bucket=path.bucket, Key=path.key, Range=f"bytes={start}-{end - 1}")
-            content = got["Body"].read()
-        self._at += len(content)
-        return content
-
-
-class _Writer(io.BufferedWriter):
-    def __init__(self, path: S3Path) -> None:
-        descriptor, name = tempfile.mkstemp(prefix="rolecast-")
-        super().__init__(io.FileIO(descriptor, "w"))
-        self._path, self._file = path, Path(name)
-
-    def close(self) -> None:
-        if not self.closed:
-            try:
-                super().close()
-                self._path.upload(self._file)
-            finally:
-                self._file.unlink()

@@ -16,11 +16,12 @@ from rolecast.engine.store.hold import held
 from rolecast.engine.store.journal import Journal, read_records
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.engine.store.output import Output
+from rolecast.engine.store.tables import published_rows
 from rolecast.engine.tally import Tally
 from rolecast.engine.teachers.batch import packing
 from rolecast.engine.teachers.batch.client import BatchClient
 from rolecast.engine.teachers.batch.orders import open_orders
-from rolecast.jobs import generate, load_job
+from rolecast.jobs import generate, load_job, status
 from rolecast.jobs.batching import buy_in_batches
 from rolecast.schemas import BadInput, StoppedEarly
 from rolecast.schemas.models import Price
@@ -67,7 +68,7 @@ class Run(Studio):
         return [each for part in self.output.journal.glob("*/*") for each in read_records(part)]
 
     def assert_whole_and_paid_once(self):
-        assert len(self.table("samples")) == SAMPLES
+        assert published_rows(self.output, "samples") == SAMPLES
         assert len(self.provider.requests) == len(self.records()) == CHARACTERS + SAMPLES
         assert spent_usd(self.output) == pytest.approx(self.provider.usd(PRICE))
         assert not list(self.output.root.glob("batches/*/"))
@@ -120,6 +121,27 @@ def test_each_dependent_step_is_one_batch_at_half_price(run, provider):
     full = PRICE.of(provider.input_tokens, provider.output_tokens)
     assert run.spent.usd == pytest.approx(full / 2)
     assert sum(record["usd"] for record in run.records()) == pytest.approx(full / 2)
+
+
+def test_status_lists_a_batch_until_it_is_collected(interrupted, provider):
+    found = status(interrupted.folder / "job.yaml")
+    [batch] = found.batches
+    assert (batch.batch_id, batch.requests) == (list(provider.batches)[-1], SAMPLES)
+    assert f"{batch.batch_id}, 30 requests for fake, at most $0.0" in str(found)
+    interrupted()
+    assert status(interrupted.folder / "job.yaml").batches == []
+
+
+def test_a_batch_is_picked_up_from_an_output_on_s3(run, provider, s3):
+    def stop_at_the_second(request, served):
+        if len(provider.batches) == 2:
+            provider.holding, run.stopped = True, StoppedEarly("interrupted.")
+
+    run.output, provider.intercept = Output.at(s3.url()), stop_at_the_second
+    assert "1 batch goes on at the provider" in run()
+    provider.intercept, provider.holding = None, False
+    assert run() is None
+    run.assert_whole_and_paid_once()
 
 
 def test_stored_replies_serve_a_job_without_batch(run, provider):
