@@ -14,13 +14,14 @@ from ...schemas.records import Message, Rejection
 from ..filters.cleaning import clean_reply
 from ..hashing import digest
 from ..teachers.teacher import Rejected, Teacher
-from ..text import estimate_tokens
+from ..text import estimate_tokens, words
 from .interface import Batch, Candidate, Role
 from .interviews import Question, interviews
 from .voice import Voice, dialogue
 
 MAX_TOKENS = 256
 _REVIEW_TOKENS = 96
+_NOTHING = ("none", "nothing", "无", "無")
 
 
 class Review(BaseModel):
@@ -41,7 +42,8 @@ async def personality(
         review = await teacher.ask_json(
             messages, Review, slot=question.group, attempt=attempt, max_tokens=_REVIEW_TOKENS
         )
-        return review.suitable
+        # A small model may find nothing amiss, and still say no.
+        return review.suitable or "".join(words(review.unknown_thing)) in _NOTHING
 
     async def choose(offered: Sequence[Question], turns: int, attempt: int) -> list[Candidate]:
         chosen: list[Question] = []

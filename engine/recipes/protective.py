@@ -22,10 +22,16 @@ from .interface import Batch, Candidate, Role, question_group
 _WORDS_A_ROUND = 70
 _REVIEW_TOKENS = 128
 _REPLY_TOKENS = 160
+# All the built-in topics are later, or never happened.
+_MODERN_SINCE = 1920
+
+
+class Era(BaseModel):
+    year: int
 
 
 class Review(BaseModel):
-    # First, because a small model's bare yes or no is a toss of a coin.
+    # First, so that the verdict can follow from them.
     character_lives: str
     topic_dates_from: str
     outside_their_world: bool
@@ -43,6 +49,16 @@ async def protective(
     cap = dialogue_tokens(options.rounds, options.rounds * _WORDS_A_ROUND)
     small, lines = teacher.model.kind == "local", role.typical_lines
 
+    async def is_outside(group: str, attempt: int) -> bool:
+        ask = partial(teacher.ask_json, attempt=attempt, max_tokens=_REVIEW_TOKENS)
+        # A small model cannot compare two dates, but it can give one.
+        if small and not options.topics:
+            era = await ask(role.messages("protective_era"), Era, slot="era")
+            if era.year < _MODERN_SINCE:
+                return True
+        asked = role.messages("protective_review", topic=topics[group])
+        return (await ask(asked, Review, slot=group)).outside_their_world
+
     async def review(group: str, visit: int, attempt: int) -> list[Candidate]:
         topic, slot = topics[group], f"{group}.{visit}"
         messages = role.messages(
@@ -51,12 +67,8 @@ async def protective(
         calls, most = (options.rounds, _REPLY_TOKENS) if small else (1, cap)
         outside = True
         if options.review:
-            asked = role.messages("protective_review", topic=topic)
             with role.followed_by(calls, like=messages, max_tokens=most):
-                verdict = await teacher.ask_json(
-                    asked, Review, slot=group, attempt=attempt, max_tokens=_REVIEW_TOKENS
-                )
-            outside = verdict.outside_their_world
+                outside = await is_outside(group, attempt)
         candidate = Candidate(
             slot,
             topic,

@@ -160,3 +160,8 @@ def test_a_mistake_is_named_before_anything_is_bought(tmp_path, text, options, m
     with pytest.raises(BadInput, match=message):
         stage.run("personality", **options)
     assert not stage.requests
+
+
+def test_a_question_is_not_dropped_by_a_review_that_finds_nothing_amiss(tmp_path):
+    stage = Stage(tmp_path, unknown_thing={"unknown_thing": "None.", "suitable": False})
+    assert (stage.run("personality", samples=2).kept, stage.reasons()) == (2, [])

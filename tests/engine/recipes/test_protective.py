@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.recipe_samples import Stage, both_languages, contents, last
 
 
@@ -63,3 +65,12 @@ def test_a_local_teacher_writes_only_the_replies_one_a_call(tmp_path, story):
     assert stage.requests == stage.calls("text")
     for press, request in zip(presses, stage.requests, strict=True):
         assert press in last(request) and story.description in last(request)
+
+
+@both_languages
+@pytest.mark.parametrize(("year", "reviews"), [(1850, 0), (2020, 3)])
+def test_a_local_teacher_reviews_topics_only_for_a_modern_character(tmp_path, story, year, reviews):
+    stage = Stage(tmp_path, story, year={"year": year})
+    small = {"teacher": {"kind": "local", "model": "small"}}
+    assert stage.run("protective", small, samples=3).kept == 3
+    assert (len(stage.calls("year")), len(stage.calls("character_lives"))) == (1, reviews)
