@@ -84,7 +84,7 @@ class Desk:
             self._journals[place] = Journal(self.output.journal.joinpath(*place))
         lane = self._lanes.setdefault(character_id, Lane(character_id))
         buy = partial(self._buy, model, lane, partition)
-        return Teacher(model, sampling, self._journals[place], buy, self.tally)
+        return Teacher(model, sampling, self._journals[place], buy, self.tally, self.halt)
 
     def halt(self, cause: BadInput | StoppedEarly | None = None) -> None:
         """Buy nothing more; go on from the journal."""

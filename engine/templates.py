@@ -18,7 +18,7 @@ from ..schemas.errors import BadInput
 from ..schemas.records import Message
 from .store.bucket import in_parallel
 from .store.output import Output
-from .store.pins import pinned
+from .store.pins import all_pinned
 
 _ENVIRONMENT = jinja2.Environment(
     undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -35,13 +35,11 @@ class Prompts:
     @classmethod
     def load(cls, output: Output | None = None, folder: str | None = None) -> "Prompts":
         """The built-in templates as the output pinned them, under those of the user's folder."""
-
-        def source(path: Path) -> tuple[str, tuple[str, str]]:
-            used = pinned(output, f"prompts/{path.name}", path) if output else path
-            return path.stem, (str(used), _read(used))
-
-        built_in = sorted(Path(__file__).parent.glob("*/prompts/*.jinja"))
-        sources = dict(in_parallel(source, built_in))
+        used = built_in = sorted(Path(__file__).parent.glob("*/prompts/*.jinja"))
+        if output:
+            used = all_pinned(output, {f"prompts/{path.name}": path for path in built_in})
+        read = in_parallel(lambda path: (str(path), _read(path)), used)
+        sources = {path.stem: source for path, source in zip(built_in, read, strict=True)}
         if folder:
             sources |= _overrides(Path(folder), list(sources))
         return cls(sources)

@@ -30,7 +30,7 @@ def buy_in_batches(generation: Generation, crew: "Crew") -> None:
     """
     job, output = generation.inputs.job, generation.inputs.output
     named = [job.teacher, *(options.teacher for options in generation.inputs.recipes.values())]
-    teachers = [teacher for teacher in named if teacher]
+    teachers = [*filter(None, named), *job.filters.models]
     batched = not generation.finished and any(teacher.batch for teacher in teachers)
     sweep(output)
     if not (batched or open_orders(output)):
@@ -80,9 +80,8 @@ class _Rounds:
 
     def run(self) -> None:
         crew, generation = self._crew, self._generation
-        crew.check(
-            [each.teacher or self._job.writer for each in generation.inputs.recipes.values()]
-        )
+        writers = [each.teacher or self._job.writer for each in generation.inputs.recipes.values()]
+        crew.check([*writers, *self._job.filters.models])
         buyers = list(dict.fromkeys(self._buyer(spec) for spec in self._teachers if spec.batch))
         while not crew.stopped:
             for buyer in buyers:

@@ -1,5 +1,6 @@
 """Reading a job file, with mistakes reported by line."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from ..schemas.errors import BadInput
 from ..schemas.job import Job
 
 JobLike = Job | str | Path
+# Text copied from a web page has no-break spaces here. Those inside a value are the user's own.
+_SPACING = re.compile(r"^[ \xa0-]+|:\xa0+", re.MULTILINE)
+_HINTS = {"character '\\t'": "indent with spaces", "character '`'": "remove the code fence"}
 _MOST_MISTAKES_SHOWN = 5
 
 
@@ -54,7 +58,7 @@ class _Loader(yaml.SafeLoader):
 
 def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node]:
     try:
-        loader = _Loader(_decode(path.read_bytes(), path))
+        loader = _Loader(_SPACING.sub(_plain_spaces, _decode(path.read_bytes(), path)))
         root = loader.get_single_node()
         data = loader.construct_document(root) if root else None
     except OSError as error:
@@ -63,12 +67,18 @@ def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node]:
         ) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadInput(f"{path}:{line}: not valid YAML: {error.problem}") from None
+        hints = (hint for start, hint in _HINTS.items() if start in str(error.problem))
+        problem = "; ".join([str(error.problem), *hints])
+        raise BadInput(f"{path}:{line}: not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise BadInput(f"{path}: not a YAML job file. `rolecast init` writes one.") from None
     if root is None or not isinstance(data, dict):
         raise BadInput(f"{path}: a job file needs the keys output, sources and teacher")
     return data, root
+
+
+def _plain_spaces(found: re.Match[str]) -> str:
+    return found[0].replace("\xa0", " ")
 
 
 def _decode(raw: bytes, path: Path) -> str:

@@ -93,6 +93,7 @@ def _chosen(job: Job, names: Sequence[str]) -> list[str]:
 
 def _train_all(output: Output, students: list[list[Course]]) -> None:
     require_local_extra()
+    from ..actors.nodes import Inspection, live_nodes
     from ..actors.trainer import gpus_a_worker, run_courses
 
     scratch, tell = output.scratch / "training", _Teller()
@@ -100,6 +101,8 @@ def _train_all(output: Output, students: list[list[Course]]) -> None:
         # A wrong name or length limit comes to light before the first student takes hours.
         works = [[(course, _prepare(course, scratch)) for course in own] for own in students]
         with connected():
+            others = [node for node in live_nodes() if not node.drives]
+            Inspection(output, [own[0].student for own in students]).require(others)
             gpus = [gpus_a_worker(own[0].name, own[0].student) for own in students]
             for number, work in enumerate(works):
                 run_courses(work, gpus[number], scratch / f"ray-{number}", tell)

@@ -46,7 +46,6 @@ class Journal:
 
     def put(self, key: str, reply: Reply, *, model: str, source: str) -> None:
         """The reply is safe from a kill once `commit` or `close` has returned."""
-        self._stored[key] = reply, source
         record = {
             "key": key,
             "text": reply.text,
@@ -59,6 +58,7 @@ class Journal:
             "source": source,
         }
         self._segment.append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+        self._stored[key] = reply, source
 
     async def commit(self) -> None:
         if isinstance(self._segment, BucketSegment):

@@ -3,16 +3,21 @@
 import time
 from pathlib import Path
 
-from .files import borrowed, clear, swap_in, write_whole
+from .bucket import in_parallel
+from .files import borrowed, clear, existing, swap_in, write_whole
 from .output import Output
 
 
 def pinned(output: Output, name: str, built_in: Path) -> Path:
     """The output's copy of a built-in file, made on first use."""
-    path = output.pins / name
-    if not path.exists():
-        write_whole(path, built_in.read_bytes())
-    return path
+    return all_pinned(output, {name: built_in})[0]
+
+
+def all_pinned(output: Output, built_in: dict[str, Path]) -> list[Path]:
+    sources = {output.pins / name: path for name, path in built_in.items()}
+    missing = sources.keys() - existing(output.pins, list(sources))
+    in_parallel(lambda path: write_whole(path, sources[path].read_bytes()), missing)
+    return list(sources)
 
 
 def retire_pins(output: Output) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from ...schemas.errors import StoppedEarly
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.records import Message, Rejection
 from ...schemas.requests import Reply, Request
@@ -38,6 +39,7 @@ class Teacher:
         journal: Journal,
         buy: Callable[[Request], Awaitable[Reply]],
         tally: Tally,
+        halt: Callable[[StoppedEarly], None],
     ) -> None:
         self.model = model
         self._sampling = model.sampling_with(sampling)
@@ -46,6 +48,7 @@ class Teacher:
         self._journal = journal
         self._buy = buy
         self._tally = tally
+        self._halt = halt
         self._buying: dict[str, asyncio.Event] = {}
 
     def room(self, max_tokens: int) -> int:
@@ -138,8 +141,14 @@ class Teacher:
         tally.input_tokens += reply.input_tokens
         tally.output_tokens += reply.output_tokens
         tally.usd += reply.usd
-        self._journal.put(key, reply, model=self.model.model, source=self._source)
-        await self._journal.commit()
+        try:
+            self._journal.put(key, reply, model=self.model.model, source=self._source)
+            await self._journal.commit()
+        except StoppedEarly as cause:
+            # Nothing more is bought, and a reply that is not stored is not used.
+            self._halt(cause)
+            tally.missing += 1
+            raise NotBought from None
         return reply
 
 

@@ -60,3 +60,13 @@ def test_init_writes_a_job_that_loads_and_never_replaces_one(tmp_path, monkeypat
     assert load_job(path).sources[0].path == str(tmp_path / "jobs/../a: {{b}} #.txt")
     with pytest.raises(BadInput, match="exists already"):
         init(["a: {{b}} #.txt"], "jobs/mine.yaml")
+
+
+def test_a_job_file_pasted_from_a_page_is_read_or_explained(tmp_path):
+    path = tmp_path / "pasted.yaml"
+    path.write_text("output:\xa0a\xa0b\nsources: [x]\nteacher:\n\xa0\xa0model:\xa0m\n", "utf-8")
+    assert load_job(path).output == str(tmp_path / "a\xa0b")
+    for text, hint in {"teacher:\n\tmodel: m": "with spaces", "```yaml\n": "code fence"}.items():
+        path.write_text(text)
+        with pytest.raises(BadInput, match=hint):
+            load_job(path)
