@@ -49,7 +49,12 @@ async def running(command: Sequence[str], environment: Mapping[str, str]) -> Asy
             with theirs:
                 keeper = sys.executable, "-P", Path(__file__).with_name("keeper.py"), log.name
                 launcher = await asyncio.create_subprocess_exec(
-                    *keeper, *command, stdin=theirs, stdout=log, stderr=log, env=environment
+                    *keeper,
+                    *command,
+                    stdin=theirs.fileno(),
+                    stdout=log,
+                    stderr=log,
+                    env=environment,
                 )
             await launcher.wait()
             yield process
