@@ -53,7 +53,9 @@ class Casting:
         unseen = self._job.splits.unseen
         if isinstance(unseen, list):
             return any(answers_to(character, name) for name in unseen)
-        return draw(self._job.seed, "unseen", character.character_id) < unseen
+        # All the languages of one person are held out together.
+        person = character_id_of(Part(character.work, character.name))
+        return draw(self._job.seed, "unseen", person) < unseen
 
     def _made(self, entry: Entry, work: str) -> Character:
         speaker = entry.speaker

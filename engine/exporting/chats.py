@@ -17,7 +17,7 @@ from .rows import SPLITS, Account, Row, RowFiles, stream, write_json
 
 OUT_OF_CHARACTER = (
     *("ai_identity", "refusal", "third_person", "speaks_for_user"),
-    *("prompt_leak", "contradicts_label"),
+    *("prompt_leak", "contradicts_label", "out_of_style"),
 )
 # Only texts that are never null: a loader fixes each field's type from the first rows it sees.
 _LABELS = ("id", "character", "work", "language", "recipe", "group")
@@ -100,6 +100,8 @@ def write_preference(output: Output, folder: Path) -> Account:
             f"{output.table('rejects')}: no kept reply replaced an out-of-character one, so there "
             "is no pair to export; generate more samples, or choose another format"
         )
+    if not account.written["train"]:
+        account.notes.append("All these pairs are held out, so there is nothing to train on.")
     unpaired = sum(map(len, rejected.values()))
     account.left_out["out-of-character replies with no kept reply to the same prompt"] = unpaired
     write_card(folder, "preference", account, _split_files(account, ".jsonl"))

@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ..judging.candidates import staleness
@@ -38,6 +40,7 @@ def write_merged(
     model.generation_config.eos_token_id = ends
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    _add_former_rope_keys(folder / "config.json")
     # safetensors leaves files to their owner alone, and a server often runs as someone else.
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / "config.json", weights)
@@ -76,6 +79,16 @@ def write_merged(
     }
     account.notes += [note for note, applies in doubts.items() if applies]
     return account
+
+
+def _add_former_rope_keys(path: Path) -> None:
+    """Ollama and transformers 4 ignore `rope_parameters`, and would use a wrong base in silence."""
+    config = orjson.loads(path.read_bytes())
+    if "rope_theta" in (rope := config.get("rope_parameters") or {}):
+        config["rope_theta"] = rope["rope_theta"]
+        if rope.get("rope_type", "default") != "default":
+            config["rope_scaling"] = rope
+        write_json(path, config)
 
 
 def _student_name(job: Job, name: str | None) -> str:

@@ -12,9 +12,9 @@ from .record import TrainingRecord
 _LIMITS = """\
 ## Before you use or share it
 
-- {subject} synthetic: a teacher model wrote the characters' replies, except any that come straight
-  from a script or an imported data set. They can hold that model's mistakes and biases, and can
-  repeat the sources' words.
+- {subject} synthetic: a teacher model wrote the characters' replies,
+  except any that come straight from a script or an imported data set. They can hold that model's
+  mistakes and biases, and can repeat the sources' words.
 - Rights and consent are yours to obtain: to the source texts, to the characters, from any real
   person portrayed, and under the terms of the teacher and of any base model.
 - A convincing character can mislead. It is taught to stay in role, and states inventions as

@@ -2,10 +2,16 @@ import json
 
 import polars as pl
 import pytest
+import torch
 import yaml
 
 from rolecast.engine.datasets import importing
-from rolecast.jobs import export, generate, judge, load_job, train
+from rolecast.engine.store.output import Output
+from rolecast.engine.training.examples import prepare_examples
+from rolecast.engine.training.loop import run_course
+from rolecast.engine.training.record import read_record
+from rolecast.engine.training.selection import plan_courses
+from rolecast.jobs import export, generate, judge, load_job
 from rolecast.schemas import BadInput
 from tests.studio import Studio, read
 from tests.tiny_model import save_tiny_model
@@ -170,6 +176,12 @@ def test_imported_rows_join_the_sources_character_and_its_split(tmp_path):
     assert len(studio.table("characters")) == 3
 
 
+def test_an_output_on_s3_takes_imports_and_gives_exports(tmp_path, s3):
+    write(tmp_path / "bench", BENCH)
+    job = imported(tmp_path, "bench", output=s3.url())
+    assert export(job, "hf", tmp_path / "x").written == {"train": 3, "test": 2, "unseen": 1}
+
+
 def test_only_the_named_characters_are_taken(tmp_path):
     write(tmp_path / "bench", BENCH)
     imported(tmp_path, {"path": "bench/rolebench-eng", "characters": ["the light/old tom"]})
@@ -202,13 +214,18 @@ def test_a_job_with_no_sources_or_teacher_trains_and_judges(tmp_path, ray_cluste
         tmp_path,
         f"bench/{BY_INSTRUCTION}",
         students={"small": {"model": "tiny", "rank": 2, "epochs": 1}},
-        judge={"sampling": {"max_tokens": 4}},
     )
-    train(job)
-    judge(job)
+    # The student is fitted in this process, and the baseline judged alone: Ray Train and two
+    # local candidates would take most of a minute.
+    output = Output.at(tmp_path / "out")
+    [course] = plan_courses(output, "small", load_job(job).students["small"], seed=0)
+    examples = prepare_examples(course, output.scratch / "examples")
+    run_course(course, examples, torch.device("cpu"), lambda progress: False)
+    assert read_record(course.folder).recipes == {"role_gpt": 1, "context_instruct": 1}
+    judge(load_job(job, ["students={}"]))
     scores = read(tmp_path, "scores")
-    assert set(scores["candidate"]) == {"small", "small-base", "rolegpt"}
+    assert set(scores["candidate"]) == {"rolegpt"}
     baseline = scores.filter(candidate="rolegpt").drop_nulls("value")
     assert sorted(baseline["value"]) == pytest.approx([0.5, 0.8])
     with pytest.raises(BadInput, match=r"judge\.model"):
-        judge(load_job(job, ["judge.interviews={}"]))
+        judge(load_job(job, ["students={}", "judge.interviews={}"]))

@@ -15,11 +15,14 @@ from rolecast.schemas import BadInput
 from tests.tiny_model import CHATML, save_tiny_model, tiny_tokenizer
 from tests.training_samples import cast_samples, turns
 
+ROPE = {"rope_type": "linear", "factor": 2.0, "rope_theta": 500.0}
+
 
 @pytest.fixture
 def trained(job, tmp_path, one_thread):
     def make(**keys):
-        keys |= {"model": str(save_tiny_model(tmp_path / "tiny")), "rank": 4, "epochs": 1}
+        base = save_tiny_model(tmp_path / "tiny", rope_parameters=ROPE)
+        keys |= {"model": str(base), "rank": 4, "epochs": 1}
         made = job(cast_samples(4), students={"small": keys | {"learning_rate": 0.01}})
         output = Output.at(made.output)
         for course in plan_courses(output, "small", made.students["small"], seed=0):
@@ -46,6 +49,8 @@ def test_the_merged_model_equals_its_base_with_the_adapter(trained, tmp_path):
     assert (merged - tuned).abs().max() < 1e-4 < 0.05 < (merged - plain).abs().max()
 
     assert not exported.remarks
+    config = json.loads((folder / "config.json").read_text())
+    assert (config["rope_theta"], config["rope_scaling"]) == (500, ROPE)
     prompts = json.loads((folder / "system_prompts.json").read_text())
     assert [each["system"] for each in prompts] == [
         *("You are Ada of the harbour.", "You are Bo of the harbour.")
