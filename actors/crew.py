@@ -3,14 +3,13 @@
 import signal
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import RayError, RayTaskError
 
 from ..engine.progress import Display, say
 from ..engine.shards import Outcome, Shard, Value
@@ -18,15 +17,14 @@ from ..engine.store.output import Output
 from ..engine.tally import Tally
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.models import ModelSpec
+from .hands import Hand, Hands
 from .models import Models
-from .worker import Services, Worker
+from .nodes import Inspection, require_keys
+from .worker import Services
 
-# A shard keeps at most 256 requests open, so a worker has work for a thousand or so at once.
-_HEAVIEST_SHARD = 256
-_LIGHTEST_SHARD = 4
-_LOAD_A_WORKER = 1024
-_MOST_WORKERS = 32
 _POLL_SECONDS = 0.25
+_MOST_DEATHS = 5
+_SPENDING = ("bought", "input_tokens", "output_tokens", "usd")
 
 
 @contextmanager
@@ -42,20 +40,6 @@ def hired(output: Output, workers: int | None, budget_usd: float | None) -> Iter
         yield crew
 
 
-@dataclass
-class _Hand:
-    """A worker, with the weight of each shard that it is running and their latest counts."""
-
-    actor: Any
-    shards: dict[int, int] = field(default_factory=dict)
-    tallies: dict[int, Tally] = field(default_factory=dict)
-    report: Any = None
-
-    @property
-    def load(self) -> int:
-        return sum(self.shards.values())
-
-
 class Crew:
     """After a stop (budget, Ctrl-C, a teacher that is down), shards run from the journal alone.
 
@@ -67,9 +51,7 @@ class Crew:
         self.spent = Tally()
         """The counts of all shards that ran live."""
         self._output = output
-        cpus = int(ray.cluster_resources().get("CPU", 1))
-        self._most_hands = workers or max(1, min(cpus, _MOST_WORKERS))
-        self._hands: list[_Hand] = []
+        self._hands = Hands(output, workers)
         self._models = Models(output, budget_usd)
         self._interrupted = self._halted = False
 
@@ -91,7 +73,9 @@ class Crew:
         """Start the shards' models, and run with leave to buy what the journal lacks."""
         if self.stopped or not shards:
             return self.replay(shards)
-        services = self._models.serve(model for shard in shards for model in shard.models)
+        models = list({model.key: model for shard in shards for model in shard.models}.values())
+        self.check(models)
+        services = self._models.serve(models)
         with Display(label, sum(shard.size for shard in shards)) as display:
             outcomes = self._work(shards, services, display)
         for outcome in outcomes:
@@ -99,7 +83,10 @@ class Crew:
         return outcomes
 
     def check(self, models: Sequence[ModelSpec]) -> None:
-        """Raise now for a wrong key or URL that a later step would meet after others have spent."""
+        """Raise now for a wrong key, URL or node that a step would meet after others have spent."""
+        require_keys(models)
+        if any(model.kind != "api" for model in models):
+            self._hands.require(Inspection(self._output, models))
         self._models.check(models)
 
     def lower_budget(self, budget_usd: float) -> None:
@@ -117,38 +104,46 @@ class Crew:
         self.stopped = self.stopped or StoppedEarly("interrupted. Run again to go on from here.")
 
     def close(self) -> None:
-        self._release()
+        self._hands.release()
         self._models.close()
-        for hand in self._hands:
-            ray.kill(hand.actor)
+        self._hands.dismiss()
 
     def _work(
         self, shards: Sequence[Shard[Value]], services: Services | None, display: Display | None
     ) -> list[Outcome[Value]]:
-        waiting = deque(enumerate(shards))
-        running: dict[Any, tuple[_Hand, int]] = {}
+        waiting, deaths = deque(range(len(shards))), Counter[int]()
+        running: dict[Any, tuple[Hand, int]] = {}
         outcomes: dict[int, Outcome[Value]] = {}
         total, polled = Tally(), time.monotonic()
         try:
             while waiting or running:
                 self._halt_if_stopped()
-                while waiting and (hand := self._free_hand()):
-                    number, shard = waiting.popleft()
-                    hand.shards[number] = min(max(shard.size, _LIGHTEST_SHARD), _HEAVIEST_SHARD)
+                self._hands.survey()
+                while waiting and (hand := self._hands.free()):
+                    shard = shards[number := waiting.popleft()]
+                    hand.take(number, shard.size)
                     call = hand.actor.work.remote(number, shard, None if self.stopped else services)
                     running[call] = hand, number
-                for call in ray.wait(list(running), timeout=_POLL_SECONDS)[0]:
+                for call in _ended(list(running)):
                     hand, number = running.pop(call)
-                    del hand.shards[number]
-                    outcomes[number] = outcome = ray.get(call)
-                    total.add(outcome.tally)
-                    self.stopped = self.stopped or outcome.stop
+                    if outcome := self._collect(call, hand, number):
+                        outcomes[number] = outcome
+                        total.add(outcome.tally)
+                        continue
+                    deaths[number] += 1
+                    waiting.appendleft(number)
+                    if deaths[number] == _MOST_DEATHS:
+                        raise StoppedEarly(
+                            f"workers died {_MOST_DEATHS} times on one shard, last on "
+                            f"{hand.node.name}. If memory ran out, lower `workers`. Stored replies "
+                            "are safe; run again to go on from them."
+                        )
                 if isinstance(self.stopped, BadInput):
                     waiting.clear()
                 if display and time.monotonic() - polled >= _POLL_SECONDS:
                     self._watch(total, display)
                     polled = time.monotonic()
-        except RayError:
+        except (RayError, StoppedEarly):
             # A fault in one shard must not lose the replies that others have paid for.
             self.stopped = self.stopped or StoppedEarly("a worker failed")
             self._halt_if_stopped()
@@ -158,32 +153,34 @@ class Crew:
             raise self.stopped
         if display:
             display.show(total)
-            self._release()
+            self._hands.release()
         return [outcomes[number] for number in range(len(shards))]
 
-    def _free_hand(self) -> _Hand | None:
-        hand = min(self._hands, key=lambda hand: hand.load, default=None)
-        if (hand is None or hand.shards) and len(self._hands) < self._most_hands:
-            # Workers mostly wait, and must leave room for a local teacher on a small machine.
-            actor = ray.remote(
-                num_cpus=0.01, max_restarts=-1, max_task_retries=3, scheduling_strategy="SPREAD"
-            )(Worker).remote(self._output)
-            self._hands.append(hand := _Hand(actor))
-        return hand if hand and hand.load < _LOAD_A_WORKER else None
+    def _collect(self, call: Any, hand: Hand, number: int) -> Outcome[Any] | None:
+        """None if the worker was lost."""
+        try:
+            outcome: Any = ray.get(call)
+        except RayTaskError:
+            raise
+        except RayError:
+            self._hands.lose(hand)
+            # The next try will count these replies as replayed, but this run paid for them.
+            last = hand.tallies.get(number, Tally())
+            self.spent.add(Tally(**{name: getattr(last, name) for name in _SPENDING}))
+            return None
+        finally:
+            hand.put_down(number)
+        stop = outcome.stop
+        if isinstance(stop, BadInput) and not hand.node.drives:
+            stop = BadInput(f"{hand.node.name}: {stop}")
+        self.stopped = self.stopped or stop
+        return outcome
 
     def _watch(self, finished: Tally, display: Display) -> None:
-        """Gather the reports that have come, without waiting for a worker that is busy or dead."""
-        now = Tally.of([finished])
-        for hand in self._hands:
-            if hand.report and ray.wait([hand.report], timeout=0)[0]:
-                with suppress(RayError):
-                    hand.tallies, stop = ray.get(hand.report)
-                    self.stopped = self.stopped or stop
-                hand.report = None
-            hand.report = hand.report or hand.actor.report.remote()
-            for number in hand.tallies.keys() & hand.shards.keys():
-                now.add(hand.tallies[number])
+        now, stop = self._hands.reports()
+        now.add(finished)
         display.show(now)
+        self.stopped = self.stopped or stop
         if not self.stopped and (message := now.hopeless()):
             self.stopped = StoppedEarly(message)
 
@@ -192,12 +189,11 @@ class Crew:
             self._halted = True
             if self._interrupted:
                 say("Stopping once the replies in flight are stored. Ctrl-C again abandons them.")
-            for hand in self._hands:
-                hand.actor.halt.remote()
+            self._hands.halt()
 
-    def _release(self) -> None:
-        for hand in self._hands:
-            hand.tallies, hand.report = {}, None
-        calls = [hand.actor.release.remote() for hand in self._hands]
-        if calls:
-            ray.wait(calls, num_returns=len(calls), timeout=10)
+
+def _ended(calls: list[Any]) -> list[Any]:
+    """All that have ended, once one has: each wait costs time for every call that is open."""
+    if not ray.wait(calls, timeout=_POLL_SECONDS)[0]:
+        return []
+    return ray.wait(calls, num_returns=len(calls), timeout=0)[0]

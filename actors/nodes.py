@@ -1,9 +1,16 @@
 """Asking each node whether it has what a run needs, before it is given any of the work."""
 
 import os
+import pickle
+import sys
+import time
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -13,7 +20,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ..engine.store.files import write_whole
 from ..engine.store.output import Output
 from ..engine.teachers.api.endpoint import Endpoint
-from ..schemas.errors import BadInput
+from ..engine.teachers.served.presets import find_program
+from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.models import ModelSpec
 from ..schemas.students import Student
 
@@ -81,12 +89,12 @@ class Inspection:
         """Raise `BadInput` with a line for each lack. Returns the nodes that did not die."""
         calls = [self.ask(node) for node in nodes]
         done = ray.wait(calls, num_returns=len(calls), timeout=_ANSWER_SECONDS)[0] if calls else []
-        silent = [f"did not answer in {_ANSWER_SECONDS} s; mend it, or take it out of the cluster"]
+        silent = [f"no answer in {_ANSWER_SECONDS} s. Mend it, or take it out of the cluster."]
         found = {
             node: self.lacks(call) if call in done else silent
             for node, call in zip(nodes, calls, strict=True)
         }
-        if lines := [f"{node.name} {lack}" for node in nodes for lack in found[node] or ()]:
+        if lines := [f"{node.name}: {lack}" for node in nodes for lack in found[node] or ()]:
             raise BadInput("\n".join(lines))
         return [node for node in nodes if found[node] is not None]
 
@@ -99,10 +107,14 @@ class Inspection:
         paths += [one.adapter or "" for one in self._models if isinstance(one, ModelSpec)]
         # Every node needs every folder, since a shard's journal keys hash the weights.
         paths = [path for path in dict.fromkeys(paths) if os.path.isabs(path)]
-        packages = _LOCAL_EXTRA if any(_may_load(node, one) for one in self._models) else ()
+        loaded = [one for one in self._models if _may_load(node, one)]
+        servers = [one.server for one in loaded if isinstance(one, ModelSpec) and one.server]
+        packages = _LOCAL_EXTRA if len(loaded) > len(servers) else ()
+        checks: list[Any] = [partial(_share, self._output, self._mark)]
+        checks += [partial(find_program, server) for server in servers]
         inspect = ray.remote(num_cpus=0, max_retries=0)(_inspector())
         return inspect.options(scheduling_strategy=node.only_here).remote(
-            packages, paths, str(self._output.root), ray.cloudpickle.dumps(self._mark)
+            packages, paths, pickle.dumps(checks)
         )
 
     @staticmethod
@@ -111,57 +123,55 @@ class Inspection:
         try:
             return ray.get(call)
         except RayTaskError as error:
-            return [f"cannot run rolecast ({error.cause!r}); give it the same Python environment"]
+            return [f"it cannot run rolecast ({error.cause!r}). Give it the head's environment."]
         except RayError:
             return None
 
 
 def _may_load(node: Node, model: ModelSpec | Student) -> bool:
-    if isinstance(model, ModelSpec) and model.kind != "local":
-        return False
     on_gpus = model.gpus if model.gpus is not None else ray.cluster_resources().get("GPU")
     # A student's samples are tokenised by the driver.
     return bool(node.gpus if on_gpus else node.cpus) or (node.drives and isinstance(model, Student))
 
 
+def _share(output: Output, mark: Path) -> None:
+    cause = "it does not see the files there"
+    try:
+        # A network file system may take a moment to show a new file.
+        for pause in (0, 0.5, 1, 2):
+            time.sleep(pause)
+            if mark.exists():
+                return write_whole(mark.parent / uuid.uuid4().hex, b"")
+    except (OSError, BadInput, StoppedEarly) as error:
+        cause = str(error)
+    raise BadInput(
+        f"it does not share the output {output.root} ({cause}). Name a folder that every node "
+        "mounts at that path, or an s3:// URL that every node has credentials for."
+    )
+
+
 def _inspector() -> Any:
     # A nested function travels by value, so it also runs on a node that lacks rolecast.
-    def inspect(packages: list[str], paths: list[str], root: str, pickled: bytes) -> list[str]:
-        import importlib.util
-        import pickle
-        import sys
-        import time
-
-        absent = [name for name in packages if importlib.util.find_spec(name) is None]
-        try:
-            importlib.import_module("rolecast.jobs")
-            files = importlib.import_module("rolecast.engine.store.files")
-        except ModuleNotFoundError as error:
-            files = None
-            absent.append(str(error.name))
+    def inspect(packages: list[str], paths: list[str], checks: bytes) -> list[str]:
+        absent = [name for name in packages if find_spec(name) is None]
         lacks = [
-            f"lacks {path}; copy or mount it there, at that path"
+            f"it lacks {path}. Copy or mount it there, at that path."
             for path in paths
             if not os.path.exists(path)
         ]
+        try:
+            import_module("rolecast.jobs")
+            mistake = import_module("rolecast.schemas").BadInput
+            for check in pickle.loads(checks):
+                try:
+                    check()
+                except mistake as lack:
+                    lacks.append(str(lack))
+        except ModuleNotFoundError as error:
+            absent.append(str(error.name))
         if absent:
             wanted = "rolecast[local]" if packages else "rolecast"
-            lacks.append(f"lacks {', '.join(absent)}; install {wanted} for {sys.executable}")
-        if files is None:
-            return lacks
-        try:
-            mark = pickle.loads(pickled)
-            # A network file system may take a moment to show a new file.
-            if any(time.sleep(pause) or mark.exists() for pause in (0, 0.5, 1, 2)):
-                files.write_whole(mark.parent / uuid.uuid4().hex, b"")
-                return lacks
-            cause = "it does not see the files there"
-        except Exception as error:
-            cause = str(error)
-        return [
-            *lacks,
-            f"does not share the output {root} ({cause}); name a folder that every node mounts "
-            "at that path, or an s3:// URL that every node has credentials for",
-        ]
+            lacks.append(f"it lacks {', '.join(absent)}. Install {wanted} for {sys.executable}.")
+        return lacks
 
     return inspect

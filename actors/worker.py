@@ -15,7 +15,7 @@ Services = dict[str, tuple[int, Service]]
 
 
 class Worker:
-    """It holds nothing that a call does not bring, so Ray can restart it and repeat the call."""
+    """It holds nothing that a call does not bring, so another can repeat the call if it dies."""
 
     def __init__(self, output: Output) -> None:
         self._output = output

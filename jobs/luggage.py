@@ -22,6 +22,8 @@ from ..schemas.section import JobPath
 from ..schemas.sources import Source
 from ..schemas.students import Student
 
+_DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet")
+
 
 class Luggage:
     """Outputs and weights stay at their absolute paths, as does what is shared or is not here."""
@@ -71,9 +73,10 @@ class Luggage:
     def _files(self, path: str, owner: BaseModel, key: str) -> list[Path]:
         if key == "prompts":
             return list(Path(path).glob("*.jinja"))
-        by_suffix = isinstance(owner, Source) and not owner.format
+        any_suffix = isinstance(owner, Source) and owner.format
+        known = SUFFIXES if isinstance(owner, Source) else _DATA_SUFFIXES
         try:
-            files = find_files(path, SUFFIXES if by_suffix else None, self._skip)
+            files = find_files(path, None if any_suffix else known, self._skip)
         except BadInput:
             # The cluster may have it, and otherwise says the same.
             return []
@@ -91,8 +94,7 @@ class Luggage:
         return reference
 
     def _relative(self, path: str) -> str:
-        # The dot keeps a folder called ~ from being read as the home folder.
-        return "./" + Path(os.path.relpath(path, self._job.folder)).as_posix()
+        return Path(os.path.relpath(path, self._job.folder)).as_posix()
 
 
 def _holds_paths(annotation: Any) -> bool:

@@ -35,18 +35,17 @@ def main() -> None:
 
 def require_nodes(job: Job, stage: str) -> None:
     """Say what any node lacks for any step of the stage, before the first step spends."""
-    from ..actors.nodes import Inspection, live_nodes, require_keys
+    from ..actors.nodes import Inspection, live_nodes
     from ..actors.trainer import gpus_a_worker
 
     models: list[ModelSpec] = []
-    if stage in ("run", "generate"):
-        models += [options.teacher or job.teacher for options in job.recipes.chosen().values()]
+    if stage in ("run", "generate") and job.generates:
+        models += [options.teacher or job.writer for options in job.recipes.chosen().values()]
     if stage == "judge" or (stage == "run" and job.judged):
         models += _models_in(job.judge)
     students = job.students if stage != "generate" else {}
-    require_keys(models)
     Inspection(Output.at(job.output), [*models, *students.values()]).require(live_nodes())
-    if stage in ("run", "train"):
+    if stage == "run":
         for name, student in students.items():
             gpus_a_worker(name, student)
 

@@ -1,0 +1,149 @@
+"""`submit`, against a head and worker nodes that are separate Ray processes, with real S3."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from rolecast.engine.store.output import Output
+from rolecast.engine.store.tables import scan_table
+from rolecast.jobs import generate, load_job, status
+from tests.fake_provider import FakeProvider
+from tests.ray_nodes import ROLECAST, RayNodes, wait_until
+from tests.studio import PLAY, write_job
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")
+
+KEY = "sk-only-the-head-has-this-0123"
+RECIPES = {"role_gpt": {"samples": 40, "references": 1}, "context_instruct": {"samples": 10}}
+WITNESS = """
+import os, pathlib, rolecast.engine
+
+def note(draft):
+    pathlib.Path({folder!r}, os.environ.get("NODE", "local")).write_text(rolecast.engine.__file__)
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(s3_server):
+    with RayNodes(**s3_server.env) as nodes:
+        nodes.start("head", TEST_KEY=KEY)
+        yield nodes
+
+
+@pytest.fixture
+def provider():
+    with FakeProvider(key=KEY) as provider:
+        yield provider
+
+
+def teacher(provider, **keys):
+    return {"model": "fake", "base_url": provider.url, "api_key_env": "TEST_KEY"} | keys
+
+
+def table(output, name):
+    return scan_table(Output.at(output), name).collect()
+
+
+def test_a_node_joins_another_dies_and_the_tables_are_a_local_runs(
+    cluster, provider, s3, ray_cluster, tmp_path, monkeypatch
+):
+    seen, folder = tmp_path / "seen", tmp_path / "my job"
+    for path, text in {
+        seen / ".keep": "",
+        tmp_path / "elsewhere/untitled.txt": "ANN: Who is there?\nBEN: Only me.\n" * 6,
+        folder / "plays/play.txt": PLAY,
+        folder / ".gitignore": "*\n",
+        folder / "witness.py": WITNESS.format(folder=str(seen)),
+    }.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    path = write_job(
+        folder,
+        sources=["plays/*.txt", "../elsewhere"],
+        teacher=teacher(provider, concurrency=4),
+        recipes=RECIPES,
+        filters={"custom": ["witness.py:note"]},
+    )
+    monkeypatch.setenv("TEST_KEY", KEY)
+    bought = generate(path).requests
+    monkeypatch.delenv("TEST_KEY")
+    provider.requests.clear()
+
+    output, said = s3.url(), tmp_path / "said"
+    cluster.start("first", "127.0.0.3")
+
+    def meddle(body):
+        if len(provider.requests) == 1:
+            cluster.start("second", "127.0.0.4")
+            wait_until(lambda: "127.0.0.4" in said.read_text())
+        if len(provider.requests) == bought // 2:
+            cluster.kill("first")
+
+    provider.respond = meddle
+    with said.open("w") as stderr:
+        command = [*ROLECAST, "submit", path, "generate", "--address", cluster.address]
+        ended = subprocess.run(
+            [*command, "--set", f"output={output}"],
+            env=cluster.client | {"TEST_KEY": "not-sent"},
+            cwd=seen,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            text=True,
+            timeout=600,
+        )
+    assert ended.returncode == 0, said.read_text()
+    for name in ("characters", "lines", "samples", "rejects"):
+        assert table(output, name).equals(table(folder / "out", name)), name
+    assert len(set(table(output, "lines")["file"])) == 2
+    assert ended.stdout.startswith("150 samples")
+    assert re.search(r"Lost a worker on node \S+ \(127.0.0.3", said.read_text())
+    assert bought <= len(provider.requests) < bought * 1.25
+    for node in ("first", "second"):
+        assert "_ray_pkg_" in (seen / node).read_text()
+    assert not (seen / "head").exists()
+    kept = [file for file in cluster.folder.rglob("*") if file.is_file()]
+    assert not [file for file in kept if re.search(f"{KEY}|not-sent".encode(), file.read_bytes())]
+
+
+def test_a_detached_job_is_stopped_without_losing_slow_replies(cluster, provider, tmp_path):
+    provider.latency = 6
+    path = write_job(tmp_path, teacher=teacher(provider), recipes=RECIPES)
+    started = cluster.submit("job.yaml", "generate", "--detach", cwd=tmp_path)
+    assert started.returncode == 0, started.stderr
+    wait_until(lambda: provider.requests)
+    stopped = cluster.submit("--stop", started.stdout.strip(), cwd=tmp_path)
+    assert stopped.returncode == 3
+    assert "Stopping once the replies in flight are stored" in stopped.stderr
+    assert sum(status(load_job(path)).replies.values()) == len(provider.requests)
+
+    again = cluster.submit("--attach", started.stdout.strip(), cwd=tmp_path, RAY_ADDRESS="local")
+    assert (again.returncode, again.stderr) == (3, stopped.stderr)
+
+
+def test_a_key_that_the_head_lacks_is_not_sent_there(cluster, provider, tmp_path):
+    write_job(tmp_path, teacher=teacher(provider, api_key_env="OTHER_KEY"))
+    ended = cluster.submit("job.yaml", "generate", cwd=tmp_path, OTHER_KEY=KEY)
+    assert ended.returncode == 2
+    assert re.search(r"node \S+ \(127.0.0.2, \w+\): .* OTHER_KEY is not set", ended.stderr)
+    assert not provider.requests
+
+
+def test_each_node_says_what_it_lacks_before_anything_is_bought(cluster, provider, s3, tmp_path):
+    cluster.start("odd", "127.0.0.5", AWS_SECRET_ACCESS_KEY="another-secret")
+    students = {"small": {"model": str(tmp_path / "absent")}}
+    write_job(tmp_path, output=s3.url(), teacher=teacher(provider), students=students)
+    ended = cluster.submit("job.yaml", cwd=tmp_path)
+    cluster.kill("odd")
+    assert ended.returncode == 2
+    assert re.findall(r"\(([\d.]+), \w+\): it does not share", ended.stderr) == ["127.0.0.5"]
+    assert re.search(rf"127.0.0.5, \w+\): it lacks {tmp_path}/absent", ended.stderr)
+    assert not provider.requests
+
+
+def test_a_wrong_token_or_id_gets_one_message(cluster, tmp_path):
+    for token, message in [({"RAY_AUTH_TOKEN": "wrong"}, "token"), ({}, "has no job nobody")]:
+        ended = cluster.submit("--attach", "nobody", cwd=tmp_path, **token)
+        assert (ended.returncode, ended.stderr.count("\n")) == (2, 1), ended.stderr
+        assert message in ended.stderr
