@@ -1,6 +1,8 @@
 """Who answers the held-out questions, and whom each is compared with."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
@@ -100,6 +102,13 @@ def staleness(job: Job, output: Output, name: str) -> str | None:
     return reason and f"{name} is stale: {reason}. `rolecast train` brings it up to date."
 
 
+def unknown_name(where: str, kind: str, name: str, known: Collection[str]) -> BadInput:
+    nearest = get_close_matches(name, list(known), n=1)
+    some = ", ".join(list(known)[:20])
+    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose among {some}"
+    return BadInput(f"{where}: no {kind} is called '{name}'; {hint}")
+
+
 def _answering(spec: ModelSpec, job: Job) -> ModelSpec:
     sampling = {"temperature": 0} | job.judge.sampling.given() | spec.sampling_with()
     return spec.model_copy(update={"sampling": Sampling.model_validate(sampling)})
@@ -164,9 +173,7 @@ def _paired(found: list[Candidate], opponent: str | None) -> list[Candidate]:
         )
     names = [candidate.name for candidate in found]
     if opponent is not None and opponent not in names:
-        raise BadInput(
-            f"judge.opponent: no candidate is called '{opponent}'; choose among {', '.join(names)}"
-        )
+        raise unknown_name("judge.opponent", "candidate", opponent, names)
     usual = next(candidate.name for candidate in found if candidate.role != "student")
     chosen = [opponent or candidate.opponent or usual for candidate in found]
     return [

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
@@ -16,7 +15,7 @@ from ..text import storable
 from ..training.retrieved import Prompter, check_retrievable, instruction
 from ..training.selection import is_called
 from ..training.students import base_model, training_records, tuned_model
-from .candidates import staleness
+from .candidates import staleness, unknown_name
 from .players import ANSWER_TOKENS
 
 
@@ -127,7 +126,4 @@ def _named(cast: list[tuple[str, str, str]], wanted: str) -> tuple[str, str, str
         by_work = len({work for *_, work in found}) == len(found)
         each = " or ".join(f"'{work}/{name}'" if by_work else f"'{id}'" for id, name, work in found)
         raise BadInput(f"several characters are called '{wanted}'; write {each}")
-    names = [name for _, name, _ in cast]
-    near = get_close_matches(wanted, names, n=1)
-    hint = f"did you mean '{near[0]}'?" if near else f"choose among {', '.join(names[:20])}"
-    raise BadInput(f"no character is called '{wanted}'; {hint}")
+    raise unknown_name("chat", "character", wanted, [name for _, name, _ in cast])

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from rapidfuzz.distance import LCSseq
 
 from ...schemas.judge import Rouge
+from ..filters.reading import fold
 from ..text import words
 
 _KEPT = (string.ascii_lowercase + string.digits).encode()
@@ -35,7 +36,8 @@ def tokens(text: str) -> list[str]:
     """Latin text is cut exactly as rouge-score cuts it, which breaks a word at an accent.
 
     That rule would leave nothing of any other script, so those are cut into words or characters.
+    Traditional and simplified Chinese count as the same.
     """
     if text.isascii() or not _OTHER_SCRIPT.search(text):
         return text.lower().encode(errors="replace").translate(_SPACE_THE_REST).decode().split()
-    return words(text)
+    return words(fold(text))

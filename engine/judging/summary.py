@@ -6,9 +6,7 @@ from typing import Any, Literal
 
 import orjson
 import polars as pl
-from pydantic import TypeAdapter, ValidationError
 
-from ...schemas.errors import BadInput
 from ...schemas.judge import JudgeSpec
 from ..store.files import write_whole
 from ..store.output import Output
@@ -16,6 +14,7 @@ from ..store.tables import scan_table
 from .candidates import Candidate, Role
 from .figures import EVALUATED, Figure, agreement, differences, figures, own_line
 from .intervals import Estimate
+from .stored import read_stored
 
 FORMAT_VERSION = 1
 Standing = Literal["passed", "chance", "unchecked"]
@@ -138,13 +137,7 @@ def read_summary(output: Output) -> Summary | None:
     path = output.root / "summary.json"
     if not path.exists():
         return None
-    try:
-        summary = TypeAdapter(Summary).validate_json(path.read_bytes())
-    except ValidationError:
-        raise BadInput(f"{path}: this version cannot read it; run `rolecast judge` again") from None
-    if summary.format > FORMAT_VERSION:
-        raise BadInput(f"{path}: written in format {summary.format} by a newer rolecast; upgrade")
-    return summary
+    return read_stored(path, Summary, FORMAT_VERSION, "run `rolecast judge` again")
 
 
 def tally(counts: dict[str, int]) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -18,6 +17,7 @@ from ..recipes.scales import BUILT_IN_SCALES, Item, built_in_items, read_items
 from ..store.output import Output
 from ..store.pins import pinned
 from .answer_files import json_lines
+from .candidates import unknown_name
 from .probes import Kind, Probe, Subject, trait_of
 
 _INTERVIEW = 'write {"question": ...} or {"topic": ...}, with "character" if it is for one'
@@ -129,7 +129,9 @@ class Syllabus:
                 for scale, by_dimension in by_scale.items():
                     for dimension, label in by_dimension.items():
                         if (trait := f"{scale}.{dimension}".casefold()) not in traits:
-                            raise _unknown(f"{where}.{name}", "dimension", trait, traits.values())
+                            raise unknown_name(
+                                f"{where}.{name}", "dimension", trait, traits.values()
+                            )
                         self.labels[who][traits[trait]] = label
 
     def _find(self, name: str, where: str) -> list[str]:
@@ -140,7 +142,7 @@ class Syllabus:
             if name.casefold() in (called.casefold(), f"{one.work}/{called}".casefold())
         ]
         if not found:
-            raise _unknown(where, "character", name, [one.name for one in self._cast])
+            raise unknown_name(where, "character", name, [one.name for one in self._cast])
         return list(dict.fromkeys(found))
 
 
@@ -164,9 +166,3 @@ def _text(row: dict[str, Any], key: str, where: str, form: str) -> str:
     if not isinstance(text := row.get(key), str) or not text.strip():
         raise BadInput(f"{where}: no text under '{key}'; {form}")
     return text.strip()
-
-
-def _unknown(where: str, kind: str, name: str, known: Collection[str]) -> BadInput:
-    nearest = get_close_matches(name, list(known), n=1)
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"known: {', '.join(list(known)[:12])}"
-    return BadInput(f"{where}: no {kind} is called '{name}'; {hint}")

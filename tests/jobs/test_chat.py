@@ -1,7 +1,9 @@
 import io
+from dataclasses import replace
 
 import pytest
 
+from rolecast.engine.store.tables import publish_table
 from rolecast.engine.teachers.local import streaming
 from rolecast.jobs.chat import chat
 from rolecast.schemas.errors import BadInput
@@ -66,6 +68,20 @@ def test_old_exchanges_leave_a_full_context_and_the_prompt_stays(talk):
     assert "turn 0" not in seen[-1]
     with pytest.raises(BadInput, match="fewer words"):
         talk(["word " * 40])
+
+
+def test_ready_made_data_is_chatted_on_with_no_teacher_lines_or_system_prompt(
+    tmp_path, monkeypatch, capsys
+):
+    samples = [replace(one, messages=one.messages[1:]) for one in for_training()]
+    publish_table(publish(tmp_path, samples), "lines", [])
+    students = {"small": student(save_tiny_model(tmp_path / "tiny"), epochs=1)}
+    job = make_job(tmp_path, sources=[], datasets=["ready.jsonl"], teacher=None, students=students)
+    train_here(job)
+    monkeypatch.setattr(streaming, "stream_reply", lambda *given: iter([repr(given[2])]))
+    monkeypatch.setattr("sys.stdin", io.StringIO("Hello"))
+    chat(job)
+    assert capsys.readouterr().out == "[{'role': 'user', 'content': 'Hello'}]\n"
 
 
 @pytest.mark.parametrize(

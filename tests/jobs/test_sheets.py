@@ -137,9 +137,9 @@ def test_a_rater_is_a_file_name_or_a_rater_cell(job, tmp_path):
     head, *body = table = table_of(path)
     fill(path, by_ear)
     save(path.with_suffix(".csv"), table)
-    assert ratings(job, path.parent).raters == 1
+    assert ratings(job, path.parent).raters == {"rating": 1}
     merged = [["Rater", *head], *([name, *row] for name in "XYZ" for row in body)]
-    assert ratings(job, save(tmp_path / "all.csv", merged)).raters == 3
+    assert ratings(job, save(tmp_path / "all.csv", merged)).raters == {"rating": 3}
 
 
 @pytest.mark.parametrize(

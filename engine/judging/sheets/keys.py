@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
 
 from ....schemas.errors import BadInput
 from ...hashing import digest
 from ...store.files import write_whole
 from ...store.output import Output
+from ..stored import read_stored
 
 FORMAT_VERSION = 1
 Kind = Literal["rating", "audit"]
@@ -76,12 +76,7 @@ def read_keys(output: Output) -> dict[str, Entry]:
     """The rows of all sheets that were ever written, by code."""
     entries: dict[str, Entry] = {}
     for path in sorted((output.root / "sheet-keys").glob("[!.]*.json"), key=str):
-        try:
-            key = TypeAdapter(_Key).validate_json(path.read_bytes())
-        except ValidationError:
-            key = None
-        if key is None or key.format > FORMAT_VERSION:
-            raise BadInput(f"{path}: damaged, or written by a newer rolecast; restore or upgrade")
+        key = read_stored(path, _Key, FORMAT_VERSION, "restore it, or its sheet cannot be read")
         for entry in key.entries:
             entries.setdefault(entry.code, entry).item.verdicts.update(entry.item.verdicts)
     if not entries:

@@ -8,7 +8,6 @@ from statistics import fmean
 
 import orjson
 import polars as pl
-from pydantic import TypeAdapter, ValidationError
 
 from ....schemas.errors import BadInput
 from ...hashing import digest
@@ -16,6 +15,7 @@ from ...store.files import write_whole
 from ...store.output import Output
 from ..figures import SHARE
 from ..intervals import Estimate, estimate
+from ..stored import read_stored
 from ..summary import read_summary
 from .drawing import Judged
 from .keys import FORMAT_VERSION, QUESTIONS, Item
@@ -57,7 +57,8 @@ class Agreement:
 @dataclass(frozen=True, kw_only=True)
 class Ratings:
     format: int = FORMAT_VERSION
-    raters: int
+    raters: dict[str, int]
+    """By kind of sheet."""
     answered: int
     blank: int
     wins: list[Win]
@@ -93,8 +94,9 @@ def count_marks(output: Output, marks: Sequence[Mark]) -> Ratings:
     )
     # Everyone calls identical replies a tie, which says nothing of how they agree.
     telling = [one for one in pairs if not one.item.identical]
+    raters = {(mark.entry.kind, mark.rater) for mark in given}
     ratings = Ratings(
-        raters=len({mark.rater for mark in given}),
+        raters=dict(sorted(Counter(kind for kind, _ in raters).items())),
         answered=len(given),
         blank=len(marks) - len(given),
         wins=list(_wins(pairs)),
@@ -108,10 +110,9 @@ def count_marks(output: Output, marks: Sequence[Mark]) -> Ratings:
 
 def read_ratings(output: Output) -> Ratings | None:
     path = output.root / "ratings.json"
-    try:
-        return TypeAdapter(Ratings).validate_json(path.read_bytes()) if path.exists() else None
-    except ValidationError:
-        raise BadInput(f"{path}: this version cannot read it; run `rolecast ratings`") from None
+    if not path.exists():
+        return None
+    return read_stored(path, Ratings, FORMAT_VERSION, "run `rolecast ratings` again")
 
 
 def alpha(units: Iterable[Sequence[float]]) -> float | None:

@@ -14,14 +14,15 @@ def render_ratings(ratings: Ratings) -> str:
 
 
 def rating_blocks(ratings: Ratings) -> list[str | Grid]:
+    raters = ", ".join(f"{count} on {kind} sheets" for kind, count in ratings.raters.items())
     blocks = [
         *(f"Warning: {warning}" for warning in ratings.warnings),
-        f"Raters: {ratings.raters}. Answers: {ratings.answered}. Left empty: {ratings.blank}.",
+        f"Raters: {raters}. Answers: {ratings.answered}. Left empty: {ratings.blank}.",
         *_wins(ratings),
         *_audit(ratings),
         *_agreement(ratings),
     ]
-    return [*blocks, f"{footnote(blocks)} They do not cover the choice of raters."]
+    return [*blocks, f"{footnote(blocks)} No range covers the choice of raters."]
 
 
 def _wins(ratings: Ratings) -> Iterator[Grid]:

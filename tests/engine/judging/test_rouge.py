@@ -44,6 +44,10 @@ def test_other_scripts_are_scored_and_punctuation_is_not(reply, reference, score
     assert rouge_l(reply, [reference], Rouge()) == pytest.approx(score)
 
 
+def test_the_two_chinese_scripts_match():
+    assert rouge_l("我們說話", ["我们说话"], Rouge()) == 1
+
+
 @pytest.mark.parametrize(("rule", "score"), [("best", 1), ("first", 0.5), ("mean", 0.75)])
 def test_the_rule_chooses_among_references(rule, score):
     assert rouge_l("more tea", ["more cake", "More tea?"], Rouge(reference=rule)) == score
