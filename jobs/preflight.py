@@ -37,7 +37,8 @@ def _judging_models(job: Job) -> list[ModelSpec]:
     spec = job.judge
     if not job.judged:
         return []
-    models = [one for one in spec.candidates.values() if isinstance(one, ModelSpec)]
+    named = spec.candidates.values()
+    models: list[ModelSpec] = [one for one in named if isinstance(one, ModelSpec)]
     judged = spec.sample or spec.interviews or spec.personality
     models += filter(
         None,

@@ -3,8 +3,8 @@
 import base64
 import hashlib
 from dataclasses import replace
-from importlib.resources import files
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -60,7 +60,7 @@ def _totals(job: Job, output: Output, cast: list[Member]) -> dict[str, Any]:
     works = sorted({member.work for member in cast})
     splits = rows_of(output, "samples").group_by("split").len().sort("len", descending=True)
     return {
-        "title": (", ".join(works) if len(works) <= 2 else "") or output.root.name,
+        "title": f"{len(works):,} works" if len(works) > 2 else ", ".join(works) or "Samples",
         "preview": output.preview,
         "works": len(works),
         "characters": len(cast),
@@ -106,7 +106,7 @@ def _few(warnings: list[str]) -> list[str]:
 
 def _frame() -> tuple[bytes, bytes]:
     """The page before its data, and after. Only our script may run in it, and nothing load."""
-    assets = files(__package__) / "assets"
+    assets = Path(__file__).parent / "assets"
     # Read as text, since a browser hashes the script after it has changed any CRLF to LF.
     script = "\n".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS).encode()
     digest = base64.b64encode(hashlib.sha256(script).digest()).decode()

@@ -15,7 +15,6 @@ _ROOM_A_CHAT = 2000
 
 @dataclass(frozen=True)
 class Reject:
-    id: str
     character: str
     recipe: str
     detail: str
@@ -53,7 +52,6 @@ def reasons(output: Output) -> list[Reason]:
             list(zip(recipes, shares, strict=True))[:8],
             [
                 Reject(
-                    row["id"],
                     clipped(row["character"], 120),
                     row["recipe"],
                     clipped(row["detail"], 400),

@@ -20,6 +20,8 @@ _BARS = 24
 _MOST_RECIPES = 24
 _MOST_PHRASES = 5
 _LONGEST_PHRASE = 12
+_SHORTEST_PHRASE = 10
+"""Bytes. It leaves out "it is a", and three Chinese characters, which are often one word."""
 _MOST_A_REPLY = 2
 """Places of one phrase that are followed up; a reply that loops has hundreds."""
 _OVERUSED = 0.05
@@ -27,7 +29,6 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 # Unlike `text.words` this keeps "I'm" whole, so that it is not most of a phrase by itself.
 _SPACED_WORD = rf"[^\W_{_UNSPACED}]+(?:['’][a-z]+)?"
 _WORD = re.compile(f"[{_UNSPACED}]|{_SPACED_WORD}")
-_ONE_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _THOUGHT = r"(?s)<thought>.*?(?:</thought>|$)"
 
 Words = tuple[str, ...]
@@ -119,9 +120,10 @@ def _phrases(texts: Sequence[str]) -> Iterator[tuple[str, int]]:
         places, length = _grown(said, seed, least)
         number, start = places[0]
         phrase = said[number][start : start + length]
-        taken.update(pairwise(phrase))
-        # Three Chinese characters are often a single word.
-        if length > 3 or not _ONE_UNSPACED.match(seed[0]):
+        pairs = set(pairwise(phrase))
+        is_new = len(pairs & taken) <= len(pairs) / 2
+        taken |= pairs
+        if is_new and len("".join(phrase).encode()) >= _SHORTEST_PHRASE:
             found.append((_as_written(texts[number], start, length), len(dict(places))))
     yield from sorted(found, key=lambda each: -each[1])
 

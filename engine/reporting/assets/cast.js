@@ -28,7 +28,9 @@ function untickAll() {
 
 // Ids are quoted, since YAML reads one such as 123e45 as a number.
 function showTicked() {
-  const lines = [...new Set([...(report.excluded ?? []), ...ticked])].map((id) => `  - ${JSON.stringify(id)}\n`);
+  const lines = [...new Set([...(report.excluded ?? []), ...ticked])].map(
+    (id) => `  - ${JSON.stringify(id)}\n`,
+  );
   yaml.value = (report.excluded ? "exclude:\n" : "") + lines.join("");
   tickedCount.textContent = `${count(ticked.size, "sample")} ticked.`;
   tray.hidden = !ticked.size;
@@ -112,48 +114,96 @@ function characterPage(member) {
     member.name,
     h("p.note", facts.filter(Boolean).join(" · ")),
     member.description && h("p.description", { dir: "auto" }, member.description),
-    labelled("Catchphrases", member.catchphrases.map((one) => h("span.chip", one))),
+    labelled(
+      "Catchphrases",
+      member.catchphrases.map((one) => h("span.chip", one)),
+    ),
     labelled("Overused", member.voice && phrasesOf(member.voice)),
   );
   const recipes = [...new Set(member.samples.map((one) => one.recipe))];
-  const choice = h("select", { "aria-label": "Recipe", onchange: draw }, h("option", { value: "" }, "All recipes"));
+  const choice = h(
+    "select",
+    { "aria-label": "Recipe", onchange: draw },
+    h("option", { value: "" }, "All recipes"),
+  );
   choice.append(...recipes.map((recipe) => h("option", recipe)));
-  const words = h("input", { type: "search", placeholder: "Find in these samples", "aria-label": "Find in these samples", oninput: draw });
+  const words = h("input", {
+    type: "search",
+    placeholder: "Find in these samples",
+    "aria-label": "Find in these samples",
+    oninput: draw,
+  });
   const [list, shown] = [h("div"), h("span.note")];
   function draw() {
-    const has = (one) => matches(words.value, [one.id, ...one.chat.turns.map((turn) => turn.content)]);
-    const samples = member.samples.filter((one) => (!choice.value || one.recipe === choice.value) && has(one));
+    const has = (one) =>
+      matches(words.value, [one.id, ...one.chat.turns.map((turn) => turn.content)]);
+    const samples = member.samples.filter(
+      (one) => (!choice.value || one.recipe === choice.value) && has(one),
+    );
     const cards = h("div");
     shown.textContent = `${number(samples.length)} of ${count(keptBy(member), "sample")}`;
-    list.replaceChildren(cards, paged(cards, samples, (one) => sampleCard(one, member), 12, 50));
+    list.replaceChildren(
+      cards,
+      paged(cards, samples, (one) => sampleCard(one, member), 12, 50),
+    );
   }
   draw();
-  const none = keptBy(member) ? "The page has no room for this character's samples. The `samples` table has them all." : "No samples yet.";
-  return [profile, ...(member.samples.length ? [h("div.filters", shown, choice, words), list] : [note(none)])];
+  const none = keptBy(member)
+    ? "The page has no room for this character's samples. The `samples` table has them all."
+    : "No samples yet.";
+  return [
+    profile,
+    ...(member.samples.length ? [h("div.filters", shown, choice, words), list] : [note(none)]),
+  ];
 }
 
-const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+const folded = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
 
 function matches(query, texts) {
   const text = folded(texts.join("\n"));
-  return folded(query).split(/\s+/).every((word) => text.includes(word));
+  return folded(query)
+    .split(/\s+/)
+    .every((word) => text.includes(word));
 }
 
 function castView() {
-  const cast = [...report.cast].sort((a, b) => b.speeches - a.speeches || a.name.localeCompare(b.name));
-  const search = h("input", { type: "search", placeholder: "Search the cast", "aria-label": "Search the cast", oninput: draw });
+  const cast = [...report.cast].sort(
+    (a, b) => b.speeches - a.speeches || a.name.localeCompare(b.name),
+  );
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search the cast",
+    "aria-label": "Search the cast",
+    oninput: draw,
+  });
   const [list, page] = [h("div.names"), h("div.character")];
   let current;
   function entry(member) {
     const link = linkTo(member);
-    link.append(h("small", [report.works > 1 && member.work, count(keptBy(member), "sample")].filter(Boolean).join(" · ")));
+    link.append(
+      h(
+        "small",
+        [report.works > 1 && member.work, count(keptBy(member), "sample")]
+          .filter(Boolean)
+          .join(" · "),
+      ),
+    );
     link.classList.toggle("current", member === current);
     return link;
   }
   function draw() {
-    const found = cast.filter((one) => matches(search.value, [one.name, report.works > 1 ? one.work : "", ...one.aliases]));
+    const found = cast.filter((one) =>
+      matches(search.value, [one.name, report.works > 1 ? one.work : "", ...one.aliases]),
+    );
     const links = h("div");
-    list.replaceChildren(found.length ? links : note("Nobody by that name."), paged(links, found, entry, 100, 500));
+    list.replaceChildren(
+      found.length ? links : note("Nobody by that name."),
+      paged(links, found, entry, 100, 500),
+    );
   }
   const view = h("div.cast", h("nav.card", { "aria-label": "Cast" }, search, list), page);
   view.open = (id) => {
@@ -161,7 +211,8 @@ function castView() {
     if (member === current) return;
     if (!current) draw();
     current = member;
-    for (const link of list.querySelectorAll("a")) link.classList.toggle("current", link.hash === linkTo(member).hash);
+    for (const link of list.querySelectorAll("a"))
+      link.classList.toggle("current", link.hash === linkTo(member).hash);
     page.replaceChildren(...characterPage(member));
   };
   return view;

@@ -7,16 +7,29 @@ const generating = sum(steps.map(([name, step]) => (name.startsWith("judge.") ? 
 const stored = sum(steps.map(([, step]) => step.replies));
 
 function tiles() {
-  const tile = (value, label, detail) => h("div.tile", h("b", value), " ", label, h("small", detail));
+  const tile = (value, label, detail) =>
+    h("div.tile", h("b", value), " ", label, h("small", detail));
   const splits = Object.entries(report.splits).map(([split, n]) => `${number(n)} ${split}`);
   const filled = report.short ? `${number(report.short)} short of target` : "all at their target";
   return h(
     "div.tiles",
     tile(number(kept), "samples kept", splits.join(" · ") || "none yet"),
-    tile(number(report.characters), "in the cast", report.target ? filled : count(report.works, "work")),
-    tile(number(report.rejected), "rejected", `${percent(report.rejected / (kept + report.rejected || 1))} of all made`),
+    tile(
+      number(report.characters),
+      "in the cast",
+      report.target ? filled : count(report.works, "work"),
+    ),
+    tile(
+      number(report.rejected),
+      "rejected",
+      `${percent(report.rejected / (kept + report.rejected || 1))} of all made`,
+    ),
     spent
-      ? tile(dollars(spent), "spent", report.made && generating ? `${dollars(generating / report.made)} a kept sample` : "")
+      ? tile(
+          dollars(spent),
+          "spent",
+          report.made && generating ? `${dollars(generating / report.made)} a kept sample` : "",
+        )
       : tile(number(stored), "model replies", stored ? "no price recorded" : "none bought"),
   );
 }
@@ -25,9 +38,15 @@ function coverage() {
   const named = (member) => [...Object.keys(member.target), ...Object.keys(member.kept)];
   const recipes = [...new Set(report.cast.flatMap(named))];
   const cell = (member, recipe) => {
-    const [has, target] = [member.kept, member.target].map((of) => (Object.hasOwn(of, recipe) ? of[recipe] : 0));
+    const [has, target] = [member.kept, member.target].map((of) =>
+      Object.hasOwn(of, recipe) ? of[recipe] : 0,
+    );
     if (!target) return h("td", has ? number(has) : "–");
-    return h(has < target ? "td.short" : "td", `${number(has)} of ${number(target)}`, bar(has / target));
+    return h(
+      has < target ? "td.short" : "td",
+      `${number(has)} of ${number(target)}`,
+      bar(has / target),
+    );
   };
   const row = (member) =>
     h(
@@ -39,7 +58,7 @@ function coverage() {
   const body = h("tbody");
   return section(
     report.target ? "Kept against target" : "Samples by character",
-    note(report.target ? `Thinnest first. In all, ${number(report.made)} of ${number(report.target)}.` : "Thinnest first."),
+    note("Thinnest first."),
     table(["character", ...recipes, "rejected"], body),
     paged(body, report.cast, row, 10, 100),
   );
@@ -55,7 +74,12 @@ function rejects() {
   const reason = (one) =>
     h(
       "details.reason",
-      h("summary", h("code", one.reason), bar(one.count / report.rejected), h("b", number(one.count))),
+      h(
+        "summary",
+        h("code", one.reason),
+        bar(one.count / report.rejected),
+        h("b", number(one.count)),
+      ),
       note(one.by_recipe.map(([recipe, n]) => `${number(n)} in ${recipe}`).join(", ") + "."),
       one.examples.map(example),
     );
@@ -72,7 +96,8 @@ function lengths() {
   const histogram = (one) => {
     const last = one.bars.length - 1;
     const column = (n, at) => {
-      const range = at === last ? `${at * one.step} or more` : `${at * one.step} to ${(at + 1) * one.step - 1}`;
+      const range =
+        at === last ? `${at * one.step} or more` : `${at * one.step} to ${(at + 1) * one.step - 1}`;
       const height = n ? Math.max(3, (100 * n) / Math.max(...one.bars)) : 0;
       return h("span", { style: `height:${height}%`, title: `${range} words: ${number(n)}` });
     };
@@ -86,21 +111,31 @@ function lengths() {
   const read = sum(report.lengths.map((one) => one.replies));
   return section(
     "Length of replies",
-    note(`Of ${count(read, "reply", "replies")}, without thoughts. A Chinese character counts as a word.`),
+    note(
+      `Of ${count(read, "reply", "replies")}, without thoughts. A Chinese character counts as a word.`,
+    ),
     report.lengths.map(histogram),
   );
 }
 
 const phrasesOf = ({ phrases, replies }) =>
-  phrases.map(([text, n]) => h("span.chip", text, h("small", `${number(n)} of ${number(replies)}`)));
+  phrases.map(([text, n]) =>
+    h("span.chip", text, h("small", `${number(n)} of ${number(replies)}`)),
+  );
 
 function overused() {
   const share = ({ voice }) => voice.phrases[0][1] / voice.replies;
-  const cast = report.cast.filter((one) => one.voice?.phrases.length).sort((a, b) => share(b) - share(a));
+  const cast = report.cast
+    .filter((one) => one.voice?.phrases.length)
+    .sort((a, b) => share(b) - share(a));
   const list = h("div");
   return section(
     "Overused phrases",
-    note(cast.length ? "In how many of a character's replies, of those read. A student will repeat them too." : "Nobody leans on a phrase."),
+    note(
+      cast.length
+        ? "In how many of a character's replies, of those read. A student will repeat them too."
+        : "Nobody leans on a phrase.",
+    ),
     list,
     paged(list, cast, (one) => h("div.phrases", h("p", linkTo(one)), phrasesOf(one.voice)), 5, 50),
   );
@@ -115,9 +150,10 @@ function cost() {
       spent > 0 && h("td", dollars(step.usd)),
     );
   const budget = report.budget === null ? "" : ` The budget is ${dollars(report.budget)}.`;
-  const each = report.made && generating ? `, or ${dollars(generating / report.made)} a kept sample` : "";
+  const each =
+    report.made && generating ? `, or ${dollars(generating / report.made)} a kept sample` : "";
   const total = spent
-    ? `${dollars(spent)} over all runs, at the job's prices.${budget} Generating took ${dollars(generating)}${each}; that includes rejects, and replies that are no longer used.`
+    ? `${dollars(spent)} over all runs, at the prices given at the time.${budget} Generating took ${dollars(generating)}${each}; that includes rejects, and replies that are no longer used.`
     : "No reply has a price: the models are local, or the job gives no `price`.";
   const headings = ["step", "replies", "tokens in", "tokens out", ...(spent ? ["cost"] : [])];
   return section("Cost", note(total), table(headings, h("tbody", steps.map(row))));

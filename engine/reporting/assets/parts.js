@@ -41,7 +41,13 @@ const bar = (share) => h("span.bar", h("span", { style: `width:${100 * Math.min(
 const linkTo = (member) => h("a", { href: `#cast/${encodeURIComponent(member.id)}` }, member.name);
 
 function table(headings, body) {
-  const head = h("thead", h("tr", headings.map((heading) => h("th", heading))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading) => h("th", heading)),
+    ),
+  );
   return h("div.scroll", h("table", head, body));
 }
 
@@ -68,8 +74,16 @@ function withThoughts(text) {
 function bubbles(chat, name) {
   const turns = chat.turns.map(({ role, content }) =>
     role === "assistant"
-      ? h("div.turn.theirs", h("div.who", name), h("div.bubble", { dir: "auto" }, withThoughts(content)))
-      : h("div.turn.asked", role !== "user" && h("div.who", role), h("div.bubble", { dir: "auto" }, content)),
+      ? h(
+          "div.turn.theirs",
+          h("div.who", name),
+          h("div.bubble", { dir: "auto" }, withThoughts(content)),
+        )
+      : h(
+          "div.turn.asked",
+          role !== "user" && h("div.who", role),
+          h("div.bubble", { dir: "auto" }, content),
+        ),
   );
   return h("div.chat", turns, chat.more > 0 && note(`${count(chat.more, "more turn")} not shown.`));
 }
@@ -79,7 +93,10 @@ async function copy(text, node, button) {
   if (node.select) node.select();
   else getSelection().selectAllChildren(node);
   const label = (button.dataset.label ??= button.textContent);
-  const done = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+  const done = await navigator.clipboard?.writeText(text).then(
+    () => true,
+    () => false,
+  );
   button.textContent = done || document.execCommand("copy") ? "Copied" : "Selected";
   setTimeout(() => (button.textContent = label), 1500);
 }

@@ -35,20 +35,36 @@ function curve(one) {
   return h(
     "div",
     h("h3", one.student, one.character && ` as ${one.character}`),
-    note(`${one.model}, on ${count(one.samples, "sample")}.` + (shown < one.adapters ? ` One of ${number(one.adapters)} adapters.` : "")),
-    one.gone > 0 && warning(`It learnt from ${count(one.gone, "sample")} no longer in the train split. Run \`rolecast train\` again.`),
+    note(
+      `${one.model}, on ${count(one.samples, "sample")}.` +
+        (shown < one.adapters ? ` One of ${number(one.adapters)} adapters.` : ""),
+    ),
+    one.gone > 0 &&
+      warning(
+        `It learnt from ${count(one.gone, "sample")} no longer in the train split. Run \`rolecast train\` again.`,
+      ),
     lossChart(one),
     h(
       "p.note",
       h("span.key.train", "training loss"),
-      first ? h("span.key.held", `held-out loss, ${first[1].toFixed(2)} to ${last[1].toFixed(2)} (n=${one.samples_held_out})`) : "Nothing was held out.",
+      first
+        ? h(
+            "span.key.held",
+            `held-out loss, ${first[1].toFixed(2)} to ${last[1].toFixed(2)} (n=${one.samples_held_out})`,
+          )
+        : "Nothing was held out.",
     ),
   );
 }
 
 // All figures of a column share a scale, which reaches the level at which two sides are even.
 function interval({ estimate, level }, column) {
-  const ends = column.flatMap((cell) => [cell.estimate.low, cell.estimate.mean, cell.estimate.high, cell.level ?? 0]);
+  const ends = column.flatMap((cell) => [
+    cell.estimate.low,
+    cell.estimate.mean,
+    cell.estimate.high,
+    cell.level ?? 0,
+  ]);
   const known = ends.filter((end) => end !== null);
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const at = (value) => (100 * (value - low)) / (high - low || 1);
@@ -72,12 +88,22 @@ function grid({ headings, rows }) {
       h("b", mean),
       " ",
       verdict && h(`span.verdict.${verdict}`, verdict),
-      value.estimate.low !== null && interval(value, rows.map((row) => row[at]).filter((other) => other?.estimate)),
+      value.estimate.low !== null &&
+        interval(
+          value,
+          rows.map((row) => row[at]).filter((other) => other?.estimate),
+        ),
       h("small", [lines[0], n, ...lines.slice(1)].filter(Boolean).join(" · ")),
     );
   };
-  const body = h("tbody", rows.map((row) => h("tr", row.map(cell))));
-  return table(headings.map((heading) => heading.replace("\n- ", " − ")), body);
+  const body = h(
+    "tbody",
+    rows.map((row) => h("tr", row.map(cell))),
+  );
+  return table(
+    headings.map((heading) => heading.replace("\n- ", " − ")),
+    body,
+  );
 }
 
 // A sentence before a table is its title. One that doubts the figures must stand out.
@@ -87,7 +113,11 @@ function scoreBlock(block, at, blocks) {
   if (!blocks[at + 1]?.rows || block.startsWith("Raters")) return note(block);
   const [title, ...doubts] = block.split(/(?<=\.) (?=[A-Z])/);
   const rater = doubts[0]?.startsWith("Rated by") && doubts.shift();
-  return [h("h3", prose(title)), rater && note(rater), doubts.length > 0 && warning(doubts.join(" "))];
+  return [
+    h("h3", prose(title)),
+    rater && note(rater),
+    doubts.length > 0 && warning(doubts.join(" ")),
+  ];
 }
 
 function worst({ title, chosen_by, transcripts }) {
@@ -95,7 +125,12 @@ function worst({ title, chosen_by, transcripts }) {
     h(
       "div.example",
       h("h3", one.character, " ", h("span.chip", one.split)),
-      h("div.sides", one.sides.map((side) => h("div", h("h4", `${side.candidate} · ${side.score}`), bubbles(side.chat, one.character)))),
+      h(
+        "div.sides",
+        one.sides.map((side) =>
+          h("div", h("h4", `${side.candidate} · ${side.score}`), bubbles(side.chat, one.character)),
+        ),
+      ),
       h("p.note", one.note),
     );
   return section(title, note(chosen_by), transcripts.map(transcript));
@@ -106,7 +141,12 @@ function scoresView() {
   return h(
     "div",
     curves.length > 0 && section("Training", h("div.curves", curves.map(curve))),
-    section("Scores", scores ? [note(ROUGE), scores.blocks.map(scoreBlock)] : note("None yet. `rolecast judge` takes them.")),
+    section(
+      "Scores",
+      scores
+        ? [note(ROUGE), scores.blocks.map(scoreBlock)]
+        : note("None yet. `rolecast judge` takes them."),
+    ),
     ratings && section("People's ratings", ratings.map(scoreBlock)),
     scores?.worst.map(worst),
   );

@@ -2,9 +2,13 @@
 
 const views = new Map([["data", ["Data", dataView()]]]);
 if (report.cast.length) views.set("cast", ["Cast and samples", castView()]);
-if (report.scores || report.ratings || report.curves?.length) views.set("scores", ["Training and scores", scoresView()]);
+if (report.scores || report.ratings || report.curves?.length)
+  views.set("scores", ["Training and scores", scoresView()]);
 
-const tabs = h("nav.tabs", [...views].map(([name, [label]]) => h("a", { href: `#${name}` }, label)));
+const tabs = h(
+  "nav.tabs",
+  [...views].map(([name, [label]]) => h("a", { href: `#${name}` }, label)),
+);
 const main = h("main");
 const unlisted = report.characters - report.cast.length;
 
@@ -24,8 +28,14 @@ document.body.append(
     "header.top",
     h("p.brand", "rolecast report"),
     h("h1", report.title),
-    report.preview && warning("This is a preview: a few samples of each character and recipe. `rolecast generate` makes the rest."),
-    unlisted > 0 && warning(`The page has room for the ${number(report.cast.length)} thinnest characters. The totals include the other ${number(unlisted)}.`),
+    report.preview &&
+      warning(
+        "This is a preview: a few samples of each character and recipe. `rolecast generate` makes the rest.",
+      ),
+    unlisted > 0 &&
+      warning(
+        `The page has room for the ${number(report.cast.length)} thinnest characters. The totals include the other ${number(unlisted)}.`,
+      ),
     tiles(),
     tabs,
   ),

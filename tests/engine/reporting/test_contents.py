@@ -6,7 +6,10 @@ from dataclasses import replace
 import pytest
 
 from rolecast.engine.reporting.room import chat, clipped, size
+from rolecast.engine.store.files import write_whole
 from rolecast.engine.store.journal import Journal
+from rolecast.engine.store.output import Output
+from rolecast.engine.store.tables import publish_table, scan_table
 from rolecast.jobs import cast, generate, load_job, report
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.records import Character, Line
@@ -169,7 +172,8 @@ def test_imported_samples_have_no_target(tmp_path):
     generate(job := load_job(tmp_path / "job.yaml"))
     [ada] = reported(job)["cast"]
     assert (ada["kept"], ada["target"]) == ({"imported": 1}, {})
-    assert ada["samples"][0]["chat"]["turns"][1]["content"] == "Aye."
+    [shown] = ada["samples"]
+    assert shown["chat"]["turns"][1]["content"] == "Aye."
 
 
 def test_a_page_of_the_users_is_not_replaced(tmp_path):
@@ -178,3 +182,16 @@ def test_a_page_of_the_users_is_not_replaced(tmp_path):
     with pytest.raises(BadInput, match="rolecast did not write this"):
         report(make_job(tmp_path))
     assert own.read_text() == "<p>Mine</p>"
+
+
+def test_an_output_on_s3_gives_the_same_report(tmp_path, monkeypatch, s3):
+    local, remote = publish(tmp_path, held_out(1)), Output.at(url := s3.url())
+    Crew(tmp_path, monkeypatch).judge(lambda *_: "the tide")
+    for path in local.root.rglob("*.json*"):
+        if "journal" in path.parts or path.name == "summary.json":
+            write_whole(remote.root / path.relative_to(local.root).as_posix(), path.read_bytes())
+    for name in ("characters", "lines", "samples", "scores"):
+        publish_table(remote, name, [scan_table(local, name).collect().to_arrow()])
+    data = reported(make_job(tmp_path, output=url))
+    assert data == reported(make_job(tmp_path))
+    assert data["spent"]["judge.answers"]["replies"] == 8

@@ -5,10 +5,13 @@ import re
 import shutil
 from dataclasses import replace
 
+import orjson
 import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
+from rolecast.engine.judging.intervals import Estimate
+from rolecast.engine.judging.sheets.results import Ratings, Win
 from rolecast.engine.judging.table import render_summary
 from rolecast.engine.store.journal import Journal
 from rolecast.engine.training.record import RECORD_FILE, TrainingRecord
@@ -116,6 +119,11 @@ def test_every_figure_and_doubt_of_the_judges_is_shown(tmp_path, monkeypatch, vi
     )
     output.student("small").mkdir(parents=True)
     (output.student("small") / RECORD_FILE).write_text(record.model_dump_json())
+    win = Win("test", "good", "teacher", Estimate(0.8, 0.6, 0.9, 20, 20))
+    counts = {"raters": {"pairs": 2}, "answered": 40, "blank": 0}
+    rated = Ratings(**counts, wins=[win], audit=[], agreement=[], warnings=[])
+    (output.root / "ratings.json").write_bytes(orjson.dumps(rated))
+    printed += str(rated)
     page = visit(make_job(tmp_path, students={"small": {"model": "small"}}), "scores", 360)
 
     shown = page.inner_text("main")
