@@ -78,7 +78,6 @@ class S3Server:
             self.process = subprocess.Popen(
                 [weed(), "server", *(f"-{name}={value}" for name, value in options.items())],
                 cwd=self._folder,
-                # Growing more than one volume stalls writes until 15 s after the start.
                 env={"HOME": str(self._folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
                 stdout=log,
                 stderr=log,
@@ -113,7 +112,9 @@ class S3Server:
             with suppress(BotoCoreError, ClientError):
                 with suppress(ClientError):
                     client.create_bucket(Bucket=BUCKET)
-                client.put_object(Bucket=BUCKET, Key="ready", Body=b"yes" * 1000)
+                # After its first write, a new server holds others back for some 13 s.
+                for key in ("first", "ready"):
+                    client.put_object(Bucket=BUCKET, Key=key, Body=b"yes")
                 return
             time.sleep(0.1)
         pytest.fail(f"seaweedfs did not start:\n{(self._folder / 'log').read_text()[-3000:]}")

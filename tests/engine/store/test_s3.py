@@ -191,6 +191,8 @@ async def test_replies_outwait_an_outage_and_a_long_one_stops_the_run(s3, output
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     journal = Journal(output.journal)
     reach(down)
+    with pytest.raises(BadInput, match="does not answer"):
+        output.journal.exists()
     storing = asyncio.create_task(store(journal, "a"))
     assert not (await asyncio.wait([storing], timeout=0.5))[0]
     reach(up)
