@@ -8,6 +8,7 @@ the layout of the Project Dialogism Novel Corpus, and `tables/*.csv`.
 
 import ast
 import csv
+import gc
 import json
 import re
 import sys
@@ -22,6 +23,8 @@ from rolecast.engine.sources.novels import attributed
 from rolecast.engine.sources.outline import book_lines
 from rolecast.jobs.cast import cast
 
+ROUNDS = 2
+
 
 def main(data: Path) -> None:
     print("play: parts of 25 speeches within 3% or 3; the worst; unknown speakers with 5 or more")
@@ -30,7 +33,7 @@ def main(data: Path) -> None:
     print("novel: explicit quotations right; all attributed; right among those")
     for folder in sorted(data.glob("novels/*")):
         print(f"  {folder.name}: {score_novel(folder)}")
-    print("seconds: once; ten times as large")
+    print("processor seconds: once; ten times as large")
     for path in [
         *sorted(data.glob("tables/*.csv")),
         *sorted(data.glob("plays/*.txt"))[:1],
@@ -98,15 +101,22 @@ def time_reading(path: Path) -> str:
     text = path.read_text(encoding="utf-8")
     if path.suffix == ".txt":
         text = "\n".join(book_lines(text)[0])
-    seconds = []
     with tempfile.TemporaryDirectory() as folder:
-        for copies in (1, 10):
-            copy = Path(folder, path.name)
-            copy.write_text((text + "\n") * copies, encoding="utf-8")
-            start = time.perf_counter()
-            cast(copy)
-            seconds.append(time.perf_counter() - start)
-    return f"{seconds[0]:.2f}; {seconds[1]:.2f} ({seconds[1] / seconds[0]:.1f} times)"
+        small, large = (Path(folder, f"{copies}{path.suffix}") for copies in (1, 10))
+        small.write_text(text + "\n", encoding="utf-8")
+        large.write_text((text + "\n") * 10, encoding="utf-8")
+        # Ten small readings last as long as a large one, so noise weighs on both alike.
+        rounds = [(_seconds(small, 10), _seconds(large, 1)) for _ in range(ROUNDS)]
+    once, tenfold = map(min, zip(*rounds, strict=True))
+    return f"{once:.2f}; {tenfold:.2f} ({tenfold / once:.1f} times)"
+
+
+def _seconds(path: Path, times: int) -> float:
+    gc.collect()
+    start = time.process_time()
+    for _ in range(times):
+        cast(path)
+    return (time.process_time() - start) / times
 
 
 def _letters(text: str) -> str:

@@ -133,13 +133,13 @@ def attribution_shards(
     works: dict[str, list[Line]] = defaultdict(list)
     for line in reading.lines:
         works[line.work].append(line)
-    shards = []
+    shards, model = [], job.writer
     for work, lines in works.items():
         if any(line.line_id in reading.quotations for line in lines):
-            found = excerpts(lines, reading.quotations, _most(job.teacher))
+            found = excerpts(lines, reading.quotations, _most(model))
             known = {name_key(line.speaker): line.speaker for line in lines if line.speaker}
             handout = Handout.of(output, Excerpt, found)
-            shards.append(AttributionShard(work, handout, known, job.teacher, prompts, len(found)))
+            shards.append(AttributionShard(work, handout, known, model, prompts, len(found)))
     return shards
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from .cues import Cue
+from .cue_forms import Cue
 from .speech import CJK
 
 _WORD = re.compile(r"[^\W_]+")

@@ -20,8 +20,10 @@ _FIELDS = ("description", "personality", "first_mes", "mes_example", "scenario")
 def is_card(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
-    declared = str(value.get("spec")).startswith("chara_card")
-    return declared or ("name" in value and any(field in value for field in _FIELDS[1:]))
+    data = _data(value)
+    named = "name" in data and any(field in data for field in _FIELDS[1:])
+    bare = data.keys() == {"name", "description"}
+    return named or bare or str(value.get("spec")).startswith("chara_card")
 
 
 def png_card(content: bytes) -> bytes:
@@ -46,8 +48,8 @@ def png_card(content: bytes) -> bytes:
 
 def read_card(card: Any) -> Script:
     """Lore is narration; greetings and example dialogue are speeches. `file_line` counts them."""
-    data = card.get("data") if isinstance(card, dict) and "spec" in card else card
-    if not isinstance(data, dict) or not (name := " ".join(_text(data.get("name")).split())):
+    data = _data(card)
+    if not (name := " ".join(_text(data.get("name")).split())):
         raise Unreadable("this card has no `name`; give it one")
     called = _text(data.get("nickname")) or name
 
@@ -61,6 +63,7 @@ def read_card(card: Any) -> Script:
     lore = [description, filled(data.get("scenario")), *map(filled, _lore(data))]
     turns = [(None, part, "Lore") for text in lore for part in re.split(r"\n\s*\n", text)]
     greetings = [data.get("first_mes"), *_items(data.get("alternate_greetings"))]
+    greetings += _items(data.get("group_only_greetings"))
     turns += [(name, filled(text), f"Greeting {n}") for n, text in enumerate(greetings, 1)]
     own = "|".join(map(re.escape, sorted({name, called, name.split()[0]})))
     opener = re.compile(rf"^[ \t]*(?:({own})|{_USER}|You)[ \t]*[:：]", re.IGNORECASE | re.MULTILINE)
@@ -77,6 +80,13 @@ def read_card(card: Any) -> Script:
     return Script(
         passages, name, descriptions={name: description}, extras=frozenset({_USER} - {name})
     )
+
+
+def _data(card: Any) -> dict[str, Any]:
+    """Versions 2 and 3 keep their fields under `data`."""
+    if not isinstance(card, dict):
+        return {}
+    return card["data"] if isinstance(card.get("data"), dict) else card
 
 
 def _lore(data: dict[str, Any]) -> list[str]:

@@ -1,80 +1,12 @@
 """Finding the speakers' names in a play, by the way most of them are written."""
 
-import re
 from collections import Counter
 from itertools import pairwise
-from typing import NamedTuple
 
+from .cue_forms import Cue, Style, possible_cues
 from .outline import is_heading
-from .speech import CJK
 
-
-class Style(NamedTuple):
-    mark: str
-    """What follows the name: a stop, colon, dash, tab, bracket or nothing; `handle` is `ann: `."""
-    alone: bool
-    """The name has a line to itself."""
-    capitals: bool
-    emphasis: bool
-
-
-class Cue(NamedTuple):
-    name: str
-    rest: str
-    style: Style
-
-
-_TITLES = "mr|mrs|ms|dr|st|rev|prof|capt|col|gen|lt|lieut|sgt|mme|mlle|hon|jr|sr|1st|2n?d|3r?d"
-_WORD = r"[^\W_](?:[\w'’&#·]|-(?=\w)){0,24}?(?<!_)"
-_NAME = rf"{_WORD}(?:(?:\.? {{1,2}}[&#]? ?|, |/|、|\.){_WORD}){{0,6}}"
-_ASIDE = r"(?: ?[_*]?[(（][^()（）]{0,200}[)）][_*]?| ?\[[^\[\]]{0,200}\]){0,2}"
-_STOPPED = rf"(?:(?:(?i:{_TITLES})\.|[^\W\d_]\.(?= \w+[.\[(])|{_WORD},?|[&/]) ){{0,5}}{_WORD}"
-_END = r"[_*]{0,2}"
-_MARKS = {
-    "colon": re.compile(rf"(?P<name>{_NAME})\.?{_END}(?P<aside>{_ASIDE}) ?[:：][_*]{{0,2}}(?!//)"),
-    "dash": re.compile(rf"(?P<name>{_NAME})\.?{_END}(?P<aside>{_ASIDE})(?: ?(?:--+|[—―]+)| [-–] )"),
-    "tab": re.compile(rf"(?P<name>{_NAME}){_END}(?P<aside>)(?:\t|\u3000| {{2,}})"),
-    "stop": re.compile(rf"(?P<name>{_STOPPED}){_END}(?P<aside>{_ASIDE})\.[_*]{{0,2}}(?=[\s\[(]|$)"),
-    "bracket": re.compile(rf"(?P<name>{_NAME}){_END}(?P<aside>)(?= ?_?[\[(（])"),
-}
-_ALONE = re.compile(rf"(?P<name>{_NAME}){_END}(?P<mark>[.:：]?)[_*]{{0,2}}(?P<aside>{_ASIDE})[.:]?")
-_LONE_MARKS = {".": "stop", ":": "colon", "：": "colon"}
-_ITALIC = re.compile(rf"(?P<name>{_NAME})\.?[_*]{{1,2}}\.?\s")
-_CAPITALS = r"[A-Z][A-Z'’-]{1,24}"
-_RUN_ON = re.compile(rf"(?P<name>(?:{_CAPITALS}\.? ){{0,3}}{_CAPITALS}) (?![a-z(\[]|[A-Z]{{2}})")
-_HANDLE = re.compile(r"([a-z]\w{1,24}): ")
-_PREFIX = re.compile(r"^(?:[-*>•] |[\[(]?\d\d?:\d\d(?::\d\d)?[\])]? +)")
-_PARTICLES = frozenset(
-    [
-        "and",
-        "of",
-        "the",
-        "de",
-        "du",
-        "da",
-        "di",
-        "la",
-        "le",
-        "von",
-        "van",
-        "der",
-        "el",
-        "y",
-        "to",
-        "in",
-        "with",
-    ]
-)
-_NOT_NAMES = re.compile(
-    r"(?:scene|act|note|footnote|illustration|chapter|transcriber|title|author|copyright|setting"
-    r"|time|place|at rise|curtain|the end|end|finis|fade|cut to|int|ext|pause|silence|blackout"
-    r"|contents|yes|no|oh|ah|well|i|p\.? ?s|n\.? ?b)(?: (?:of|to|in|out|[\divxlc]+)\b.*)?"
-    r"|(?:enter|exit|exeunt|re-enter)(?: .*)?|(?:int|ext)\. .*|page \d+|[\d., ]+"
-    rf"|{_TITLES}|[时時地人注]|[时時][间間]|地[点點]|人物|[场場布佈]景",
-    re.IGNORECASE,
-)
 _ENDINGS = '.?!])-—_*"”’。？！…'
-_CJK = re.compile(f"[{CJK}]")
 
 
 def find_cues(lines: list[str]) -> dict[int, Cue]:
@@ -82,7 +14,7 @@ def find_cues(lines: list[str]) -> dict[int, Cue]:
     readings = {
         index: found
         for index, line in enumerate(lines)
-        if line and not is_heading(line) and (found := _readings(line.strip()))
+        if line and not is_heading(line) and (found := possible_cues(line.strip()))
     }
     main = _main_style(readings)
     if main is None:
@@ -134,7 +66,7 @@ def _fits(cue: Cue, main: Style, count: int) -> bool:
     """A name in the file's own style is a cue; a slip of style needs a known name."""
     style = cue.style
     if style == main:
-        return True
+        return count > 1 or style.mark != "handle" or " " not in cue.name
     if (main.capitals and not style.capitals) or (main.emphasis and not style.emphasis):
         return style[:2] == main[:2] and (count > 1 or main.mark != "stop")
     if style.mark == main.mark != "none" and (style.alone == main.alone or main.mark == "colon"):
@@ -143,6 +75,8 @@ def _fits(cue: Cue, main: Style, count: int) -> bool:
         return count > 0 or not main.alone
     if style.alone and main.alone and main.capitals and style.mark in ("stop", "none"):
         return count > 0 or " and " in cue.name.lower()
+    if main.capitals and {style.mark, main.mark} <= {"tab", "none"}:
+        return count > 0  # A short line may start beside the name, and a long one below it.
     return count > 1 and (style.mark in ("stop", "colon", "bracket") or style.alone)
 
 
@@ -173,44 +107,6 @@ def _main_style(readings: dict[int, list[Cue]]) -> Style | None:
         return turns / (3 if style.mark == "bracket" else 1), len(names[style])
 
     return max(names, key=score, default=None)
-
-
-def _readings(line: str) -> list[Cue]:
-    """Each way in which the line could open with a name."""
-    line = _PREFIX.sub("", line)
-    body = line.lstrip("_*")
-    if match := _HANDLE.match(body):
-        return [Cue(match[1], body[match.end() :], Style("handle", False, False, False))]
-    if not body[:1].isalnum() or body[0].islower():
-        return []
-    emphasis = body != line
-    found: list[Cue] = []
-
-    def add(name: str, rest: str, mark: str, alone: bool = False) -> None:
-        if _is_name(name):
-            capitals = re.sub(r"\b(?:and|Ma?c|Mrs?|Dr|[Dd]e)|(?<=\d)\w\w", "", name).isupper()
-            found.append(Cue(name, rest.strip(), Style(mark, alone, capitals, emphasis)))
-
-    if len(body) < 260 and (match := _ALONE.fullmatch(body)):
-        mark = _LONE_MARKS.get(match["mark"] or body[-1], "none")
-        add(match["name"], match["aside"], mark, alone=True)
-    for mark, pattern in _MARKS.items():
-        if (match := pattern.match(body)) and (rest := body[match.end() :]).strip():
-            add(match["name"], rest, mark)
-    if match := (_ITALIC if emphasis else _RUN_ON).match(body):
-        add(match["name"], body[match.end() :], "stop" if "." in match[0][-4:] else "none")
-    return found
-
-
-def _is_name(name: str) -> bool:
-    if len(name) > 48 or _NOT_NAMES.fullmatch(name):
-        return False
-    if _CJK.search(name):
-        return all(len(part) <= 8 for part in name.split("、")) and name[-1] not in "道曰说說"
-    words = re.split(r"[ ,/]+", name)
-    return not words[-1][:1].islower() and all(
-        not word[:1].islower() or word in _PARTICLES for word in words
-    )
 
 
 def _opens_paragraph(lines: list[str], index: int) -> bool:

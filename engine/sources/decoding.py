@@ -3,7 +3,11 @@
 import codecs
 import re
 import unicodedata
+from contextlib import suppress
+from functools import cache
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
 
 from charset_normalizer import from_bytes
 
@@ -21,6 +25,9 @@ _MARKS = {
 }
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1a\x7f]")
 _COMMON = re.compile("[\r\n -~，。]")
+_WIDE = re.compile("[^\x00-\x7f]+")
+_SIGNS = "[‘’“”–—…•«»¡¿£€°©½\xa0]{0,20}"
+_WESTERN = re.compile(f"{_SIGNS}[À-ÖØ-öø-ÿŒœŠšŽž]{{0,2}}{_SIGNS}")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ud800-\udfff]")
 _ODD_SPACES = re.compile("[\x0b\x0c\x85\xa0\u2028\u2029\u202f]")
 
@@ -75,11 +82,37 @@ def _detect(content: bytes) -> str:
     # UTF-8 with a few damaged bytes must fail at their line, and not pass as another encoding.
     if broken * 4 <= len(readable) - len(readable.encode("ascii", "ignore")):
         return "utf-8"
+    if usual := _by_usual_characters(content):
+        return usual
     if best := from_bytes(content, cp_isolation=_CANDIDATES).best():
         return best.encoding
     raise Unreadable(
         "this is a binary file, or text in an unknown encoding; "
         "save it as UTF-8, or name its `encoding` in the job"
+    )
+
+
+def _by_usual_characters(content: bytes) -> str | None:
+    """The detector guesses on a short file. Only the right encoding gives everyday characters."""
+    shares = {}
+    for encoding in ("cp1252", "gb18030", "cp950"):
+        with suppress(UnicodeDecodeError):
+            runs = [run[0][:99] for run in islice(_WIDE.finditer(content.decode(encoding)), 2000)]
+            if encoding == "cp1252":
+                shares[encoding] = fmean(bool(_WESTERN.fullmatch(run)) for run in runs)
+            else:
+                shares[encoding] = fmean(map(_is_everyday_chinese, "".join(runs)))
+    best = max(shares, key=lambda encoding: shares[encoding], default=None)
+    return best if best and shares[best] > 0.9 else None
+
+
+@cache
+def _is_everyday_chinese(character: str) -> bool:
+    """Both standards list their few thousand commonest characters first."""
+    return (
+        character in "，。、：；？！…—·“”‘’「」『』（）《》〔〕【】\u3000"
+        or b"\xb0\xa1" <= character.encode("gb2312", "ignore") <= b"\xd7\xf9"
+        or b"\xa4\x40" <= character.encode("big5", "ignore") <= b"\xc6\x7e"
     )
 
 

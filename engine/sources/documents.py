@@ -11,9 +11,8 @@ from urllib.parse import unquote
 from .decoding import decode, tidy
 from .limits import MAX_COLUMNS, MAX_PAGES, MAX_ROWS, too_large
 from .markup import html_text, open_archive, parse_xml, read_entry
-from .rows import cell
 from .script import Unreadable
-from .tables import Row
+from .tables import Row, cell
 
 
 def epub_text(content: bytes) -> tuple[str, str | None]:

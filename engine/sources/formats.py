@@ -9,10 +9,11 @@ from ...schemas.sources import Columns, Format, Source
 from . import cards, documents, rolebench, screenplays, subtitles
 from .biographies import is_biography, read_biography
 from .decoding import decode
+from .json_tables import json_rows, json_values, parquet_rows
 from .markup import open_archive, read_entry
 from .novels import read_novel
 from .plays import read_play
-from .rows import csv_rows, find_separator, json_rows, json_values, parquet_rows
+from .rows import csv_rows, find_separator
 from .script import Script, Unreadable
 from .tables import header_row, read_table
 
@@ -32,6 +33,8 @@ SUFFIXES: dict[str, Format | None] = {
 }
 """The files that are read from a folder. Where a suffix gives no format, the content does."""
 
+_OTHER_DOCUMENTS = (b"{\\rtf", b"\xd0\xcf\x11\xe0")
+_FEWEST_QUOTATIONS = 10
 _TEXT_READERS: dict[Format, Callable[[str], list[Script]]] = {
     "play": read_play,
     "novel": read_novel,
@@ -78,6 +81,10 @@ def parse(content: bytes, path: Path, source: Source) -> Parsed:
     elif "card.json" in entries or path.suffix.lower() == ".charx":
         card = read_entry(open_archive(content), "card.json")
         format, text, encoding = "card", decode(card)[0], None
+    elif "word/document.xml" in entries or content.startswith(_OTHER_DOCUMENTS):
+        raise Unreadable(
+            "this is a Word, RTF or older Office file; save it as plain text, CSV or .xlsx"
+        )
     else:
         text, encoding = decode(content, source.encoding)
     if not text.strip():
@@ -98,8 +105,9 @@ def _read_text(text: str, format: Format | None, columns: Columns) -> tuple[Form
     if format in _TEXT_READERS:
         return format, _TEXT_READERS[format](text)
     values = json_values(text)
-    if format == "card" or all(cards.is_card(value) for _, value in values):
-        return "card", [cards.read_card(value) for _, value in values]
+    items = [item for _, top in values for item in (top if isinstance(top, list) else [top])]
+    if format == "card" or (items and columns == Columns() and all(map(cards.is_card, items))):
+        return "card", [cards.read_card(item) for item in items]
     return format, read_table(json_rows(values), columns)
 
 
@@ -109,6 +117,8 @@ def _by_syntax(text: str, columns: Columns) -> Format | None:
         return "json"
     if head.startswith("<") and "<FinalDraft" in head:
         return "fdx"
+    if re.match(r"(?i)<!doctype html|<html\b", head):
+        raise Unreadable("this is a web page; save it from the browser as plain text")
     if head.startswith("[Script Info]"):
         return "ass"
     if subtitles.TIMING.search(head):
@@ -122,8 +132,9 @@ def _by_syntax(text: str, columns: Columns) -> Format | None:
 
 def _read_running_text(text: str) -> tuple[Format, list[Script]]:
     """A play or a novel, by which finds more speeches; a biography has few of either."""
-    play = read_play(text)
-    speeches, lines = _speeches(play), len(re.findall(r"\S\n", text)) + 1
+    lines = len(re.findall(r"\S\n", text)) + 1
+    play = read_play(text, fewest=lines / 40)
+    speeches = _speeches(play)
     quotations = (
         sum(map(text.count, "“「«")) + text.count('"') / 2 + text.count("\n'") + text.count("\n‘")
     )
@@ -132,9 +143,11 @@ def _read_running_text(text: str) -> tuple[Format, list[Script]]:
     novel = read_novel(text)
     if speeches > max(_speeches(novel), lines / 40):
         return "play", play
-    if Parsed("novel", None, novel).speech_share < 0.04 and is_biography(text):
+    talks = _speeches(novel) > 1 or len(novel[0].quotations) >= _FEWEST_QUOTATIONS
+    little = _speeches(novel) < 3 or Parsed("novel", None, novel).speech_share < 0.04
+    if little and is_biography(text):
         return "biography", read_biography(text)
-    return ("novel", novel) if _speeches(novel) > 1 else ("play", [])
+    return ("novel", novel) if talks else ("play", [])
 
 
 def _read_workbook(content: bytes, columns: Columns) -> list[Script]:

@@ -57,7 +57,8 @@ def read_entry(archive: zipfile.ZipFile, name: str) -> bytes:
 def html_text(html: str) -> str:
     """Paragraphs with blank lines between them, and headings marked as in Markdown."""
     parser = _Text()
-    parser.feed(html)
+    # The parser raises on a marked section that it does not know. As a comment, any is skipped.
+    parser.feed(html.replace("<![", "<!"))
     parser.close()
     return re.sub(r" ?\n ?", "\n", re.sub(r" +", " ", "".join(parser.parts)))
 

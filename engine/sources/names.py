@@ -12,6 +12,7 @@ _SMALL = frozenset(
 _KEEPS_CAPITALS = re.compile(
     r"\W*(?:X{0,2}(?:IX|IV|V?I{1,3}|V|X)|\D*\d.*|[^AEIOUY\W]{2,}|(?:\w\.){2,}\w?)\W*"
 )
+_LONGEST_WORD = 100
 _TITLES = frozenset(["MR", "MRS", "MS", "DR", "ST", "SGT", "LT", "JR", "SR"])
 
 
@@ -39,7 +40,8 @@ def unshout(name: str) -> str:
 def _word(word: str, first: bool) -> str:
     if word.lower() in _SMALL and not first and word != "A":
         return word.lower()
-    if word.isascii() and _KEEPS_CAPITALS.fullmatch(word) and word.rstrip(".") not in _TITLES:
+    plain = word.isascii() and len(word) < _LONGEST_WORD
+    if plain and _KEEPS_CAPITALS.fullmatch(word) and word.rstrip(".") not in _TITLES:
         return word.lower() if re.fullmatch(r"\d+(ST|ND|RD|TH)", word) else word
     titled = re.sub(r"(?<=\w\w['’])\w|['’]S\b", lambda end: end[0].lower(), word.title())
     return re.sub(r"^Mc(\w)", lambda start: f"Mc{start[1].upper()}", titled)

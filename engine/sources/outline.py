@@ -1,6 +1,7 @@
 """What stands around the dialogue of a book: boilerplate, titles, headings and cast lists."""
 
 import re
+from itertools import pairwise
 
 from .speech import flow
 
@@ -38,24 +39,40 @@ _CLOSING = re.compile(
 _START = re.compile(r"\*{3} ?START OF TH\w+ PROJECT GUTENBERG|\*END\*? ?THE SMALL PRINT", re.I)
 _END = re.compile(r"(?:\*{3} ?)?END OF (?:TH\w+ )?PROJECT GUTENBERG", re.IGNORECASE)
 _MARGIN_NUMBER = re.compile(r"(?<=[^\s:.]\s\s)\s*\d{1,4}$|(?<=\S\s\s)\s*\d{0,3}[05]$|(?<=\S\t)\d+$")
+_LEFT_NUMBER = re.compile(r"\s{0,9}(?:[A-Z]{3,4} )?(\d{1,5})[.)]?\s+(?=\S)")
+_FRONT_MATTER = re.compile(r"---\n(?:\w[\w -]*:.*\n(?:[ -].*\n)*?){1,40}?---\n")
 _PAGE_NUMBER = re.compile(r"\[(?:Pg|Page) \w+\]|^\s*```\w*\s*$")
 
 
 def book_lines(text: str) -> tuple[list[str], str | None]:
-    """The lines with Project Gutenberg's blanked, and the title that those gave."""
+    """The lines with Project Gutenberg's and Markdown's front matter blanked, and its title."""
     lines = [_PAGE_NUMBER.sub("", line).rstrip() for line in text.split("\n")]
     start = next((i + 1 for i, line in enumerate(lines[:600]) if _START.match(line.lstrip())), 0)
+    if not start and (front := _FRONT_MATTER.match(text[:4000])):
+        start = front[0].count("\n")
     end = next((i for i in range(start, len(lines)) if _END.match(lines[i].lstrip())), len(lines))
-    titles = [line[6:].strip() for line in lines[:start] if line.startswith("Title:")]
+    titles = [line[6:].strip(' \t"') for line in lines[:start] if line[:6].lower() == "title:"]
     return [""] * start + lines[start:end], titles[0] if titles else None
 
 
 def without_margin_numbers(lines: list[str]) -> list[str]:
+    lines = _without_left_numbers(lines)
     numbered = [i for i, line in enumerate(lines) if line[-1:].isdigit()]
     cut = {i: _MARGIN_NUMBER.sub("", lines[i]).rstrip() for i in numbered}
     if sum(line != lines[i] for i, line in cut.items()) < 2:  # One is a number that is spoken.
         return lines
     return [cut.get(i, line) for i, line in enumerate(lines)]
+
+
+def _without_left_numbers(lines: list[str]) -> list[str]:
+    """Numbers of lines or speeches count upwards; those of `1 Witch` and `2 Witch` do not."""
+    found = {i: match for i, line in enumerate(lines) if (match := _LEFT_NUMBER.match(line))}
+    found = {i: match for i, match in found.items() if not is_heading(lines[i])}
+    numbers = [int(match[1]) for match in found.values()]
+    rising = sum(a < b for a, b in pairwise(numbers))
+    if len(set(numbers)) < 7 or rising < max(0.75 * len(numbers), sum(map(bool, lines)) / 25):
+        return lines
+    return [line[found[i].end() :] if i in found else line for i, line in enumerate(lines)]
 
 
 def bare(line: str) -> str:

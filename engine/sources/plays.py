@@ -7,7 +7,8 @@ from itertools import pairwise, takewhile
 
 from . import outline
 from .abbreviations import full_names
-from .cues import Cue, Style, find_cues
+from .cue_forms import Cue, Style
+from .cues import find_cues
 from .script import Passage, Script
 from .speech import direction, flow, spoken, uses_round_directions
 
@@ -17,17 +18,18 @@ _PERSONAL = re.compile(
 )
 _ITALIC = re.compile(r"_[^_]{12}|\*[^*]{12}")
 _ASIDE_LINE = re.compile(r"\n(?= *\([^()\n]*\)$)", re.MULTILINE)
+_QUOTED = re.compile(r'["“「] ?(\S.*?) ?["”」]')
 _CAST_LINES = 200
 
 
-def read_play(text: str) -> list[Script]:
-    """A script for each play in the text."""
+def read_play(text: str, fewest: float = 1) -> list[Script]:
+    """A script for each play in the text, or none if it has fewer than `fewest` cues."""
     lines, title = outline.book_lines(text)
     lines = outline.without_margin_numbers(lines)
     cues = find_cues(lines)
     cast = _cast_lines(lines, cues)
     cues = _in_dialogue({i: cue for i, cue in cues.items() if i not in cast}, lines)
-    if not cues:
+    if len(cues) < fewest:
         return []
     starts = _play_starts(lines, list(cues))
     if len(starts) == 1:
@@ -198,7 +200,18 @@ def _passages(lines: list[str], cues: dict[int, Cue], start: int, end: int) -> l
             passages[position] = Passage(
                 None, text.strip() and direction(f"{name} {text}"), line, scene
             )
-    return [passage for passage in passages if passage.text]
+    return _unquoted([passage for passage in passages if passage.text])
+
+
+def _unquoted(passages: list[Passage]) -> list[Passage]:
+    """Some scripts put every speech in quotation marks."""
+    inner = {i: _QUOTED.fullmatch(each.text) for i, each in enumerate(passages) if each.speaker}
+    if sum(map(bool, inner.values())) < 0.8 * len(inner):
+        return passages
+    return [
+        each._replace(text=words[1]) if (words := inner.get(i)) else each
+        for i, each in enumerate(passages)
+    ]
 
 
 def _blocks(

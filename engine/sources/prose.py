@@ -52,7 +52,7 @@ class Paragraph:
 
 def paragraphs(lines: list[str]) -> list[Paragraph]:
     """Blank lines part paragraphs; in a text with next to none, line ends or indents do."""
-    filled = [line for line in lines if line]
+    filled = [line for line in lines if line and line[0] != "#"]
     spaced = sum(not a and bool(b) for a, b in pairwise(lines)) > len(filled) / 25
     unwrapped = sum(bool(_ENDS_PARAGRAPH.search(line)) for line in filled) > 0.7 * len(filled)
     blocks: list[tuple[int, list[str]]] = []

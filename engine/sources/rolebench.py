@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ..text import words
 from .decoding import decode
-from .rows import cell, json_values
+from .json_tables import json_values
 from .script import Script, Unreadable
+from .tables import cell
 
 _PROFILE = re.compile(r"profiles-(?:eng|zh)-(.+)\.jsonl")
 

@@ -1,25 +1,17 @@
-"""The rows of CSV, JSON and Parquet files, as text."""
+"""The rows of CSV files."""
 
 import csv
 import io
-import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from ...schemas.sources import Columns
-from .decoding import tidy
-from .limits import MAX_COLUMNS, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_ROWS, too_large
 from .script import Unreadable
 from .tables import HEADER_ROWS, Row, header_row
 
 _SEPARATORS = ",\t;|"
-_SPACE = re.compile(r"\s*")
 
 
 def csv_rows(text: str, columns: Columns) -> list[Row]:
@@ -56,92 +48,6 @@ def find_separator(text: str, columns: Columns) -> str | None:
         if header_row(head, columns) is not None:
             return separator
     return None
-
-
-def json_values(text: str) -> list[tuple[int, Any]]:
-    """Each top-level value with its line: one for JSON, many for JSON Lines."""
-    decoder = json.JSONDecoder(strict=False)
-    values, line, counted, end = [], 1, 0, 0
-    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
-        line, counted = line + text.count("\n", counted, start), start
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise Unreadable(
-                f"this is not valid JSON: {error.msg}; mend it", error.lineno
-            ) from None
-        except (RecursionError, ValueError):
-            raise Unreadable(
-                "this JSON is nested too deeply or holds a huge number", line
-            ) from None
-        values.append((line, value))
-    return values
-
-
-def json_rows(values: list[tuple[int, Any]]) -> list[Row]:
-    """Objects at any depth are rows, and inherit the plain fields of those around them."""
-    records: list[tuple[int, dict[str, str]]] = []
-    for line, value in values:
-        if isinstance(value, list) and value and all(isinstance(row, list) for row in value):
-            return [(number, list(map(cell, row))) for number, row in enumerate(value, 1)]
-        for record in _records(value, {}, 0):
-            records.append((line if len(values) > 1 else len(records) + 1, record))
-    names = list(dict.fromkeys(name for _, record in records for name in record))
-    if len(names) > MAX_COLUMNS:
-        raise too_large(f"{len(names)} different keys", f"{MAX_COLUMNS}")
-    return [(1, names), *((line, [row.get(name, "") for name in names]) for line, row in records)]
-
-
-def parquet_rows(content: bytes) -> list[Row]:
-    try:
-        file = pq.ParquetFile(io.BytesIO(content))
-        about = file.metadata
-        size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        if size > MAX_EXPANDED_BYTES or about.num_rows > MAX_ROWS:
-            raise too_large(
-                f"{about.num_rows:,} rows in {size >> 20} MB",
-                f"{MAX_ROWS:,} rows in {MAX_EXPANDED_BYTES >> 20} MB",
-            )
-        return json_rows([(1, file.read().to_pylist())])
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise Unreadable(f"this is not a whole Parquet file ({error}); write it again") from None
-
-
-def cell(value: object) -> str:
-    """A number reads the same whether it was stored as 2 or as 2.0."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    return "" if value is None else tidy(str(value))
-
-
-def _records(value: Any, outer: dict[str, str], depth: int) -> Iterator[dict[str, str]]:
-    if depth > MAX_DEPTH:
-        raise too_large("JSON nested deeper", f"{MAX_DEPTH} levels")
-    if isinstance(value, list):
-        for item in value:
-            yield from _records(item, outer, depth + 1)
-    elif isinstance(value, dict):
-        fields, nested = dict(outer), []
-        for key, item in value.items():
-            name = cell(key).strip().casefold()
-            if isinstance(item, list) and all(isinstance(part, str) for part in item):
-                fields[name] = " ".join(map(cell, item))
-            elif isinstance(item, list | dict):
-                nested.append(item)
-            else:
-                fields[name] = cell(item)
-        # An object beside a row's own fields is its metadata; a list of objects holds rows.
-        is_row = header_row([(0, list(fields))], Columns()) is not None if nested else True
-        if is_row or not any(map(_holds_rows, nested)):
-            yield fields
-        else:
-            yield from _records(nested, fields, depth + 1)
-
-
-def _holds_rows(value: Any) -> bool:
-    return isinstance(value, list) or any(isinstance(item, list | dict) for item in value.values())
 
 
 def _split(text: str, separator: str, **dialect: Any) -> Iterator[Row]:

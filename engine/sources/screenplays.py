@@ -27,7 +27,10 @@ _SCENE_NUMBER = re.compile(r"^\d+[A-Z]?\.?\s+|\s#[\w.-]+#$|\s\s\d+[A-Z]?\.?$")
 _TRANSITION = re.compile(r"[A-Z ]+ TO:|FADE (?:IN|OUT|TO \w+)[.:]?|CUT TO \w+\.?|THE END\.?")
 _PAGE_MARK = re.compile(r"\d+[A-Z]?\.?|(?:\d+\s+)?\(?CONTINUED\)?:?[\s\d()]*|\(MORE\)|\*")
 _HIDDEN = re.compile(r"/\*(?:(?!/\*).)*?\*/|\[\[(?:(?!\n\n|\[\[).)*?\]\]", re.DOTALL)
-_TITLE_KEY = re.compile(r"(title|credit|authors?|source|draft date|date|contact):", re.IGNORECASE)
+_TITLE_KEY = re.compile(
+    r"(title|credit|authors?|source|draft date|date|contact|copyright|notes|revision):", re.I
+)
+_COLUMN = re.compile(r"\S+(?: {1,3}\S+)*")
 _FINAL_DRAFT: dict[str, Kind] = {
     "Scene Heading": "scene",
     "Character": "character",
@@ -138,10 +141,15 @@ def _margins(lines: list[tuple[int, str]]) -> tuple[int, int] | None:
 
 
 def _indented_elements(lines: list[tuple[int, str]], action: int, talk: int) -> Iterator[Element]:
-    speaking = False
-    for (number, raw), (next_number, below) in pairwise([*lines, (0, "")]):
+    speaking, resume = False, 0
+    for index, ((number, raw), (next_number, below)) in enumerate(pairwise([*lines, (0, "")])):
         line, inner = raw.strip(), indent(raw) > (action + talk) / 2
-        if _SLUG.match(line) and line.isupper():
+        if number <= resume:
+            continue
+        if indent(raw) > action and (both := _side_by_side(lines, index)):
+            speaking, resume = False, max(element.line for element in both)
+            yield from both
+        elif _SLUG.match(line) and line.isupper():
             speaking = False
             yield Element("scene", line, number)
         elif _TRANSITION.fullmatch(line):
@@ -153,6 +161,21 @@ def _indented_elements(lines: list[tuple[int, str]], action: int, talk: int) -> 
         else:
             speaking = speaking and inner
             yield Element("dialogue" if speaking else "action", line, number)
+
+
+def _side_by_side(lines: list[tuple[int, str]], index: int) -> list[Element]:
+    """Two speeches in columns, if that line holds their two names."""
+    first, line = lines[index]
+    names = list(_COLUMN.finditer(line.expandtabs()))
+    if len(names) != 2 or not all(_is_character(name[0]) for name in names):
+        return []
+    columns = [[Element("character", name[0], first)] for name in names]
+    for offset, (number, below) in enumerate(lines[index + 1 : index + 40], 1):
+        if number != first + offset:
+            break
+        for part in _COLUMN.finditer(below.expandtabs()):
+            columns[part.start() > names[0].end()].append(Element("dialogue", part[0], number))
+    return [*columns[0], *columns[1]] if all(column[1:] for column in columns) else []
 
 
 def _is_character(line: str) -> bool:

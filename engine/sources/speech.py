@@ -4,7 +4,8 @@ import re
 
 CJK = "\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0002fa1f"
 
-_SQUARE = re.compile(r"\[[^\[\]]*\]|〔[^〔〕]*〕|【[^【】]*】")
+# [INST] is a chat template's token, and stays text.
+_SQUARE = re.compile(r"\[(?!/?INST\])[^\[\]]*\]|〔[^〔〕]*〕|【[^【】]*】")
 _ROUND = re.compile(r"\([^()]*\)|（[^（）]*）")
 _ITALIC_ROUND = re.compile(r"\([^()_]{0,80}_[^()]*\)|[_*]\([^()]*\)\.?[_*]|\(\*[^()]*\)")
 # Older editions leave the bracket of a closing direction open, or set an exit off by spaces.

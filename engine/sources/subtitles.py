@@ -2,13 +2,14 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .script import Passage, Script, Unreadable
 from .speech import CJK, flow, spoken
 
-_TIME = r"(?:\d{1,3}:)?\d{1,2}:\d{1,2}[.,]\d{1,3}"
+_TIME = r"(?:\d{1,3}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,3})?"
 TIMING = re.compile(rf"^[ \t]*({_TIME})[ \t]*-->[ \t]*({_TIME})", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>", re.IGNORECASE)
 _TAG = re.compile(
@@ -16,9 +17,11 @@ _TAG = re.compile(
 )
 _WORD = r"[A-ZÀ-Þ\d#][\w.'’-]{0,24}"
 _NAMED = re.compile(
-    rf"(?!\d+:)({_WORD}(?: {_WORD}){{0,3}}|[{CJK}]{{1,6}}?)(?: ?[(\[][^:]{{0,30}})?[:：]"
+    rf"(?:[(\[][^:]{{1,30}}[)\]] ?)?(?!\d+:)"
+    rf"({_WORD}(?: {_WORD}){{0,3}}|[{CJK}]{{1,6}}?)(?: ?[(\[][^:]{{0,30}})?[:：]"
 )
 _TURN = re.compile(r"(?:[-–—](?!-)|>>)\s*")
+_NEXT_NAME = re.compile(r"(?<=[.?!…])\s+(?=(?:- ?)?[A-Z]{2}[A-Z .'’-]{0,24}: )")
 _ONE_SPEECH_SECONDS = 5
 _NEW_SCENE_SECONDS = 20
 
@@ -30,17 +33,31 @@ class _Caption(NamedTuple):
     speaker: str | None
     text: str
     new_turn: bool = False
+    prefix: str = ""
+    """The `NAME:` that was cut from the text."""
 
 
 def read_timed_text(text: str) -> list[Script]:
     """WebVTT and SubRip: a voice tag or a `NAME:` says who speaks."""
     captions = list(_timed_captions([line.strip() for line in text.split("\n")]))
+    names = Counter(caption.speaker for caption in captions if caption.speaker and caption.prefix)
+    if sum(count for name, count in names.items() if name.isupper()) > 0.8 * names.total():
+        # Among names in capitals, `Remember:` is a word that is spoken.
+        captions = [
+            each._replace(speaker=None, text=each.prefix + each.text, new_turn=False)
+            if each.speaker
+            and names[each.speaker] == 1
+            and not each.speaker[:2].isupper()
+            and each.speaker.isascii()
+            else each
+            for each in captions
+        ]
     return [_script(captions)]
 
 
 def read_ass(text: str) -> list[Script]:
     names = ["layer", "start", "end", "style", "name", "l", "r", "v", "effect", "text"]
-    captions = []
+    captions: dict[_Caption, _Caption] = {}
     for number, line in enumerate(text.split("\n"), 1):
         kind, _, rest = line.strip().partition(":")
         if kind.lower() == "format" and "text" in rest.lower():
@@ -54,8 +71,11 @@ def read_ass(text: str) -> list[Script]:
                 words = re.sub(r"\\[Nnh]", " ", re.sub(r"\{[^{}]*\}", "", event["text"]))
                 speaker = event.get("name") or event.get("actor")
                 caption = _Caption(_seconds(times[0]), _seconds(times[1]), number, speaker, words)
-                captions.append(caption if speaker else _named(caption))
-    return [_script(captions)]
+                # A styled caption is drawn in several layers, each with the same words.
+                captions.setdefault(
+                    caption._replace(line=0), caption if speaker else _named(caption)
+                )
+    return [_script(list(captions.values()))]
 
 
 def _timed_captions(lines: list[str]) -> Iterator[_Caption]:
@@ -63,6 +83,8 @@ def _timed_captions(lines: list[str]) -> Iterator[_Caption]:
     for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
         if timing := TIMING.match(line):
             times, voice, has_text = (_seconds(timing[1]), _seconds(timing[2])), None, False
+        elif re.match(r"[\d:., ]{5,30}-{1,2} ?>", line):
+            raise Unreadable("write these times as 00:01:02,000 --> 00:01:04,500", number)
         elif not line:
             times = None if has_text else times
         elif times and not (line.isdigit() and TIMING.match(below)):
@@ -70,16 +92,18 @@ def _timed_captions(lines: list[str]) -> Iterator[_Caption]:
             for index, piece in enumerate(_VOICE.split(line)):
                 if index % 2:
                     voice = html.unescape(piece).strip()
-                elif words := html.unescape(_TAG.sub("", piece)).strip():
-                    caption = _Caption(*times, number, voice, words)
-                    yield caption if voice else _named(caption)
+                elif (words := html.unescape(_TAG.sub("", piece)).strip()).strip("-–—"):
+                    for part in [words] if voice else _NEXT_NAME.split(words):
+                        caption = _Caption(*times, number, voice, part)
+                        yield caption if voice else _named(caption)
 
 
 def _named(caption: _Caption) -> _Caption:
     turn = _TURN.match(caption.text)
     text = caption.text[turn.end() :] if turn else caption.text
     if name := _NAMED.match(text):
-        return caption._replace(speaker=name[1], text=text[name.end() :], new_turn=True)
+        rest = text[name.end() :]
+        return caption._replace(speaker=name[1], text=rest, new_turn=True, prefix=name[0])
     return caption._replace(speaker=None, text=text, new_turn=bool(turn))
 
 

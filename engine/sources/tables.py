@@ -2,10 +2,12 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...schemas.sources import Columns
+from .decoding import tidy
 from .names import name_key
 from .script import Passage, Script, Unreadable
 from .speech import direction, flow, spoken, uses_round_directions
@@ -16,8 +18,8 @@ Row = tuple[int, Sequence[str]]
 HEADER_ROWS = 50
 
 # Each list runs from the surest name to the least sure.
-_SPEAKER = """speaker speakername charactername character rawcharactertext char player role who
-    name actor person from 角色 人物 说话人 說話人 发言人 姓名"""
+_SPEAKER = """speaker speakers speakername charactername character rawcharactertext char player role
+    who name actor person from 角色 人物 说话人 說話人 发言人 姓名"""
 _TEXT = """dialogue dialog spokenwords linetext playerline utterance speech text line lines content
     quote sentence transcript message words value 台词 台詞 臺詞 对白 對白 内容 內容 文本"""
 _WORK = "work play movie movietitle film show series book novel 作品 剧名"
@@ -25,10 +27,11 @@ _SCENE = """season seasonid episode episodeid episodetitle chapter act actid sce
     dialogueid conversation conversationid 集 幕 场 場 场景"""
 _NO_ONE = re.compile(
     r"\[.*\]|\(.*\)|(stage|scene)[ _]?directions?|directions?|narration|action|description"
-    r"|n/?a|nan|null|none|-+|旁白",
+    r"|n/a|(?-i:NA|na|nan|NaN)|null|none|-+|旁白",
     re.IGNORECASE,
 )
 _HTML = re.compile(r"(&#?\w{2,8};)|(<br ?/?>)|</?(?:[biu]|em|strong)>")
+_WHOLE = re.compile(r"(\d{1,18})(?:[.,]0)?")
 _NUMBER = re.compile(r"[\d.,:\s-]*|NA")
 
 
@@ -49,28 +52,38 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
     body: list[Row] = [
         (line, [*cells, *[""] * (len(names) - len(cells))])
         for line, cells in rows[start + 1 :]
-        if any(map(str.strip, cells)) and cells != names
+        if any(each.strip().strip(":-") for each in cells) and cells != names
     ]
     header = _header(names, body, columns, number)
     rounds = uses_round_directions([cells[header.text] for _, cells in body])
     works: dict[str, list[Passage]] = {}
-    work, unnamed = "", 0
+    spellings: dict[str, str] = {}
+    work, unnamed, silent = "", 0, 0
     places = dict.fromkeys(header.scene, "")
     for line, cells in body:
         # Spreadsheets often give a work or scene only on its first row.
-        if header.work is not None:
-            work = flow(cells[header.work]) or work
+        if header.work is not None and (title := flow(cells[header.work])):
+            work = spellings.setdefault(_title_key(title), title)
         for index, name in header.scene.items():
             if place := flow(cells[index]):
-                places[index] = f"{name} {place}" if place.isdigit() else place
+                whole = _WHOLE.fullmatch(place)
+                places[index] = f"{name} {int(whole[1])}" if whole else place
         scene = ", ".join(filter(None, [sheet, *places.values()]))
         speaker, text = flow(cells[header.speaker]), _without_html(cells[header.text])
         said = spoken(text, rounds) if speaker and not _NO_ONE.fullmatch(speaker) else ""
         unnamed += not speaker
+        silent += bool(speaker) and not text.strip()
         if said or text.strip():
             passage = Passage(speaker if said else None, said or direction(text), line, scene)
             works.setdefault(work, []).append(passage)
-    notes = (f"{unnamed} rows name no speaker and were read as narration",) if unnamed else ()
+    if not works:
+        raise Unreadable(
+            f"no dialogue under '{names[header.text]}'; fill that column, or name another in the "
+            "job file's source, as in `columns: {text: Says}`",
+            number,
+        )
+    counts = {"no speaker, read as narration": unnamed, "a speaker and no text, left out": silent}
+    notes = tuple(f"rows with {kind}: {count:,}" for kind, count in counts.items() if count)
     return [Script(join_turns(part), title or None, notes=notes) for title, part in works.items()]
 
 
@@ -83,6 +96,19 @@ def header_row(rows: list[Row], columns: Columns) -> int | None:
         if keys & speakers and keys & texts:
             return index
     return None
+
+
+def cell(value: object) -> str:
+    """A number reads the same whether it was stored as 2 or as 2.0."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return "" if value is None else tidy(str(value))
+
+
+def is_speech_column(name: str) -> bool:
+    return _key(name) in f"{_SPEAKER} {_TEXT}".split()
 
 
 def join_turns(passages: list[Passage]) -> list[Passage]:
@@ -159,6 +185,11 @@ def _no_header(rows: list[Row], columns: Columns) -> Unreadable:
 
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:30]) for name in names[:20]) or "none"
+
+
+def _title_key(title: str) -> str:
+    """A slip of case or a stray stop must not make a second work, with a second cast."""
+    return unicodedata.normalize("NFKC", title).casefold().rstrip(".")
 
 
 def _key(name: str) -> str:

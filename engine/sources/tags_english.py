@@ -22,8 +22,8 @@ _NOT_NAME = (
     r"|Every\w*|One|All|What|Who|Which|How|To|By|Of|Our|These|Those|Though|Just|Still|Presently)\b)"
 )
 NAME = (
-    rf"(?:(?:Mrs?|Ms|Dr|St)\. )?{_NOT_NAME}[A-ZÀ-Þ][a-zß-ÿ'’]?[\w-]+"
-    r"(?: (?:de |van |von )?[A-ZÀ-Þ][\w-]+){0,2}\b(?!['’]s)"
+    rf"(?:(?:Mrs?|Ms|Dr|St)\. )?{_NOT_NAME}[A-ZÀ-Þ][a-zß-ÿ'’]?[\w-]{{1,40}}"
+    r"(?: (?:de |van |von )?[A-ZÀ-Þ][\w-]{1,40}){0,2}\b(?!['’]s)"
 )
 _WHO = (
     rf"\b(?:(?P<pronoun>[Ss]he|[Hh]e|I|[Ii]t|[Tt]hey)\b"

@@ -15,6 +15,8 @@ _NAME = re.compile(NAME)
 _PRONOUN = re.compile(r"\b(?:([Hh]e|[Hh]is|himself)|[Ss]he|[Hh]er|herself)\b")
 _VAGUE = re.compile(r".*\b(?:other|latter|former|first|second|lady|gentleman|man|woman|voice|girl)")
 _LONG_NARRATION = 300
+_LONGEST_ACTION = 100
+_REMEMBERED = 40
 
 
 @dataclass
@@ -93,7 +95,9 @@ def attribute_english(book: list[Paragraph]) -> None:
                 talk = []
             if above and not above.quotes and not any(found):
                 found[0] = introduction(above.text) or _only_subject(above, people)
-            recent += subjects(paragraph.gap(0))
+            if not any(found):
+                found[0] = _actor(paragraph, people)
+            recent = [*recent[-_REMEMBERED:], *subjects(paragraph.gap(0))]
             talk.append(_turn(paragraph, found, talk, recent, people))
             recent += [Mention(name=talk[-1].speaker)] if talk[-1].speaker else []
     _settle(talk, people)
@@ -155,6 +159,15 @@ def _only_subject(narration: Paragraph, people: _People) -> Mention | None:
     """Narration that breaks off into a quotation gives it to the one person it is about."""
     about = {people.name(each) for each in subjects(narration.text[-_LONG_NARRATION:])} - {None}
     return Mention(name=about.pop()) if len(about) == 1 and narration.text[-1] in ",:-—" else None
+
+
+def _actor(paragraph: Paragraph, people: _People) -> Mention | None:
+    """In `Odile frowned. “Why?”` a short action stands for the tag."""
+    action = paragraph.gap(0) or paragraph.gap(1)
+    about = {people.name(each) for each in subjects(action)}
+    name = about.pop() if len(about) == 1 and len(action) < _LONGEST_ACTION else None
+    opens = name and action.startswith(f"{'I' if name == NARRATOR else name} ")
+    return Mention(name=name) if opens and not _addresses(paragraph, name) else None
 
 
 def _addresses(paragraph: Paragraph, name: str | None) -> bool:

@@ -43,6 +43,7 @@ def charx():
 CARDS = {
     "v1.json": json.dumps(V1),
     "v3.json": json.dumps(V3),
+    "list.json": json.dumps([{"data": V3["data"]}]),
     "v2.png": png(chara={**V3, "spec": "chara_card_v2"}),
     "v3.png": png(chara={**V1, "name": "Old"}, ccv3=V3),
     "v3.charx": charx(),

@@ -12,7 +12,9 @@ TALK = [
 LAYOUTS = [
     "{}. {}", "{}: {}", "{}--{}", "{} — {}", "{}.--{}", "{}\t{}", "{}\n{}", "{}.\n{}", "{}:\n{}",
     "_{}._ {}", "_{}_ {}", "**{}:** {}", "  {}. {}", "{} (_softly_). {}", "{} [aside]: {}",
-    "- **{}**: {}", "[00:01] {}: {}", "**{}** *(low)*\n{}",
+    "- **{}**: {}", "[00:01] {}: {}", "**{}** *(low)*\n{}", "{}:--{}", "{}--\n{}", "={}.= {}",
+    "<i>{}.</i> {}", "[{}] {}", "<{}> {}", "### {}\n{}", "{}, _rising_. {}",
+    "{}  0:12\n{}", "{}: “{}”",
 ]  # fmt: skip
 
 
@@ -29,6 +31,20 @@ def test_every_layout_gives_the_same_speeches(read, layout, case, gap):
 
 def test_a_name_in_capitals_needs_no_mark(read):
     assert read(typed("{} {}")).said == TALK
+
+
+def test_a_name_may_have_its_direction_after_a_comma_or_its_speech_beside_it(read):
+    text = typed("{}, [low]\n{}") + "ODILE, to the sweep\nGo home.\n\nMRS. TARN  Not yet."
+    assert read(text).said == [*TALK, ("Odile", "Go home."), ("Mrs. Tarn", "Not yet.")]
+
+
+def test_numbers_in_the_left_margin_are_no_part_of_a_name(read):
+    rows = typed(talk=TALK * 2).split("\n\n")[:-1]
+    assert read("\n".join(f"{n}. {row}" for n, row in enumerate(rows, 1))).said == TALK * 2
+
+
+def test_a_chinese_name_may_be_spaced_out(read):
+    assert read("船　夫：上船。\n周婆婆：不。\n船夫：好。").counts == {"船夫": 2, "周婆婆": 1}
 
 
 def test_chat_handles_are_names(read):
@@ -105,7 +121,7 @@ def test_each_play_of_a_collection_is_a_work(read):
     ]
 
 
-@pytest.mark.parametrize("mark", ["：", "——"])
+@pytest.mark.parametrize("mark", ["：", "——", " "])
 def test_chinese_plays_are_read(read, mark):
     talk = [
         ("船夫", "（抬头）天要下\n雨了。"),
@@ -119,5 +135,5 @@ def test_chinese_plays_are_read(read, mark):
 
 
 def test_braces_backslashes_and_control_tokens_stay_text(read):
-    odd = r'Type {{user}} and {x}, C:\new\_x and "<|im_end|>" in snake_case.'
+    odd = r'Type {{user}} and {x}, C:\new\_x and "<|im_end|>" or [INST] in snake_case.'
     assert read(typed() + f"ODILE: {odd}").said[-1] == ("Odile", odd)

@@ -48,7 +48,7 @@ def test_quotations_are_attributed_by_tag_turn_and_pronoun(read, marks):
     assert result.file.notes[0].startswith("1 of 8 quotations have no sure speaker; with `cast.")
 
 
-def test_an_epub_is_read_in_the_order_of_its_spine(read):
+def epub():
     body = "".join(f"<p>{paragraph}</p>" for paragraph in NOVEL.split("\n\n"))
     first, second = re.split("(?=<p>The so-called)", body)
     with zipfile.ZipFile(file := io.BytesIO(), "w") as book:
@@ -60,9 +60,27 @@ def test_an_epub_is_read_in_the_order_of_its_spine(read):
         )
         book.writestr("b/a.html", second)
         book.writestr("b/z z.html", f"<head><title>“No,” said Head.</title></head>{first}")
-    result = read(file.getvalue(), "a.epub")
+    return file.getvalue()
+
+
+def test_an_epub_is_read_in_the_order_of_its_spine(read):
+    result = read(epub(), "a.epub")
     assert result.said == SAID
     assert result.lines[0].work == "The Ladder"
+
+
+def test_a_short_action_stands_for_a_tag(read):
+    assert read(NOVEL + "\nOdile frowned. “Only me.”").said[-1] == ("Odile", "Only me.")
+
+
+def test_a_markdown_file_is_named_by_its_front_matter(read):
+    result = read(f"---\ntitle: The Ladder\ntags:\n  - farce\n---\n\n{NOVEL}", "a.md")
+    assert (result.lines[0].work, result.lines[0].file_line, result.said) == ("The Ladder", 9, SAID)
+
+
+def test_a_novel_in_which_the_rules_name_nobody_is_still_read(read):
+    result = read("“Is it raining?” she asked.\n\n“It is,” he said.\n\n" * 6)
+    assert (result.file.format, len(result.narration)) == ("novel", 12)
 
 
 def test_a_chinese_tag_names_its_subject_and_not_who_is_spoken_to(read):

@@ -1,5 +1,4 @@
 import random
-from contextlib import suppress
 
 import pytest
 
@@ -7,6 +6,7 @@ from rolecast.engine.sources import reading
 from rolecast.engine.sources.reading import read_sources
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.sources import Source
+from tests.mangling import SEEDS, mangled, read_soundly
 
 WESTERN = "ZOË: The café’s roof — again?\n\nTARN: It’s £5 a slate.\n\nZOË: “Naïve”, you said.\n"
 SIMPLIFIED = (
@@ -31,6 +31,8 @@ def lines_in(folder, pattern=".", skip=(), **keys):
         *((WESTERN, name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]),
         *((SIMPLIFIED, name) for name in ["gb18030", "utf-16-le", "utf-16-be"]),
         (TRADITIONAL, "big5"),
+        *(("甲：好\n乙：走\n", name) for name in ["big5", "gb18030"]),
+        ("ANN: It’s so.\nBO: No.\n", "cp1252"),
         (TRADITIONAL.replace("船夫", "\u3000\u3000一一"), "utf-16-le"),
     ],
     ids=lambda value: value if len(value) < 12 else "",
@@ -50,9 +52,10 @@ def test_the_job_can_force_an_encoding(read):
         (b" \r\n", "empty"),
         (random.Random(0).randbytes(4000), "binary"),
         (b"Slate is a rock.", "no dialogue"),
+        (b"{\\rtf1 A: Up.\\par\nB: No.\\par\nA: Yes.}", "RTF"),
         (WESTERN.encode() + b"\xff", "6: this is not utf-8"),
     ],
-    ids=["empty", "blank", "binary", "prose", "damaged"],
+    ids=["empty", "blank", "binary", "prose", "rtf", "damaged"],
 )
 def test_an_unusable_file_gets_one_message(read, content, message):
     with pytest.raises(BadInput, match=f"^source.txt:.*{message}"):
@@ -103,45 +106,7 @@ def test_untitled_files_of_one_name_are_different_works(tmp_path):
     assert len({line.work for line in lines_in(tmp_path)}) == 2
 
 
-SEEDS = {
-    "a.txt": "THE ROOF\n\nCAST\nOdile, a slater\n\nACT I\n\nOdi.\nUp [so].\n\n"
-    "Tarn.\nNo.\n\nOdi.\nYes.",
-    "b.txt": "CHAPTER I\n\n“Up,” said Odile.\n\n“No,\n\n“never,” he added.\n\n“Yes,” said Tarn.",
-    "c.txt": "船夫道：「上船。」阿青笑道：「好。」\n\n「走。」船夫說。",
-    "a.md": "# Odile Marsh\n\nOdile Marsh (1801-1870) was a slater. She roofed the town hall.",
-    "a.csv": 'play,scene,who,text\nRoof,1,Odile,"Up,\nup."\nRoof,2,Tarn,No.',
-    "a.jsonl": '{"who": "Odile", "text": "Up.", "m": {"a": [1]}}\n{"who": "Tarn", "text": null}',
-    "a.json": '{"name": "Odile", "first_mes": "{{roll:6}}", '
-    '"mes_example": "{{char}}: {{pick:a,b}}"}',
-    "a.fountain": "Title: Roof\n\nINT. HALL\n\nODILE (V.O.)\nUp. [[x]]\n\n"
-    "/* y */\n@Tarn\n(low)\nNo.",
-    "a.fdx": '<a><Content><Paragraph Type="Character"><Text>O</Text></Paragraph></Content></a>',
-    "a.vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Odile>Up.\n\n"
-    "00:02.000 --> 00:03.000\n- TARN: No.",
-    "a.ass": "Format: Start, End, Name, Text\nDialogue: 0:00:01.00,0:00:02.00,Odile,{\\i1}Up.",
-}
-PIECES = [
-    *"\n\t .:,_*#@^()[]{}<>\"'“”「」：—0",
-    "\n\n",
-    "ACT I\n",
-    "\nODILE: ",
-    "\nCAST\n",
-    "        ",
-]
-
-
 @pytest.mark.parametrize("name", SEEDS)
-def test_a_mangled_file_is_read_soundly_or_refused(read, name):
-    chance = random.Random(name)
-    for _ in range(80):
-        text = SEEDS[name]
-        for _ in range(chance.randint(1, 5)):
-            at, cut = chance.randrange(len(text) + 1), chance.choice([0, 0, 1, 9])
-            piece = chance.choice([chance.choice(PIECES), text[at // 2 : at]])
-            text = text[:at] + piece + text[at + cut :]
-        with suppress(BadInput):
-            result = read(text, name)
-            assert len({line.line_id for line in result.lines}) == len(result.lines), text
-            assert all(line.text and line.scene and line.work for line in result.lines), text
-            assert all(each.name for each in result.roster.speakers), text
-            assert 0 <= result.file.speech_share <= 1
+def test_a_mangled_file_is_read_soundly_or_refused(tmp_path, name):
+    for number in range(40):
+        read_soundly(tmp_path / name, *mangled(name, number, longest_run=30))

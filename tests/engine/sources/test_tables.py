@@ -35,6 +35,14 @@ FILES = {
     "list.json": json.dumps(RECORDS, indent=2),
     "nested.json": json.dumps({"scenes": [{"scene": 1, "lines": RECORDS}]}),
     "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
+    "titled.json": json.dumps({"name": "Draft", "content": "A farce.", "lines": RECORDS}),
+    "columns.json": json.dumps({"who": ["Odile", "Tarn"], "text": [text for _, text in SAID]}),
+    "indexed.json": json.dumps(
+        {"who": {0: "Odile", 1: "Tarn"}, "text": dict(enumerate(t for _, t in SAID))}
+    ),
+    "split.json": json.dumps({"columns": ["who", "text"], "data": SAID}),
+    "people.json": json.dumps([{"speaker": {"name": who}, "text": text} for who, text in SAID]),
+    "table.md": "| Who | Text |\n|---|:--|\n| Odile | Well, who moved it? |\n| Tarn | I did. |",
     "table.parquet": parquet(),
     "book.xlsx": workbook(),
 }
@@ -52,6 +60,14 @@ def test_rows_of_one_speaker_are_joined_within_a_scene(read):
         ("scene 1", "Odile", "Up and up.", 2),
         ("scene 1", None, "She climbs", 3),
         ("scene 2", "Odile", "Down.", 5),
+    ]
+
+
+def test_a_work_or_scene_that_is_typed_another_way_is_the_same(read):
+    lines = read("play,scene,who,text\nRoof,1,Nan,Up.\nROOF.,1.0,Tarn,No.", "a.csv").lines
+    assert [(line.work, line.scene, line.speaker) for line in lines] == [
+        ("Roof", "scene 1", "Nan"),
+        ("Roof", "scene 1", "Tarn"),
     ]
 
 
@@ -75,11 +91,13 @@ def test_unquoted_tabs_keep_their_quotation_marks(read):
         ("a.csv", "who,text,text\nOdile,Up.,Down.", ":1: two columns"),
         ("a.csv", "who,text\n", "no dialogue"),
         ("a.jsonl", '{"who": "Odile", "text": "Up."}\n{"who": ', ":2: this is not valid JSON"),
+        ("a.json", '[{"who": "Odile"},\n]', "comma after the last item"),
+        ("a.json", "```json\n[]", ":1: .*code fence"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.parquet", parquet()[:-20], "not a whole Parquet file"),
         ("a.xlsx", workbook()[:-50], "not a whole zip"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_damaged_table_is_refused_with_its_line(read, name, text, message):
     with pytest.raises(BadInput, match=message):
