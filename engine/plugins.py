@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..schemas.errors import BadInput
+from ..schemas.shipping import on_this_node
 from .hashing import digest
 
 _USERS_FILES: set[str | None] = set()
@@ -24,7 +25,9 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
         raise BadInput(f"'{reference}': write package.module:function or file.py:function")
     try:
         module = (
-            _from_file(folder / place) if place.endswith(".py") else importlib.import_module(place)
+            _from_file(on_this_node(folder / place))
+            if place.endswith(".py")
+            else importlib.import_module(place)
         )
     except Exception as error:
         raise BadInput(f"'{reference}' cannot be loaded: {type(error).__name__}: {error}") from None

@@ -45,7 +45,7 @@ class Cost:
         cap = round(tally.missing_output_cap * retries)
         each = tally.replayed_output_tokens / tally.replayed if measured else 0
         written = round(requests * each or cap * _SHARE_OF_CAP_USED)
-        if model.kind != "api":
+        if model.kind == "local":
             rates = _LOCAL_TOKENS_A_SECOND
             return cls(
                 requests, given, written, 0, given / rates["input"] + written / rates["output"]
@@ -56,6 +56,8 @@ class Cost:
             # Providers charge a request's whole output cap to the limit.
             60 * (given + cap) / model.tpm if model.tpm else 0,
         )
+        if model.kind == "served":
+            return cls(requests, given, written, 0, seconds)
         usd = model.price.of(given, written) if model.price else None if requests else 0
         if model.batch and requests and not live:
             usd, seconds = usd and usd * BATCH_DISCOUNT, _SECONDS_A_BATCH
