@@ -88,7 +88,8 @@ def _name_in(system: str) -> str:
 
 
 def _split_of_file(file: Path) -> Split | None:
-    named = {_SPLITS.get(word) for word in re.split(r"[^a-z]+", file.stem.lower())} - {None}
+    words = re.split(r"[^a-z]+", file.stem.lower())
+    named: set[Split] = {_SPLITS[word] for word in words if word in _SPLITS}
     return named.pop() if len(named) == 1 else _SPLITS.get(file.parent.name.lower())
 
 

@@ -213,7 +213,7 @@ def test_a_job_with_no_sources_or_teacher_trains_and_judges(tmp_path, ray_cluste
     job = imported(
         tmp_path,
         f"bench/{BY_INSTRUCTION}",
-        students={"small": {"model": "tiny", "rank": 2, "epochs": 1}},
+        students={"small": {"model": "tiny", "rank": 2, "epochs": 1, "held_out": 0}},
     )
     # The student is fitted in this process, and the baseline judged alone: Ray Train and two
     # local candidates would take most of a minute.
