@@ -73,8 +73,8 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
         said = spoken(text, rounds) if speaker and not _NO_ONE.fullmatch(speaker) else ""
         unnamed += not speaker
         silent += bool(speaker) and not text.strip()
-        if said or text.strip():
-            passage = Passage(speaker if said else None, said or direction(text), line, scene)
+        if words := said or direction(text):
+            passage = Passage(speaker if said else None, words, line, scene)
             works.setdefault(work, []).append(passage)
     if not works:
         raise Unreadable(

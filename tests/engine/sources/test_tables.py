@@ -64,7 +64,7 @@ def test_rows_of_one_speaker_are_joined_within_a_scene(read):
 
 
 def test_a_work_or_scene_that_is_typed_another_way_is_the_same(read):
-    lines = read("play,scene,who,text\nRoof,1,Nan,Up.\nROOF.,1.0,Tarn,No.", "a.csv").lines
+    lines = read("play,scene,who,text\nRoof,1,Nan,Up.\n,,,[]\nROOF.,1.0,Tarn,No.", "a.csv").lines
     assert [(line.work, line.scene, line.speaker) for line in lines] == [
         ("Roof", "scene 1", "Nan"),
         ("Roof", "scene 1", "Tarn"),
