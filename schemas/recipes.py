@@ -1,5 +1,6 @@
 """The job file's `recipes` and `filters`."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -20,6 +21,10 @@ class RecipeOptions(Section):
     teacher: ModelSpec | None = None
     """Stands in for the job's teacher."""
     sampling: Sampling = Sampling()
+
+    def target(self, weight: float) -> int:
+        # Rounding first keeps 10 x 1.1 from becoming 12.
+        return math.ceil(round(self.samples * weight, 6))
 
 
 class RoleGptOptions(RecipeOptions):

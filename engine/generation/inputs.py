@@ -1,11 +1,9 @@
 """Everything that a job names, read and checked before anything is spent."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...schemas.job import Job
-from ...schemas.recipes import RecipeOptions
 from ...schemas.records import Character
 from ..attribution.shard import Speakers
 from ..cast.profiles import ProfileShard, with_profile
@@ -55,10 +53,6 @@ class Inputs:
         # This checks the judge's files before anything is spent.
         Syllabus(job, output, [*self.roster.chosen, *self.imported.characters])
         self._materials = Materials(job.recipes, self.roster, output)
-
-    def target(self, character: Character, options: RecipeOptions) -> int:
-        # Rounding first keeps 10 x 1.1 from becoming 12.
-        return math.ceil(round(options.samples * self.roster.spec(character).weight, 6))
 
     def with_profile(self, character: Character) -> Character | None:
         """None if the teacher has still to draft one."""

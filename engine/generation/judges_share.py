@@ -1,6 +1,7 @@
 """The money that judging will need, guessed before there are samples to judge."""
 
 from ...schemas.job import Job
+from ...schemas.judge import CandidateModel
 from ...schemas.models import ModelSpec
 from .stages import Generation
 
@@ -8,6 +9,7 @@ _ANSWER_TOKENS = 250, 90
 _VERDICT_TOKENS = 600, 150
 _TURN_TOKENS = 500, 90
 _SCENE_TOKENS = 1400, 200
+_TOKENS_AN_EXAMPLE = 100
 
 
 def judging_usd(generation: Generation) -> float:
@@ -25,7 +27,7 @@ def judging_usd(generation: Generation) -> float:
     answering += [job.writer] * spec.include_teacher
     compared = len(job.students) + len(spec.candidates) + spec.include_teacher
     verdicts = 2 * (min(questions, spec.sample) * compared + spec.checks) if spec.sample else 0
-    answers = sum(model.price.of(*_ANSWER_TOKENS) for model in answering if model.price)
+    answers = sum(_usd(model, _ANSWER_TOKENS) for model in answering)
     price = (spec.model or job.writer).price
     usd = questions * answers + (verdicts * price.of(*_VERDICT_TOKENS) if price else 0)
     cast = len({character for character, _ in generation.targets})
@@ -55,4 +57,6 @@ def evaluations_usd(job: Job, cast: int, answering: list[ModelSpec]) -> float:
 
 
 def _usd(model: ModelSpec, tokens: tuple[int, int]) -> float:
-    return model.price.of(*tokens) if model.price else 0
+    retrieval = model.retrieval if isinstance(model, CandidateModel) else None
+    read = tokens[0] + (retrieval.examples * _TOKENS_AN_EXAMPLE if retrieval else 0)
+    return model.price.of(read, tokens[1]) if model.price else 0

@@ -79,7 +79,7 @@ class Generation:
             (character, recipe): min(target, self._most or target)
             for character in inputs.roster.chosen
             for recipe, options in inputs.recipes.items()
-            if (target := inputs.target(character, options))
+            if (target := options.target(inputs.roster.spec(character).weight))
         }
         if not targets and self.attributed and not inputs.job.datasets:
             raise BadInput(

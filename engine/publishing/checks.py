@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ...schemas.records import Rejection
 from ..filters.duplicates import NearDuplicates
 from ..filters.sharing import reply_mark
 from ..recipes.exclusions import EXCLUDED
 from ..store.tables import write_part
 
+_MADE_TOO = Rejection("duplicate", "repeats a generated sample")
 _KEPT = pl.col("reason").is_null()
 _QUESTIONS = pl.col("messages").list.eval(
     pl.element().filter(pl.element().struct["role"] == "user").struct["content"]
@@ -18,11 +20,17 @@ _QUESTIONS = pl.col("messages").list.eval(
 _REPLY = pl.col("messages").list.last().struct["content"]
 
 
-def drop_excluded(paths: Sequence[Path], ids: Collection[str]) -> None:
-    for path in paths:
-        part = pl.read_parquet(path, glob=False)
-        listed = part.select(_KEPT & pl.col("id").is_in(ids)).to_series()
-        _reject(path, part, EXCLUDED.reason, [EXCLUDED.detail if yes else None for yes in listed])
+def screen_imported(
+    imported: Sequence[Path], generated: Sequence[Path], exclude: Collection[str]
+) -> None:
+    """Reject a character's imported rows that are excluded, or that a recipe has made too."""
+    parts = (pl.read_parquet(path, columns=["id", "reason"], glob=False) for path in generated)
+    made = [each for part in parts for each in part.filter(_KEPT)["id"]] if imported else []
+    for ids, why in (exclude, EXCLUDED), (made, _MADE_TOO):
+        for path in imported if ids else ():
+            part = pl.read_parquet(path, glob=False)
+            listed = part.select(_KEPT & pl.col("id").is_in(ids)).to_series()
+            _reject(path, part, why.reason, [why.detail if yes else None for yes in listed])
 
 
 def drop_leaks(paths: Sequence[Path], similarity: float) -> None:

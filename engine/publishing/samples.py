@@ -12,7 +12,7 @@ from ...schemas.tables import SAMPLES
 from ..store.files import borrowed_files
 from ..store.output import Output
 from ..store.tables import publish_table
-from .checks import drop_excluded, drop_leaks, drop_shared_replies
+from .checks import drop_leaks, drop_shared_replies, screen_imported
 
 Parts = Mapping[str, Sequence[Path]]
 """Files in the schema of `rejects`, by `character_id`."""
@@ -27,9 +27,8 @@ def publish_samples(output: Output, generated: Parts, imported: Parts, job: Job)
         )
         cast = sorted(made.keys() | brought.keys())
         parts = [[*made.get(owner, ()), *brought.get(owner, ())] for owner in cast]
-        if job.exclude:
-            # A shard has already rejected its own, and replaced them.
-            drop_excluded(list(chain(*brought.values())), job.exclude)
+        for owner, own in brought.items():
+            screen_imported(own, made.get(owner, ()), job.exclude)
         for own in parts:
             drop_leaks(own, job.filters.similarity)
         # Imported rows are spared this check, which would thin a published test set.

@@ -109,7 +109,7 @@ def _targets(job: Job, weight: float, most: float) -> dict[str, int]:
     return {
         recipe: int(min(target, most))
         for recipe, options in job.recipes.chosen().items()
-        if job.generates and (target := math.ceil(round(options.samples * weight, 6)))
+        if job.generates and (target := options.target(weight))
     }
 
 

@@ -8,7 +8,7 @@ from rolecast.engine.generation.inputs import Inputs
 from rolecast.engine.generation.stages import Generation
 from rolecast.engine.store.hold import held
 from rolecast.engine.store.output import Output
-from rolecast.jobs import generate, load_job, plan
+from rolecast.jobs import export, generate, load_job, plan
 from rolecast.schemas import BadInput
 from tests.engine.attribution.test_attribution import BOOK, TRUTH, knowing
 from tests.studio import Studio, read, write_job
@@ -88,3 +88,12 @@ def test_an_imported_sample_can_be_excluded(tmp_path):
     made = generate(load_job(tmp_path / "job.yaml", [f"exclude=['{first}']"]))
     assert made.rejects == {"excluded": 1}
     assert read(tmp_path, "samples")["id"].to_list() == [second]
+
+
+def test_importing_a_jobs_own_export_repeats_no_sample(tmp_path):
+    studio = Studio(tmp_path)
+    studio.generate(recipes=RECIPES)
+    alone = studio.table("samples")
+    export(tmp_path / "job.yaml", "messages", tmp_path / "chats")
+    assert studio.generate(recipes=RECIPES, datasets=["chats"]).rejects == {"duplicate": 9}
+    assert studio.table("samples").equals(alone)
