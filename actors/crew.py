@@ -124,7 +124,9 @@ class Crew:
                     hand.take(number, shard.size)
                     call = hand.actor.work.remote(number, shard, None if self.stopped else services)
                     running[call] = hand, number
-                for call in _ended(list(running)):
+                # A wait costs time for every open call, so it should bring many that have ended.
+                enough = len(running) // 8 + 1
+                for call in ray.wait(list(running), num_returns=enough, timeout=_POLL_SECONDS)[0]:
                     hand, number = running.pop(call)
                     if outcome := self._collect(call, hand, number):
                         outcomes[number] = outcome
@@ -190,10 +192,3 @@ class Crew:
             if self._interrupted:
                 say("Stopping once the replies in flight are stored. Ctrl-C again abandons them.")
             self._hands.halt()
-
-
-def _ended(calls: list[Any]) -> list[Any]:
-    """All that have ended, once one has: each wait costs time for every call that is open."""
-    if not ray.wait(calls, timeout=_POLL_SECONDS)[0]:
-        return []
-    return ray.wait(calls, num_returns=len(calls), timeout=0)[0]

@@ -16,6 +16,7 @@ def connected() -> Iterator[None]:
     # Under `uv run`, Ray would upload the working folder and reinstall in every worker.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     import ray
+    from ray.exceptions import AuthenticationError
 
     if ray.is_initialized():
         yield
@@ -27,15 +28,16 @@ def connected() -> Iterator[None]:
             f"cannot reach the Ray cluster ({error}). Start it, or set RAY_ADDRESS=local "
             "to run on this machine."
         ) from None
-    except ray.exceptions.AuthenticationError:
+    except AuthenticationError:
         raise BadInput(
             "the Ray cluster needs its token, and this machine has none or another. Put it in "
             "RAY_AUTH_TOKEN or ~/.ray/auth_token, or set RAY_ADDRESS=local to run on this machine."
         ) from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with _notices_on_stderr():
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 def init_ray(**options: Any) -> Any:
@@ -50,3 +52,13 @@ def init_ray(**options: Any) -> Any:
         return ray.init(
             include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **options
         )
+
+
+def _notices_on_stderr() -> Any:
+    """Ray would announce a dead worker or node among the results."""
+    from ray._private import worker
+
+    show = worker.print_to_stdstream
+    return patch.object(
+        worker, "print_to_stdstream", lambda data, **how: show(data | {"is_err": True}, **how)
+    )

@@ -69,6 +69,9 @@ def _start(
 ) -> tuple[Cluster, str]:
     if stage not in STAGES:
         raise BadInput(f"'{stage}' is no stage; submit one of {', '.join(STAGES)}")
+    if any(option.partition("=")[0] == "--set" for option in options):
+        # On the cluster, a relative output would land in a folder that Ray deletes.
+        raise BadInput("give --set before the `--`, so that its paths are read on this machine")
     job = load_job(job)
     luggage = Luggage(job, shared)
     with tempfile.TemporaryDirectory() as folder:

@@ -105,3 +105,8 @@ def test_an_address_without_ray_gets_one_message():
         for address in (f"127.0.0.1:{port}", f"ray://127.0.0.1:{port}", other.url):
             with pytest.raises(BadInput, match=r"^no Ray Jobs server at .*HEAD:8265"):
                 submit(attach="any", address=address)
+
+
+def test_no_override_can_move_the_output_into_the_upload(tmp_path):
+    with pytest.raises(BadInput, match="before the `--`"):
+        submit(write_job(tmp_path), address="ray://never-asked", options=["--set", "output=out"])
