@@ -1,8 +1,6 @@
 """Starting API models for a run."""
 
 import contextlib
-import time
-import uuid
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +9,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..engine.progress import say
-from ..engine.store.ledger import spent_usd
+from ..engine.store.ledger import new_page_name, spent_usd
 from ..engine.store.output import Output
 from ..engine.teachers.api.backend import ApiBackend
 from ..engine.teachers.api.endpoint import Endpoint
@@ -41,11 +39,10 @@ class ApiServices:
         if self._quotas is None:
             # A damaged ledger is reported here, rather than as an actor that fails to start.
             spent_usd(self._output)
-            run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}"
             # Beside the driver, no worker node's death takes it along.
             here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), False)
             actor = QuotaActor.options(scheduling_strategy=here)
-            self._quotas = actor.remote(self._output, run, self._budget_usd)
+            self._quotas = actor.remote(self._output, new_page_name(), self._budget_usd)
         return ApiService(endpoint, self._quotas)
 
     def close(self) -> None:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from ..engine.attribution.shard import AttributionShard
 from ..engine.cast.profiles import ProfileShard
+from ..engine.generation.judges_share import judging_usd
 from ..engine.generation.stages import Generation
 from ..engine.progress import say
 from ..engine.shards import Outcome, Shard, Value
 from ..engine.store.ledger import spent_usd
+from ..engine.teachers.api.budget import JUDGES_MOST, spent_out
 from ..engine.teachers.batch.orders import Order, open_orders, sweep
 from ..engine.teachers.batch.wanted import Gathering
 from ..schemas.errors import BadInput, StoppedEarly
@@ -69,6 +71,7 @@ class _Rounds:
         self._stack = stack
         self._buyers: dict[str, Buyer] = {}
         self._done = 0
+        self._cap = math.inf if self._job.budget_usd is None else self._job.budget_usd
 
     def pick_up(self) -> None:
         """Even if the job no longer asks for batches: their replies are paid for."""
@@ -83,6 +86,7 @@ class _Rounds:
         writers = [each.teacher or self._job.writer for each in generation.inputs.recipes.values()]
         crew.check([*writers, *self._job.filters.models])
         buyers = list(dict.fromkeys(self._buyer(spec) for spec in self._teachers if spec.batch))
+        most_aside = max(self._cap - spent_usd(self._output), 0) * JUDGES_MOST
         while not crew.stopped:
             for buyer in buyers:
                 buyer.forget_demand()
@@ -92,7 +96,8 @@ class _Rounds:
             crew.rest()
             if message := generation.tally().hopeless():
                 raise StoppedEarly(message)
-            if crew.stopped or not (running := self._submit(buyers)):
+            cap = self._cap - min(judging_usd(generation), most_aside)
+            if crew.stopped or not (running := self._submit(buyers, cap)):
                 return
             self._wait(running)
 
@@ -103,13 +108,12 @@ class _Rounds:
             return self._crew.buy(shards, label)
         return self._crew.replay([Gathering(shard) for shard in shards])
 
-    def _submit(self, buyers: list["Buyer"]) -> list["Running"]:
+    def _submit(self, buyers: list["Buyer"], cap: float) -> list["Running"]:
         demands = {buyer: demand for buyer in buyers if (demand := buyer.demand()).counts}
         due = {
             b: d for b, d in demands.items() if b.spec.batch and self._done < b.spec.batch.rounds
         }
-        cap = self._job.budget_usd
-        left = math.inf if cap is None else max(cap - spent_usd(self._output), 0)
+        left = max(cap - spent_usd(self._output), 0)
         needed = sum(demand.usd for demand in due.values())
         running: list[Running] = []
         for buyer, demand in due.items():
@@ -124,19 +128,17 @@ class _Rounds:
                 )
                 if self._crew.stopped:
                     return running
+        if due and not running:
+            if cap < self._cap:
+                say(f"Setting ${self._cap - cap:,.2f} aside for judging.")
+            raise spent_out(spent_usd(self._output), cap)
         if not running:
             for buyer, demand in demands.items():
-                self._end(buyer.spec, sum(demand.counts), out_of_money=buyer in due)
+                self._end(buyer.spec, sum(demand.counts))
         return running
 
-    def _end(self, spec: ModelSpec, missing: int, *, out_of_money: bool) -> None:
+    def _end(self, spec: ModelSpec, missing: int) -> None:
         assert spec.batch
-        if out_of_money:
-            raise StoppedEarly(
-                f"budget_usd is used up: ${spent_usd(self._output):.4g} of "
-                f"${self._job.budget_usd:g} is spent, and the next request could pass the cap. "
-                "Raise budget_usd and run again to go on."
-            )
         cause = f"batch.rounds ({spec.batch.rounds}) is used up, and {spec.model} has {missing:,}"
         if spec.batch.then == "stop":
             raise StoppedEarly(

@@ -1,5 +1,7 @@
 """The money that runs into one output have spent, or may have."""
 
+import time
+import uuid
 from pathlib import Path
 
 import orjson
@@ -31,6 +33,11 @@ class Ledger:
 
     def save(self) -> None:
         write_whole(self._path, orjson.dumps({"version": VERSION, "usd": self.accounts}))
+
+
+def new_page_name() -> str:
+    """For a run or a batch. Names sort by their time."""
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}"
 
 
 def spent_usd(output: Output) -> float:

@@ -24,6 +24,7 @@ from rolecast.engine.teachers.batch.orders import open_orders
 from rolecast.jobs import generate, load_job, status
 from rolecast.jobs.batching import buy_in_batches
 from rolecast.schemas import BadInput, StoppedEarly
+from rolecast.schemas.errors import OutOfBudget
 from rolecast.schemas.models import Price
 from tests.fake_batches import FakeBatches
 from tests.fake_provider import FakeProvider, Raw, error
@@ -195,6 +196,17 @@ def test_results_that_never_arrive_count_as_spent(run, provider):
     assert spent_usd(run.output) >= provider.usd(PRICE) > run.spent.usd
 
 
+def test_a_batch_whose_results_cannot_be_read_is_kept_and_not_bought_again(run, provider):
+    provider.intercept = lambda request, served: (
+        request.path.endswith("/content") and Raw(200, "<html>Sign in</html>")
+    )
+    assert "no results that can be read" in run()
+    assert provider.sizes() == [CHARACTERS]
+    provider.intercept = None
+    assert run() is None
+    run.assert_whole_and_paid_once()
+
+
 def test_a_refused_parameter_fails_once_and_costs_no_round(run, provider):
     provider.refuses = ("temperature", "max_tokens")
     teacher = {"sampling": {"temperature": 0.5}, "batch": {"rounds": 1}}
@@ -281,6 +293,14 @@ def test_the_worst_case_is_in_the_ledger_before_each_batch_and_within_the_budget
     assert kept.min() >= kept.max() / 2
 
 
+def test_a_budget_that_ends_leaves_the_judges_share_and_lets_run_go_on(run, provider):
+    judge = {"candidates": {"other": {"model": "other"}}}
+    recipes = {"role_gpt": {"samples": 30, "references": 1}}
+    run({"batch": {"rounds": 30}}, budget_usd=0.012, recipes=recipes, judge=judge)
+    assert isinstance(run.stopped, OutOfBudget)
+    assert 0.004 < provider.usd(PRICE) <= 0.006
+
+
 @pytest.mark.parametrize("batch", [True, False])
 def test_an_interrupted_run_picks_up_its_batch(interrupted, provider, batch):
     assert spent_usd(interrupted.output) > provider.usd(PRICE)
@@ -341,7 +361,7 @@ def test_waiting_outlasts_an_outage(run, provider):
 
 
 def test_only_the_named_key_is_sent_and_it_is_never_stored(run, provider, monkeypatch, capsys):
-    provider.key = key = "sk-batch-0123456789"
+    provider.key = key = "sk-batch-01"
     monkeypatch.setenv("BATCH_KEY", key)
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
         monkeypatch.setenv(name, "ambient")

@@ -8,6 +8,8 @@ from ....schemas.requests import Reply
 from ...store.ledger import Ledger
 from .reports import LEASE, Allowance, Claim
 
+JUDGES_MOST = 0.5
+"""The largest share of the money left that generating sets aside for judging."""
 _DUST = 1e-12
 """USD. Sums of floats that should be equal differ by less."""
 _TOKENS_A_MESSAGE = 12
@@ -47,14 +49,8 @@ class Budget:
             stop = StoppedEarly(f"cannot write the ledger ({error}). Mend that and run again.")
             return Allowance(kept, stop=stop)
         if claim.need > free and not self._lent_until:
-            return Allowance(kept, tight=True, stop=self._spent_out())
+            return Allowance(kept, tight=True, stop=spent_out(self._ledger.total, self._cap))
         return Allowance(kept + block, tight=now < self._tight_until)
-
-    def _spent_out(self) -> OutOfBudget:
-        return OutOfBudget(
-            f"budget_usd is used up: ${self._ledger.total:.4g} of ${self._cap:g} is spent, and the "
-            "next request could pass the cap. Raise budget_usd and run again to go on."
-        )
 
 
 class Purse:
@@ -117,3 +113,10 @@ class Purse:
     @property
     def _spare(self) -> float:
         return max(0.0, self._allowed - self._spent - self._held)
+
+
+def spent_out(spent: float, cap: float) -> OutOfBudget:
+    return OutOfBudget(
+        f"budget_usd is used up: ${spent:.4g} of ${cap:g} is spent, and the next request could "
+        "pass the cap. Raise budget_usd and run again to go on."
+    )

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import orjson
 
-from ....schemas.errors import BadInput
+from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import ModelSpec
 from .errors import Cause, Failure
 
@@ -48,6 +48,20 @@ class Endpoint:
     def name(self) -> str:
         return f"{self.spec.model} at {self.spec.base_url}"
 
+    @property
+    def has_secret(self) -> bool:
+        return not _PLACEHOLDER.fullmatch(self.key or "")
+
+    @property
+    def on_loopback(self) -> bool:
+        return urlsplit(self.spec.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    def hidden(self, content: bytes) -> bytes:
+        """With the key blanked, also where JSON has escaped its slashes."""
+        if len(key := (self.key or "").encode()) < 6:
+            return content
+        return content.replace(key, b"[key]").replace(key.replace(b"/", b"\\/"), b"[key]")
+
     def mistake(self, failure: Failure) -> BadInput:
         """The message for a wrong key, model or URL."""
         url, variable = self.spec.base_url, _key_variable(self.spec)
@@ -68,6 +82,12 @@ class Endpoint:
             "Check `model` and `base_url`, which usually ends in /v1."
         )
 
+    def no_credit(self, failure: Failure) -> StoppedEarly:
+        return StoppedEarly(
+            f"the account for {self.name} has no credit or allowance left ({failure.message}). "
+            "Add credit or wait for the reset, then run again."
+        )
+
     def offers(self) -> str:
         nearest = get_close_matches(self.spec.model, self.listed, n=5, cutoff=0)
         return f"Its nearest names for `model`: {', '.join(nearest)}." if nearest else ""
@@ -86,8 +106,7 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._url, self._timeout = endpoint.spec.base_url, timeout
-        self._key = (endpoint.key or "").encode()
-        self._is_secret = not _PLACEHOLDER.fullmatch(endpoint.key or "")
+        self._hidden, self._is_secret = endpoint.hidden, endpoint.has_secret
         headers = {"Content-Type": "application/json"}
         if endpoint.key:
             headers["Authorization"] = f"Bearer {endpoint.key}"
@@ -97,7 +116,7 @@ class Connection:
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=headers,
-            proxy=_proxy_for(self._url),
+            proxy=None if endpoint.on_loopback else _proxy_for(self._url),
             timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout / 2, 30)),
         )
 
@@ -126,12 +145,6 @@ class Connection:
     def _described(self, error: Exception) -> str:
         return self._hidden((str(error) or type(error).__name__).encode()).decode()
 
-    def _hidden(self, content: bytes) -> bytes:
-        if len(self._key) < 6:
-            return content
-        escaped = self._key.replace(b"/", b"\\/")
-        return content.replace(self._key, b"[key]").replace(escaped, b"[key]")
-
 
 def _key_variable(spec: ModelSpec) -> str | None:
     # OpenAI's usual variable is never sent to another host unasked.
@@ -142,8 +155,7 @@ def _key_variable(spec: ModelSpec) -> str | None:
 def _proxy_for(url: str) -> str | None:
     """Looked up once: aiohttp's `trust_env` does it in a thread for every request."""
     parts = urlsplit(url)
-    host = parts.hostname or ""
-    if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
+    if urllib.request.proxy_bypass(parts.hostname or ""):
         return None
     return urllib.request.getproxies().get(parts.scheme)
 

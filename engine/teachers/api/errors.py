@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from ...text import storable
 from .headers import retry_after
 
 
@@ -66,7 +67,7 @@ _RETRY_DELAY = re.compile(r"retrydelay\W+([\d.]+)s")
 def classify(status: int, headers: Mapping[str, str], body: Any) -> Failure:
     """The meaning of a response that holds no completion. `body` is its JSON, or else its text."""
     error = _error_in(body)
-    message = " ".join(str(error.get("message") or "").split())[:400]
+    message = storable(" ".join(str(error.get("message") or "").split())[:400])
     shown = f"HTTP {status}: {message or 'no explanation'}"
     said = " ".join(
         str(error.get(key) or "") for key in ("code", "type", "message", "details", "metadata")

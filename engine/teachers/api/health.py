@@ -63,10 +63,7 @@ class Health:
             case Cause.KEY | Cause.MODEL | Cause.URL if self._worked_at == -math.inf:
                 raise self._endpoint.mistake(failure)
             case Cause.CREDIT:
-                raise StoppedEarly(
-                    f"the account for {self._endpoint.name} has no credit or allowance left "
-                    f"({failure.message}). Add credit or wait for the reset, then run again."
-                )
+                raise self._endpoint.no_credit(failure)
         if self._worked_at > record.since:
             record.strikes += _STRIKES.get(failure.cause, 0)
             record.since = now

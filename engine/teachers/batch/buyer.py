@@ -16,7 +16,7 @@ from ..api.budget import Purse
 from ..api.endpoint import Endpoint
 from ..api.errors import Cause
 from .client import BatchClient, CallFailed, Progress
-from .collecting import Collected, Collector, no_credit
+from .collecting import Collected, Collector
 from .orders import Order, Terms
 from .packing import affordable, evenly, packed
 from .refusals import Refusals
@@ -168,7 +168,7 @@ class Buyer:
             case Cause.KEY | Cause.MODEL:
                 return self._endpoint.mistake(failed.failure)
             case Cause.CREDIT:
-                return no_credit(self._endpoint, failed.failure)
+                return self._endpoint.no_credit(failed.failure)
             case Cause.RATE | Cause.PASSING | Cause.TIMEOUT:
                 return StoppedEarly(
                     f"the Batch API at {self.spec.base_url} failed ({failed}). "

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 import openai
@@ -17,7 +16,6 @@ from ..api.errors import Cause, Failure, classify
 
 ROUTE = "/v1/chat/completions"
 _RETRIES = 3
-_SHORTEST_SECRET = 12
 _CLOCK_SKEW = 86_400
 # The package adds an organisation, a project and any other headers that it finds in OPENAI_*.
 _HEADERS_SENT = {
@@ -51,8 +49,7 @@ class Progress:
 class BatchClient:
     def __init__(self, endpoint: Endpoint) -> None:
         spec, key = endpoint.spec, endpoint.key or "none"
-        self._secret = key if len(key) >= _SHORTEST_SECRET else None
-        on_loopback = urlsplit(spec.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        self._endpoint = endpoint
         self._api = openai.OpenAI(
             api_key=key,
             base_url=spec.base_url,
@@ -60,7 +57,7 @@ class BatchClient:
             max_retries=_RETRIES,
             default_headers={"Authorization": f"Bearer {key}"},
             http_client=openai.DefaultHttpxClient(
-                event_hooks={"request": [_drop_ambient_headers]}, trust_env=not on_loopback
+                event_hooks={"request": [_drop_ambient_headers]}, trust_env=not endpoint.on_loopback
             ),
         )
 
@@ -125,7 +122,7 @@ class BatchClient:
             failure = classify(status, error.response.headers, body)
             raise CallFailed(failure, certain=status < 500 and status != 408) from None
         except (openai.APIError, httpx2.HTTPError) as error:
-            message = self._hidden(str(error).encode()).decode() or "the connection failed"
+            message = self._endpoint.hidden(str(error).encode()).decode() or "the connection failed"
             raise CallFailed(Failure(Cause.PASSING, message), certain=False) from None
         except (AttributeError, json.JSONDecodeError):
             # The package does not check a 200: a proxy's page comes back as a string.
@@ -133,13 +130,10 @@ class BatchClient:
             raise CallFailed(failure, certain=False) from None
 
     def _parse(self, content: bytes) -> Any:
-        return json.loads(self._hidden(content))
+        return json.loads(self._endpoint.hidden(content))
 
     def _hidden(self, content: bytes) -> bytes:
-        if not self._secret:
-            return content
-        key = self._secret.encode()
-        return content.replace(key, b"[key]").replace(key.replace(b"/", b"\\/"), b"[key]")
+        return self._endpoint.hidden(content) if self._endpoint.has_secret else content
 
 
 def _drop_ambient_headers(request: httpx2.Request) -> None:

@@ -44,6 +44,13 @@ class Collector:
 
     def collect(self, order: Order, progress: Progress, path: Path) -> Collected:
         found, results = Collected(), Results(order, path)
+        if progress.answered and not results:
+            # Settling it would buy the same requests again in every round, and store none.
+            raise StoppedEarly(
+                f"{self._endpoint.name} answered {progress.answered:,} requests of the batch "
+                f"{order.terms.batch_id}, but gives no results that can be read. Run again to "
+                f"fetch them anew, or delete {order.folder} to give them up."
+            )
         spec = self._endpoint.spec.model_copy(update={"price": order.terms.price})
         completions = Completions(spec)
         # Replies go first: what a refusal means depends on whether other requests succeeded.
@@ -91,7 +98,7 @@ class Collector:
             elif failure.cause in (Cause.KEY, Cause.MODEL, Cause.URL) and not self._succeeded:
                 raise self._endpoint.mistake(failure)
             elif failure.cause is Cause.CREDIT:
-                raise no_credit(self._endpoint, failure)
+                raise self._endpoint.no_credit(failure)
         except (BadInput, StoppedEarly) as cause:
             found.stop = found.stop or cause
         return _OWN_FAULTS.get(failure.cause)
@@ -119,10 +126,3 @@ class Collector:
         purse, measure = Purse(order.terms.price), self._refusals.dialect.measure
         costs = sorted(purse.most(*measure(each.request)) for each in read_asked(order))
         return sum(costs[-count:]) * BATCH_DISCOUNT
-
-
-def no_credit(endpoint: Endpoint, failure: Failure) -> StoppedEarly:
-    return StoppedEarly(
-        f"the account for {endpoint.name} has no credit or allowance left ({failure.message}). "
-        "Add credit or wait for the reset, then run again."
-    )

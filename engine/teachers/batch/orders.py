@@ -1,7 +1,5 @@
 """The record of a batch, kept from before it is submitted until its replies are in the journal."""
 
-import time
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from pydantic import BaseModel
 from ....schemas.errors import BadInput
 from ....schemas.models import Price
 from ...store.files import clear, write_whole
-from ...store.ledger import Ledger
+from ...store.ledger import Ledger, new_page_name
 from ...store.output import Output
 
 VERSION = 1
@@ -42,8 +40,7 @@ class Order:
 
     @classmethod
     def new(cls, output: Output, terms: Terms) -> "Order":
-        name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}"
-        order = cls(output, name, terms)
+        order = cls(output, new_page_name(), terms)
         order.folder.mkdir(parents=True)
         return order
 

@@ -56,6 +56,9 @@ class Results:
                         self._offsets.setdefault(str(name), offset)
                 offset += len(line)
 
+    def __len__(self) -> int:
+        return len(self._offsets)
+
     def __iter__(self) -> Iterator[Result]:
         def place(asked: Asked) -> tuple[str, str]:
             return asked.wanted.character_id, asked.wanted.partition

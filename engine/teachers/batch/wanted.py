@@ -49,8 +49,10 @@ class Gathering(Generic[Value]):
         with ExitStack() as stack:
 
             def note(model: ModelSpec, character_id: str, partition: str, request: Request) -> None:
+                if not model.batch:
+                    return
                 key = request_key(model_identity(model), request)
-                if not model.batch or (character_id, partition, key) in noted:
+                if (character_id, partition, key) in noted:
                     return
                 noted.add((character_id, partition, key))
                 if (place := (model.key, character_id, partition)) not in files:

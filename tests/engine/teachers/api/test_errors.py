@@ -66,3 +66,8 @@ def test_every_form_of_wait_is_read():
 @pytest.mark.parametrize("value", ["-1", "0", "nan", "inf", "many", ""])
 def test_a_nonsensical_limit_is_no_limit(value):
     assert stated_limit({"x-ratelimit-limit-tokens": value}, "tokens") is None
+
+
+def test_an_error_that_quotes_half_an_emoji_can_be_journalled():
+    failure = classify(400, {}, body("Flagged: 'Arr \ud83d"))
+    assert failure.message.encode() == b"HTTP 400: Flagged: 'Arr ?"
