@@ -1,6 +1,7 @@
 """The job file's description of a model: a teacher, a judge or a candidate."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -125,6 +126,12 @@ class ModelSpec(Section):
         """Equal for two specs that one running backend can serve."""
         return self.model_dump_json(exclude={"sampling", "extra_body"})
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        # With the cached key, the original's backend would answer for the copy.
+        vars(copy).pop("key", None)
+        return copy
+
     def sampling_with(self, override: Sampling | None = None) -> dict[str, Any]:
         body = {"extra_body": self.extra_body} if self.extra_body else {}
         return body | self.sampling.given() | (override.given() if override else {})
@@ -137,6 +144,10 @@ class ModelSpec(Section):
             raise ValueError("write a URL such as http://localhost:11434/v1")
         if parts.username or parts.password:
             raise ValueError("keep credentials out of the URL; name a variable in api_key_env")
+        if parts.query or parts.fragment:
+            raise ValueError(
+                "the URL takes no `?` or `#`; for a key, name a variable in api_key_env"
+            )
         return url.rstrip("/").removesuffix("/chat/completions")
 
     @field_validator("batch", mode="before")

@@ -16,6 +16,7 @@ from ..store.files import locate
 
 _BLOCK = 1 << 20
 _BLOCKS_READ = 256
+_NO_WEIGHTS = digest([])
 
 
 def request_key(identity: str, request: Request) -> str:
@@ -28,11 +29,16 @@ def model_identity(model: ModelSpec) -> str:
     in_folder = model.kind != "api" and (
         Path(model.weights).is_absolute() or model.weights.startswith("s3://")
     )
-    return digest(
-        _weights_hash(locate(model.weights)) if in_folder else model.model,
-        model.revision,
-        _weights_hash(locate(model.adapter)) if model.adapter else None,
-    )
+    weights = _weights_hash(locate(model.weights)) if in_folder else model.model
+    adapter = _weights_hash(locate(model.adapter)) if model.adapter else None
+    # A server may load any format. A local model without weights gets its message as it loads.
+    if model.kind == "served" and not model.revision and _NO_WEIGHTS in (weights, adapter):
+        raise BadInput(
+            f"{model.weights if weights == _NO_WEIGHTS else model.adapter} holds no .safetensors "
+            "or .bin weights, by which its replies would be told from another model's. Name a "
+            ".gguf file itself, or set `revision` to a label of your own."
+        )
+    return digest(weights, model.revision, adapter)
 
 
 def _weights_hash(place: Path) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import torch
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+LOCAL_EXTRA = ("torch", "transformers", "peft", "llguidance")
 PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}"
     "{% for message in messages %}"
@@ -31,8 +32,7 @@ PLAIN_TEMPLATE = (
 
 def require_local_extra() -> None:
     """Refuse early, without importing anything heavy, where local models cannot run."""
-    packages = ("torch", "transformers", "peft", "llguidance")
-    if missing := [name for name in packages if find_spec(name) is None]:
+    if missing := [name for name in LOCAL_EXTRA if find_spec(name) is None]:
         raise BadInput(
             f"local models need {', '.join(missing)}, which this Python lacks. "
             "Install rolecast with its extra, rolecast[local], on every node."
