@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Any, TypeVar
 
-from ..schemas.errors import BadInput
+from ..schemas.errors import BadInput, StoppedEarly
 
 Value = TypeVar("Value")
 
@@ -23,8 +23,13 @@ def call_apart(function: Callable[..., Value], *arguments: Any) -> Value:
         input=pickle.dumps((function, arguments)),
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        check=True,
     )
+    if ended.returncode < 0:
+        raise StoppedEarly(
+            f"a step was killed by signal {-ended.returncode}, most likely for lack of memory. "
+            "Free some, or use fewer sources, and run again."
+        )
+    ended.check_returncode()
     value, error = pickle.loads(ended.stdout)
     if error:
         raise error

@@ -90,7 +90,7 @@ def check_replaceable(output: Output, name: str, mark: bytes = FORMAT_KEY) -> No
 def published_rows(output: Output, name: str) -> int:
     table = output.table(name)
     files = table.glob("part-*.parquet") if is_complete(table) else ()
-    return sum(_footer(path).num_rows for path in files)
+    return sum(_sound_footer(path).num_rows for path in files)
 
 
 def table_files(output: Output, name: str) -> list[Path]:
@@ -99,9 +99,10 @@ def table_files(output: Output, name: str) -> list[Path]:
     if not files:
         stage = "judge" if name == "scores" else "generate"
         raise BadInput(f"{output.table(name)}: no such table yet; run `rolecast {stage}` first")
-    version = int((pq.read_schema(files[0]).metadata or {}).get(FORMAT_KEY, FORMAT_VERSION))
-    if version > FORMAT_VERSION:
-        raise BadInput(f"{files[0]}: written in format {version} by a newer rolecast; upgrade")
+    for file in files:
+        version = int((_sound_footer(file).metadata or {}).get(FORMAT_KEY, FORMAT_VERSION))
+        if version > FORMAT_VERSION:
+            raise BadInput(f"{file}: written in format {version} by a newer rolecast; upgrade")
     return files
 
 
@@ -112,6 +113,16 @@ def scan_table(output: Output, name: str) -> pl.LazyFrame:
 def _footer(path: Path) -> pq.FileMetaData:
     with path.open("rb") as file:
         return pq.read_metadata(file)
+
+
+def _sound_footer(path: Path) -> pq.FileMetaData:
+    try:
+        return _footer(path)
+    except pa.ArrowInvalid:
+        raise BadInput(
+            f"{path}: this file is damaged or cut short. Copy it again, or delete the table and "
+            "run the command that wrote it, which buys nothing twice."
+        ) from None
 
 
 def _is_disposable(path: Path, mark: bytes) -> bool:
