@@ -1,5 +1,6 @@
 """`submit`, against a head and worker nodes that are separate Ray processes, with real S3."""
 
+import json
 import re
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import scan_table
-from rolecast.jobs import generate, load_job, status
+from rolecast.jobs import generate
 from tests.fake_provider import FakeProvider
 from tests.ray_nodes import ROLECAST, RayNodes, wait_until
 from tests.studio import PLAY, write_job
@@ -21,7 +22,9 @@ WITNESS = """
 import os, pathlib, rolecast.engine
 
 def note(draft):
-    pathlib.Path({folder!r}, os.environ.get("NODE", "local")).write_text(rolecast.engine.__file__)
+    pathlib.Path({folder!r}, os.environ.get("NODE", "local")).write_text(
+        rolecast.engine.__file__ + __file__
+    )
 """
 
 
@@ -101,7 +104,8 @@ def test_a_node_joins_another_dies_and_the_tables_are_a_local_runs(
     assert re.search(r"Lost a worker on node \S+ \(127.0.0.3", said.read_text())
     assert bought <= len(provider.requests) < bought * 1.25
     for node in ("first", "second"):
-        assert "_ray_pkg_" in (seen / node).read_text()
+        # The package and the filter both come from the node's own copy of the upload.
+        assert (seen / node).read_text().count(f"{cluster.folder}/{node}/") == 2
     assert not (seen / "head").exists()
     kept = [file for file in cluster.folder.rglob("*") if file.is_file()]
     assert not [file for file in kept if re.search(f"{KEY}|not-sent".encode(), file.read_bytes())]
@@ -109,14 +113,15 @@ def test_a_node_joins_another_dies_and_the_tables_are_a_local_runs(
 
 def test_a_detached_job_is_stopped_without_losing_slow_replies(cluster, provider, tmp_path):
     provider.latency = 6
-    path = write_job(tmp_path, teacher=teacher(provider), recipes=RECIPES)
+    write_job(tmp_path, teacher=teacher(provider), recipes=RECIPES)
     started = cluster.submit("job.yaml", "generate", "--detach", cwd=tmp_path)
     assert started.returncode == 0, started.stderr
     wait_until(lambda: provider.requests)
     stopped = cluster.submit("--stop", started.stdout.strip(), cwd=tmp_path)
     assert stopped.returncode == 3
     assert "Stopping once the replies in flight are stored" in stopped.stderr
-    assert sum(status(load_job(path)).replies.values()) == len(provider.requests)
+    stored = json.loads(cluster.submit("job.yaml", "status", "--", "--json", cwd=tmp_path).stdout)
+    assert sum(stored["replies"].values()) == len(provider.requests)
 
     again = cluster.submit("--attach", started.stdout.strip(), cwd=tmp_path, RAY_ADDRESS="local")
     assert (again.returncode, again.stderr) == (3, stopped.stderr)
