@@ -1,9 +1,8 @@
 """The checks that `run` makes of its later stages, before the first one starts."""
 
 from ..engine.judging.schedule import judge_model
-from ..engine.store.files import local_name
 from ..engine.store.output import Output
-from ..engine.teachers.local.loading import explaining_failure
+from ..engine.training.examples import length_limit
 from ..engine.training.students import training_records
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
@@ -70,15 +69,7 @@ def _is_trained(job: Job, output: Output, name: str) -> bool:
 
 
 def _check_student(job: Job, name: str) -> None:
-    student = job.students[name]
     try:
-        with explaining_failure(student.weights):
-            from transformers import AutoConfig
-
-            AutoConfig.from_pretrained(
-                local_name(student.weights),
-                revision=student.revision,
-                trust_remote_code=student.trust_remote_code,
-            )
+        length_limit(job.students[name])
     except BadInput as error:
         raise BadInput(f"students.{name}: {error}") from None

@@ -11,8 +11,8 @@ from ..cast.language import detect_language
 from ..cast.parts import Part
 from ..cast.roster import character_id_of, versions_of
 from ..hashing import draw
+from ..naming import answers_to
 from ..sources.names import name_key
-from ..training.selection import is_called
 from .entry import Entry
 
 
@@ -77,11 +77,6 @@ class Casting:
                     machine=character.machine if spec.machine is None else spec.machine,
                 )
         return character
-
-
-def answers_to(character: Character, wanted: str) -> bool:
-    names = (character.name, *character.aliases)
-    return any(is_called(wanted, character.character_id, name, character.work) for name in names)
 
 
 def _language(entry: Entry) -> str:

@@ -32,10 +32,10 @@ def chat_files(pattern: str, skip: list[Path]) -> list[Path]:
     return files
 
 
-def read_chats(files: list[Path], character: str | None) -> Iterator[Entry]:
-    """`character` replies in the rows that name nobody."""
+def read_chats(files: list[Path], character: str | None, home: Path) -> Iterator[Entry]:
+    """`character` replies in the rows that name nobody. `home` is the job file's folder."""
     for file in files:
-        split = _split_of_file(file)
+        split = _split_of_file(file, home)
         for number, row in numbered_rows(file):
             yield _entry(row, file, number, split, character)
 
@@ -87,10 +87,15 @@ def _name_in(system: str) -> str:
     return system and f"Character {digest(system, size=4)}"
 
 
-def _split_of_file(file: Path) -> Split | None:
+def _split_of_file(file: Path, home: Path) -> Split | None:
     words = re.split(r"[^a-z]+", file.stem.lower())
     named: set[Split] = {_SPLITS[word] for word in words if word in _SPLITS}
-    return named.pop() if len(named) == 1 else _SPLITS.get(file.parent.name.lower())
+    if len(named) == 1:
+        return named.pop()
+    # People keep whole projects in folders called `dev` or `test`.
+    if home.resolve().is_relative_to(file.parent.resolve()):
+        return None
+    return _SPLITS.get(file.parent.name.lower())
 
 
 def _references(value: Any, where: str) -> list[str]:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
@@ -14,12 +13,13 @@ from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.records import Character, Line, Message, Rejection, Sample, Split
 from ..hashing import digest, draw
+from ..naming import answers_to, unknown_name
 from ..recipes.interface import question_group
 from ..recipes.persona import student_prompt
 from ..store.output import Output
 from ..store.tables import to_arrow, write_part
 from ..templates import Prompts
-from .casting import Casting, answers_to
+from .casting import Casting
 from .chats import chat_files, read_chats
 from .entry import Entry
 from .rolebench import profile_lines, question_files, read_rolebench
@@ -106,7 +106,7 @@ class _Importing:
         if files:
             return read_rolebench(files, self._warnings)
         own = [Path(str(self._output.root)), *filter(None, [self._job.file])]
-        return read_chats(chat_files(dataset.path, own), dataset.character)
+        return read_chats(chat_files(dataset.path, own), dataset.character, self._job.folder)
 
     def _add(self, entry: Entry, character: Character, dataset: Dataset) -> None:
         own, recipe = character.character_id, dataset.recipe or entry.recipe
@@ -201,6 +201,4 @@ def _check_names(names: Sequence[str], cast: list[Character], where: str) -> Non
     for name in names:
         if not any(answers_to(each, name) for each in cast):
             known = sorted({each.name for each in cast})
-            near = get_close_matches(name, known, n=1)
-            hint = f"did you mean '{near[0]}'?" if near else f"there are {', '.join(known[:20])}"
-            raise BadInput(f"{where}: no imported character is called '{name}'; {hint}")
+            raise unknown_name(where, "imported character", name, known)

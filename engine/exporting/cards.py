@@ -10,7 +10,8 @@ from ..store.output import Output
 from ..store.tables import scan_table
 from ..text import spoken
 from ..training.card import limits
-from .rows import Account, Row, stream, system_prompts, write_json
+from ..training.instructions import instructions
+from .rows import Account, Row, stream, write_json
 
 EXAMPLES = 5
 _LONGEST_EXAMPLE = 1200
@@ -23,7 +24,7 @@ _MARKUP = re.compile(
 
 
 def write_cards(output: Output, folder: Path) -> Account:
-    account, prompts, examples = Account(), system_prompts(output), _examples(output)
+    account, prompts, examples = Account(), instructions(output), _examples(output)
     for character in stream(scan_table(output, "characters")):
         one = character["character_id"]
         if not character["description"] and one not in examples:

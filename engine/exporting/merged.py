@@ -9,15 +9,16 @@ import orjson
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ..judging.candidates import staleness
+from ..naming import is_called
 from ..store.output import Output
 from ..teachers.local.chat_format import end_of_turn_ids
 from ..teachers.local.loading import load_model, load_tokenizer
 from ..training.card import model_card
+from ..training.instructions import instructions
 from ..training.record import TrainedCharacter, TrainingRecord
-from ..training.selection import is_called
 from ..training.students import training_records, tuned_model
 from .modelfile import QUOTES, go_template, modelfile
-from .rows import Account, system_prompts, write_json
+from .rows import Account, write_json
 
 _USE = """\
 Prompt it with the chat template in this folder, and with the character's system prompt from
@@ -45,7 +46,7 @@ def write_merged(
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / "config.json", weights)
 
-    prompts = system_prompts(output)
+    prompts = instructions(output)
     parts = [
         each.model_dump(exclude={"samples"}) | {"system": prompts[each.character_id]}
         for each in cast
@@ -62,9 +63,8 @@ def write_merged(
     (folder / "README.md").write_text(model_card(record, _USE), encoding="utf-8")
 
     account.written["characters"] = len(parts)
-    account.left_out["system prompts of characters who have no samples now"] = len(cast) - len(
-        parts
-    )
+    gone = len(cast) - len(parts)
+    account.left_out["system prompts of characters who have no samples now"] = gone
     stale = staleness(job, output, name)
     doubts = {
         f"{stale} The system prompts are those of the samples as they are now.": stale,
@@ -113,7 +113,10 @@ def _chosen(
     found = [record for record in records if any(map(is_wanted, record.characters))]
     if len(found) != 1:
         cause = "has an adapter for each character" if found else f"does not play '{character}'"
-        names = [f"{each.work}/{each.name}" for one in found or records for each in one.characters]
+        cast = [each for one in found or records for each in one.characters]
+        names = [f"{each.work}/{each.name}" for each in cast]
+        if len(set(names)) < len(names):  # One character in two languages differs only by id.
+            names = [each.character_id for each in cast]
         raise BadInput(
             f"the student '{name}' {cause}; give --character one of {', '.join(names[:20])}"
         )

@@ -11,8 +11,6 @@ import orjson
 import polars as pl
 
 from ...schemas.records import Split
-from ..store.output import Output
-from ..store.tables import scan_table
 
 Row = dict[str, Any]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -73,20 +71,6 @@ class RowFiles(ExitStack):
 def stream(rows: pl.LazyFrame) -> Iterator[Row]:
     for batch in rows.collect_batches(chunk_size=ROWS_A_BATCH):
         yield from batch.iter_rows(named=True)
-
-
-def system_prompts(output: Output) -> dict[str, str]:
-    """Each character's prompt as their samples have it: a template may have changed since.
-
-    Some recipes add a scene to it, so the shortest is the plain one.
-    """
-    opening = pl.col("messages").list.first().struct
-    samples = scan_table(output, "samples").filter(opening.field("role") == "system")
-    prompts: dict[str, str] = {}
-    for row in stream(samples.select("character_id", opening.field("content"))):
-        known = prompts.setdefault(row["character_id"], row["content"])
-        prompts[row["character_id"]] = min(known, row["content"], key=lambda t: (len(t), t))
-    return prompts
 
 
 def write_json(path: Path, value: Any) -> None:

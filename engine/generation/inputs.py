@@ -7,10 +7,10 @@ from ...schemas.job import Job
 from ...schemas.records import Character
 from ..attribution.shard import Speakers
 from ..cast.profiles import ProfileShard, with_profile
-from ..datasets.casting import answers_to
 from ..datasets.importing import import_datasets
 from ..hashing import draw
 from ..judging.syllabus import Syllabus
+from ..naming import answers_to
 from ..recipes.catalog import find_recipe
 from ..recipes.instructions import deduplicated, read_instructions
 from ..recipes.interface import Instruction

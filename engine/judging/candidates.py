@@ -1,8 +1,6 @@
 """Who answers the held-out questions, and whom each is compared with."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +11,7 @@ from ...schemas.job import Job
 from ...schemas.judge import AnswerFile
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.students import Retrieval
+from ..naming import unknown_name
 from ..store.output import Output
 from ..training.retrieved import check_retrievable
 from ..training.selection import characters_in_train
@@ -22,6 +21,7 @@ from ..training.students import (
     stale_reason,
     training_records,
     tuned_model,
+    weights_digest,
 )
 from .answer_files import baseline_answers, read_answers
 
@@ -40,6 +40,7 @@ class Candidate:
     opponent: str | None = None
     warnings: tuple[str, ...] = ()
     retrieval: Retrieval | None = None
+    weights: str | None = None
 
 
 def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list[Candidate]:
@@ -102,13 +103,6 @@ def staleness(job: Job, output: Output, name: str) -> str | None:
     return reason and f"{name} is stale: {reason}. `rolecast train` brings it up to date."
 
 
-def unknown_name(where: str, kind: str, name: str, known: Collection[str]) -> BadInput:
-    nearest = get_close_matches(name, list(known), n=1)
-    some = ", ".join(list(known)[:20])
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose among {some}"
-    return BadInput(f"{where}: no {kind} is called '{name}'; {hint}")
-
-
 def _answering(spec: ModelSpec, job: Job) -> ModelSpec:
     sampling = {"temperature": 0} | job.judge.sampling.given() | spec.sampling_with()
     return spec.model_copy(update={"sampling": Sampling.model_validate(sampling)})
@@ -139,8 +133,14 @@ def _student(job: Job, output: Output, name: str, questions: pl.DataFrame) -> Ca
         warnings.append(
             f"{name} was trained on what is now held out ({len(leaked)} of these questions), so "
             "its scores are too high. Run `rolecast train`, then judge again."
+            if stale
+            else f"{name} learnt from the groups of {len(leaked)} of these questions, so its "
+            "scores may be too high: `datasets` puts a question or `group` in both splits."
         )
-    return Candidate(name, "student", student.model, models, warnings=tuple(warnings))
+    weights = weights_digest(records)
+    return Candidate(
+        name, "student", student.model, models, warnings=tuple(warnings), weights=weights
+    )
 
 
 def _file(name: str, path: Path, output: Output) -> Candidate:

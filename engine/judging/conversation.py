@@ -7,15 +7,16 @@ from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.records import Message
+from ..naming import is_called, unknown_name
 from ..store.output import Output
 from ..store.tables import scan_table
 from ..teachers.local.chat_format import prompt_ids
 from ..teachers.local.loading import load_model, load_tokenizer
 from ..text import storable
-from ..training.retrieved import Prompter, check_retrievable, instruction
-from ..training.selection import is_called
+from ..training.instructions import instruction
+from ..training.retrieved import Prompter, check_retrievable
 from ..training.students import base_model, training_records, tuned_model
-from .candidates import staleness, unknown_name
+from .candidates import staleness
 from .players import ANSWER_TOKENS
 
 

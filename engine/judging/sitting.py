@@ -16,7 +16,7 @@ from ..recipes.persona import student_prompt
 from ..shards import Desk
 from ..store.tables import to_arrow, write_part
 from ..teachers.teacher import Rejected
-from ..training.retrieved import instruction
+from ..training.instructions import instruction
 from ..training.thoughts import without_thoughts
 from .players import ANSWER_TOKENS, Player
 from .probes import Probe, Subject

@@ -11,10 +11,10 @@ from ...schemas.judge import JudgeSpec
 from ..store.files import write_whole
 from ..store.output import Output
 from ..store.tables import scan_table
+from ..stored import read_stored
 from .candidates import Candidate, Role
 from .figures import EVALUATED, Figure, agreement, differences, figures, own_line
 from .intervals import Estimate
-from .stored import read_stored
 
 FORMAT_VERSION = 1
 Standing = Literal["passed", "chance", "unchecked"]
@@ -30,6 +30,8 @@ class Entrant:
     opponent: str | None
     sampling: dict[str, Any] | None
     retrieval: dict[str, Any] | None = None
+    weights: str | None = None
+    """A digest of a student's, since its name stands for others after the next training."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,11 @@ class Summary:
     figures: list[Figure]
     differences: list[Figure]
     evaluations: list[Measured] = field(default_factory=list)
-    """The file has this key only if an evaluation ran."""
+
+    @property
+    def weights(self) -> dict[str, str]:
+        """The digest of what was scored, by student."""
+        return {one.name: one.weights for one in self.candidates if one.weights}
 
     def __str__(self) -> str:
         from .table import render_summary  # It imports this module.
@@ -105,16 +111,13 @@ def summarise(
 ) -> Summary:
     """Read the published `scores`, and write `summary.json` beside them."""
     scores = scan_table(output, "scores").drop("reply", "explanation").collect()
-    cast = scan_table(output, "characters").select("character_id", "name", "work").collect()
-    namesake = pl.col("name").is_duplicated()
-    called = pl.when(namesake).then(pl.format("{}/{}", "work", "name")).otherwise("name")
     opponents = {one.name: one.opponent for one in candidates if one.opponent}
     answers = list(_answers(scores))
     summary = Summary(
         partial=partial,
         questions=questions,
         rouge=spec.rouge.model_dump(),
-        characters=dict(cast.select("character_id", called).iter_rows()),
+        characters=_names(output),
         candidates=[_entrant(candidate) for candidate in candidates],
         answers=answers,
         judge=_judge_record(scores, spec),
@@ -127,8 +130,7 @@ def summarise(
         differences=differences(scores, opponents),
         evaluations=list(_measured(scores)),
     )
-    stored = {key: value for key, value in vars(summary).items() if value or key != "evaluations"}
-    write_whole(output.root / "summary.json", orjson.dumps(stored, option=orjson.OPT_INDENT_2))
+    write_whole(output.root / "summary.json", orjson.dumps(summary, option=orjson.OPT_INDENT_2))
     return summary
 
 
@@ -144,14 +146,26 @@ def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {reason}" for reason, count in counts.items())
 
 
+def _names(output: Output) -> dict[str, str]:
+    """Namesakes are told apart by their works, and one character's versions by their languages."""
+    called = (
+        pl.when(pl.struct("name", "work").is_duplicated())
+        .then(pl.format("{}/{} ({})", "work", "name", "language"))
+        .when(pl.col("name").is_duplicated())
+        .then(pl.format("{}/{}", "work", "name"))
+        .otherwise("name")
+    )
+    cast = scan_table(output, "characters").select("character_id", called=called)
+    return dict(cast.collect().iter_rows())
+
+
 def _entrant(candidate: Candidate) -> Entrant:
     model = next(iter(candidate.models.values()), None)
     # An extra body can hold anything, and this file is made to be shared.
     sampling = model and model.sampling.model_dump(exclude_none=True, exclude={"extra_body"})
     retrieval = candidate.retrieval and candidate.retrieval.model_dump()
-    return Entrant(
-        candidate.name, candidate.role, candidate.source, candidate.opponent, sampling, retrieval
-    )
+    who = candidate.name, candidate.role, candidate.source, candidate.opponent
+    return Entrant(*who, sampling, retrieval, candidate.weights)
 
 
 def _answers(scores: pl.DataFrame) -> Iterator[Answers]:

@@ -12,12 +12,12 @@ from ...schemas.job import Job
 from ...schemas.records import Character
 from ..cast.language import primary
 from ..hashing import digest, draw
+from ..naming import answers_to, unknown_name
 from ..recipes.interface import question_group
 from ..recipes.scales import BUILT_IN_SCALES, Item, built_in_items, read_items
 from ..store.output import Output
 from ..store.pins import pinned
 from .answer_files import json_lines
-from .candidates import unknown_name
 from .probes import Kind, Probe, Subject, trait_of
 
 _INTERVIEW = 'write {"question": ...} or {"topic": ...}, with "character" if it is for one'
@@ -135,15 +135,9 @@ class Syllabus:
                         self.labels[who][traits[trait]] = label
 
     def _find(self, name: str, where: str) -> list[str]:
-        found = [
-            one.character_id
-            for one in self._cast
-            for called in (one.name, *one.aliases)
-            if name.casefold() in (called.casefold(), f"{one.work}/{called}".casefold())
-        ]
-        if not found:
+        if not (found := [one.character_id for one in self._cast if answers_to(one, name)]):
             raise unknown_name(where, "character", name, [one.name for one in self._cast])
-        return list(dict.fromkeys(found))
+        return found
 
 
 def _worded(subject: Subject, item: Item) -> str:

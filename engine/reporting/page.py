@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -9,19 +10,22 @@ from typing import Any
 
 import polars as pl
 
+from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ..judging.sheets.results import read_ratings
+from ..judging.grids import Grid
+from ..judging.sheets.results import Ratings, read_ratings
 from ..judging.sheets.table import rating_blocks
 from ..judging.summary import Summary, read_summary
 from ..judging.table import summary_blocks
 from ..store.output import Output
+from ..training.students import training_records, weights_digest
 from .cast import Member, fit_cast, read_cast
 from .cost import spending
 from .examples import choose_examples
 from .losses import curves
 from .rejects import reasons
 from .room import clipped, encoded, size
-from .rows import rows_of
+from .rows import is_published, rows_of
 from .transcripts import worst_transcripts
 from .voices import lengths, read_replies, voices
 
@@ -59,6 +63,9 @@ def render_page(job: Job, output: Output) -> bytes:
 def _totals(job: Job, output: Output, cast: list[Member]) -> dict[str, Any]:
     works = sorted({member.work for member in cast})
     splits = rows_of(output, "samples").group_by("split").len().sort("len", descending=True)
+    made = sum(one.kept.get(recipe, 0) for one in cast for recipe in one.target)
+    # The journal is shared, so beside a full run's costs a preview's few samples would look dear.
+    outgrown = output.preview and is_published(replace(output, preview=False), "samples")
     return {
         "title": f"{len(works):,} works" if len(works) > 2 else ", ".join(works) or "Samples",
         "preview": output.preview,
@@ -67,7 +74,7 @@ def _totals(job: Job, output: Output, cast: list[Member]) -> dict[str, Any]:
         "splits": dict(splits.collect().iter_rows()),
         "rejected": rows_of(output, "rejects").select(pl.len()).collect().item(),
         "short": sum(member.filled < 1 for member in cast),
-        "made": sum(one.kept.get(recipe, 0) for one in cast for recipe in one.target),
+        "made": 0 if outgrown else made,
         "target": sum(sum(member.target.values()) for member in cast),
         "spent": spending(output),
         "budget": job.budget_usd,
@@ -78,13 +85,18 @@ def _results(job: Job, output: Output) -> dict[str, Any]:
     summary, ratings = read_summary(output), read_ratings(output)
     return {
         "curves": list(islice(curves(job, output), _MOST_CURVES)),
-        "scores": summary and _scores(output, summary),
-        "ratings": ratings and rating_blocks(replace(ratings, warnings=_few(ratings.warnings))),
+        "scores": summary and _scores(job, output, summary),
+        "ratings": ratings and _ratings(job, output, ratings),
     }
 
 
-def _scores(output: Output, summary: Summary) -> dict[str, Any]:
-    warnings = _few(summary.warnings)
+def _scores(job: Job, output: Output, summary: Summary) -> dict[str, Any]:
+    warnings = [
+        f"{name} has been trained again, and these scores are of its earlier weights. "
+        "Run `rolecast judge` again."
+        for name in _retrained(job, output, summary.weights)
+    ]
+    warnings += _few(summary.warnings)
     asked = rows_of(output, "scores").filter(metric="rouge_l").select(id="sample_id").unique()
     held = rows_of(output, "samples").filter(pl.col("split") != "train").select("id")
     if gone := len(asked.join(held, on="id", how="anti").collect()):
@@ -96,6 +108,24 @@ def _scores(output: Output, summary: Summary) -> dict[str, Any]:
         "blocks": summary_blocks(replace(summary, warnings=warnings)),
         "worst": list(worst_transcripts(output, summary)),
     }
+
+
+def _ratings(job: Job, output: Output, ratings: Ratings) -> list[str | Grid]:
+    warnings = [
+        f"{name} has been trained again, and people rated the replies of its earlier weights."
+        for name in _retrained(job, output, ratings.weights)
+    ]
+    return rating_blocks(replace(ratings, warnings=warnings + _few(ratings.warnings)))
+
+
+def _retrained(job: Job, output: Output, weights: Mapping[str, str]) -> Iterator[str]:
+    for name in filter(weights.__contains__, job.students):
+        try:
+            records = training_records(output, name, job.students[name])
+        except BadInput:
+            continue  # It has no weights now that a reader could take these for.
+        if weights_digest(records) != weights[name]:
+            yield name
 
 
 def _few(warnings: list[str]) -> list[str]:

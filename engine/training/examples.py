@@ -68,7 +68,7 @@ class Examples:
 def prepare_examples(course: Course, folder: Path) -> Examples:
     student = course.student
     tokenizer = load_tokenizer(student.weights, student.revision, student.trust_remote_code)
-    limit = _length_limit(student)
+    limit = length_limit(student)
     folder.mkdir(parents=True, exist_ok=True)
     writer = _Writer(tokenizer, limit)
     rows = pl.DataFrame(writer.write(_prompted(course, limit), folder), schema=_SCHEMA).sort("id")
@@ -103,6 +103,18 @@ def prepare_examples(course: Course, folder: Path) -> Examples:
         recipes=dict(sorted(Counter(trained["recipe"]).items())),
         languages=dict(sorted(Counter(trained["language"]).items())),
     )
+
+
+def length_limit(student: Student) -> int:
+    """BadInput if the student's model cannot be found."""
+    with explaining_failure(student.weights):
+        from transformers import AutoConfig
+
+        config = AutoConfig.from_pretrained(
+            student.weights, revision=student.revision, trust_remote_code=student.trust_remote_code
+        )
+    positions = getattr(config.get_text_config(), "max_position_embeddings", None)
+    return min(student.max_length, positions or student.max_length)
 
 
 def _prompted(course: Course, context: int) -> Iterator[dict[str, Any]]:
@@ -196,17 +208,6 @@ class _Writer:
         self.prefixes[family] = prompt[: common_length(prompt, self.prefixes.get(family, prompt))]
         content = blake2b(piece.tokens.tobytes() + piece.learnt.tobytes(), digest_size=16)
         self.content += int(content.hexdigest(), 16)
-
-
-def _length_limit(student: Student) -> int:
-    with explaining_failure(student.weights):
-        from transformers import AutoConfig
-
-        config = AutoConfig.from_pretrained(
-            student.weights, revision=student.revision, trust_remote_code=student.trust_remote_code
-        )
-    positions = getattr(config.get_text_config(), "max_position_embeddings", None)
-    return min(student.max_length, positions or student.max_length)
 
 
 def _held_out_groups(rows: pl.DataFrame, share: float, seed: int) -> list[str]:

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import orjson
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from ...schemas.errors import BadInput
+from ..stored import read_stored
 
 RECORD_FILE = "training.json"
 TRAINED_ON_FILE = "trained_on.parquet"
@@ -86,12 +85,5 @@ def read_record(folder: Path) -> TrainingRecord | None:
     path = folder / RECORD_FILE
     if not path.is_file():
         return None
-    try:
-        stored = orjson.loads(path.read_bytes())
-        if stored["format"] > FORMAT_VERSION:
-            raise BadInput(
-                f"{path}: written in format {stored['format']} by a newer rolecast; upgrade"
-            )
-        return TrainingRecord.model_validate(stored)
-    except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError):
-        raise BadInput(f"{path}: damaged; delete it and run `rolecast train` again") from None
+    remedy = "delete it and run `rolecast train` again"
+    return read_stored(path, TrainingRecord, FORMAT_VERSION, remedy)

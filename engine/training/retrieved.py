@@ -4,7 +4,6 @@ Training, judging and chat all build their prompts here, so a student is asked a
 """
 
 from collections.abc import Collection, Sequence
-from itertools import takewhile
 
 import polars as pl
 
@@ -19,6 +18,7 @@ from ..store.output import Output
 from ..store.tables import scan_table
 from ..templates import Prompts
 from ..text import spoken, words
+from .instructions import instruction
 
 STYLE_RECIPES = ["role_gpt", "personality"]
 """Their evidence is the examples of style that the teacher saw, and not what they ask about."""
@@ -92,21 +92,6 @@ class Prompter:
         while sum(example.tokens for example in fair) > self._room:
             fair.remove(max(fair, key=lambda example: example.tokens))
         return fair
-
-
-def instruction(output: Output, character_id: str) -> str:
-    """The system prompt of a character's samples, without the scenes that some recipes add.
-
-    A template may have changed since, so it is read from what the student saw.
-    """
-    first = pl.col("messages").list.first().struct
-    samples = scan_table(output, "samples").filter(
-        first.field("role") == "system", character_id=character_id
-    )
-    prompts = samples.select(first.field("content")).unique().collect()["content"].to_list()
-    lines = zip(*(prompt.split("\n") for prompt in prompts), strict=False)
-    shared = "\n".join(same[0] for same in takewhile(lambda each: len(set(each)) == 1, lines))
-    return shared or min(sorted(prompts), key=len, default="")
 
 
 def read_script(output: Output, work: str) -> list[Line]:

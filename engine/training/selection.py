@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from ...schemas.errors import BadInput
 from ...schemas.records import Message
 from ...schemas.students import Student
 from ..hashing import digest
+from ..naming import is_called, suggestion
 from ..store.output import Output
 from ..store.tables import scan_table
 from .retrieved import retrieval_digest
@@ -111,14 +111,6 @@ def adapter_folder(output: Output, name: str, character_id: str | None) -> Path:
     )
 
 
-def is_called(wanted: str, character_id: str, name: str, work: str) -> bool:
-    return wanted.casefold() in (
-        character_id.casefold(),
-        name.casefold(),
-        f"{work}/{name}".casefold(),
-    )
-
-
 def question_digest(messages: Iterable[Message]) -> str | None:
     """A name for what a sample asks, whatever its answer, recipe and group."""
     asked = [message["content"] for message in messages if message["role"] == "user"]
@@ -154,12 +146,8 @@ def _named(samples: pl.LazyFrame, name: str, student: Student) -> list[str]:
         found = [member[0] for member in cast if is_called(wanted, *member)]
         if not found:
             names = sorted({member[1] for member in cast})
-            near = get_close_matches(wanted, names, n=1)
-            hint = f"did you mean '{near[0]}'?" if near else f"there are {', '.join(names[:20])}"
-            raise BadInput(
-                f"students.{name}.characters: no train sample is of '{wanted}'"
-                + (f"; {hint}" if names else "; generate some first")
-            )
+            hint = suggestion(wanted, names) if names else "generate some first"
+            raise BadInput(f"students.{name}.characters: no train sample is of '{wanted}'; {hint}")
         chosen += found
     return chosen
 

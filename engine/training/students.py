@@ -1,5 +1,6 @@
 """Trained students, as the stages after training see them. Nothing here imports torch."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,13 @@ import polars as pl
 from ...schemas.errors import BadInput
 from ...schemas.models import ModelSpec
 from ...schemas.students import Student
+from ..hashing import digest
+from ..naming import is_called
 from ..store.output import Output
+from ..store.s3path import S3Path
 from ..store.tables import read_part, scan_table
 from .record import RECORD_FILE, TRAINED_ON_FILE, TrainingRecord, read_record
-from .selection import Course, adapter_folder, base_name, is_called, plan_courses, question_digest
+from .selection import Course, adapter_folder, base_name, plan_courses, question_digest
 
 
 def base_model(student: Student) -> ModelSpec:
@@ -54,6 +58,11 @@ def training_records(output: Output, name: str, student: Student) -> list[Traini
     return records
 
 
+def weights_digest(records: Iterable[TrainingRecord]) -> str:
+    """One name for all of a student's weights."""
+    return digest(sorted(record.weights_digest for record in records))
+
+
 def stale_reason(output: Output, name: str, student: Student, seed: int) -> str | None:
     """Why `train` would train this student now, such as "the samples changed"; else None."""
     for course in plan_courses(output, name, student, seed):
@@ -79,8 +88,8 @@ def why_train(course: Course) -> str | None:
 def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
     """The ids of samples now in `test` or `unseen` that are no fair test of this student.
 
-    That happens when `splits` changes after training: the student has learnt from a test sample's
-    group or question, or from an unseen character.
+    The student has learnt from a test sample's group or question, or from an unseen character. That
+    happens when `splits` changes after training, or imported rows divide a group between splits.
     """
     held = scan_table(output, "samples").filter(pl.col("split") != "train")
     leaked: set[str] = set()
@@ -102,6 +111,20 @@ def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
                 if seen:
                     leaked.add(sample)
     return leaked
+
+
+def check_replaceable(course: Course) -> None:
+    """Finished weights take their folder's place, so it must not be a folder of the user's."""
+    folder = course.folder
+    # In a bucket, an upload that was cut off leaves any part of our files.
+    if isinstance(folder, S3Path) or not folder.exists():
+        return
+    marks = (folder.glob(at + name) for at in ("", "*/") for name in (RECORD_FILE, TRAINED_ON_FILE))
+    if folder.is_file() or (any(folder.glob("[!.]*")) and not any(map(any, marks))):
+        raise BadInput(
+            f"{folder}: rolecast did not train this, and would replace it. Move it, or give the "
+            "student another name."
+        )
 
 
 def _is_whole(folder: Path) -> bool:

@@ -10,7 +10,7 @@ from ....schemas.errors import BadInput
 from ...hashing import digest
 from ...store.files import write_whole
 from ...store.output import Output
-from ..stored import read_stored
+from ...stored import read_stored
 
 FORMAT_VERSION = 1
 Kind = Literal["rating", "audit"]

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from statistics import fmean
 
@@ -13,9 +13,9 @@ from ....schemas.errors import BadInput
 from ...hashing import digest
 from ...store.files import write_whole
 from ...store.output import Output
+from ...stored import read_stored
 from ..figures import SHARE
 from ..intervals import Estimate, estimate
-from ..stored import read_stored
 from ..summary import read_summary
 from .drawing import Judged
 from .keys import FORMAT_VERSION, QUESTIONS, Item
@@ -65,6 +65,8 @@ class Ratings:
     audit: list[Audit]
     agreement: list[Agreement]
     warnings: list[str]
+    weights: dict[str, str] = field(default_factory=dict)
+    """Those of the rated students, as `judge` had last scored them."""
 
     def __str__(self) -> str:
         from .table import render_ratings  # It imports this module.
@@ -87,7 +89,10 @@ def count_marks(output: Output, marks: Sequence[Mark]) -> Ratings:
         raise BadInput("the sheets hold no answers yet; fill in their yellow cells, and save them")
     rated = _by_question(given)
     pairs = rated.pop("better", [])
-    outdated = _add_verdicts(output, pairs)
+    summary = read_summary(output)
+    outdated = _add_verdicts(output, pairs) if pairs and summary else 0
+    named = {name for one in pairs for name in (one.item.candidate, one.item.opponent)}
+    scored = summary.weights if summary else {}
     warning = (
         f"{outdated} of the {len(pairs)} rated pairs are not among the replies that `judge` last "
         "scored. They count as they were shown, under the candidates' names at the time."
@@ -103,6 +108,7 @@ def count_marks(output: Output, marks: Sequence[Mark]) -> Ratings:
         audit=list(_audit(rated | {"all": _all_three(given)})),
         agreement=[*_among_people({"better": telling} | rated), *_with_judges(telling)],
         warnings=[warning] if outdated else [],
+        weights={name: weights for name, weights in scored.items() if name in named},
     )
     write_whole(output.root / "ratings.json", orjson.dumps(ratings, option=orjson.OPT_INDENT_2))
     return ratings
@@ -152,8 +158,6 @@ def _all_three(marks: Iterable[Mark]) -> list[_Rated]:
 
 def _add_verdicts(output: Output, pairs: Sequence[_Rated]) -> int:
     """Add those given since on the same replies, and count the pairs whose replies have changed."""
-    if not (pairs and read_summary(output)):
-        return 0
     judged, outdated = Judged(output, (one.item.sample_id for one in pairs)), 0
     for item in (one.item for one in pairs):
         pair = item.sample_id, item.candidate or "", item.opponent or ""

@@ -111,7 +111,7 @@ function characterPage(member) {
   ];
   const labelled = (label, chips) => chips?.length > 0 && h("p.labelled", h("span", label), chips);
   const profile = section(
-    member.name,
+    called(member),
     h("p.note", facts.filter(Boolean).join(" · ")),
     member.description && h("p.description", { dir: "auto" }, member.description),
     labelled(

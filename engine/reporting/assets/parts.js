@@ -38,7 +38,13 @@ const note = (text) => h("p.note", prose(text));
 const warning = (text) => h("p.warning", prose(text));
 const section = (title, ...children) => h("section.card", h("h2", title), children);
 const bar = (share) => h("span.bar", h("span", { style: `width:${100 * Math.min(share, 1)}%` }));
-const linkTo = (member) => h("a", { href: `#cast/${encodeURIComponent(member.id)}` }, member.name);
+
+// A character who is cast in several languages is listed once for each.
+const person = (member) => JSON.stringify([member.work, member.name]);
+const versions = new Map();
+for (const one of report.cast) versions.set(person(one), (versions.get(person(one)) ?? 0) + 1);
+const called = (one) => (versions.get(person(one)) > 1 ? `${one.name} (${one.language})` : one.name);
+const linkTo = (one) => h("a", { href: `#cast/${encodeURIComponent(one.id)}` }, called(one));
 
 function table(headings, body) {
   const head = h(

@@ -229,3 +229,13 @@ def test_a_job_with_no_sources_or_teacher_trains_and_judges(tmp_path, ray_cluste
     assert sorted(baseline["value"]) == pytest.approx([0.5, 0.8])
     with pytest.raises(BadInput, match=r"judge\.model"):
         judge(load_job(job, ["students={}", "judge.interviews={}"]))
+
+
+def test_the_folder_that_holds_the_job_names_no_split(tmp_path):
+    files = {"chats.jsonl": [chat("Tea?")], "validation/more.jsonl": [chat("Is the mast sound?")]}
+    write(folder := tmp_path / "test", files)
+    imported(folder, *files, splits={"test": 0})
+    rows = pl.read_parquet(folder / "out/samples").sort("split").select("split", "meta").rows()
+    assert [(split, json.loads(meta)["imported"]) for split, meta in rows] == [
+        *(("test", "more.jsonl"), ("train", "chats.jsonl"))
+    ]

@@ -73,3 +73,12 @@ def test_the_command_imports_neither_ray_nor_torch(job, tmp_path):
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
     )
     assert ran.stdout.endswith("train 13, test 1, unseen 1\nset()\n"), ran.stderr
+
+
+def test_a_cards_system_prompt_holds_no_scene(job, tmp_path):
+    scenes = [turns(f"You are Bo.\nPlace: {place}", "Well?", "Aye.") for place in ("quay", "inn")]
+    rows = [sample("Bo", number, messages=one) for number, one in enumerate(scenes)]
+    export(job(rows), "cards", tmp_path / "x")
+    assert (
+        json.loads((tmp_path / "x/bo.json").read_text())["data"]["system_prompt"] == "You are Bo."
+    )

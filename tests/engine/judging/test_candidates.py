@@ -41,6 +41,12 @@ def test_students_meet_their_base_and_are_flagged_when_their_test_is_unfair(tmp_
     stale, leaked = gather(job, output)["all"].warnings
     assert "all is stale: the samples changed" in stale
     assert "trained on what is now held out (1 of these questions)" in leaked
+    assert found["all"].weights == gather(job, output)["all"].weights != found["solo"].weights
+
+    # Training again would not help where the data itself divides a group.
+    publish(tmp_path, [*for_training(), sample("Ada", 0, group="role_gpt100")])
+    [divided] = gather(job, output)["all"].warnings
+    assert "`datasets` puts a question or `group` in both splits" in divided
 
 
 def test_an_output_with_nothing_held_out_is_refused(tmp_path):

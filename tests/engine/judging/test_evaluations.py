@@ -67,7 +67,7 @@ def test_a_job_that_names_no_evaluation_gets_none(crew):
     assert (
         crew.scores(metric="rouge_l").height == pl.read_parquet(crew.output.table("scores")).height
     )
-    assert "evaluations" not in json.loads((crew.output.root / "summary.json").read_text())
+    assert json.loads((crew.output.root / "summary.json").read_text())["evaluations"] == []
 
 
 @both_languages

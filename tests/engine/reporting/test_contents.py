@@ -2,15 +2,22 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
+from openpyxl import load_workbook
 
+from rolecast.engine.judging.candidates import Candidate
+from rolecast.engine.judging.scores import Score
+from rolecast.engine.judging.summary import summarise
 from rolecast.engine.reporting.room import chat, clipped, size
 from rolecast.engine.store.files import write_whole
 from rolecast.engine.store.journal import Journal
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import publish_table, scan_table
-from rolecast.jobs import cast, generate, load_job, report
+from rolecast.engine.training.record import Counts, Epoch, TrainingRecord
+from rolecast.engine.training.students import weights_digest
+from rolecast.jobs import cast, generate, load_job, ratings, report, sheets
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.records import Character, Line
 from rolecast.schemas.requests import Reply
@@ -145,6 +152,16 @@ def test_the_worst_replies_and_interviews_stand_beside_the_opponents(tmp_path, m
     assert "1 of the questions are no longer held out" in warning
 
 
+def test_the_languages_of_one_character_are_told_apart(tmp_path, monkeypatch):
+    publish(tmp_path, held_out(1))
+    versions = [
+        Character(one, "Ada", "Harbour", code) for one, code in (("ada", "en"), ("bo", "zh"))
+    ]
+    publish_rows(tmp_path, characters=versions)
+    summary = Crew(tmp_path, monkeypatch).judge(lambda *_: "the tide")
+    assert summary.characters == {"ada": "Harbour/Ada (en)", "bo": "Harbour/Ada (zh)"}
+
+
 def test_a_preview_is_shown_until_there_are_other_samples(tmp_path):
     output, job = publish(tmp_path, held_out(2)), make_job(tmp_path)
     (output.root / "preview").mkdir()
@@ -154,7 +171,9 @@ def test_a_preview_is_shown_until_there_are_other_samples(tmp_path):
     assert (data["preview"], data["splits"], data["short"]) == (True, {"test": 8}, 0)
     publish(tmp_path, held_out(3))
     assert reported(job)["splits"] == {"test": 12}
-    assert reported(job, preview=True)["splits"] == {"test": 8}
+    preview = reported(job, preview=True)
+    assert preview["splits"] == {"test": 8}
+    assert (data["made"], preview["made"]) == (8, 0), "the full run's cost is not the preview's"
 
 
 def test_a_cast_alone_can_be_reported(tmp_path):
@@ -195,3 +214,39 @@ def test_an_output_on_s3_gives_the_same_report(tmp_path, monkeypatch, s3):
     data = reported(make_job(tmp_path, output=url))
     assert data == reported(make_job(tmp_path))
     assert data["spent"]["judge.answers"]["replies"] == 8
+
+
+def test_scores_and_ratings_of_a_students_earlier_weights_say_so(tmp_path):
+    output, students = publish(tmp_path, held_out(1)), {"small": {"model": "any"}}
+    job = make_job(tmp_path, students=students)
+
+    def train(weights):
+        record = TrainingRecord(
+            **dict.fromkeys(("student", "model", "samples_digest"), "small"),
+            **{key: {} for key in ("settings", "recipes", "languages")},
+            **dict.fromkeys(("workers", "packed", "seconds"), 1),
+            character_id=None,
+            characters=[],
+            weights_digest=weights,
+            counts=Counts(trained=1, held_out=0, too_long=0, no_reply=0, cut=0),
+            epochs=[Epoch(epoch=1, train_loss=1, held_out_loss=None)],
+            steps=[],
+        )
+        write_whole(output.student("small") / "training.json", record.model_dump_json().encode())
+        return weights_digest([record])
+
+    asked = {key: getattr(held_out(1)[0], key) for key in ("character_id", "recipe", "group")}
+    asked |= {"sample_id": held_out(1)[0].id, "split": "test"}
+    row = partial(Score, **asked, metric="rouge_l", dimension="cus", value=1.0, truncated=False)
+    publish_rows(tmp_path, scores=[row(candidate=one, reply=one) for one in ("small", "other")])
+    small = Candidate("small", "student", "any", opponent="other", weights=train("first"))
+    summarise(output, job.judge, [small, Candidate("other", "model", "any")], 1, partial=False)
+    [sheet] = sheets(job, tmp_path / "sheets", audit=0)
+    (tmp_path / "ann.csv").write_text(f"item,better\n{load_workbook(sheet).active['A2'].value},A")
+    ratings(job, tmp_path / "ann.csv")
+    assert "trained again" not in str(reported(job))
+
+    train("second")
+    data = reported(job)
+    assert "small has been trained again, and these scores" in data["scores"]["blocks"][0]
+    assert "small has been trained again, and people rated" in data["ratings"][0]

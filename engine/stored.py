@@ -1,4 +1,4 @@
-"""Reading back the JSON files that judging keeps in the output."""
+"""Reading back the JSON files that say their `format`."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -6,7 +6,7 @@ from typing import TypeVar
 import orjson
 from pydantic import TypeAdapter
 
-from ...schemas.errors import BadInput
+from ..schemas.errors import BadInput
 
 Record = TypeVar("Record")
 
