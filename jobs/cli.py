@@ -19,7 +19,7 @@ from .export import DTYPES, FORMATS, export
 from .filter import filter_file, render_filtered
 from .generate import generate
 from .init import init
-from .judge import judge, render_summary
+from .judge import judge
 from .loading import load_job
 from .plan import plan
 from .report import report
@@ -27,7 +27,7 @@ from .run import stages
 from .sheets import ratings, sheets
 from .status import status
 from .submit import STAGES, submit
-from .train import render_training, train
+from .train import train
 
 app = typer.Typer(
     help="Teach language models to play characters, from one job file.",
@@ -132,13 +132,13 @@ def _train(
     overrides: Overrides = [],
 ) -> None:
     """Fit the students to the samples."""
-    print(render_training(train(load_job(job, overrides), students=student)))
+    print(train(load_job(job, overrides), students=student))
 
 
 @app.command("judge")
 def _judge(job: JobFile, overrides: Overrides = []) -> None:
     """Score students and other candidates on held-out samples."""
-    print(render_summary(judge(load_job(job, overrides))))
+    print(judge(load_job(job, overrides)))
 
 
 @app.command("sheets")
@@ -264,14 +264,8 @@ def _filter(
 
 def _run_stages(job: Job) -> None:
     for ran in stages(job):
-        if ran.report:
-            print(f"Report: {ran.report}", end="\n\n", flush=True)
-        elif ran.summary:
-            print(render_summary(ran.summary), end="\n\n", flush=True)
-        elif ran.training:
-            print(render_training(ran.training), end="\n\n", flush=True)
-        else:
-            print(ran.generated, end="\n\n", flush=True)
+        latest = ran.summary or ran.training or ran.generated
+        print(f"Report: {ran.report}" if ran.report else latest, end="\n\n", flush=True)
 
 
 def _leave(code: int, message: str) -> None:

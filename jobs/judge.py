@@ -12,7 +12,6 @@ from ..engine.judging.questions import choose_questions
 from ..engine.judging.schedule import answer_rounds, contest_shards, judge_model
 from ..engine.judging.sitting import SittingShard
 from ..engine.judging.summary import Summary, summarise
-from ..engine.judging.table import render_summary
 from ..engine.progress import say
 from ..engine.shards import Outcome, Shard
 from ..engine.store.hold import held
@@ -26,8 +25,6 @@ from .loading import JobLike, load_job
 
 if TYPE_CHECKING:
     from ..actors.crew import Crew
-
-__all__ = ["Summary", "judge", "render_summary"]
 
 
 def judge(job: JobLike) -> Summary:

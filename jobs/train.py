@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from ..cluster.connect import connected
@@ -16,7 +17,7 @@ from ..engine.training.examples import Examples, prepare_examples
 from ..engine.training.progress import Progress
 from ..engine.training.record import TrainingRecord, read_record
 from ..engine.training.selection import Course, plan_courses
-from ..engine.training.students import why_train
+from ..engine.training.students import check_replaceable, why_train
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.job import Job
 from .loading import JobLike, load_job
@@ -35,10 +36,28 @@ class Trained:
     reused: bool
     """It was up to date, and so was not trained again."""
 
+    def __str__(self) -> str:
+        record, first, last = self.record, self.record.epochs[0], self.record.epochs[-1]
+        state = "up to date" if self.reused else f"trained in {record.seconds:.0f} s"
+        plain = "" if record.packed else " (plain batches: this model cannot share prefixes)"
+        held_out = (
+            f"held-out loss {first.held_out_loss:.3f} -> {last.held_out_loss:.3f} "
+            f"(n = {record.counts.held_out})"
+            if record.counts.held_out
+            else "no samples held out"
+        )
+        return (
+            f"{self.name}: {state}, on {record.counts.trained} samples in {len(record.steps)} "
+            f"steps{plain}\n  training loss {last.train_loss:.3f}, {held_out}\n  {self.folder}"
+        )
+
 
 @dataclass(frozen=True)
 class Training:
     trained: tuple[Trained, ...]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.trained))
 
 
 def train(job: JobLike, *, students: Sequence[str] = ()) -> Training:
@@ -49,9 +68,11 @@ def train(job: JobLike, *, students: Sequence[str] = ()) -> Training:
     with held(output):
         plans = [plan_courses(output, name, job.students[name], job.seed) for name in names]
         due = [[course for course in courses if why_train(course)] for courses in plans]
+        for course in chain(*due):
+            check_replaceable(course)
         if any(due):
             _train_all(output, [courses for courses in due if courses])
-    fresh = {course.title for courses in due for course in courses}
+    fresh = {course.title for course in chain(*due)}
     return Training(
         tuple(
             Trained(course.title, course.folder, record, reused=course.title not in fresh)
@@ -60,26 +81,6 @@ def train(job: JobLike, *, students: Sequence[str] = ()) -> Training:
             if (record := read_record(course.folder))
         )
     )
-
-
-def render_training(training: Training) -> str:
-    lines = []
-    for one in training.trained:
-        record, first, last = one.record, one.record.epochs[0], one.record.epochs[-1]
-        state = "up to date" if one.reused else f"trained in {record.seconds:.0f} s"
-        held_out = (
-            f"held-out loss {first.held_out_loss:.3f} -> {last.held_out_loss:.3f} "
-            f"(n = {record.counts.held_out})"
-            if record.counts.held_out
-            else "no samples held out"
-        )
-        lines += [
-            f"{one.name}: {state}, on {record.counts.trained} samples in {len(record.steps)} steps"
-            + ("" if record.packed else " (plain batches: this model cannot share prefixes)"),
-            f"  training loss {last.train_loss:.3f}, {held_out}",
-            f"  {one.folder}",
-        ]
-    return "\n".join(lines)
 
 
 def _chosen(job: Job, names: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ import pytest
 
 from rolecast.engine.judging.figures import EVALUATED
 from rolecast.engine.store.tables import publish_table
-from rolecast.jobs.judge import judge, render_summary
+from rolecast.jobs.judge import judge
 from rolecast.jobs.loading import load_job
 from rolecast.schemas.errors import BadInput, StoppedEarly
 from tests.fake_provider import FakeProvider
@@ -86,7 +86,7 @@ def test_a_student_and_its_base_answer_and_a_second_run_loads_no_model(
     assert len(tuned) == len(base) == 2
     assert (tuned != base).all()
     assert (summary.judge.verdicts, summary.judge.failed) == (10, {})
-    assert "- small-base" in render_summary(summary)
+    assert "- small-base" in str(summary)
 
     assert judge(job) == summary
     assert "Loading" not in capsys.readouterr().err

@@ -12,7 +12,7 @@ from rolecast.engine.training.checkpoints import load_checkpoint
 from rolecast.engine.training.examples import prepare_examples
 from rolecast.engine.training.loop import run_course
 from rolecast.engine.training.selection import plan_courses
-from rolecast.jobs.train import render_training, train
+from rolecast.jobs.train import train
 from rolecast.schemas import BadInput, Job, StoppedEarly
 from tests.tiny_model import save_tiny_model
 from tests.training_samples import cast_samples, publish
@@ -96,7 +96,7 @@ def test_two_workers_reach_one_workers_loss_even_if_one_dies(ray_cluster, job, m
     assert two.epochs[-1].held_out_loss == pytest.approx(one.epochs[-1].held_out_loss, abs=1e-4)
     assert two.epochs[-1].held_out_loss < two.epochs[0].held_out_loss - 1
     assert [trained.reused for trained in result.trained] == [True, False]
-    assert "one: up to date, on 17 samples in 60 steps" in render_training(result)
+    assert "one: up to date, on 17 samples in 60 steps" in str(result)
 
 
 def test_ctrl_c_saves_a_checkpoint_and_stops_early(ray_cluster, job, monkeypatch):

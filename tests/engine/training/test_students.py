@@ -6,7 +6,8 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from rolecast.engine.training.students import leaked_samples, stale_reason, tuned_model
-from rolecast.schemas.errors import BadInput
+from rolecast.jobs import train
+from rolecast.schemas import BadInput, Job
 from rolecast.schemas.students import Student, StudentName
 from tests.training_samples import cast_samples, publish, sample, turns
 
@@ -106,3 +107,12 @@ def test_a_student_that_has_lost_a_file_is_trained_again(fit, output, student, l
     assert stale_reason(output, "small", small, 0) == "some of its files are missing"
     with pytest.raises(BadInput, match="files are missing; run `rolecast train`"):
         tuned_model(output, "small", small, "ada")
+
+
+def test_a_folder_of_the_users_is_not_replaced_by_a_student(output, student, tmp_path):
+    (own := output.student("small") / "notes.txt").parent.mkdir(parents=True)
+    own.write_text("mine")
+    keys = {"output": str(output.root), "datasets": ["any"], "students": {"small": student()}}
+    with pytest.raises(BadInput, match="rolecast did not train this, and would replace it"):
+        train(Job.model_validate(keys, context={"folder": tmp_path}))
+    assert own.read_text() == "mine"
