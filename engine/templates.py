@@ -16,6 +16,7 @@ import jinja2
 
 from ..schemas.errors import BadInput
 from ..schemas.records import Message
+from .cast.language import primary
 from .store.bucket import in_parallel
 from .store.output import Output
 from .store.pins import all_pinned
@@ -55,7 +56,7 @@ class Prompts:
 
     def text(self, name: str, language: str, /, **values: Any) -> str:
         """Render a template. English stands in for a language that has none."""
-        base = language.partition("-")[0].lower()
+        base = primary(language)
         stems = (f"{name}.{each}" for each in (language, base, "en"))
         if not (stem := next((stem for stem in stems if stem in self._sources), None)):
             raise BadInput(f"there is no template {name}.en.jinja; add it to the `prompts` folder")

@@ -81,7 +81,7 @@ def cast_text(casting: Casting) -> str:
     blocks = [_table([("File", "Format", "Encoding", "Speech"), *files])]
     if notes := [f"{file.path}: {note}" for file in casting.files for note in file.notes]:
         blocks.append("\n".join(notes))
-    chosen = set(roster.chosen)
+    chosen = set(roster.chosen).intersection(roster.speakers)
     works: dict[str, list[tuple[str, ...]]] = {}
     for each in sorted(roster.speakers, key=lambda each: each.work):
         also = f" (also {', '.join(each.aliases)})" if each.aliases else ""

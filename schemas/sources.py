@@ -1,5 +1,6 @@
 """The job file's `sources` and `cast`."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -24,6 +25,8 @@ Format = Literal[
     "biography",
 ]
 Language = Annotated[str, Field(min_length=2)]
+# The three-letter and country codes of English and Chinese would pass for other languages.
+_LANGUAGE_CODE = re.compile(r"other|(?!(?:eng|zho|chi|cn)\b)[a-z]{2,3}(?:-[a-z0-9]{2,8})*")
 
 
 class Columns(Section):
@@ -75,6 +78,10 @@ class CharacterSpec(Section):
     weight: float = Field(default=1, ge=0)
     """Multiplies every recipe's `samples`."""
 
+    @property
+    def languages(self) -> list[str]:
+        return [self.language] if isinstance(self.language, str) else self.language or []
+
 
 class CastSpec(Section):
     """Which speakers become characters."""
@@ -88,3 +95,14 @@ class CastSpec(Section):
     """With `teacher`, it is asked who speaks the quotations that the rules leave unknown."""
     characters: dict[str, CharacterSpec] = {}
     """By Name or Work/Name."""
+
+    @field_validator("characters")
+    @classmethod
+    def _languages_are_codes(cls, cast: dict[str, CharacterSpec]) -> dict[str, CharacterSpec]:
+        for name, spec in cast.items():
+            for language in spec.languages:
+                if not _LANGUAGE_CODE.fullmatch(language.lower()):
+                    raise ValueError(
+                        f"{name}'s language is '{language}'; write a code such as en, zh or zh-Hant"
+                    )
+        return cast

@@ -58,7 +58,7 @@ def in_another_language(text: str, language: str) -> bool:
     """On positive evidence. Two languages that are neither English nor Chinese look alike."""
     if primary(language) == "zh":
         return bool(words(text)) and not _HAN.search(text)
-    return _contradicts(detect_language(text), language)
+    return contradicts(detect_language(text), language)
 
 
 def has_foreign_source(character: Character, script: Sequence[Line]) -> bool:
@@ -68,7 +68,7 @@ def has_foreign_source(character: Character, script: Sequence[Line]) -> bool:
     # A part in dialect or telegraphese gives no evidence against its work's language.
     if found not in ("en", "zh"):
         found = detect_language(" ".join(line.text for line in script[:500]))
-    return _contradicts(found, character.language)
+    return contradicts(found, character.language)
 
 
 def language_to_ask_for(language: str, foreign: bool) -> str:
@@ -78,7 +78,8 @@ def language_to_ask_for(language: str, foreign: bool) -> str:
     return _NAMES.get(primary(language), f'the language whose code is "{language}"')
 
 
-def _contradicts(found: str | None, language: str) -> bool:
+def contradicts(found: str | None, language: str) -> bool:
+    """Whether a text in which `detect_language` found that cannot be in this language."""
     if found is None or language == "other":
         return False
     return found != (primary(language) if primary(language) in ("en", "zh") else "other")

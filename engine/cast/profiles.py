@@ -47,6 +47,7 @@ class Profile(BaseModel):
 
 
 class _Pin(Profile):
+    rolecast_profile: int = VERSION
     drafted_from: str = ""
     """A digest of the description that the teacher was shown."""
 
@@ -122,7 +123,7 @@ def with_profile(output: Output, character: Character, spec: CharacterSpec) -> C
     """The character as the job file and the pin describe them, or None if a draft is wanted."""
     path = _pin_path(output, character)
     # The job file has one description for all of a character's languages, and a card has its own.
-    several = isinstance(spec.language, list) and len(spec.language) > 1
+    several = len(spec.languages) > 1
     translated = (several or (spec.language and not spec.description)) and in_another_language(
         character.description or "", character.language
     )
@@ -189,7 +190,7 @@ def _pin_path(output: Output, character: Character) -> Path:
 
 
 def _pin(output: Output, character: Character, profile: Profile) -> None:
-    record = {"rolecast_profile": VERSION, "name": character.name, "work": character.work}
+    record = {"name": character.name, "work": character.work}
     pin = _Pin(**profile.model_dump(), drafted_from=digest(character.description))
     content = orjson.dumps(record | pin.model_dump(), option=orjson.OPT_INDENT_2)
     write_whole(_pin_path(output, character), content)
@@ -197,9 +198,12 @@ def _pin(output: Output, character: Character, profile: Profile) -> None:
 
 def _read_pin(path: Path) -> _Pin:
     try:
-        return _Pin.model_validate_json(path.read_bytes())
+        pin = _Pin.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise BadInput(
             f"{path}: not a profile ({error.errors()[0]['msg']}). Delete it to restore the draft, "
             "and describe the character under cast.characters."
         ) from None
+    if pin.rolecast_profile > VERSION:
+        raise BadInput(f"{path}: a newer rolecast wrote this profile; upgrade rolecast")
+    return pin

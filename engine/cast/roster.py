@@ -11,7 +11,7 @@ from ...schemas.sources import CastSpec, CharacterSpec
 from ..hashing import digest
 from ..sources.names import name_key
 from ..sources.reading import Reading
-from .language import detect_language
+from .language import contradicts, detect_language
 from .parts import Part, gather_parts, matching, unknown
 
 
@@ -101,13 +101,15 @@ def _character(part: Part, said: list[str], work_language: str | None) -> Charac
     key = name_key(part.name)
     own = detect_language(" ".join(said[:200]) or description or "")
     # A part in dialect or telegraphese gives no evidence against its work's language.
-    language = own if own in ("en", "zh") else work_language or own
-    language = language or detect_language(description or "") or "other"
-    if (asked := _languages(spec)) and language not in asked:
-        language = asked[0]
+    found = own if own in ("en", "zh") else work_language or own
+    found = found or detect_language(description or "")
+    asked = _languages(spec) or [found or "other"]
+    language = min(asked, key=lambda each: (contradicts(found, each), each != found))
+    # The plain id is the source language's, so no change of `language` hands it to another.
+    ending = _ending(language) if contradicts(found, language) else ""
     aliases = {name_key(alias): alias for alias in sorted(part.aliases, reverse=True)}
     return Character(
-        character_id=character_id_of(part),
+        character_id=character_id_of(part) + ending,
         name=part.name,
         work=part.work,
         language=language,
@@ -122,17 +124,18 @@ def _character(part: Part, said: list[str], work_language: str | None) -> Charac
 def versions_of(character: Character, part: Part) -> Iterator[Character]:
     """Adding a language leaves the character's id alone, and so what was bought under it."""
     yield character
+    plain = character.character_id.removesuffix(_ending(character.language))
     for language in _languages(part.spec):
         if language != character.language:
-            mark = _slug(language.lower()) or digest(language, size=2)
-            yield replace(
-                character, character_id=f"{character.character_id}-{mark}", language=language
-            )
+            yield replace(character, character_id=plain + _ending(language), language=language)
+
+
+def _ending(language: str) -> str:
+    return f"-{_slug(language.lower()) or digest(language, size=2)}"
 
 
 def _languages(spec: CharacterSpec) -> list[str]:
-    asked = [spec.language] if isinstance(spec.language, str) else spec.language or []
-    return list({_slug(each.lower()) or each: each for each in asked}.values())
+    return list({_ending(each): each for each in spec.languages}.values())
 
 
 def character_id_of(part: Part) -> str:

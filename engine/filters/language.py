@@ -6,6 +6,7 @@ Dialect, names and nonsense are in no language that can be shown, so they pass.
 import re
 
 from ...schemas.records import Rejection
+from ..cast.language import primary
 from .draft import Draft
 from .reading import HAN, Reading, read, word_set
 
@@ -42,7 +43,7 @@ COVERED = ("en", "zh")
 
 
 def wrong_language(draft: Draft) -> Rejection | None:
-    expected = draft.character.language.partition("-")[0].lower()
+    expected = primary(draft.character.language)
     if expected not in COVERED:
         return None
     reply = read(_CODE.sub(" ", draft.reply) if "```" in draft.reply else draft.reply)

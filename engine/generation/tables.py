@@ -1,5 +1,6 @@
 """A generation's four tables, from what its shards and data sets left in scratch."""
 
+from collections import defaultdict
 from itertools import chain
 from pathlib import Path
 
@@ -22,8 +23,12 @@ def publish(generation: Generation) -> None:
     publish_table(output, "lines", chain(lines, [to_arrow("lines", imported.lines)]))
     shards = [shard for shard, _ in generation.filled.values()]
     written = existing(output.scratch, [shard.part(output) for shard in shards])
-    parts: dict[str, list[Path]] = {}
+    person = {character.character_id: inputs.roster.person(character) for character in cast}
+    made: dict[str, list[Path]] = defaultdict(list)
+    brought: dict[str, list[Path]] = defaultdict(list)
     for shard in shards:
         if (part := shard.part(output)) in written:
-            parts.setdefault(shard.character.character_id, []).append(part)
-    publish_samples(output, parts, imported.parts, job)
+            made[person[shard.character.character_id]].append(part)
+    for character_id, parts in imported.parts.items():
+        brought[person.get(character_id, character_id)] += parts
+    publish_samples(output, made, brought, job)

@@ -15,7 +15,7 @@ from ..store.tables import publish_table
 from .checks import drop_leaks, drop_shared_replies, screen_imported
 
 Parts = Mapping[str, Sequence[Path]]
-"""Files in the schema of `rejects`, by `character_id`."""
+"""Files in the schema of `rejects`, by character, all of whose languages count as one."""
 
 
 def publish_samples(output: Output, generated: Parts, imported: Parts, job: Job) -> None:

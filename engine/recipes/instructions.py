@@ -6,6 +6,7 @@ from pathlib import Path
 import orjson
 
 from ...schemas.errors import BadInput
+from ..cast.language import primary
 from ..filters.duplicates import NearDuplicates
 from ..sources.decoding import read_text
 from ..store.output import Output
@@ -37,7 +38,7 @@ def read_instructions(path: Path) -> list[Instruction]:
 
 def starter_instructions(output: Output, language: str) -> list[Instruction]:
     """The built-in pool, as this output pinned it. English stands in for other languages."""
-    own = Path(__file__).with_name(f"starter.{language.partition('-')[0]}.jsonl")
+    own = Path(__file__).with_name(f"starter.{primary(language)}.jsonl")
     path = own if own.exists() else own.with_name("starter.en.jsonl")
     return read_instructions(pinned(output, path.name, path))
 
@@ -66,8 +67,9 @@ def _instruction(record: object, where: str) -> Instruction:
     if not isinstance(text, str) or not words(text):
         raise BadInput(f"{where}: no instruction; write {_SHAPE}")
     # RoleBench calls the plain answer `answer`.
-    given, plain = fields.get("input"), fields.get("output", fields.get("answer"))
-    if any(isinstance(value, dict | list) for value in (given, plain)):
-        raise BadInput(f"{where}: `input` and `output` must be text")
-    given, plain = ("" if value is None else str(value).strip() for value in (given, plain))
-    return Instruction(f"{text.strip()}\n\n{given}".strip(), plain or None)
+    plain = fields.get("output", fields.get("answer"))
+    values = fields.get("input"), plain, fields.get("translation_of")
+    if any(isinstance(value, dict | list) for value in values):
+        raise BadInput(f"{where}: `input`, `output` and `translation_of` must be text")
+    given, plain, original = ("" if value is None else str(value).strip() for value in values)
+    return Instruction(f"{text.strip()}\n\n{given}".strip(), plain or None, original or None)

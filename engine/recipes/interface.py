@@ -89,6 +89,8 @@ class Batch:
 class Instruction:
     text: str
     plain_answer: str | None = None
+    translation_of: str | None = None
+    """The instruction that it stands for in another language, and whose split it shares."""
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ async def role_gpt(
         for instruction, examples in zip(chunk, retrieved, strict=True):
             # Named before it is converted, an instruction has one split in both Chinese scripts.
             slot = question_group(instruction.text)
+            original = instruction.translation_of
             if role.writing.chinese:
                 own, plain = role.writing.own, instruction.plain_answer
                 instruction = Instruction(own(instruction.text), plain and own(plain))
@@ -61,7 +62,7 @@ async def role_gpt(
                 slot,
                 instruction.text,
                 answer,
-                group=slot,
+                group=question_group(original) if original else slot,
                 references=options.references,
                 plain_answer=instruction.plain_answer,
                 evidence=[line_id for example in examples for line_id in example.line_ids],

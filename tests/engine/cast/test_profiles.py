@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from rolecast.schemas import BadInput
 from tests.studio import Studio
 
 ONE = {"role_gpt": {"samples": 1, "references": 1, "tries": 1}}
@@ -62,3 +65,12 @@ def test_a_small_teachers_word_on_machines_needs_its_description_behind_it(tmp_p
     studio = Studio(tmp_path, respond)
     studio.generate(teacher={"kind": "local", "model": "small"}, recipes=ONE)
     assert studio.table("characters").filter("machine")["name"].to_list() == ["Tex"]
+
+
+def test_a_profile_of_a_later_format_is_refused(tmp_path):
+    studio, job = Studio(tmp_path), {"recipes": {"role_gpt": {"samples": 1}}}
+    studio.generate(**job)
+    pin = next(studio.output.pins.glob("profiles/*"))
+    pin.write_text(json.dumps(json.loads(pin.read_text()) | {"rolecast_profile": 2}))
+    with pytest.raises(BadInput, match="upgrade rolecast"):
+        studio.generate(**job)

@@ -9,6 +9,7 @@ from rolecast.engine.filters.draft import Draft
 from rolecast.engine.filters.duplicates import NearDuplicates
 from rolecast.engine.filters.sharing import reply_mark
 from rolecast.engine.recipes import writing
+from rolecast.engine.recipes.instructions import starter_instructions
 from rolecast.schemas.records import Character
 from tests.recipe_samples import CHINESE, ENGLISH, TRADITIONAL, Stage, contents, kind_of, last
 
@@ -135,3 +136,25 @@ def test_a_biography_gets_a_drafted_profile(tmp_path):
     assert told in last(stage.calls("description")[0])
     cast = stage.table("characters").select("description", "catchphrases")
     assert cast.rows() == [(drafted["description"], [])]
+
+
+def test_a_starter_instruction_and_its_translation_have_one_split(tmp_path):
+    stage = Stage(tmp_path, description=PROFILE)
+    stage.run("role_gpt", edda(language=["en", "zh"]), samples=3)
+    groups = stage.table("samples").group_by("group").agg("language")
+    assert groups["language"].to_list() == [["en", "zh"]] * 3
+    english, chinese = (starter_instructions(stage.output, each) for each in ("en", "ZH"))
+    assert {each.translation_of for each in chinese} - {each.text for each in english} == {None}
+
+
+def test_a_language_keeps_its_own_profile_and_replies_whatever_stands_beside_it(tmp_path):
+    stage = Stage(tmp_path, description=PROFILE)
+    stage.run("role_gpt", edda(), samples=2)
+    assert stage.run("role_gpt", edda(language="zh"), samples=2).requests == 3
+    assert stage.run("role_gpt", edda(language=["zh", "en"]), samples=2).requests == 0
+
+
+def test_a_character_in_both_scripts_shares_no_reply_with_themselves(tmp_path):
+    stage = Stage(tmp_path, CHINESE, description=PROFILE, text="这灯我点了三十年，头发都白了。")
+    cast = {"names": ["老葛"], "characters": {"老葛": {"language": ["zh-Hans", "zh-Hant"]}}}
+    assert stage.run("role_gpt", {"cast": cast}, samples=1).kept == 2
