@@ -1,6 +1,6 @@
 """What a job has still to spend, from a replay that counts each request it would have made."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -95,6 +95,9 @@ def estimate(generation: Generation, replay: Run, *, live: bool = False) -> dict
         for step, model, tally in shard.steps(outcome):
             tallies[step].add(tally)
             models[step] = model
+    for step, tally in tallies.items():
+        # A question that is turned down has to be replaced, just as a bad answer has.
+        tally.failed = Counter({step: max(tally.failed.total(), tally.rejected)})
     return {step: Cost.of(models[step], tally, live) for step, tally in tallies.items()}
 
 

@@ -47,6 +47,7 @@ class Assessing:
         self._role, self._recipe, self._system, self._teacher = role, recipe, system, teacher
         self._tries, self._screen, self._asked, self._tally = tries, screen, asked, tally
         self._audit, self._exclude = audit, exclude
+        self._withdrawn: set[str] = set()
         self._rows: list[tuple[int, Sample]] = []
 
     def rows(self) -> list[Sample]:
@@ -98,6 +99,10 @@ class Assessing:
             if row.id in self._exclude:
                 # The question goes too: it may be what the user objects to.
                 self._reject(place, candidate, *passed[0], EXCLUDED)
+                # Without this, a teacher that repeats an excluded sample is paid without end.
+                if row.id in self._withdrawn:
+                    return False
+                self._withdrawn.add(row.id)
                 raise Withdrawn
             self._rows.append((place, row))
         elif missing:

@@ -102,3 +102,28 @@ def test_excluded_samples_become_rejects_and_are_replaced_whatever_the_patience(
     assert warning.endswith("with 0badc0de")
     assert stage.run("role_gpt", samples=30, patience=1).requests == 0
     assert stage.samples() == before
+
+
+def test_an_excluded_sample_that_keeps_coming_back_uses_up_the_patience(tmp_path):
+    rounds = [{"partner_says": "What of radar?", "reply": "Never heard of it."}]
+    stage = Stage(tmp_path, rounds=lambda _: {"rounds": rounds} if len(stage.requests) < 99 else "")
+    options = {"samples": 1, "topics": ["radar"], "review": False, "rounds": 1, "patience": 1}
+    stage.run("protective", **options)
+    summary = stage.run("protective", {"exclude": [stage.samples()[0]["id"]]}, **options)
+    assert (summary.kept, summary.requests) == (0, 21)
+
+
+def test_the_plan_allows_for_the_questions_that_it_has_seen_turned_down(tmp_path):
+    def triplet(request):
+        number = int(request.slot.removeprefix("topic."))
+        rating = "high" if number % 2 else "low"
+        return {"question": f"What of year {number}?", "answer": "Storms.", "confidence": rating}
+
+    stage, options = Stage(tmp_path, question=triplet), {"questions": 1, "script_share": 0}
+    stage.run("context_instruct", samples=20, **options)
+    job = load_job(tmp_path / "job.yaml", ["recipes.context_instruct.samples=40"])
+    generation = Generation(Inputs(job, stage.output))
+    generation.advance(stage.replay)
+    planned = estimate(generation, stage.replay)["context_instruct"].requests
+    bought = stage.run("context_instruct", samples=40, **options).requests
+    assert (planned, bought) == (pytest.approx(40, abs=1), 40)
