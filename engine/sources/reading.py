@@ -51,24 +51,24 @@ def read_sources(sources: Sequence[Source], folder: Path, skip: Sequence[Path] =
     found = _found(sources, skip)
     stems = Counter(path.stem for path, source in found.values() if not source.work)
     reading, numbering = Reading(), _Numbering()
+    first_seen: dict[tuple[object, ...], str] = {}
     for path, source in found.values():
         file = _shown(path, folder)
         parsed = _read_file(path, source, file)
         stem = path.stem if stems[path.stem] < 2 else _distinct_stem(path, file)
+        notes = [note for script in parsed.scripts for note in script.notes]
         for script in parsed.scripts:
             own = unshout(script.title) if script.title else storable(stem)
             work = source.work or own
+            # A copy's passages would get splits of their own, and so train on the test set.
+            content = work, *(part for passage in script.passages for part in passage[:2])
+            if (original := first_seen.setdefault(content, file)) != file:
+                notes.append(f"'{work}' is the same as in {original}, and was read once")
+                continue
             lines = numbering.lines(script, work, own if source.work else "", file)
-            reading.lines.extend(lines)
-            for index, words in script.quotations.items():
-                reading.quotations[lines[index].line_id] = words
-            for name, full in script.full_names.items():
-                reading.full_names[work, name] = full
-            for name, description in script.descriptions.items():
-                reading.descriptions[work, name] = description
-            reading.extras.update((work, name) for name in script.extras)
-        notes = dict.fromkeys(note for script in parsed.scripts for note in script.notes)
-        about = SourceFile(file, parsed.format, parsed.encoding, parsed.speech_share, tuple(notes))
+            notes += _add(reading, script, work, lines)
+        distinct = tuple(dict.fromkeys(notes))
+        about = SourceFile(file, parsed.format, parsed.encoding, parsed.speech_share, distinct)
         reading.files.append(about)
     return reading
 
@@ -106,6 +106,27 @@ def _read_file(path: Path, source: Source, file: str) -> Parsed:
             f"or name the source's `format` in the job file if it is not `{parsed.format}`"
         )
     return parsed
+
+
+def _add(reading: Reading, script: Script, work: str, lines: list[Line]) -> list[str]:
+    """Gives notes for the user."""
+    reading.lines.extend(lines)
+    for index, words in script.quotations.items():
+        reading.quotations[lines[index].line_id] = words
+    for name, full in script.full_names.items():
+        reading.full_names[work, name] = full
+    reading.extras.update((work, name) for name in script.extras)
+    notes = []
+    for name, description in script.descriptions.items():
+        kept = reading.descriptions[work, name] = (
+            reading.descriptions.get((work, name)) or description
+        )
+        if description not in ("", kept):
+            notes.append(
+                f"{name} keeps an earlier file's description; "
+                "if they are two people, give each source its own `work`"
+            )
+    return notes
 
 
 class _Numbering:

@@ -8,7 +8,9 @@ import zlib
 import pytest
 
 from rolecast.engine.sources import markup
+from rolecast.engine.sources.reading import read_sources
 from rolecast.schemas.errors import BadInput
+from rolecast.schemas.sources import Source
 
 V1 = {
     "name": "Odile",
@@ -73,3 +75,14 @@ def test_an_archive_that_expands_too_far_is_refused(read, monkeypatch):
     monkeypatch.setattr(markup, "MAX_EXPANDED_BYTES", 100)
     with pytest.raises(BadInput, match="the archive expands"):
         read(charx(), "a.charx")
+
+
+def test_a_copy_is_read_once_and_a_namesake_does_not_replace_the_description(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(V1))
+    (tmp_path / "a.png").write_bytes(png(chara=V1))
+    (tmp_path / "b.json").write_text(json.dumps({"name": "Odile", "description": "A baker."}))
+    reading = read_sources([Source(path=str(tmp_path))], tmp_path)
+    assert {line.file for line in reading.lines} == {"a.json", "b.json"}
+    assert reading.descriptions["Odile", "Odile"].startswith("Odile mends")
+    (), (copy,), (namesake,) = (file.notes for file in reading.files)
+    assert "the same as in a.json" in copy and "its own `work`" in namesake

@@ -90,7 +90,7 @@ def test_a_folder_is_read_in_natural_order_without_the_jobs_own_files(tmp_path):
         ".hidden.txt",
         "a.bin",
     ]:
-        (folder / name).write_text(WESTERN, encoding="utf-8")
+        (folder / name).write_text(f"{WESTERN.rstrip()} {name}\n", encoding="utf-8")
     for pattern in [".", "**/*.txt"]:
         lines = lines_in(folder, pattern, [folder / "out", folder / "job.json"], work="Saga")
         assert [(line.file, line.scene) for line in lines[::3]] == [
