@@ -14,6 +14,7 @@ from ..tally import Tally
 from .stages import Generation
 
 _SHORTFALLS_SHOWN = 10
+_ON_PASSAGES = ("context_instruct", "plot_questions", "experiences", "script")
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,12 @@ def summarise(generation: Generation, spent: Tally) -> Generated:
         warnings += exclusion_warnings(output, generation.inputs.job.exclude)
     if by_split.get("train") and not by_split.get("test"):
         warnings.append("the test split is empty; raise splits.test or the samples, to judge on it")
+    if len(generation.inputs.recipes.keys() & _ON_PASSAGES) > 1 and (exposed := _exposed(samples)):
+        warnings.append(
+            f"{exposed:,} test samples rest on lines that another recipe trains on, because the "
+            "recipes cut passages differently; leave `segment_words` out, and give them one "
+            "`kind` of teacher and a `context` of 8192 or more"
+        )
     for language in sorted({character.language for character in generation.profiled}):
         if uncovered := uncovered_filters(language):
             warnings.append(f"these filters do not cover '{language}': {', '.join(uncovered)}")
@@ -114,6 +121,14 @@ def _cause(generation: Generation, character: Character, recipe: str) -> str:
     if shard.instructions:
         return f"no more distinct instructions{lost}; give more in `instructions`"
     return f"the recipe has no {'more ' if filled.kept or lost else ''}material{lost}"
+
+
+def _exposed(samples: pl.LazyFrame) -> int:
+    on_passages = samples.filter(pl.col("recipe").is_in(_ON_PASSAGES))
+    lines = on_passages.select("id", "character_id", "split", "evidence").explode("evidence")
+    tested, trained = lines.filter(split="test"), lines.filter(split="train")
+    both = tested.join(trained, on=["character_id", "evidence"], how="semi")
+    return both.select(pl.col("id").n_unique()).collect().item()
 
 
 def _count(rows: pl.LazyFrame, *columns: str) -> Counter[tuple[str, ...]]:

@@ -59,3 +59,15 @@ def test_a_reply_that_several_characters_give_is_kept_once(tmp_path):
     assert studio.generate(recipes=recipes).rejects == {"shared_reply": 4}
     assert set(studio.table("rejects")["detail"]) == {"also said by Brine"}
     assert studio.generate(recipes=recipes, filters={"off": ["shared_reply"]}).kept == 6
+
+
+def test_recipes_that_cut_passages_differently_get_a_warning(tmp_path):
+    def warned(words):
+        recipes = {
+            "context_instruct": {"samples": 12, "script_share": 1, "segment_words": 100},
+            "experiences": {"samples": 4, "scenes": 1, "rounds": 1, "segment_words": words},
+        }
+        job = {"recipes": recipes, "splits": {"test": 0.5}, "cast": {"names": ["Tex"]}}
+        return "cut passages differently" in str(Studio(tmp_path).generate(**job))
+
+    assert warned(400) and not warned(100)
