@@ -13,8 +13,9 @@ from ..cluster.connect import connected
 from ..engine.filters.chat_files import ChatFile, open_chat_file
 from ..engine.filters.row_review import RowReview
 from ..engine.filters.rows import FIELDS, UNREADABLE, RowScreen, Verdict
+from ..engine.filters.screen import custom_filters
 from ..engine.generation.estimate import Cost
-from ..engine.plugins import load_function
+from ..engine.plugins import users_fault
 from ..engine.progress import say
 from ..engine.store.hold import held
 from ..engine.store.output import Output
@@ -63,7 +64,7 @@ def filter_file(
     loaded, place = load_job(job) if job else None, Output.at(output)
     settings = filters or (loaded.filters if loaded else Filters())
     folder = loaded.folder if loaded else Path.cwd()
-    screen = RowScreen(settings, [load_function(use, folder) for use in settings.custom])
+    screen = RowScreen(settings, custom_filters(settings, folder))
     source = open_chat_file(Path(path))
     for table in map(place.table, ("samples", "rejects")):
         if isinstance(table, Path) and source.path.resolve().is_relative_to(table.resolve()):
@@ -103,7 +104,13 @@ def render_filtered(result: Filtered) -> str:
 def _screened(source: ChatFile, screen: RowScreen) -> Iterator[_Judged]:
     wanted = [name for name in FIELDS if name in source.schema.names]
     for batch in source.batches() if wanted else ():
-        yield batch, [screen(row) for row in batch.select(wanted).to_pylist()]
+        try:
+            verdicts = [screen(row) for row in batch.select(wanted).to_pylist()]
+        except Exception as fault:
+            if mistake := users_fault(fault):
+                raise mistake from None
+            raise
+        yield batch, verdicts
 
 
 def _reviewed(

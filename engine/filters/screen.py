@@ -1,10 +1,13 @@
 """All the filters on one reply, in order."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from ...schemas.errors import BadInput
 from ...schemas.recipes import Filters
 from ...schemas.records import Rejection
+from ..cast.language import primary
+from ..plugins import check_parameters, load_function
 from .blocklist import Blocklist
 from .copying import copied_example, echo, prompt_leak
 from .draft import Draft, Filter
@@ -54,8 +57,16 @@ class Screen:
         return None
 
 
+def custom_filters(settings: Filters, folder: Path) -> list[Filter]:
+    """The user's own, with files named from `folder`."""
+    custom = {use: load_function(use, folder) for use in settings.custom}
+    for use, check in custom.items():
+        check_parameters(check, use, "draft")
+    return list(custom.values())
+
+
 def uncovered_filters(language: str) -> tuple[str, ...]:
     """The filters whose rules are not written for this language, and so let its faults pass."""
-    if language.partition("-")[0].lower() in COVERED:
+    if primary(language) in COVERED:
         return ()
     return ("refusal", "ai_identity", "wrong_language", "third_person", "prompt_leak")

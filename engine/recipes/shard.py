@@ -10,8 +10,8 @@ from ...schemas.recipes import Filters, RecipeOptions
 from ...schemas.records import Character, Line
 from ..filters.duplicates import NearDuplicates
 from ..filters.review import STEP, Reviewer
-from ..filters.screen import Screen
-from ..plugins import check_parameters, load_function
+from ..filters.screen import Screen, custom_filters
+from ..plugins import check_parameters
 from ..shards import Desk, Outcome
 from ..store.handouts import Handout
 from ..store.output import Output
@@ -39,10 +39,7 @@ class Setting:
     exclude: frozenset[str] = frozenset()
 
     def screen(self) -> Screen:
-        custom = {use: load_function(use, self.folder) for use in self.filters.custom}
-        for use, check in custom.items():
-            check_parameters(check, use, "draft")
-        return Screen(self.filters, list(custom.values()))
+        return Screen(self.filters, custom_filters(self.filters, self.folder))
 
 
 @dataclass(frozen=True)

@@ -152,3 +152,15 @@ def test_a_bad_file_gets_one_message_and_no_tables(tmp_path, content, message):
 def test_filtering_imports_neither_ray_nor_torch():
     check = "import sys, rolecast.jobs.filter; assert not {'ray', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [("def mine(draft):\n    1 / 0", r"mine\.py:2: .*Zero"), ("def mine(): ...", "must take")],
+)
+def test_a_mistake_in_the_users_filter_is_one_message(tmp_path, code, message):
+    (tmp_path / "mine.py").write_text(code)
+    (tmp_path / "chats.jsonl").write_text('{"instruction": "Who?", "output": "The cook."}')
+    own = Filters(custom=[f"{tmp_path / 'mine.py'}:mine"])
+    with pytest.raises(BadInput, match=message):
+        filter_file(tmp_path / "chats.jsonl", tmp_path / "out", filters=own)
