@@ -107,7 +107,7 @@ def _override(data: dict[str, Any], override: str) -> None:
             if isinstance(node, dict) and node.get(key) is None:
                 node[key] = {}
             node = node[int(key) if isinstance(node, list) else key]
-        node[int(last) if isinstance(node, list) else last] = yaml.safe_load(text)
+        node[int(last) if isinstance(node, list) else last] = yaml.load(text, _Loader)
     except yaml.YAMLError:
         raise BadInput(f"--set {dotted}: the value is not valid YAML; put it in quotes") from None
     except (IndexError, TypeError, ValueError):

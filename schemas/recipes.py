@@ -8,6 +8,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from .models import ModelSpec, Sampling
 from .section import JobPath, Section, unknown_key
 
+# These share the recipes' names in the journal, the plan and the counts of failures.
+_STEPS = ("attribution", "profile", "instructions")
+
 
 class RecipeOptions(Section):
     """The keys that every recipe takes."""
@@ -164,6 +167,8 @@ class Recipes(Section):
                 raise unknown_key(str(name), list(cls.model_fields))
             if not (str(name).isidentifier() and name.isascii() and name[0] != "_"):
                 raise ValueError(f"name the recipe '{name}' with letters, digits and underscores")
+            if name.lower() in _STEPS:
+                raise ValueError(f"'{name}' is one of rolecast's own steps; rename the recipe")
         return {name: {} if options is None else options for name, options in data.items()}
 
 

@@ -13,6 +13,8 @@ JOB = "output: out\nsources: [play.txt]\nteacher:\n  model: m\n"
         (JOB + "  temprature: 1\n", r"job\.yaml:5: teacher: unknown key 'temprature'"),
         (JOB + "recipes:\n  role_gtp: {}\n", r":6: recipes: .*did you mean 'role_gpt'"),
         (JOB + "splits: {test: 2}\n", r":5: splits\.test: .*less than or equal to 1"),
+        (JOB + "recipes:\n  profile: {use: a.py:b}\n", r":5: recipes: .*rename the recipe"),
+        (JOB + "cast:\n  characters: {Al: {language: English}}\n", r":6: .*Al's .*write a code"),
         (JOB + "output: again\n", r":5: .*'output' is given twice"),
         (JOB + "\tseed: 1\n", r":5: not valid YAML"),
         ("output: out\nsources: [a]\n", "add the key 'teacher'"),
