@@ -37,13 +37,16 @@ def test_a_second_run_buys_nothing_and_gives_the_same_tables(tmp_path):
     assert before[1].equals(studio.table("rejects"))
 
 
-@pytest.mark.parametrize(("first", "then"), [(50, 100), (140, 170)])
-def test_raising_the_target_equals_asking_for_it_outright(tmp_path, first, then):
+@pytest.mark.parametrize(("first", "then", "top"), [(15, 30, 3), (140, 170, 1)])
+def test_raising_the_target_equals_asking_for_it_outright(tmp_path, first, then, top):
+    def job(samples):
+        return {"recipes": recipes(samples), "cast": {"top": top}}
+
     stepwise = Studio(tmp_path / "a", sometimes_bad, arrival=1)
     outright = Studio(tmp_path / "b", sometimes_bad, arrival=2)
-    bought = sum(stepwise.generate(recipes=recipes(n)).requests for n in (first, then))
-    assert bought == outright.generate(recipes=recipes(then)).requests
-    assert len(outright.table("samples")) == 6 * then
+    bought = sum(stepwise.generate(**job(n)).requests for n in (first, then))
+    assert bought == outright.generate(**job(then)).requests
+    assert len(outright.table("samples")) == 2 * top * then
     for table in ("samples", "rejects", "characters", "lines"):
         assert stepwise.table(table).equals(outright.table(table))
 
