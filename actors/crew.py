@@ -53,7 +53,7 @@ class Crew:
         self._output = output
         self._hands = Hands(output, workers)
         self._models = Models(output, budget_usd)
-        self._interrupted = self._halted = False
+        self._interrupted = self._halted = self._loading = False
 
     def run(self, shards: Sequence[Shard[Value]], label: str) -> list[Outcome[Value]]:
         """Replay the shards, and buy for those that are unfinished. Outcomes come in order."""
@@ -75,7 +75,8 @@ class Crew:
             return self.replay(shards)
         models = list({model.key: model for shard in shards for model in shard.models}.values())
         self.check(models)
-        services = self._models.serve(models)
+        if (services := self._serve(models)) is None:
+            return self.replay(shards)
         with Display(label, sum(shard.size for shard in shards)) as display:
             outcomes = self._work(shards, services, display)
         for outcome in outcomes:
@@ -102,11 +103,23 @@ class Crew:
             raise KeyboardInterrupt
         self._interrupted = True
         self.stopped = self.stopped or StoppedEarly("interrupted. Run again to go on from here.")
+        if self._loading:
+            raise KeyboardInterrupt
 
     def close(self) -> None:
         self._hands.release()
         self._models.close()
         self._hands.dismiss()
+
+    def _serve(self, models: Sequence[ModelSpec]) -> Services | None:
+        """None if interrupted. A model may take half an hour to load, with nothing in flight."""
+        try:
+            self._loading = True
+            return None if self.stopped else self._models.serve(models)
+        except KeyboardInterrupt:
+            return None
+        finally:
+            self._loading = False
 
     def _work(
         self, shards: Sequence[Shard[Value]], services: Services | None, display: Display | None
@@ -145,8 +158,8 @@ class Crew:
                 if display and time.monotonic() - polled >= _POLL_SECONDS:
                     self._watch(total, display)
                     polled = time.monotonic()
-        except (RayError, StoppedEarly):
-            # A fault in one shard must not lose the replies that others have paid for.
+        except Exception:
+            # A fault here or in one shard must not lose the replies that others have paid for.
             self.stopped = self.stopped or StoppedEarly("a worker failed")
             self._halt_if_stopped()
             ray.wait(list(running), num_returns=len(running))
@@ -162,7 +175,10 @@ class Crew:
         """None if the worker was lost."""
         try:
             outcome: Any = ray.get(call)
-        except RayTaskError:
+        except RayTaskError as error:
+            if isinstance(error.cause, OSError):
+                # Ray's wrapper has no `errno`, by which a full disk is told from a fault.
+                raise error.cause from error
             raise
         except RayError:
             self._hands.lose(hand)

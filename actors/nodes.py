@@ -20,12 +20,12 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ..engine.store.files import write_whole
 from ..engine.store.output import Output
 from ..engine.teachers.api.endpoint import Endpoint
+from ..engine.teachers.local.loading import LOCAL_EXTRA
 from ..engine.teachers.served.presets import find_program
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.models import ModelSpec
 from ..schemas.students import Student
 
-_LOCAL_EXTRA = ("torch", "transformers", "peft", "llguidance")
 _ANSWER_SECONDS = 180
 
 
@@ -101,15 +101,14 @@ class Inspection:
     def ask(self, node: Node) -> Any:
         """Start to inspect one node. `lacks` reads the call that this returns."""
         if self._mark is None:
-            self._mark = self._output.scratch / "nodes" / uuid.uuid4().hex
-            write_whole(self._mark, b"")
+            self._mark = _new_mark(self._output)
         paths = [one.weights for one in self._models]
         paths += [one.adapter or "" for one in self._models if isinstance(one, ModelSpec)]
         # Every node needs every folder, since a shard's journal keys hash the weights.
         paths = [path for path in dict.fromkeys(paths) if os.path.isabs(path)]
         loaded = [one for one in self._models if _may_load(node, one)]
         servers = [one.server for one in loaded if isinstance(one, ModelSpec) and one.server]
-        packages = _LOCAL_EXTRA if len(loaded) > len(servers) else ()
+        packages = LOCAL_EXTRA if len(loaded) > len(servers) else ()
         checks: list[Any] = [partial(_share, self._output, self._mark)]
         checks += [partial(find_program, server) for server in servers]
         inspect = ray.remote(num_cpus=0, max_retries=0)(_inspector())
@@ -132,6 +131,18 @@ def _may_load(node: Node, model: ModelSpec | Student) -> bool:
     on_gpus = model.gpus if model.gpus is not None else ray.cluster_resources().get("GPU")
     # A student's samples are tokenised by the driver.
     return bool(node.gpus if on_gpus else node.cpus) or (node.drives and isinstance(model, Student))
+
+
+def _new_mark(output: Output) -> Path:
+    mark = output.scratch / "nodes" / uuid.uuid4().hex
+    try:
+        write_whole(mark, b"")
+    except OSError as error:
+        raise BadInput(
+            f"{output.root}: the cluster cannot write the output here ({error.strerror}). Name a "
+            "folder that every node mounts at that path, or an s3:// URL."
+        ) from None
+    return mark
 
 
 def _share(output: Output, mark: Path) -> None:

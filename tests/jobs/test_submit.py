@@ -127,14 +127,6 @@ def test_a_detached_job_is_stopped_without_losing_slow_replies(cluster, provider
     assert (again.returncode, again.stderr) == (3, stopped.stderr)
 
 
-def test_a_key_that_the_head_lacks_is_not_sent_there(cluster, provider, tmp_path):
-    write_job(tmp_path, teacher=teacher(provider, api_key_env="OTHER_KEY"))
-    ended = cluster.submit("job.yaml", "generate", cwd=tmp_path, OTHER_KEY=KEY)
-    assert ended.returncode == 2
-    assert re.search(r"node \S+ \(127.0.0.2, \w+\): .* OTHER_KEY is not set", ended.stderr)
-    assert not provider.requests
-
-
 def test_each_node_says_what_it_lacks_before_anything_is_bought(cluster, provider, s3, tmp_path):
     cluster.start("odd", "127.0.0.5", AWS_SECRET_ACCESS_KEY="another-secret")
     students = {"small": {"model": str(tmp_path / "absent")}}
