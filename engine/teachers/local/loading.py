@@ -115,12 +115,6 @@ def check_adapter(adapter: str) -> None:
 def explaining_failure(weights: str) -> Iterator[None]:
     """Load from `weights` inside this block: quietly, and with one message if it cannot be done."""
     require_local_extra()
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from safetensors import SafetensorError
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
     folder = Path(weights)
     if folder.is_dir() and not (folder / "config.json").is_file():
         remedy = "Name a folder that save_pretrained wrote."
@@ -131,6 +125,12 @@ def explaining_failure(weights: str) -> Iterator[None]:
         raise BadInput(
             f"there is no model folder {weights}. Check the path, and that every node can read it."
         )
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from safetensors import SafetensorError
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
     try:
         yield
     except (OSError, ValueError, ImportError, SafetensorError) as error:
