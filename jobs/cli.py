@@ -16,7 +16,7 @@ from .cast import cast, cast_json, cast_text
 from .chat import chat
 from .demo import CAVEAT, FOLDER, demo_job
 from .export import DTYPES, FORMATS, export
-from .filter import filter_file, render_filtered
+from .filter import filter_file
 from .generate import generate
 from .init import init
 from .judge import judge
@@ -259,7 +259,7 @@ def _filter(
     job: Annotated[Path | None, typer.Option(help="Take `filters` from this job file.")] = None,
 ) -> None:
     """Apply the filters to anyone's chat data."""
-    print(render_filtered(filter_file(file, output, job=job)))
+    print(filter_file(file, output, job=job))
 
 
 def _run_stages(job: Job) -> None:

@@ -46,7 +46,16 @@ class Filtered:
     """Fields stored as JSON text, because their type varies from row to row."""
 
     def __str__(self) -> str:
-        return render_filtered(self)
+        rejected = sum(self.rejected.values())
+        lines = [
+            f"Kept {self.kept:,} of {self.kept + rejected:,} rows "
+            f"({self.cleaned:,} cleaned): {self.output / 'samples'}",
+            f"Rejected {rejected:,}: {self.output / 'rejects'}",
+            *(f"  {reason}: {count:,}" for reason, count in self.rejected.items()),
+        ]
+        if self.as_json:
+            lines.append(f"Stored as JSON text, having no one type: {', '.join(self.as_json)}")
+        return "\n".join(lines)
 
 
 def filter_file(
@@ -86,19 +95,6 @@ def filter_file(
     if stopped:
         raise StoppedEarly(str(stopped), result=result)
     return result
-
-
-def render_filtered(result: Filtered) -> str:
-    rejected = sum(result.rejected.values())
-    lines = [
-        f"Kept {result.kept:,} of {result.kept + rejected:,} rows "
-        f"({result.cleaned:,} cleaned): {result.output / 'samples'}",
-        f"Rejected {rejected:,}: {result.output / 'rejects'}",
-        *(f"  {reason}: {count:,}" for reason, count in result.rejected.items()),
-    ]
-    if result.as_json:
-        lines.append(f"Stored as JSON text, having no one type: {', '.join(result.as_json)}")
-    return "\n".join(lines)
 
 
 def _screened(source: ChatFile, screen: RowScreen) -> Iterator[_Judged]:

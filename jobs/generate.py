@@ -21,6 +21,7 @@ from ..engine.store.ledger import spent_usd
 from ..engine.store.output import Output
 from ..engine.store.tables import published_rows
 from ..engine.tally import Tally
+from ..engine.teachers.api.budget import JUDGES_MOST
 from ..schemas.errors import BadInput, OutOfBudget, StoppedEarly
 from ..schemas.job import Job
 from .batching import buy_in_batches
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 # At the end of a run, a handful of replies is all the evidence that a small job will ever give.
 _FEWEST_FAILURES_AT_THE_END = 5
-_JUDGES_MOST = 0.5
 
 
 def generate(job: JobLike, *, preview: int | None = None, redraft: bool = False) -> Generated:
@@ -116,7 +116,7 @@ def _buy(generation: Generation, crew: "Crew") -> None:
         generation.advance(crew.buy)
         return
     say(f"The job needs about ${needed + judging:,.2f}, and ${left:,.2f} of budget_usd is left.")
-    if judging := min(judging, left * _JUDGES_MOST):
+    if judging := min(judging, left * JUDGES_MOST):
         say(f"Setting ${judging:,.2f} aside for judging.")
         crew.lower_budget(job.budget_usd - judging)
         left -= judging

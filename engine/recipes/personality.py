@@ -47,7 +47,7 @@ async def personality(
 
     async def choose(offered: Sequence[Question], turns: int, attempt: int) -> list[Candidate]:
         chosen: list[Question] = []
-        with role.followed_by(turns, like=typical, max_tokens=MAX_TOKENS):
+        with role.followed_by(_calls(role, offered[:turns]), like=typical, max_tokens=MAX_TOKENS):
             for question in offered:
                 if len(chosen) < turns and (not options.review or await suits(question, attempt)):
                     chosen.append(question)
@@ -86,10 +86,11 @@ async def personality(
         for number, question in enumerate(questions, 1):
             turns.append(Message(role="user", content=question.text))
             messages = opening + turns
-            with role.followed_by(len(questions) - number, like=messages, max_tokens=MAX_TOKENS):
-                reply = await teacher.ask(
-                    messages, slot=slot, attempt=attempt, max_tokens=MAX_TOKENS
-                )
+            with role.followed_by(_calls(role, questions[number:]), messages, MAX_TOKENS):
+                with role.followed_by(_calls(role, [question]) - 1, messages, MAX_TOKENS):
+                    reply = await teacher.ask(
+                        messages, slot=slot, attempt=attempt, max_tokens=MAX_TOKENS
+                    )
                 reply = clean_reply(reply, role.character)
                 await _check_label(role, teacher, question, reply, attempt)
             turns.append(Message(role="assistant", content=reply))
@@ -97,6 +98,11 @@ async def personality(
 
     for offered, turns in interviews(role, options):
         yield Batch(_slot(offered[:turns]), 1, partial(choose, offered, turns))
+
+
+def _calls(role: Role, questions: Sequence[Question]) -> int:
+    """An answer to each, and a rating of those that bear on a label."""
+    return sum(1 + ((each.item.scale, each.item.dimension) in role.labels) for each in questions)
 
 
 async def _check_label(

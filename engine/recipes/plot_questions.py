@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from ...schemas.recipes import PlotQuestionsOptions
 from ...schemas.records import Message, Rejection
+from ..cast.language import in_another_language
 from ..hashing import digest
 from ..teachers.teacher import Teacher
 from ..text import estimate_tokens, words
@@ -24,7 +25,10 @@ from .voice import Example, Voice, dialogue, reminded
 MAX_TOKENS = 256
 _REVIEW_TOKENS = 96
 _QUOTED = re.compile(r"""["“‘「『].*?["”’」』]|(?<!\w)'.*?'(?!\w)""")
-_AS_THE_CHARACTER = re.compile(r"\bmy\b|\b(?:am|did|do|was|have|had) I\b|(?<![自忘])我的")
+_AS_THE_CHARACTER = re.compile(
+    r"\bmy\b(?! (?:lord|lady|dear|good|friend)\b(?!'s))"
+    r"|\b(?:am|did|do|was|have|had) I\b|(?<![自忘])我的"
+)
 
 
 class Plot(BaseModel):
@@ -112,6 +116,8 @@ async def plot_questions(
 def _own_examples(role: Role) -> list[Example]:
     examples = []
     for each in role.exchanges:
+        if in_another_language(each.answer, role.character.language):
+            continue  # It would teach the teacher to answer in that one.
         asked = Message(role="user", content=each.question)
         said = Message(role="assistant", content=each.answer)
         tokens = estimate_tokens(each.question + each.answer)

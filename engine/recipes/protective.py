@@ -7,7 +7,7 @@ A small model that writes both parts has the partner explain the topic, and the 
 for a local teacher the partner's lines come from a template, and each reply is a call of its own.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from itertools import count
 
@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from ...schemas.recipes import ProtectiveOptions
 from ...schemas.records import Message, Rejection
+from ..cast.language import primary
 from ..teachers.teacher import Teacher
 from .dialogues import Spoken, ask_dialogue, dialogue_tokens, turns_of
 from .interface import Batch, Candidate, Role, question_group
@@ -40,14 +41,10 @@ class Review(BaseModel):
 async def protective(
     role: Role, options: ProtectiveOptions, teacher: Teacher
 ) -> AsyncIterator[Batch]:
-    listed = options.topics or role.text("protective_topics").splitlines()
-    topics = {
-        question_group(role.writing.simplified(topic)): role.writing.own(topic.strip())
-        for topic in listed
-        if topic.strip()
-    }
+    topics = _topics(role, options)
     cap = dialogue_tokens(options.rounds, options.rounds * _WORDS_A_ROUND)
     small, lines = teacher.model.kind == "local", role.typical_lines
+    templated = small and primary(role.character.language) in ("en", "zh")
 
     async def is_outside(group: str, attempt: int) -> bool:
         ask = partial(teacher.ask_json, attempt=attempt, max_tokens=_REVIEW_TOKENS)
@@ -64,7 +61,7 @@ async def protective(
         messages = role.messages(
             "protective", topic=topic, number=visit, lines=lines, rounds=options.rounds
         )
-        calls, most = (options.rounds, _REPLY_TOKENS) if small else (1, cap)
+        calls, most = (options.rounds, _REPLY_TOKENS) if templated else (1, cap)
         outside = True
         if options.review:
             with role.followed_by(calls, like=messages, max_tokens=most):
@@ -72,7 +69,7 @@ async def protective(
         candidate = Candidate(
             slot,
             topic,
-            partial(answer, topic, visit, slot) if small else partial(press, messages, slot),
+            partial(answer, topic, visit, slot) if templated else partial(press, messages, slot),
             group=group,
             meta={"topic": topic},
             rejection=None if outside else Rejection("unsuitable", "the character may know of it"),
@@ -111,3 +108,19 @@ async def protective(
     for visit in count() if groups else ():
         for group in groups:
             yield Batch(f"{group}.{visit}", 1, partial(review, group, visit))
+
+
+def _topics(role: Role, options: ProtectiveOptions) -> dict[str, str]:
+    """By group. A built-in topic has the group of its English line, and so one split in all."""
+    listed = _filled(options.topics or role.text("protective_topics").splitlines())
+    named = [role.writing.simplified(topic) for topic in listed]
+    if not options.topics:
+        english = role.prompts.text("protective_topics", "en", character=role.character)
+        if len(originals := _filled(english.splitlines())) == len(listed):
+            named = originals
+    pairs = zip(named, listed, strict=True)
+    return {question_group(name): role.writing.own(topic) for name, topic in pairs}
+
+
+def _filled(lines: Iterable[str]) -> list[str]:
+    return [line.strip() for line in lines if line.strip()]

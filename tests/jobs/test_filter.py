@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from rolecast.engine.filters import chat_files
-from rolecast.jobs.filter import filter_file, render_filtered
+from rolecast.jobs.filter import filter_file
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.recipes import Filters
 
@@ -64,7 +64,7 @@ def test_rows_are_sorted_and_cleaned_with_their_other_fields_kept(run, row, name
     assert kept == [row("Where is the ferry?", "At the far bank.", id=1, tags=["a"]), rows[3]]
     assert [(each["id"], each["reason"]) for each in rejected] == [(2, "refusal"), (3, "duplicate")]
     assert rejected[1] == rows[2] | {"reason": "duplicate", "detail": "Where is the ferry?"}
-    assert "Kept 2 of 4 rows (1 cleaned)" in render_filtered(result)
+    assert "Kept 2 of 4 rows (1 cleaned)" in str(result)
 
 
 def test_what_a_row_says_of_its_speaker_is_used(run):

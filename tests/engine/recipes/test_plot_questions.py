@@ -72,10 +72,12 @@ def test_a_character_alone_is_no_plot_and_needs_no_review(tmp_path):
 @both_languages
 def test_the_users_exchanges_replace_retrieved_ones(tmp_path, story):
     stage, _ = staged(tmp_path, story)
-    own = [{"question": "Cold? {{ 1 }}", "answer": "Never."}]
+    english, chinese = "I am not, and I never have been.", "从来不冷。"
+    own = [{"question": "Cold? {{ 1 }}", "answer": answer} for answer in (english, chinese)]
     stage.run("plot_questions", samples=1, exchanges={story.name: own})
     (answer,) = stage.calls("text")
-    assert [turn["content"] for turn in answer.messages[1:-1]] == ["Cold? {{ 1 }}", "Never."]
+    shown = [turn["content"] for turn in answer.messages[1:-1]]
+    assert shown == ["Cold? {{ 1 }}", story.pick(english, chinese)]
 
 
 def test_exchanges_for_nobody_are_refused_before_anything_is_bought(tmp_path):
@@ -92,7 +94,9 @@ def test_no_answer_is_bought_for_a_question_asked_as_the_character(tmp_path, sto
     questions["what_question"] = story.pick(
         "What is Piet doing in my tower?", "小满在我的塔里做什么？"
     )
-    questions["why_question"] = story.pick('Why did you say "my lamp"?', "你为什么说“我的灯”？")
+    questions["why_question"] = story.pick(
+        'Why did you say "my lamp", my lady?', "你为什么说“我的灯”？"
+    )
     stage.run("plot_questions", samples=2)
     assert [last(request) for request in stage.calls("text")].count(questions["what_question"]) == 0
     assert [contents(s)[1] for s in stage.samples()] == [asked[1], questions["why_question"]]

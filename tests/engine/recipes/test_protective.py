@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.recipe_samples import Stage, both_languages, contents, last
+from tests.recipe_samples import CHINESE, ENGLISH, Stage, both_languages, contents, last
 
 
 @both_languages
@@ -74,3 +74,13 @@ def test_a_local_teacher_reviews_topics_only_for_a_modern_character(tmp_path, st
     small = {"teacher": {"kind": "local", "model": "small"}}
     assert stage.run("protective", small, samples=3).kept == 3
     assert (len(stage.calls("year")), len(stage.calls("character_lives"))) == (1, reviews)
+
+
+def test_a_built_in_topic_has_one_split_in_both_languages(tmp_path):
+    splits = []
+    for story in (ENGLISH, CHINESE):
+        stage = Stage(tmp_path / story.language, story)
+        stage.run("protective", {"splits": {"test": 0.5}}, samples=40, rounds=1, review=False)
+        splits.append({sample["group"]: sample["split"] for sample in stage.samples()})
+    assert len(splits[0]) == 40
+    assert splits[0] == splits[1]
