@@ -92,13 +92,13 @@ def main() -> None:
 
 def workloads(args: argparse.Namespace, tokenizer: Any) -> dict[str, list[Request]]:
     """The starter questions, put to the play's largest part."""
-    roster = cast(args.play).roster
-    character = replace(roster.speakers[0], description=DESCRIPTION, machine=False)
-    role = Role(character, roster.lines, Prompts.load())
+    casting = cast(args.play)
+    character = replace(casting.speakers[0], description=DESCRIPTION, machine=False)
+    role = Role(character, casting.lines, Prompts.load())
     starter = Path(str(files("rolecast.engine.recipes") / "starter.en.jsonl"))
     questions = [each.text for each in read_instructions(starter)[: args.requests]]
     system = role.text("role_gpt")
-    speeches = " ".join(line.text for line in roster.lines if line.speaker == character.name)
+    speeches = " ".join(line.text for line in casting.lines if line.speaker == character.name)
     tokens = tokenizer.encode(f"{system}\nYou once said: {speeches}", add_special_tokens=False)
     persona = tokenizer.decode(tokens[:SHARED_TOKENS])
     retrieved = Voice(role).examples(questions, args.examples, room=4096)

@@ -48,7 +48,7 @@ def score_play(path: Path, truth_path: Path) -> str:
         truth[name.lower()] += count
     found: Counter[str] = Counter()
     strangers = []
-    for speaker in cast(path).roster.speakers:
+    for speaker in cast(path).speakers:
         # Editions differ in names: King, KING CLAUDIUS. The larger part wins a tie.
         names = [name for name, _ in truth.most_common() if name not in found]
         name = speaker.name.lower()

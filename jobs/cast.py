@@ -14,6 +14,7 @@ from ..engine.store.output import Output
 from ..engine.store.tables import check_replaceable, publish_table, to_arrow
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
+from ..schemas.records import Character, Line
 from ..schemas.sources import CastSpec, Source
 from .loading import load_job
 
@@ -25,7 +26,29 @@ class Casting:
     """How each file was read, and who speaks in them."""
 
     files: list[SourceFile]
-    roster: Roster
+    _roster: Roster
+
+    @property
+    def speakers(self) -> list[Character]:
+        """The largest parts first."""
+        return self._roster.speakers
+
+    @property
+    def chosen(self) -> list[Character]:
+        return self._roster.chosen
+
+    @property
+    def lines(self) -> list[Line]:
+        return self._roster.lines
+
+    def json(self) -> str:
+        """A list of `{work, name, aliases, speeches}`, for every speaker."""
+        keys = "work", "name", "aliases", "speeches"
+        speakers = [{key: getattr(each, key) for key in keys} for each in self.speakers]
+        return json.dumps(speakers, ensure_ascii=False, indent=2)
+
+    def __str__(self) -> str:
+        return _described(self.files, self._roster)
 
 
 def cast(
@@ -62,24 +85,13 @@ def cast(
     return Casting(reading.files, roster)
 
 
-def cast_json(casting: Casting) -> str:
-    """A list of `{work, name, aliases, speeches}`, for every speaker."""
-    speakers = [
-        {"work": each.work, "name": each.name, "aliases": each.aliases, "speeches": each.speeches}
-        for each in casting.roster.speakers
-    ]
-    return json.dumps(speakers, ensure_ascii=False, indent=2)
-
-
-def cast_text(casting: Casting) -> str:
+def _described(read: list[SourceFile], roster: Roster) -> str:
     """The report for a terminal, as plain text: print it as it is, with no markup."""
-    roster = casting.roster
     files = [
-        (file.path, file.format, file.encoding or "-", f"{file.speech_share:.0%}")
-        for file in casting.files
+        (file.path, file.format, file.encoding or "-", f"{file.speech_share:.0%}") for file in read
     ]
     blocks = [_table([("File", "Format", "Encoding", "Speech"), *files])]
-    if notes := [f"{file.path}: {note}" for file in casting.files for note in file.notes]:
+    if notes := [f"{file.path}: {note}" for file in read for note in file.notes]:
         blocks.append("\n".join(notes))
     chosen = set(roster.chosen).intersection(roster.speakers)
     works: dict[str, list[tuple[str, ...]]] = {}

@@ -12,7 +12,7 @@ import typer
 
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.job import Job
-from .cast import cast, cast_json, cast_text
+from .cast import cast
 from .chat import chat
 from .demo import CAVEAT, FOLDER, demo_job
 from .export import DTYPES, FORMATS, export
@@ -100,7 +100,7 @@ def _cast(
 ) -> None:
     """Show who speaks and how much, in some sources or a job's."""
     casting = cast(sources, output, overrides)
-    print(cast_json(casting) if as_json else cast_text(casting))
+    print(casting.json() if as_json else casting)
 
 
 @app.command("plan")

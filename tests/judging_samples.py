@@ -148,7 +148,7 @@ class Crew:
         return SimpleNamespace(complete=complete)
 
 
-def train_here(job):
+def train_here(job, report=lambda progress: False):
     """Train the job's students in this process."""
     import torch
 
@@ -162,7 +162,7 @@ def train_here(job):
         for name, student in job.students.items():
             for course in plan_courses(output, name, student, job.seed):
                 examples = prepare_examples(course, output.scratch / "examples")
-                run_course(course, examples, torch.device("cpu"), lambda progress: False)
+                run_course(course, examples, torch.device("cpu"), report)
     finally:
         torch.set_num_threads(threads)
 

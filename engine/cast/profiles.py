@@ -100,7 +100,8 @@ class ProfileShard:
                 desk.tally.rejected += 1
                 desk.tally.fail(PARTITION, rejected.rejection, rejected.text)
                 failure = rejected.rejection.reason
-                if rejected.final:
+                # A cut prompt is the server's setting. Once that is mended, the next try succeeds.
+                if rejected.final and failure != "prompt_cut":
                     break
                 continue
             if self.model.kind == "local" and not _MACHINE.search(profile.description):

@@ -50,3 +50,5 @@ def is_held(output: Output) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:
+        return False  # A reader who may not write cannot try the lock.

@@ -5,7 +5,7 @@ import sys
 import polars as pl
 import pytest
 
-from rolecast.jobs.cast import cast, cast_json, cast_text
+from rolecast.jobs.cast import cast
 from rolecast.schemas.errors import BadInput
 
 PLAY = "ODILE: Up.\n\nTARN: No.\n\nODILE: Yes.\n\nTARN: Why?\n\nODILE MARSH: Because.\n"
@@ -19,10 +19,10 @@ def play(tmp_path):
 
 
 def test_suggested_aliases_can_be_pasted_into_the_job(play, tmp_path):
-    report = cast_text(cast([play]))
+    report = str(cast([play]))
     assert report.splitlines()[1].split()[1:3] == ["play", "utf-8"]
     (tmp_path / "job.yaml").write_text(JOB + report[report.index("cast:\n") :])
-    assert json.loads(cast_json(cast([tmp_path / "job.yaml"]))) == [
+    assert json.loads(cast([tmp_path / "job.yaml"]).json()) == [
         {"work": "roof", "name": "Odile", "aliases": ["Odile Marsh"], "speeches": 3},
         {"work": "roof", "name": "Tarn", "aliases": [], "speeches": 2},
     ]

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from rolecast.schemas import BadInput
-from tests.studio import Studio
+from rolecast.schemas.requests import Reply
+from tests.studio import Studio, read
 
 ONE = {"role_gpt": {"samples": 1, "references": 1, "tries": 1}}
 DRAFT = {
@@ -54,6 +55,8 @@ def test_a_character_needs_only_a_name_and_a_description(tmp_path):
     cast = {"characters": {"Ada": {"description": "You keep bees, and distrust wasps."}}}
     summary = Studio(tmp_path).generate(sources=[], cast=cast)
     assert summary.by_recipe == {"role_gpt": 40, "context_instruct": 20}
+    system = read(tmp_path, "samples")["messages"][0][0]["content"]
+    assert system.startswith("You are Ada. You keep bees")
 
 
 def test_a_small_teachers_word_on_machines_needs_its_description_behind_it(tmp_path):
@@ -74,3 +77,9 @@ def test_a_profile_of_a_later_format_is_refused(tmp_path):
     pin.write_text(json.dumps(json.loads(pin.read_text()) | {"rolecast_profile": 2}))
     with pytest.raises(BadInput, match="upgrade rolecast"):
         studio.generate(**job)
+
+
+def test_a_profile_whose_prompt_was_cut_is_asked_for_again(tmp_path):
+    cut = Reply("cut to 2,048 tokens", "error", error="prompt_cut")
+    studio = Studio(tmp_path, lambda request: None if request.attempt or request.slot else cut)
+    assert studio.generate(recipes=ONE).shortfalls == []

@@ -8,7 +8,6 @@ import pytest
 
 from rolecast.engine.sources.cards import read_card
 from rolecast.jobs import cast, export
-from rolecast.jobs.cast import cast_json
 from rolecast.schemas import BadInput
 from tests.training_samples import sample, turns
 
@@ -57,7 +56,7 @@ def test_our_reader_loads_cards_which_hold_nothing_held_out(job, tmp_path):
     assert [(each.speaker, each.text) for each in read_card(card).passages] == [
         *((None, "You fish."), ("User", "Tea?"), ("Ada", "Gladly."))
     ]
-    speakers = json.loads(cast_json(cast([str(tmp_path / "x")])))
+    speakers = json.loads(cast([str(tmp_path / "x")]).json())
     assert [(each["name"], each["speeches"]) for each in speakers] == [("Ada", 1), ("Cy", 0)]
 
 
