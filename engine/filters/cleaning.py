@@ -28,11 +28,16 @@ def clean_reply(text: str, character: Character) -> str:
         text = _END_TOKENS.sub("", text).strip()
         if answer := _ANSWER.fullmatch(text):
             text = answer[2]
-    label = _label(character.name, character.aliases)
     text = _unquote(text.strip())
-    while found := label.match(text):
+    names = character.name, character.aliases
+    while _may_have_label(text) and (found := _label(*names).match(text)):
         text = text[found.end() :]
     return _unquote(text.strip())
+
+
+def _may_have_label(text: str) -> bool:
+    """Compiling a character's pattern costs as much as screening dozens of replies."""
+    return ":" in text or "：" in text or text[:1] in "[【" or text[:2] == text[:2].upper()
 
 
 @lru_cache(maxsize=256)

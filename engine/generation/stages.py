@@ -1,6 +1,7 @@
 """Speakers, profiles, instructions, then samples, each as far as a way of running allows."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from ...schemas.errors import BadInput
 from ...schemas.records import Character
@@ -75,9 +76,13 @@ class Generation:
 
     def _targets(self) -> dict[tuple[Character, str], int]:
         inputs = self.inputs
+        # A work's characters go together, so that a worker reads its script once.
+        works: dict[str, list[Character]] = {}
+        for character in inputs.roster.chosen:
+            works.setdefault(character.work, []).append(character)
         targets = {
             (character, recipe): min(target, self._most or target)
-            for character in inputs.roster.chosen
+            for character in chain(*works.values())
             for recipe, options in inputs.recipes.items()
             if (target := options.target(inputs.roster.spec(character).weight))
         }

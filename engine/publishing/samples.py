@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
+import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ...schemas.job import Job
 from ...schemas.tables import SAMPLES
@@ -14,6 +14,7 @@ from ..store.output import Output
 from ..store.tables import publish_table
 from .checks import drop_leaks, drop_shared_replies, screen_imported
 
+_BYTES_A_BATCH = 1 << 18
 Parts = Mapping[str, Sequence[Path]]
 """Files in the schema of `rejects`, by character, all of whose languages count as one."""
 
@@ -40,10 +41,18 @@ def publish_samples(output: Output, generated: Parts, imported: Parts, job: Job)
 
 
 def _rows(paths: Sequence[Path], *, kept: bool) -> Iterator[pa.Table]:
+    for batch in _in_batches(paths):
+        rows = pl.scan_parquet(batch, glob=False).filter(pl.col("reason").is_null() == kept)
+        yield rows.select(SAMPLES.names if kept else pl.all()).collect().to_arrow()
+
+
+def _in_batches(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """Opening a small file costs more than reading it, and less so when many are read at once."""
+    batch, size = [], 0
     for path in paths:
-        with pq.ParquetFile(path) as file:
-            part = file.read()
-        if kept:
-            yield part.filter(part["reason"].is_null()).select(SAMPLES.names)
-        else:
-            yield part.filter(part["reason"].is_valid())
+        batch.append(path)
+        if (size := size + path.stat().st_size) >= _BYTES_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

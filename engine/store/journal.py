@@ -65,11 +65,8 @@ class Journal:
             await self._segment.commit()
 
     async def finish(self) -> None:
-        """Close, without holding up the event loop for S3."""
-        if isinstance(self._segment, BucketSegment):
-            await self._segment.finish()
-        else:
-            self.close()
+        """Close, without holding up the event loop for the disk or S3."""
+        await self._segment.finish()
 
     def close(self) -> None:
         self._segment.close()

@@ -16,7 +16,7 @@ from .s3path import S3Path
 GATHER_SECONDS = 0.1
 PATIENCE_SECONDS = 120.0
 """How long paid replies wait in memory for a server that is down."""
-_UPLOADS = ThreadPoolExecutor(CONNECTIONS, "journal")
+_WRITERS = ThreadPoolExecutor(CONNECTIONS, "journal")
 
 
 class FileSegment:
@@ -41,6 +41,10 @@ class FileSegment:
                 f"{self._folder}: cannot store replies ({error.strerror}). What is stored is "
                 "safe; make room and run again."
             ) from None
+
+    async def finish(self) -> None:
+        if self._file:
+            await asyncio.wrap_future(_WRITERS.submit(self.close))
 
     def close(self) -> None:
         file, self._file = self._file, None
@@ -79,7 +83,7 @@ class BucketSegment:
         if self._sending:
             await asyncio.wait([self._sending])
         if self._lines:
-            await asyncio.wrap_future(_UPLOADS.submit(self.close))
+            await asyncio.wrap_future(_WRITERS.submit(self.close))
 
     def close(self) -> None:
         whole = self._folder / f"{self._name}.jsonl"
@@ -93,7 +97,7 @@ class BucketSegment:
 
     async def _send(self) -> None:
         await asyncio.sleep(GATHER_SECONDS)
-        await asyncio.wrap_future(_UPLOADS.submit(self._store_piece))
+        await asyncio.wrap_future(_WRITERS.submit(self._store_piece))
 
     def _store_piece(self) -> None:
         lines = self._lines[self._safe :]
