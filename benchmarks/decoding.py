@@ -57,6 +57,7 @@ def main() -> None:
     parser.add_argument("--examples", type=int, default=5, help="retrieved for a role_gpt prompt")
     parser.add_argument("--new-tokens", type=int, default=48)
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[8, 16])
+    parser.add_argument("--only", choices=["shared", "role_gpt"], help="one set of prompts")
     args = parser.parse_args()
 
     spec = ModelSpec(kind="local", model=args.model, dtype=args.dtype)
@@ -68,6 +69,8 @@ def main() -> None:
     print(f"{args.model}, {args.dtype}, at most {args.new_tokens} new tokens")
     equal = True
     for name, requests in workloads(args, tokenizer).items():
+        if args.only not in (None, name):
+            continue
         length = sum(len(prompt_ids(tokenizer, each.messages)) for each in requests) / len(requests)
         print(f"\n{name}: {len(requests)} prompts of {length:.0f} tokens on average", flush=True)
         mine = ours(load_model(spec), tokenizer, requests)
@@ -104,7 +107,7 @@ def workloads(args: argparse.Namespace, tokenizer: Any) -> dict[str, list[Reques
     retrieved = Voice(role).examples(questions, args.examples, room=4096)
     asked = [reminded(role, question) for question in questions]
     prompts = {
-        "one shared prompt": [dialogue(persona, (), question) for question in questions],
+        "shared": [dialogue(persona, (), question) for question in questions],
         "role_gpt": [dialogue(system, *pair) for pair in zip(retrieved, asked, strict=True)],
     }
     sampling = {"temperature": 0, "max_tokens": args.new_tokens}
