@@ -23,15 +23,15 @@ def connected() -> Iterator[None]:
         return
     try:
         init_ray()
-    except ConnectionError as error:
-        raise BadInput(
-            f"cannot reach the Ray cluster ({error}). Start it, or set RAY_ADDRESS=local "
-            "to run on this machine."
-        ) from None
     except AuthenticationError:
         raise BadInput(
             "the Ray cluster needs its token, and this machine has none or another. Put it in "
             "RAY_AUTH_TOKEN or ~/.ray/auth_token, or set RAY_ADDRESS=local to run on this machine."
+        ) from None
+    except ConnectionError as error:
+        raise BadInput(
+            f"cannot reach the Ray cluster ({error}). Start it, or set RAY_ADDRESS=local "
+            "to run on this machine."
         ) from None
     with _notices_on_stderr():
         try:
