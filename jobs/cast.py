@@ -110,7 +110,7 @@ def _described(read: list[SourceFile], roster: Roster) -> str:
             f"{{aliases: {_quoted([*roster.spec(each).aliases, *(one.name for one in others)])}}}"
             for each, others in likely.items()
         ]
-        heading = "These may be the same people. Paste those that are into the job file:"
+        heading = "Guesses at who has two names. Paste only the correct ones into the job file:"
         blocks.append("\n".join([heading, "cast:", "  characters:", *entries]))
     return "\n\n".join(blocks)
 

@@ -88,7 +88,7 @@ def _init(
     job: Annotated[Path, typer.Option(help="Where to write the job file.")] = Path("job.yaml"),
 ) -> None:
     """Write a commented job file for some sources."""
-    print(f"Wrote {init(sources, job)}. Name your teacher in it, then: rolecast generate {job}")
+    print(f"Wrote {init(sources, job)}. Name your teacher in it, then: rolecast plan {job}")
 
 
 @app.command("cast")

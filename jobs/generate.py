@@ -121,7 +121,9 @@ def _buy(generation: Generation, crew: "Crew") -> None:
         crew.lower_budget(job.budget_usd - judging)
         left -= judging
     say("Filling all characters evenly until the money ends.")
-    for scale in rising_passes(generation, left / needed if needed else 1):
+    targets = generation.targets.values()
+    for number, scale in enumerate(rising_passes(generation, left / needed if needed else 1), 1):
+        say(f"Pass {number}: up to {sum(map(scale, targets)):,} of {sum(targets):,} samples.")
         generation.advance(crew.buy, scale)
         if crew.stopped:
             generation.advance(crew.replay)

@@ -36,10 +36,11 @@ class Plan:
             lines.append(f"${self.spent_usd:,.2f} of the ${self.budget_usd:,.2f} budget is spent.")
             if (self.total.usd or 0) > self.budget_usd - self.spent_usd:
                 lines.append(
-                    "The rest will not cover this; `generate` spreads it over all characters."
+                    "What is left will not cover this; `generate` spreads it over all characters."
                 )
         lines.append(
-            "Reply lengths and retries are guesses until the journal holds some: try --preview."
+            "Reply lengths and retries are guesses until some replies are stored, "
+            "as by `generate --preview 3`."
         )
         return "\n".join(lines)
 

@@ -108,7 +108,7 @@ def test_a_teacher_that_only_refuses_is_stopped_early_with_examples(tmp_path, pr
     assert set(read(tmp_path, "rejects")["reason"]) == {"refusal"}
 
 
-def test_a_budget_that_is_too_small_is_spread_over_all_and_never_passed(tmp_path, provider):
+def test_a_budget_that_is_too_small_is_spread_over_all_and_never_passed(tmp_path, provider, capsys):
     recipes = {"role_gpt": {"samples": 150, "references": 1}}
     path = job(tmp_path, provider, {"price": PRICE}, recipes=recipes, budget_usd=0.1)
     with pytest.raises(StoppedEarly, match="budget"):
@@ -117,6 +117,7 @@ def test_a_budget_that_is_too_small_is_spread_over_all_and_never_passed(tmp_path
     kept = read(tmp_path, "samples")["character"].value_counts()["count"]
     assert len(kept) == 3
     assert kept.min() >= 0.7 * kept.max()
+    assert "Pass 1: up to 3 of 450 samples.\n" in capsys.readouterr().err
 
 
 def test_a_killed_worker_is_replaced(tmp_path, provider, unbroken):
