@@ -48,7 +48,7 @@ class Trained:
         )
         return (
             f"{self.name}: {state}, on {record.counts.trained} samples in {len(record.steps)} "
-            f"steps{plain}\n  training loss {last.train_loss:.3f}, {held_out}\n  {self.folder}"
+            f"step{'s' * (len(record.steps) != 1)}{plain}\n  training loss {last.train_loss:.3f}, {held_out}\n  {self.folder}"
         )
 
 
