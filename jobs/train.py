@@ -46,9 +46,10 @@ class Trained:
             if record.counts.held_out
             else "no samples held out"
         )
+        steps = f"{len(record.steps)} step{'s' * (len(record.steps) != 1)}"
         return (
-            f"{self.name}: {state}, on {record.counts.trained} samples in {len(record.steps)} "
-            f"step{'s' * (len(record.steps) != 1)}{plain}\n  training loss {last.train_loss:.3f}, {held_out}\n  {self.folder}"
+            f"{self.name}: {state}, on {record.counts.trained} samples in {steps}{plain}\n"
+            f"  training loss {last.train_loss:.3f}, {held_out}\n  {self.folder}"
         )
 
 
