@@ -10,7 +10,7 @@ from ...schemas.records import Rejection
 from ..filters.duplicates import NearDuplicates
 from ..filters.sharing import reply_mark
 from ..recipes.exclusions import EXCLUDED
-from ..store.tables import write_part
+from ..store.tables import read_part, write_part
 
 _MADE_TOO = Rejection("duplicate", "repeats a generated sample")
 _KEPT = pl.col("reason").is_null()
@@ -24,18 +24,18 @@ def screen_imported(
     imported: Sequence[Path], generated: Sequence[Path], exclude: Collection[str]
 ) -> None:
     """Reject a character's imported rows that are excluded, or that a recipe has made too."""
-    parts = (pl.read_parquet(path, columns=["id", "reason"], glob=False) for path in generated)
-    made = [each for part in parts for each in part.filter(_KEPT)["id"]] if imported else []
+    parts = (read_part(path, ["id", "reason"]) for path in generated)
+    made = [each for part in parts for each in part.filter(_KEPT)["id"]]
     for ids, why in (exclude, EXCLUDED), (made, _MADE_TOO):
         for path in imported if ids else ():
-            part = pl.read_parquet(path, glob=False)
+            part = read_part(path)
             listed = part.select(_KEPT & pl.col("id").is_in(ids)).to_series()
             _reject(path, part, why.reason, [why.detail if yes else None for yes in listed])
 
 
 def drop_leaks(paths: Sequence[Path], similarity: float) -> None:
     """Reject a character's train samples that nearly repeat one of their test questions."""
-    parts = {path: pl.read_parquet(path, glob=False) for path in paths}
+    parts = {path: read_part(path) for path in paths}
     tested = NearDuplicates(similarity)
     for part in parts.values():
         for questions in part.filter(_KEPT, split="test").select(_QUESTIONS).to_series():
@@ -60,13 +60,13 @@ def drop_shared_replies(parts: Sequence[Sequence[Path]]) -> None:
         mine = shared.intersection(own.tolist())
         taken = {reply: first[reply] for reply in mine if reply in first}
         for path in paths if mine else ():
-            part = pl.read_parquet(path, glob=False)
+            part = read_part(path)
             _reject(path, part, "shared_reply", [taken.get(mark) for mark in _marks(part)])
             first |= dict.fromkeys(mine - taken.keys(), f"also said by {part['character'][0]}")
 
 
 def _distinct_marks(paths: Sequence[Path]) -> np.ndarray:
-    parts = (pl.read_parquet(path, columns=["messages", "reason"], glob=False) for path in paths)
+    parts = (read_part(path, ["messages", "reason"]) for path in paths)
     marks = {mark for part in parts for mark in _marks(part)} - {None}
     return np.array(list(marks), dtype=np.int64)
 
