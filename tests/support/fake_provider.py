@@ -27,6 +27,44 @@ _BUCKET_SECONDS = 1
 _UNLIMITED_SLOTS = 1_000_000
 _HELD_SOCKETS = []
 
+REASONING_TOKEN = "hmm "
+"""Reasoning that shows is this text, once for each token."""
+
+
+def _details(name, reasoning):
+    return {name: {"reasoning_tokens": reasoning}} if reasoning else {}
+
+
+USAGE_STYLES = {
+    "openai": lambda prompt, answer, reasoning: {
+        "prompt_tokens": prompt,
+        "completion_tokens": answer + reasoning,
+        **_details("completion_tokens_details", reasoning),
+    },
+    "renamed": lambda prompt, answer, reasoning: {
+        "input_tokens": prompt,
+        "output_tokens": answer + reasoning,
+        **_details("output_tokens_details", reasoning),
+    },
+    "no_details": lambda prompt, answer, reasoning: {
+        "prompt_tokens": prompt,
+        "completion_tokens": answer + reasoning,
+    },
+    "reasoning_apart": lambda prompt, answer, reasoning: {
+        "prompt_tokens": prompt,
+        "completion_tokens": answer,
+        **_details("completion_tokens_details", reasoning),
+    },
+    "reasoning_in_total": lambda prompt, answer, reasoning: {
+        "prompt_tokens": prompt,
+        "completion_tokens": answer,
+        "total_tokens": prompt + answer + reasoning,
+    },
+    "input_only": lambda prompt, answer, reasoning: {"prompt_tokens": prompt},
+    "missing": lambda prompt, answer, reasoning: None,
+}
+"""The ways in which a reply's `usage` tells of its tokens."""
+
 
 @dataclass
 class RawResponse:
@@ -89,10 +127,20 @@ class FakeProvider:
     refuses: tuple = ()
     """Fields of the body that get a 400."""
     ignores_schema: bool = False
+    reasoning: int | Callable = 0
+    """The tokens billed before the first word, or `(body) -> int`. They share the output cap."""
+    reasoning_in: str | tuple | None = None
+    """Where it shows: nowhere, in this field of the message, or in the text between two tags."""
+    caps_reasoning: bool = True
+    """If false, the output cap limits only the answer, so the bill can pass it."""
+    usage: str = "openai"
+    """How the bill is reported: a key of `USAGE_STYLES`."""
 
     def __post_init__(self):
         self.requests = []
         """The bodies of paid requests, in order of arrival."""
+        self.bill = []
+        """The input and output tokens charged for each of `requests`, whatever `usage` told."""
         self.statuses = Counter()
         self.received = 0
         self.input_tokens = 0
@@ -173,8 +221,7 @@ class FakeProvider:
 
     def _check_rate_limit(self, body):
         now = time.monotonic()
-        max_tokens = body.get("max_tokens") or body.get("max_completion_tokens") or 0
-        cost = {"requests": 1, "tokens": _prompt_tokens(body) + max_tokens}
+        cost = {"requests": 1, "tokens": _prompt_tokens(body) + output_cap(body)}
         limits = {"requests": self.rpm, "tokens": self.tpm}
         refill_seconds = {unit: 60 * cost[unit] / limit for unit, limit in limits.items() if limit}
         wait = 0
@@ -205,12 +252,13 @@ class FakeProvider:
         if text is None:
             text = default_reply(body, follow_schema=not self.ignores_schema)
         choice = _choice(text, fault)
-        usage = {
-            "prompt_tokens": min(_prompt_tokens(body), self.context or 1 << 30),
-            "completion_tokens": len(text.encode(errors="replace")) // _BYTES_PER_TOKEN,
-        }
-        self.input_tokens += usage["prompt_tokens"]
-        self.output_tokens += usage["completion_tokens"]
+        prompt = min(_prompt_tokens(body), self.context or 1 << 30)
+        answer = len(text.encode(errors="replace")) // _BYTES_PER_TOKEN
+        answer, reasoning = self._reason(body, choice, answer)
+        usage = USAGE_STYLES[self.usage](prompt, answer, reasoning)
+        self.bill.append((prompt, answer + reasoning))
+        self.input_tokens += prompt
+        self.output_tokens += answer + reasoning
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
@@ -222,7 +270,36 @@ class FakeProvider:
             await self._stop.wait()
         if fault == "drop" and request.transport:
             request.transport.abort()
-        return RawResponse(200, {"model": body["model"], "choices": [choice], "usage": usage})
+        reported = {"usage": usage} if usage else {}
+        return RawResponse(200, {"model": body["model"], "choices": [choice], **reported})
+
+    def _reason(self, body, choice, answer):
+        """Put reasoning before the choice's answer, and return the tokens of each that fit."""
+        needed = self.reasoning(body) if callable(self.reasoning) else self.reasoning
+        if not needed:
+            return answer, 0
+        cap = output_cap(body) or needed + answer
+        reasoning = min(needed, cap) if self.caps_reasoning else needed
+        room = cap - reasoning if self.caps_reasoning else cap
+        message = choice["message"]
+        if answer > room:
+            answer = room
+            kept = (message["content"] or "").encode()[: room * _BYTES_PER_TOKEN]
+            message["content"] = kept.decode(errors="ignore")
+            choice["finish_reason"] = "length"
+        thoughts = REASONING_TOKEN * reasoning
+        match self.reasoning_in:
+            case str(name):
+                message[name] = thoughts
+            case (opening, closing):
+                rest = closing + (message["content"] or "") if reasoning == needed else ""
+                message["content"] = opening + thoughts + rest
+        return answer, reasoning
+
+
+def output_cap(body):
+    """Return the most output tokens that a request allows, or 0 if it sets no limit."""
+    return body.get("max_tokens") or body.get("max_completion_tokens") or 0
 
 
 @cache
