@@ -48,7 +48,7 @@ def init_ray(**options: Any) -> Any:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     import ray
 
-    with ray_compat.without_api_server():
+    with ray_compat.without_unused_processes():
         return ray.init(
             include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **options
         )

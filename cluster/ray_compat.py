@@ -7,7 +7,7 @@ tests/cluster/test_ray_compat.py before raising it. Ray is imported only inside 
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 GRACEFUL_STOP_ENV = {"RAY_JOB_STOP_SIGNAL": "SIGINT", "RAY_JOB_STOP_WAIT_TIME_S": "1800"}
@@ -25,15 +25,20 @@ def disable_uv_runtime_env() -> None:
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 
 
-def without_api_server() -> AbstractContextManager[None]:
-    """Keep a head node that starts inside the block from starting Ray's API server.
+@contextmanager
+def without_unused_processes() -> Iterator[None]:
+    """Keep a head node that starts inside the block from starting three of Ray's processes.
 
-    Without a dashboard, that server holds only the usage module, which asks the cloud metadata
-    addresses who hosts the machine, even when reporting is off. Ray has no switch for that.
+    Without a dashboard, the API server holds only the usage module, which asks the cloud metadata
+    addresses who hosts the machine, even when reporting is off. The autoscaler has no node to add,
+    and the log monitor no listener; each takes about 50 MB. `ray.init` has no switch for any.
     """
     from ray._private.node import Node
 
-    return _replace_attribute(Node, "start_api_server", lambda *_, **__: None)
+    with ExitStack() as replaced:
+        for name in ("start_api_server", "start_monitor", "start_log_monitor"):
+            replaced.enter_context(_replace_attribute(Node, name, lambda *_, **__: None))
+        yield
 
 
 def notices_on_stderr() -> AbstractContextManager[None]:

@@ -32,6 +32,8 @@ def find_in_ray(name):
     "name",
     [
         "ray._private.node:Node.start_api_server",
+        "ray._private.node:Node.start_log_monitor",
+        "ray._private.node:Node.start_monitor",
         "ray._private.runtime_env.constants:RAY_JOB_CONFIG_JSON_ENV_VAR",
         "ray._private.state:state.get_max_resources_from_cluster_config",
         "ray._private.worker:print_to_stdstream",
@@ -78,12 +80,12 @@ def test_ray_is_not_started_if_the_api_server_cannot_be_replaced(monkeypatch):
         init_ray()
 
 
-def test_a_local_cluster_has_no_api_server_and_no_autoscaler_limit(ray_cluster):
+def test_a_local_cluster_has_no_unused_process_and_no_autoscaler_limit(ray_cluster):
     programs = set()
     for process in psutil.Process().children():
         programs.update(Path(word).name for word in process.as_dict(["cmdline"])["cmdline"] or ())
     assert "gcs_server" in programs
-    assert "dashboard.py" not in programs
+    assert programs.isdisjoint({"dashboard.py", "monitor.py", "log_monitor.py"})
     assert ray_compat.autoscaler_max_resources() == {}
 
 

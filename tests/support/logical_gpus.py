@@ -15,7 +15,7 @@ from ray.cluster_utils import Cluster
 
 from rolecast.actors.model_pool import ModelPool
 from rolecast.cluster.connect import init_ray
-from rolecast.cluster.ray_compat import without_api_server
+from rolecast.cluster.ray_compat import without_unused_processes
 from rolecast.engine.models.backend import RequestGroup
 from rolecast.engine.store.output import Output
 from rolecast.schemas.errors import StoppedEarly
@@ -61,7 +61,7 @@ async def gpus_that_answer(handle):
 
 
 def main(folder, cluster):
-    with without_api_server():
+    with without_unused_processes():
         big_node = cluster.add_node(num_cpus=1, num_gpus=2, include_dashboard=False)
     small_node = cluster.add_node(num_cpus=1, num_gpus=1)
     init_ray(address=cluster.address)
