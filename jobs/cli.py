@@ -85,9 +85,25 @@ def main() -> None:
             raise
         _exit_stopped_early("interrupted. Run again to go on from what is stored.")
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        _exit_stopped_early(f"{error.strerror}. Stored replies are safe; make room and run again.")
+        _exit_after_os_error(error)
+
+
+def _print_version(requested: bool) -> None:
+    if requested:
+        from importlib.metadata import version
+
+        print(f"rolecast {version('rolecast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Print the version.", callback=_print_version),
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command("demo")
@@ -451,6 +467,16 @@ def _run_and_print(job: Job, *, same_model: bool = False) -> None:
         else:
             latest = result.summary or result.training or result.generated
         print(latest, end="\n\n", flush=True)
+
+
+def _exit_after_os_error(error: OSError) -> NoReturn:
+    """Name the file and the system's reason. A full disk is a stop, and the rest bad input."""
+    files = " -> ".join(str(name) for name in (error.filename, error.filename2) if name)
+    cause = error.strerror or str(error)
+    message = f"{files}: {cause}" if files else cause
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        _exit_stopped_early(f"{message}. Stored replies are safe; make room and run again.")
+    _exit(_EXIT_BAD_INPUT, f"Error: {message}. Stored replies are safe; mend this and run again.")
 
 
 def _exit_stopped_early(reason: str) -> NoReturn:

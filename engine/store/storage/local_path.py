@@ -162,8 +162,12 @@ class LocalPath(_NativePath, StoragePath):
             if sync:
                 _sync_file(partial)
             partial.replace(self)
-        except BaseException:
-            partial.unlink(missing_ok=True)
+        except BaseException as error:
+            with suppress(OSError):
+                partial.unlink()
+            # A failed write names no file, and the hidden one means nothing to a user.
+            if isinstance(error, OSError) and error.filename in (None, str(partial)):
+                raise OSError(error.errno, error.strerror or str(error), str(self)) from error
             raise
 
 
