@@ -7,6 +7,7 @@ from ..engine.progress import log
 from ..engine.store.output import Output
 from ..schemas.models import ModelSpec
 from .api_models import ApiModels
+from .cuda import gpus_for_torch
 from .placement import Placement
 from .replicas import place_on_cluster, start_replicas
 
@@ -32,7 +33,7 @@ class ModelPool:
             if spec.kind == "api":
                 self._started[key] = StartedModel(self._api_models.start(spec))
             else:
-                place_on_cluster([spec])
+                _place([spec])
 
     def start(self, specs: Iterable[ModelSpec]) -> StartedModels:
         """Return these models, running. Any other local or served model is stopped first."""
@@ -51,7 +52,7 @@ class ModelPool:
 
     def _swap_local_models(self, specs: dict[str, ModelSpec]) -> None:
         """Run exactly these models. One that is running is kept if its placement is unchanged."""
-        placements = place_on_cluster(list(specs.values())) if specs else []
+        placements = _place(specs.values()) if specs else []
         planned = dict(zip(specs, placements, strict=True))
         for key, placement in list(self._placements.items()):
             if planned.get(key) != placement:
@@ -65,6 +66,14 @@ class ModelPool:
     def _stop(self, key: str) -> None:
         self._placements.pop(key, None)
         self._started.pop(key).handle.stop()
+
+
+def _place(specs: Iterable[ModelSpec]) -> list[Placement]:
+    placeable = []
+    for spec in specs:
+        gpus = gpus_for_torch(spec.model, spec.gpus) if spec.kind == "local" else spec.gpus
+        placeable.append(spec.model_copy(update={"gpus": gpus}))
+    return place_on_cluster(placeable)
 
 
 def _log_loading(spec: ModelSpec, placement: Placement) -> None:

@@ -27,6 +27,7 @@ from ..engine.training.run import TrainingProgress, TrainingRun
 from ..engine.training.students import reason_to_train
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.students import Student
+from .cuda import gpus_for_torch
 from .nodes import NodeCheck, live_nodes, resources_by_node
 
 _MAX_ATTEMPTS = 3
@@ -59,7 +60,7 @@ def gpus_per_worker(name: str, student: Student) -> int:
     """
     nodes = list(resources_by_node().values())
     autoscaler_max = autoscaler_max_resources()
-    gpus = student.gpus
+    gpus = gpus_for_torch(f"students.{name}", student.gpus)
     if gpus is None:
         has_gpu = any(resources.get("GPU", 0) >= 1 for resources in [*nodes, autoscaler_max])
         gpus = 1 if has_gpu else 0
