@@ -249,6 +249,11 @@ class ModelSpec(Section):
             raise ValueError("write a URL such as http://localhost:11434/v1")
         if parts.username or parts.password:
             raise ValueError("keep credentials out of the URL; name a variable in api_key_env")
+        if "api-version" in parts.query:
+            raise ValueError(
+                f"for Azure, write {parts.scheme}://{parts.netloc}/openai/v1, which needs no "
+                "`api-version`, and give the deployment's name as `model`"
+            )
         if parts.query or parts.fragment:
             raise ValueError(
                 "the URL takes no `?` or `#`; for a key, name a variable in api_key_env"

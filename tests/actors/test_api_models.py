@@ -48,7 +48,7 @@ def test_a_wrong_key_gets_one_message_and_is_not_shown(
     with pytest.raises(BadInput, match=message) as raised:
         ApiModels(Output.at(tmp_path), None).start(spec_for(provider, **overrides))
     assert key is None or key not in str(raised.value)
-    assert provider.received == 0
+    assert provider.requests == []
 
 
 def test_a_server_that_is_down_is_bad_input(provider, tmp_path):

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 
 from ..backend import ReplyUnavailable, RequestGroup
 from .budget import WorkerBudget
+from .connection import max_connections
 from .dialect import BYTES_PER_TOKEN, RequestSize
 from .protocol import (
     LEASE_SECONDS,
@@ -86,6 +87,8 @@ class AdmissionQueue:
         self._error: Exception | None = None
 
         self._slots = 0
+        self._max_slots = max_connections()
+        """The most slots that this process has sockets for."""
         self._lease_expires_at = -math.inf
         self._epoch: float | None = None
         self._credit: Amounts = {}
@@ -173,7 +176,7 @@ class AdmissionQueue:
     def _try_admit(self, request: QueuedRequest, now: float) -> bool:
         """Admit the request if a slot, money and credit are at hand, or ask for what is missing."""
         if self._in_flight >= self._slots:
-            self.traffic.waited_for_slot = True
+            self.traffic.waited_for_slot = self._slots < self._max_slots
             return False
         if self.traffic.rate_limited_epochs:
             return False
@@ -241,7 +244,8 @@ class AdmissionQueue:
         self._remove_abandoned()
         self._admit_waiting()
         self._report_due.clear()
-        demand = self._peak_demand
+        self._max_slots = max_connections()
+        demand = min(self._peak_demand, self._max_slots)
         if not demand:
             self._slots = 0
         if self.traffic.rate_limited_epochs:
@@ -274,7 +278,7 @@ class AdmissionQueue:
         return self._budget.build_request(needed, busy)
 
     def _apply_grant(self, grant: QuotaGrant, sent_at: float) -> None:
-        self._slots = grant.slots
+        self._slots = min(grant.slots, self._max_slots)
         self._lease_expires_at = sent_at + LEASE_SECONDS
         self._apply_credit(grant)
         if self._budget and grant.budget:

@@ -1,11 +1,14 @@
 """The HTTP connections to one endpoint."""
 
 import json
+import os
+import sys
 import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 import aiohttp
 import orjson
@@ -17,6 +20,10 @@ _KEEPALIVE_SECONDS = 4
 """Idle connections are dropped before servers drop them, commonly after five seconds, because a
 request lost on a stale one has to be counted as perhaps billed."""
 _MAX_CONNECT_SECONDS = 30
+_SOCKETS_SHARE_OF_OPEN_FILES = 0.5
+"""The rest of the process's limit is left to the journal's files, S3 and Ray."""
+
+_open_pools: "WeakSet[Connection]" = WeakSet()
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +55,7 @@ class Connection:
             proxy=None if endpoint.on_loopback else _proxy_for(self._base_url),
             timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=connect_timeout),
         )
+        _open_pools.add(self)
 
     async def send(self, path: str, body: dict[str, Any] | None = None) -> Response | Failure:
         """POST the body, or GET if there is none. A `Failure` means that no response arrived.
@@ -74,11 +82,24 @@ class Connection:
 
     async def close(self) -> None:
         """Close every connection in the pool."""
+        _open_pools.discard(self)
         await self._session.close()
 
     def _error_message(self, error: Exception) -> str:
         message = str(error) or type(error).__name__
         return self._endpoint.redact(message.encode()).decode()
+
+
+def max_connections() -> int:
+    """Return how many requests one pool may have in flight, under the limit on open files.
+
+    Each takes a socket, and the limit (`ulimit -n`) is shared by all the pools of this process.
+    """
+    max_open_files = -1 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+    if max_open_files < 0:
+        return sys.maxsize
+    sockets = int(max_open_files * _SOCKETS_SHARE_OF_OPEN_FILES)
+    return max(1, sockets // max(1, len(_open_pools)))
 
 
 def _proxy_for(url: str) -> str | None:

@@ -16,6 +16,8 @@ _PLACEHOLDER_KEY = re.compile(r".{0,7}|[A-Za-z]{0,15}|[0-9]{0,15}")
 """A key such as "ollama" is no secret, and a reply may well hold it as a word."""
 _MIN_REDACTED_KEY_BYTES = 6
 _MAX_SUGGESTED_MODELS = 5
+_AZURE_PATH = "/openai/deployments/"
+"""It marks Azure's older routes, which need a version in the query."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,13 @@ class Endpoint:
         if failure.cause is FailureCause.MODEL:
             remedy = self.suggest_models() or "Correct `model` in the job file."
             return BadInput(f"{url} has no model '{self.spec.model}' ({failure.message}). {remedy}")
+        remedy = "Check `model` and `base_url`, which usually ends in /v1."
+        if _AZURE_PATH in url:
+            resource_url = url.partition(_AZURE_PATH)[0]
+            remedy = f"For Azure, use {resource_url}/openai/v1, with the deployment as `model`."
         return BadInput(
             f"{url} does not serve chat completions for {self.spec.model} ({failure.message}). "
-            "Check `model` and `base_url`, which usually ends in /v1."
+            f"{remedy}"
         )
 
     def no_credit_error(self, failure: Failure) -> StoppedEarly:

@@ -4,6 +4,7 @@ The status alone misleads: a 429 can be permanent, a 402 transient and a 200 a f
 the body decide where there are any; many servers send only prose, so that is read too.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +25,9 @@ class FailureCause(Enum):
     TIMEOUT = auto()
     """No response arrived within the model's `timeout`."""
     TOO_LONG = auto()
-    """The prompt exceeds the context, or a whole minute's tokens."""
+    """The prompt exceeds the context."""
+    OVER_TOKEN_LIMIT = auto()
+    """The request alone exceeds the tokens that the account may use in a minute."""
     FILTERED = auto()
     """The provider's content filter refused the prompt."""
     INVALID = auto()
@@ -52,8 +55,12 @@ class Failure:
     """The field of the body that the provider blames, if it names one."""
 
 
-REJECT_REASONS = {FailureCause.TOO_LONG: "too_long", FailureCause.FILTERED: "filtered"}
-"""The causes that lie in the request itself, and the reject reason that is stored for each."""
+REJECT_REASONS = {
+    FailureCause.TOO_LONG: "too_long",
+    FailureCause.OVER_TOKEN_LIMIT: "over_token_limit",
+    FailureCause.FILTERED: "filtered",
+}
+"""The causes that would meet the same request again in this run, and the reject reason of each."""
 SETUP_CAUSES = (FailureCause.KEY, FailureCause.MODEL, FailureCause.URL)
 """The causes that mean a mistake in the job's setup, unless some request has already succeeded."""
 MAX_RETRY_AFTER_SECONDS = 900
@@ -73,6 +80,17 @@ _DAILY_LIMIT = re.compile(r"per[-_ ]?day|daily")
 _TOO_LONG = re.compile(
     r"context[_ ](length|size|window)|(prompt|input|request|message)s?[_ ](is |are )?too[_ ]"
     r"(long|large)|maximum model length|input (token count|length).{0,40}exceed|string_above_max"
+    r"|inputs\W+(tokens \+|must have less than)|reduce the length of the messages"
+)
+_CLEARLY_TOO_LONG = re.compile(
+    r"context_length_exceeded|exceed_context_size_error|maximum context length is"
+)
+"""What is believed even of a 5xx. A server whose cache is full for now also speaks of context."""
+_CAP_TOO_HIGH = re.compile(r"max_(completion_)?tokens\W+must be less than")
+"""Groq's refusal of the output cap, which goes on to mention the context window."""
+_TOKENS_PER_MINUTE = re.compile(r"tokens per min|\btpm\b")
+_OUTPUT_CAP_REACHED = re.compile(
+    r"could not finish the message because max_tokens|max completion tokens reached"
 )
 _FILTERED = re.compile(
     r"content[_ ](filter|policy|management|exists risk)|moderation|flagged|prohibited_content"
@@ -95,7 +113,7 @@ def classify_error(status: int, headers: Mapping[str, str], body: Any) -> Failur
     error_text = " ".join(str(error.get(key) or "") for key in _SEARCHED_FIELDS).lower()
     retry_after = _retry_after(headers, error_text)
 
-    code = error.get("code")
+    code = error.get("status_code") or error.get("code")
     if status == 200 and isinstance(code, int):
         # A gateway that has already answered 200 passes the model's own status on in the body.
         real_status = code
@@ -106,7 +124,7 @@ def classify_error(status: int, headers: Mapping[str, str], body: Any) -> Failur
         maybe_billed = status in _GATEWAY_TIMEOUT_STATUSES or (status == 200 and not code)
 
     cause = _find_cause(real_status, error_text, retry_after)
-    if cause is FailureCause.KEY and "scope" not in error_text:
+    if cause is FailureCause.KEY:
         # The provider's own words often quote a part of the key.
         message = f"HTTP {real_status}: the API key was refused"
     else:
@@ -120,6 +138,26 @@ def classify_error(status: int, headers: Mapping[str, str], body: Any) -> Failur
     )
 
 
+def completion_in_error(body: Any, max_tokens: int) -> dict[str, Any] | None:
+    """Return the completion that an error stands for, if it says that the model did generate.
+
+    OpenAI answers 400 when reasoning uses up the output cap, and Groq when the output is not the
+    JSON that was asked for. Neither says what it billed, so the whole cap is counted.
+    """
+    error = _extract_error(body)
+    text = str(error.get("failed_generation") or "")
+    if _OUTPUT_CAP_REACHED.search(f"{error.get('message')} {text}".lower()):
+        text = ""
+    elif error.get("code") != "json_validate_failed":
+        return None
+    # Whole JSON that only broke the schema was not cut off, and the caller validates it anyway.
+    finish_reason = "length" if _parse_json(text) is None else "stop"
+    return {
+        "choices": [{"message": {"content": text}, "finish_reason": finish_reason}],
+        "usage": {"completion_tokens": max_tokens},
+    }
+
+
 def _find_cause(status: int, error_text: str, retry_after: float | None) -> FailureCause:
     if status == 402:
         return FailureCause.NO_CREDIT if retry_after is None else FailureCause.RATE_LIMIT
@@ -127,8 +165,10 @@ def _find_cause(status: int, error_text: str, retry_after: float | None) -> Fail
         return FailureCause.NO_CREDIT
     if status == 401 or (status < 500 and _INVALID_KEY.search(error_text)):
         return FailureCause.KEY
-    # A request larger than the whole of a minute's tokens gets a 429 that never clears.
-    if status == 413 or _TOO_LONG.search(error_text):
+    if _is_too_large(status, error_text):
+        # A request larger than the whole of a minute's tokens gets a 429 that never clears.
+        if status == 429 or _TOKENS_PER_MINUTE.search(error_text):
+            return FailureCause.OVER_TOKEN_LIMIT
         return FailureCause.TOO_LONG
     if status == 429 or (status == 200 and "rate_limit" in error_text):
         if (retry_after or 0) > MAX_RETRY_AFTER_SECONDS or _DAILY_LIMIT.search(error_text):
@@ -143,6 +183,17 @@ def _find_cause(status: int, error_text: str, retry_after: float | None) -> Fail
     if status in (404, 405) or 300 <= status < 400:
         return FailureCause.URL
     return FailureCause.TRANSIENT if status < 300 else FailureCause.INVALID
+
+
+def _is_too_large(status: int, error_text: str) -> bool:
+    if status >= 500:
+        return bool(_CLEARLY_TOO_LONG.search(error_text))
+    if status == 429:
+        # An ordinary 429 may also advise a shorter prompt.
+        return "request too large" in error_text
+    if _CAP_TOO_HIGH.search(error_text):
+        return False
+    return status == 413 or bool(_TOO_LONG.search(error_text))
 
 
 def _retry_after(headers: Mapping[str, str], error_text: str) -> float | None:
@@ -165,7 +216,7 @@ def _extract_error(body: Any) -> dict[str, Any]:
         case [first, *_]:
             return _extract_error(first)
         case {"error": dict(error)} | {"choices": [{"error": dict(error)}, *_]}:
-            return error
+            return _with_upstream_error(error)
         case {"detail": [{"loc": [*_, param], "msg": message}, *_]}:
             return {"message": f"{param}: {message}", "param": param}
         case {"error": str(message)} | {"detail": str(message)}:
@@ -176,3 +227,21 @@ def _extract_error(body: Any) -> dict[str, Any]:
             return body
     page = str(body or "")[:_MAX_PAGE_LENGTH]
     return {"message": _HTML_TAG.sub(" ", page)}
+
+
+def _with_upstream_error(error: dict[str, Any]) -> dict[str, Any]:
+    """Merge in the model's own error, which OpenRouter passes on as `metadata.raw`."""
+    match error:
+        case {"metadata": {"raw": raw}} if raw:
+            upstream = _extract_error(_parse_json(str(raw)) or raw)
+        case _:
+            return error
+    message = f"{error.get('message') or 'Upstream error'}: {upstream.get('message') or raw}"
+    return error | upstream | {"message": message, "status_code": error.get("code")}
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None

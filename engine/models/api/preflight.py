@@ -35,11 +35,13 @@ def check_endpoint(spec: ModelSpec) -> Endpoint:
             f"cannot reach {spec.base_url} ({response.message}). "
             "Start the server, or correct `base_url`."
         )
-    if response.status != 200:
-        failure = classify_error(response.status, response.headers, response.body)
-        # A restricted key may chat without having the scope to list models.
-        if failure.cause is FailureCause.KEY and "scope" not in failure.message:
-            raise endpoint.setup_error(failure)
+    if _key_refusal(response):
+        # A key may chat without being allowed to list models, so the chat route decides. It
+        # cannot generate from a request with no messages, and so bills nothing.
+        empty_chat = {"model": spec.model, "messages": [], "max_tokens": 1}
+        refusal = _key_refusal(_send(endpoint, "/chat/completions", empty_chat))
+        if refusal:
+            raise endpoint.setup_error(refusal)
 
     listing = _listed_models(response)
     check_variant(spec, describe(spec.model, listing))
@@ -82,20 +84,30 @@ def fetch_description(spec: ModelSpec) -> Description | None:
 
 def _list_models(endpoint: Endpoint) -> Response | Failure:
     """Request the list of models. A `Failure` is a server that is unreachable or unavailable."""
+    response = _send(endpoint, "/models")
+    if isinstance(response, Response) and response.status in _UNAVAILABLE_STATUSES:
+        return classify_error(response.status, response.headers, response.body)
+    return response
 
+
+def _key_refusal(response: Response | Failure) -> Failure | None:
+    if isinstance(response, Failure) or response.status == 200:
+        return None
+    failure = classify_error(response.status, response.headers, response.body)
+    return failure if failure.cause is FailureCause.KEY else None
+
+
+def _send(endpoint: Endpoint, path: str, body: dict[str, Any] | None = None) -> Response | Failure:
     async def send() -> Response | Failure:
         connection = Connection(endpoint, timeout=min(endpoint.spec.timeout, _MAX_TIMEOUT_SECONDS))
         try:
-            return await connection.send("/models")
+            return await connection.send(path, body)
         finally:
             await connection.close()
 
     # A thread of its own, because the caller may be inside an event loop, as in a notebook.
     with ThreadPoolExecutor(1) as thread:
-        response = thread.submit(asyncio.run, send()).result()
-    if isinstance(response, Response) and response.status in _UNAVAILABLE_STATUSES:
-        return classify_error(response.status, response.headers, response.body)
-    return response
+        return thread.submit(asyncio.run, send()).result()
 
 
 def _listed_models(response: Response) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from .completions import CompletionReader
 from .connection import Connection, Response
 from .dialect import Dialect
 from .endpoint import Endpoint
-from .errors import Failure, FailureCause, classify_error
+from .errors import Failure, FailureCause, classify_error, completion_in_error
 from .health import EndpointHealth, FailureHistory
 
 Result = TypeVar("Result")
@@ -95,10 +95,24 @@ class ChatSender:
     ) -> Reply | Failure:
         if isinstance(response, Failure):
             return response
-        reply = None
-        if response.status == 200:
-            reply = self.completions.read(response.body, request, prompt_bytes)
+        reply = read_reply(response, request, prompt_bytes, self.completions, self._dialect)
         return reply or classify_error(response.status, response.headers, response.body)
+
+
+def read_reply(
+    response: Response,
+    request: Request,
+    prompt_bytes: int,
+    completions: CompletionReader,
+    dialect: Dialect,
+) -> Reply | None:
+    """Return the reply that a response holds or stands for, or None if it is a failure."""
+    if response.status == 200:
+        reply = completions.read(response.body, request, prompt_bytes)
+        if reply:
+            return reply
+    completion = completion_in_error(response.body, dialect.measure(request).max_tokens)
+    return completions.read(completion, request, prompt_bytes) if completion else None
 
 
 async def retry_after_failure(

@@ -18,8 +18,10 @@ from ...shard_stats import ShardStats
 from ...store.journal import Journal
 from ..api.budget import WorkerBudget
 from ..api.completions import CompletionReader
+from ..api.connection import Response
 from ..api.endpoint import Endpoint
 from ..api.errors import REJECT_REASONS, SETUP_CAUSES, Failure, FailureCause, classify_error
+from ..api.send_loop import read_reply
 from .batch_job import BatchJob, SentRequest
 from .client import BatchProgress
 from .stored_dialect import StoredDialect
@@ -86,9 +88,9 @@ class BatchCollector:
         for result in results:
             request = result.sent.request
             size = self._dialect.measure(request)
-            if result.status != 200:
-                continue
-            reply = completions.read(result.body, request, size.prompt_bytes)
+            reply = read_reply(
+                result.response, request, size.prompt_bytes, completions, self._dialect
+            )
             if reply is None:
                 continue
             self._any_succeeded = True
@@ -107,7 +109,7 @@ class BatchCollector:
         """Act on the results that hold no reply. Return how many of them may have been billed."""
         maybe_billed = 0
         for result in results:
-            failure = classify_error(result.status, {}, result.body)
+            failure = classify_error(result.response.status, {}, result.response.body)
             if failure.maybe_billed:
                 maybe_billed += 1
             reject_reason = self._handle_failure(failure, result.sent, outcome)
@@ -179,8 +181,7 @@ class _RequestResult:
     """The response to one request, and the open journal that its reply belongs in."""
 
     sent: SentRequest
-    status: int
-    body: Any
+    response: Response
     journal: Journal
 
 
@@ -218,8 +219,7 @@ class _ResultsFile:
                         response = _parse_line(file.readline())["response"]
                         yield _RequestResult(
                             sent=sent,
-                            status=response["status_code"],
-                            body=response["body"],
+                            response=Response(response["status_code"], {}, response["body"]),
                             journal=journal,
                         )
 

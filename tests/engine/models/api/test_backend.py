@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import pytest
 
@@ -40,3 +41,12 @@ async def test_a_rate_limit_in_the_response_headers_is_obeyed(start, provider):
     replies = await start(workers=4).ask_many(60)
     assert {reply.finish for reply in replies} == {"stop"}
     assert provider.statuses[429] <= 3
+
+
+async def test_requests_in_flight_stay_within_the_limit_on_open_files(start, provider, monkeypatch):
+    sysconf = os.sysconf
+    monkeypatch.setattr(os, "sysconf", lambda name: 16 if name == "SC_OPEN_MAX" else sysconf(name))
+    provider.latency = 0.05
+    replies = await start(workers=2, concurrency=100).ask_many(48)
+    assert {reply.finish for reply in replies} == {"stop"}
+    assert provider.peak_in_flight <= 8

@@ -35,3 +35,11 @@ async def test_a_placeholder_key_stays_a_word_in_replies(start, provider, monkey
     monkeypatch.setenv("MY_KEY", "anything")
     provider.respond = lambda body: "I can resist anything."
     assert (await start(api_key_env="MY_KEY").ask()).text == "I can resist anything."
+
+
+async def test_an_older_azure_address_is_answered_with_the_one_that_works(start, provider):
+    root = provider.url.removesuffix("/v1")
+    with pytest.raises(ValueError, match=f"write {root}/openai/v1,"):
+        start(base_url=f"{root}/openai/deployments/m/chat/completions?api-version=2024-10-21")
+    with pytest.raises(BadInput, match=f"use {root}/openai/v1,"):
+        await start(base_url=f"{root}/openai/deployments/m").ask()

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from rolecast.engine.models.api.errors import FailureCause, classify_error
@@ -5,6 +7,11 @@ from rolecast.engine.models.api.errors import FailureCause, classify_error
 
 def error_body(message="", **fields):
     return {"error": {"message": message, **fields}}
+
+
+def openrouter_error(upstream, status=400):
+    raw = upstream if isinstance(upstream, str) else json.dumps(upstream)
+    return error_body("Provider returned error", code=status, metadata={"raw": raw})
 
 
 def gemini_error(quota):
@@ -31,7 +38,23 @@ def gemini_error(quota):
         (400, error_body("You have reached your API usage limits."), FailureCause.NO_CREDIT),
         (402, error_body("Pay up"), FailureCause.NO_CREDIT),
         (403, error_body("Key limit exceeded"), FailureCause.NO_CREDIT),
-        (429, error_body("Request too large on tokens per min"), FailureCause.TOO_LONG),
+        (429, error_body("Request too large on tokens per min"), FailureCause.OVER_TOKEN_LIMIT),
+        (413, error_body("Request too large (TPM): Limit 6000"), FailureCause.OVER_TOKEN_LIMIT),
+        (429, error_body("Slow down, or use a smaller context length"), FailureCause.RATE_LIMIT),
+        (500, error_body("Context size has been exceeded."), FailureCause.TRANSIENT),
+        (500, error_body(type="exceed_context_size_error"), FailureCause.TOO_LONG),
+        (
+            422,
+            error_body("`inputs` tokens + `max_new_tokens` must be <= 8193. Given: 9000"),
+            FailureCause.TOO_LONG,
+        ),
+        (
+            400,
+            error_body("`max_tokens` must be less than `8192`, which is under the context_window"),
+            FailureCause.INVALID,
+        ),
+        (400, openrouter_error(error_body(code="context_length_exceeded")), FailureCause.TOO_LONG),
+        (200, openrouter_error(error_body(code="busy"), status=429), FailureCause.RATE_LIMIT),
         (413, "<html>Too big</html>", FailureCause.TOO_LONG),
         (400, error_body(type="exceed_context_size_error"), FailureCause.TOO_LONG),
         (
@@ -55,6 +78,14 @@ def gemini_error(quota):
 )
 def test_the_body_decides_as_well_as_the_status(status, content, cause):
     assert classify_error(status, {}, content).cause is cause
+
+
+@pytest.mark.parametrize(
+    "upstream", ["No top_k.", error_body("No top_k."), {"detail": "No top_k."}]
+)
+def test_the_upstream_reason_that_openrouter_passes_on_is_shown(upstream):
+    failure = classify_error(400, {}, openrouter_error(upstream))
+    assert failure.message == "HTTP 400: Provider returned error: No top_k."
 
 
 def test_a_wait_of_hours_is_a_spent_allowance():

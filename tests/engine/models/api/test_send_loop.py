@@ -1,7 +1,12 @@
+import json
+
 import pytest
 
 from rolecast.engine.models.api.errors import Failure, FailureCause
 from rolecast.engine.models.api.send_loop import retry_after_failure
+from rolecast.engine.store.ledger import spent_usd
+from rolecast.schemas.errors import BadInput
+from rolecast.schemas.models import Price
 from rolecast.schemas.requests import Reply
 from tests.support.fake_provider import (
     RawResponse,
@@ -10,6 +15,20 @@ from tests.support.fake_provider import (
     error,
     fault_sequence,
 )
+
+SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}
+CAP_REACHED = [
+    error(
+        400, "Could not finish the message because max_tokens or model output limit was reached."
+    ),
+    error(400, "Failed to validate JSON.", "json_validate_failed", failed_generation=""),
+    error(
+        400,
+        "Failed to generate JSON.",
+        "json_validate_failed",
+        failed_generation="max completion tokens reached before generating a valid document",
+    ),
+]
 
 
 @pytest.mark.parametrize(
@@ -59,3 +78,48 @@ async def test_the_backoff_is_given_each_failure_and_the_number_of_attempts():
     assert await retry_after_failure(next(outcomes), attempt, backoff, sleep) == Reply("Aye")
     assert backoffs == [("a", 1), ("b", 2), ("c", 3)]
     assert sleeps == [10, 20, 30]
+
+
+@pytest.mark.parametrize("refusal", CAP_REACHED)
+async def test_an_error_that_says_the_cap_was_reached_is_a_paid_truncation(
+    start, provider, output, refusal
+):
+    provider.fault = fault_sequence(refusal)
+    run = start(price=Price(input=0, output=1000))
+    reply = await run.ask(schema=SCHEMA)
+    await run.close()
+    assert (reply.finish, reply.text, reply.output_tokens) == ("length", "", 64)
+    assert spent_usd(output) == pytest.approx(0.064)
+
+
+async def test_such_an_error_leaves_strict_json_on(start, provider):
+    provider.fault = fault_sequence(CAP_REACHED[0])
+    run = start()
+    await run.ask(schema=SCHEMA)
+    await run.ask(schema=SCHEMA)
+    assert "response_format" in provider.requests[-1]
+
+
+async def test_many_such_errors_stop_the_run(start, provider):
+    provider.fault = lambda body: CAP_REACHED[0]
+    outcomes = await start(concurrency=1).ask_many(40)
+    assert isinstance(outcomes[-1], BadInput)
+    assert "reasoning" in str(outcomes[-1])
+
+
+@pytest.mark.parametrize(("text", "finish"), [('{"a": "Hal', "length"), ('{"b": 1}', "stop")])
+async def test_json_that_groq_refuses_is_truncated_unless_it_is_whole(
+    start, provider, text, finish
+):
+    refusal = error(400, "Failed.", "json_validate_failed", failed_generation=text)
+    provider.fault = fault_sequence(refusal)
+    reply = await start().ask(schema=SCHEMA)
+    assert (reply.text, reply.finish) == (text, finish)
+
+
+async def test_a_parameter_that_a_model_behind_openrouter_refuses_is_left_out(start, provider):
+    raw = json.dumps({"error": {"message": "Not with this model.", "param": "temperature"}})
+    refusal = error(400, "Provider returned error", 400, metadata={"raw": raw})
+    provider.fault = lambda body: refusal if "temperature" in body else None
+    reply = await start().ask(temperature=0.5)
+    assert (reply.finish, provider.received) == ("stop", 2)
