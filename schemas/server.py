@@ -33,9 +33,9 @@ class Server(Section):
     `transformers[serving]`, with 2.
     """
     executable: str | None = Field(default=None, min_length=1)
-    """The full path of the preset's program, for a server in an environment of its own. For
-    `sglang` it is that environment's Python. By default the program is sought beside rolecast's
-    Python and then on `PATH`.
+    """The full path of the preset's program, for a server in an environment of its own, whose
+    folder then leads `PATH`. `sglang` needs one, and names its Python. By default the program is
+    sought beside rolecast's Python and then on `PATH`.
     """
     command: list[str] | None = Field(default=None, min_length=1)
     """Your own program and its arguments. No shell reads them, so each item stays one argument. The

@@ -8,6 +8,7 @@ from ....schemas.models import LOCAL_SAMPLING_DEFAULTS, ModelSpec
 from ....schemas.requests import Request
 from ....schemas.server import Preset
 from ..api.dialect import Dialect
+from ..api.errors import Failure
 from ..hf.chat_template import NO_THINKING
 
 
@@ -18,6 +19,7 @@ class ServerDialect(Dialect):
         super().__init__(spec)
         self._preset = preset
         self._model_name = model_name
+        self._sends_template_kwargs = preset is not None
         if preset == "transformers":
             # It ignores `response_format`, and finding that out would spoil the first replies.
             self._move_schema_to_prompt()
@@ -26,7 +28,7 @@ class ServerDialect(Dialect):
         """Return the standard body, with the parameters spelled as the preset's server wants."""
         body = super().body(replace(request, sampling=LOCAL_SAMPLING_DEFAULTS | request.sampling))
         body["model"] = self._model_name
-        if self._preset:
+        if self._sends_template_kwargs:
             body["chat_template_kwargs"] = NO_THINKING
         if self._preset == "llama.cpp" and "repetition_penalty" in body:
             body["repeat_penalty"] = body.pop("repetition_penalty")
@@ -39,3 +41,11 @@ class ServerDialect(Dialect):
             }
             body["generation_config"] = json.dumps(generation_config)
         return body | (request.sampling.get("extra_body") or {})
+
+    def adapt(self, request: Request, sent: dict[str, Any], refusal: Failure) -> bool:
+        """Also stop sending `chat_template_kwargs`, which vLLM refuses for Mistral's tokenizers."""
+        if "chat_template" in f"{refusal.param} {refusal.message}":
+            self._sends_template_kwargs = False
+            if self.body(request) != sent:
+                return True
+        return super().adapt(request, sent, refusal)

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
 from ....schemas.errors import BadInput
@@ -90,12 +91,19 @@ def plan_launch(spec: ModelSpec, server: Server, resources: ServerResources) -> 
     if not resources.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = ""
     environment |= {name: substitute(value) for name, value in server.env.items()}
-    command = [find_program(server), *arguments, *map(substitute, server.args)]
+    program = find_program(server)
+    environment["PATH"] = _path_with_tools_of(program, os.get_exec_path(environment))
+    command = [program, *arguments, *map(substitute, server.args)]
     return Launch(command, launch.model_name, environment)
 
 
 def find_program(server: Server) -> str:
     """Return the path of the server's program, looking in rolecast's own environment first."""
+    if server.preset == "sglang" and not (server.executable or find_spec("sglang")):
+        raise BadInput(
+            "SGLang needs an environment of its own, since the versions that it pins conflict with "
+            "rolecast's. Install it in one, and give that one's Python as server.executable."
+        )
     if server.preset:
         program = server.executable or _PRESETS[server.preset].program
         job_key = "server.executable"
@@ -117,6 +125,18 @@ def default_concurrency(server: Server, gpus: float) -> int:
         return _CUSTOM_GPU_CONCURRENCY if gpus else _CUSTOM_CPU_CONCURRENCY
     preset = _PRESETS[server.preset]
     return preset.gpu_concurrency if gpus else preset.cpu_concurrency
+
+
+def _path_with_tools_of(program: str, folders: list[str]) -> str:
+    """Extend PATH as activating the program's environment would: servers run its `ninja` by name.
+
+    A folder that is already there keeps its place, or `/usr/bin/bash` would hide the user's tools.
+    """
+    own_folder = os.path.dirname(os.path.abspath(program))
+    leading = [] if own_folder in folders else [own_folder]
+    # pipx and uv link to the program from outside its environment.
+    link_target_folder = os.path.dirname(os.path.realpath(program))
+    return os.pathsep.join(dict.fromkeys([*leading, *folders, link_target_folder]))
 
 
 def _with_local_paths(spec: ModelSpec) -> ModelSpec:
@@ -168,6 +188,8 @@ def _sglang(spec: ModelSpec, resources: ServerResources) -> Launch:
     command = ["-m", "sglang.launch_server", "--model-path", spec.weights, *_loading_options(spec)]
     # A colon in a request's model names an adapter, so the model's own name is not used.
     command += ["--served-model-name", "base", "--context-length", str(spec.context)]
+    # Otherwise the model's own sampling settings would fill the gaps in a request.
+    command += ["--sampling-defaults", "openai"]
     command += ["--tp-size", str(resources.tensor_parallel_size)]
     if not resources.gpus:
         command += ["--device", "cpu"]

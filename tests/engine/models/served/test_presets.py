@@ -1,13 +1,15 @@
 import json
+import os
 import sys
 
 import pytest
 from pydantic import ValidationError
 
 from rolecast.engine.models.journal_key import model_identity
-from rolecast.engine.models.served.presets import ServerResources, plan_launch
+from rolecast.engine.models.served.presets import ServerResources, find_program, plan_launch
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.models import ModelSpec
+from rolecast.schemas.server import Server
 
 
 def plan(preset, gpus=1, model="org/name", **keys):
@@ -99,3 +101,15 @@ def test_what_a_node_lacks_is_named(tmp_path):
         plan("llama.cpp", model="absent.gguf")
     with pytest.raises(BadInput, match=r"needs a \.gguf file"):
         plan("llama.cpp", model=tmp_path)
+
+
+def test_a_server_finds_the_tools_of_its_own_environment_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    folders = plan("vllm").environment["PATH"].split(os.pathsep)
+    assert folders[:2] == [os.path.dirname(sys.executable), str(tmp_path)]
+
+
+def test_sglang_needs_its_own_python_and_ignores_the_models_sampling():
+    assert option_value(plan("sglang"), "--sampling-defaults") == "openai"
+    with pytest.raises(BadInput, match=r"server\.executable"):
+        find_program(Server(preset="sglang"))
