@@ -1,5 +1,5 @@
-# A Ray cluster on machines that you reach by SSH. Fill in the addresses and the user, and then,
-# from the repository's root:
+# A Ray cluster on machines that you reach by SSH. Fill in the addresses, the user and the key, and
+# then, from the repository's root:
 #   pip wheel --no-deps --wheel-dir dist .
 #   ray up cluster/launcher.yaml --disable-usage-stats    # it hands your Ray token to the nodes
 #   ray dashboard cluster/launcher.yaml                   # forwards port 8265
@@ -16,6 +16,9 @@ provider:
 
 auth:
   ssh_user: USER
+  # Ray copies this key to the head, which logs in to the workers with it. So make one for this
+  # cluster alone, with no passphrase.
+  ssh_private_key: ~/.ssh/KEY_FILE
 
 file_mounts:
   ~/rolecast-wheel: dist

@@ -5,7 +5,9 @@
 # Five minutes before the time limit the run stops as for Ctrl-C. Submit it again to go on.
 #SBATCH --job-name=rolecast
 #SBATCH --nodes=2
+# --exclusive gives a node's CPUs, but only --mem=0 gives all of its memory.
 #SBATCH --exclusive
+#SBATCH --mem=0
 #SBATCH --gpus-per-node=1
 #SBATCH --time=08:00:00
 #SBATCH --signal=B:USR1@300
