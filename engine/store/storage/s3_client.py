@@ -4,8 +4,11 @@ Each process takes its endpoint and credentials from its own AWS_* variables. bo
 late, since it is slow to import and most runs never need it.
 """
 
+import base64
 import errno
+import hashlib
 import os
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +19,8 @@ from ....schemas.errors import BadInput
 
 MAX_CONNECTIONS = 64
 _CLIENT_LOCK = threading.Lock()
+_MAX_THROTTLED_ATTEMPTS = 6
+_THROTTLE_SECONDS = 1.0
 _BAD_CREDENTIALS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
 _WRONG_REGION = {"PermanentRedirect", "AuthorizationHeaderMalformed", "301"}
 
@@ -68,12 +73,33 @@ def _cached_client(_variables: frozenset[tuple[str, str]]) -> Any:
     )
     region = os.environ.get("AWS_REGION") or None
     try:
-        return boto3.Session().client("s3", region_name=region, config=config)
+        client = boto3.Session().client("s3", region_name=region, config=config)
     except ValueError:
         raise BadInput(
             "AWS_ENDPOINT_URL or AWS_REGION is malformed; they look like https://host:9000 and "
             "eu-west-1"
         ) from None
+    client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
+    client.meta.events.register_first("needs-retry.s3", _wait_if_throttled)
+    return client
+
+
+def _add_content_md5(request: Any, **_: Any) -> None:
+    """Older servers, such as MinIO before 2025, require this in place of boto3's CRC32."""
+    if "Content-MD5" not in request.headers:
+        md5 = hashlib.md5(request.body, usedforsecurity=False)
+        request.headers["Content-MD5"] = base64.b64encode(md5.digest()).decode()
+
+
+def _wait_if_throttled(response: Any, attempts: int, **_: Any) -> float | None:
+    """Return the seconds to wait after a 429, or None to leave the decision to boto3.
+
+    Cloudflare's R2 takes one write a second to a key. boto3 retries a 429 only for some error
+    codes, and its two waits may add up to less than that second.
+    """
+    if response and response[0].status_code == 429 and attempts < _MAX_THROTTLED_ATTEMPTS:
+        return _THROTTLE_SECONDS * random.uniform(1, 1.1)
+    return None
 
 
 def _translate_error(error: Exception, bucket: str, url: str) -> Exception:
