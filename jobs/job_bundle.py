@@ -11,9 +11,11 @@ import yaml
 from pydantic import BaseModel
 
 from ..cluster.bundle import archive_name, visible_files
-from ..engine.sources.formats import SUFFIXES
+from ..engine.datasets.importing import dataset_files
 from ..engine.sources.globbing import find_files
+from ..engine.sources.read import read_sources, source_files
 from ..engine.sources.rolebench import is_profile, is_side_file
+from ..schemas.datasets import Dataset
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
 from ..schemas.models import ModelSpec
@@ -22,7 +24,6 @@ from ..schemas.section import JobPath
 from ..schemas.sources import Source
 from ..schemas.students import Student
 
-_DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet")
 _CODE_FIELDS = ((CustomRecipeOptions, "use"), (Filters, "custom"))
 _FIELDS_NEVER_UPLOADED = ("output", "adapter")
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
@@ -35,6 +36,9 @@ class JobBundle:
 
     The output and weights are not uploaded, and keep their absolute paths. So do files that are
     under a shared folder, or that this machine does not have.
+
+    A folder of inputs may hold other files, such as keys. So the inputs are read here first, and
+    one that a stage could not read raises `BadInput`.
     """
 
     def __init__(self, job: Job, shared_folders: Sequence[str | Path] = ()) -> None:
@@ -48,6 +52,9 @@ class JobBundle:
         self._excluded_paths = [job_path]
         if "://" not in job.output:
             self._excluded_paths.append(Path(job.output))
+
+        uploaded_sources = [source for source in job.sources if self._is_uploaded(source.path)]
+        read_sources(uploaded_sources, job.folder, self._excluded_paths)
 
         dump = job.model_dump(mode="json", exclude_unset=True, by_alias=True)
         self._rewrite_section(job, dump)
@@ -92,8 +99,7 @@ class JobBundle:
     def _add_files(self, pattern: str, section: BaseModel, field_name: str) -> str:
         """Add the files that a path or glob names, and return it as the cluster should read it."""
         path = os.path.abspath(pattern)
-        is_shared = any(Path(path).is_relative_to(folder) for folder in self._shared_folders)
-        if is_shared or field_name in _FIELDS_NEVER_UPLOADED:
+        if field_name in _FIELDS_NEVER_UPLOADED or not self._is_uploaded(pattern):
             return path
         files = self._find_files(pattern, section, field_name)
         if not files:
@@ -102,19 +108,26 @@ class JobBundle:
             self.contents[archive_name(file)] = file
         return self._relative_to_job(path)
 
+    def _is_uploaded(self, pattern: str) -> bool:
+        """Whether a path or glob is outside the shared folders, and has files on this machine."""
+        path = Path(os.path.abspath(pattern))
+        if any(path.is_relative_to(folder) for folder in self._shared_folders):
+            return False
+        try:
+            return bool(find_files(pattern, None, self._excluded_paths))
+        except BadInput:
+            # The cluster may have it, and otherwise raises the same error.
+            return False
+
     def _find_files(self, pattern: str, section: BaseModel, field_name: str) -> list[Path]:
         """List the files that a stage would read for this field."""
         if field_name == "prompts":
             return list(Path(pattern).glob("*.jinja"))
-        suffixes = _DATA_SUFFIXES
-        if isinstance(section, Source):
-            # A source that states its format may have any suffix.
-            suffixes = None if section.format else SUFFIXES
-        try:
-            files = find_files(pattern, suffixes, self._excluded_paths)
-        except BadInput:
-            # The cluster may have it, and otherwise raises the same error.
-            return []
+        if isinstance(section, Dataset):
+            return dataset_files(section, self._job_folder, self._excluded_paths)
+        if not isinstance(section, Source):
+            return [Path(pattern)] if Path(pattern).is_file() else []
+        files = source_files(section, self._excluded_paths)
         profile_folders = {file.parent for file in files if is_profile(file)}
         side_files = [
             file for folder in profile_folders for file in folder.iterdir() if is_side_file(file)

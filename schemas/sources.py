@@ -57,7 +57,7 @@ class Source(Section):
     path: JobPath
     """A file, folder or glob. A folder is searched to any depth for the known suffixes, in natural
     order (`ep2` before `ep10`). Folders and globs skip hidden files, READMEs, licences, the job
-    file and its output.
+    file, and the outputs, exports and rating sheets that rolecast wrote inside them.
     """
     work: str | None = None
     """The title of the work that all these files belong to. By default it is the title in each

@@ -10,6 +10,7 @@ import orjson
 from ...schemas.errors import BadInput
 from ...schemas.records import Character, Line, Message, Split
 from ..hashing import digest
+from ..sources.own_output import without_own_output
 from ..text.encoding import read_text
 from ..text.names import name_key
 from .chat_files import numbered_rows
@@ -26,7 +27,7 @@ _MAX_FOLDER_DEPTH = 3
 def find_question_files(path: Path) -> list[Path]:
     """List RoleBench's train and test files at or under a path, which may be any part of it."""
     if path.is_dir():
-        candidates = sorted(path.rglob("*.jsonl"))
+        candidates = without_own_output(sorted(path.rglob("*.jsonl")), path)
     elif path.is_file():
         candidates = [path]
     else:
@@ -44,6 +45,18 @@ def read_rolebench(files: list[Path], warnings: list[str]) -> Iterator[ImportedR
     reader = _RoleBenchReader(warnings)
     for file in files:
         yield from reader.read(file)
+
+
+def files_read(question_files: list[Path]) -> set[Path]:
+    """List the files that importing these question files reads, themselves included."""
+    files = set(question_files)
+    for file in question_files:
+        layout = _layout_of(file)
+        files |= {layout.descriptions, layout.works, layout.instructions}
+        files.add(file.with_name(BASELINE_FILE))
+    rows = read_rolebench(question_files, warnings=[])
+    files |= {row.speaker.profile for row in rows if row.speaker.profile}
+    return {file for file in files if file.is_file()}
 
 
 def profile_lines(path: Path, character: Character) -> Iterator[Line]:

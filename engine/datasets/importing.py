@@ -21,7 +21,7 @@ from ..store.tables import to_arrow, write_part
 from ..templates import Prompts
 from ..text.words import question_group
 from .import_chats import find_chat_files, read_chats
-from .import_rolebench import find_question_files, profile_lines, read_rolebench
+from .import_rolebench import files_read, find_question_files, profile_lines, read_rolebench
 from .imported_cast import ImportedCast
 from .imported_row import ImportedRow
 
@@ -52,6 +52,17 @@ def import_datasets(
     for dataset in job.datasets:
         importer.add_dataset(dataset)
     return importer.finish()
+
+
+def dataset_files(dataset: Dataset, job_folder: Path, skip: list[Path]) -> list[Path]:
+    """List the files that a data set is read from. Raises `BadInput` for one of another kind."""
+    if question_files := _rolebench_files(dataset):
+        return sorted(files_read(question_files))
+    return [
+        file
+        for file in find_chat_files(dataset.path, skip)
+        if next(read_chats([file], dataset.character, job_folder), None)
+    ]
 
 
 class _Importer:

@@ -11,11 +11,10 @@ import orjson
 
 from ...schemas.errors import BadInput
 from ...schemas.tables import TABLES
+from ..sources.own_output import EXPORT_MANIFEST
 from ..store.output import Output
 from ..store.storage.local_path import LocalPath
 
-# The manifest lists each exported file's hash. It is hidden, so that no program takes it for data.
-_MANIFEST_FILE = ".rolecast-export.json"
 _MANIFEST_VERSION = 1
 
 
@@ -78,13 +77,13 @@ def _check_replaceable(target: Path) -> None:
 def _write_manifest(folder: Path, format: str) -> None:
     hashes = {name: _hash_file(folder / name) for name in _list_files(folder)}
     manifest = {"version": _MANIFEST_VERSION, "format": format, "files": hashes}
-    (folder / _MANIFEST_FILE).write_bytes(orjson.dumps(manifest, option=orjson.OPT_INDENT_2))
+    (folder / EXPORT_MANIFEST).write_bytes(orjson.dumps(manifest, option=orjson.OPT_INDENT_2))
 
 
 def _read_manifest(folder: Path) -> dict[str, str]:
     """Return the exported files' hashes by name. A missing, damaged or newer manifest has none."""
     try:
-        manifest = orjson.loads((folder / _MANIFEST_FILE).read_bytes())
+        manifest = orjson.loads((folder / EXPORT_MANIFEST).read_bytes())
         return dict(manifest["files"]) if manifest["version"] <= _MANIFEST_VERSION else {}
     except (OSError, ValueError, KeyError, TypeError):
         return {}
@@ -94,7 +93,7 @@ def _list_files(folder: Path) -> list[str]:
     """Return the relative paths of all files and links, except the manifest and `.DS_Store`."""
     paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     names = (path.relative_to(folder).as_posix() for path in paths if path.name != ".DS_Store")
-    return sorted(name for name in names if name != _MANIFEST_FILE)
+    return sorted(name for name in names if name != EXPORT_MANIFEST)
 
 
 def _hash_file(path: Path) -> str:

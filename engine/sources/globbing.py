@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...schemas.errors import BadInput
-from ..store.output import Output
+from .own_output import is_job_output, without_own_output
 from .rolebench import is_side_file
 
 # Hidden files, Office's `~$` lock files, and a repository's own documents.
@@ -19,14 +19,15 @@ def find_files(pattern: str, suffixes: Collection[str] | None, skip: Sequence[Pa
     """List the files that a pattern matches, in natural order.
 
     A file that is named outright is always listed. A folder gives the files that have one of
-    `suffixes`, or all of them if that is None.
+    `suffixes`, or all of them if that is None. What rolecast wrote below it is left out.
     """
     if "://" in pattern:
         raise BadInput(f"{pattern}: a source must be a local file; download it first")
     path = Path(pattern)
     if path.is_file():
         return [path]
-    matches = [path] if path.is_dir() else _expand_glob(path)
+    named_folder = path if path.is_dir() else _literal_folder(path)
+    matches = [path] if path.is_dir() else _expand_glob(path, named_folder)
     if not matches:
         raise BadInput(f"{pattern}: no such file or folder; check the path")
     candidates: set[Path] = set()
@@ -35,15 +36,19 @@ def find_files(pattern: str, suffixes: Collection[str] | None, skip: Sequence[Pa
     # An output on S3 is no `Path`, and cannot hold a local file.
     skipped = [skipped_path.resolve() for skipped_path in skip if isinstance(skipped_path, Path)]
     files = [file for file in candidates if _is_source(file, skipped)]
+    files = without_own_output(files, named_folder)
     if not files:
         known = f" ({' '.join(sorted(suffixes))})" if suffixes else ""
         raise BadInput(f"{pattern}: no source files here{known}; name the files, or their `format`")
     return sorted(files, key=_natural_order)
 
 
-def _expand_glob(pattern: Path) -> list[Path]:
-    # The folders that exist are taken literally: a job may live in "drafts [old]".
-    root = next(parent for parent in pattern.absolute().parents if parent.is_dir())
+def _literal_folder(pattern: Path) -> Path:
+    """Return the part of a glob that exists. It is no pattern: a job may live in "drafts [old]"."""
+    return next(parent for parent in pattern.absolute().parents if parent.is_dir())
+
+
+def _expand_glob(pattern: Path, root: Path) -> list[Path]:
     relative_pattern = str(pattern.absolute().relative_to(root))
     return [root / match for match in glob.glob(relative_pattern, root_dir=root, recursive=True)]
 
@@ -51,18 +56,13 @@ def _expand_glob(pattern: Path) -> list[Path]:
 def _walk_folder(folder: Path, suffixes: Collection[str] | None) -> list[Path]:
     files = []
     for parent, subfolders, names in os.walk(folder):
-        # Any run's tables and journal would otherwise be read as dialogue.
-        if _is_output(Path(parent)):
+        # Its journal is no dialogue, even if the folder is named outright.
+        if is_job_output(Path(parent)):
             subfolders.clear()
             continue
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
         files += [Path(parent, name) for name in names]
     return [file for file in files if suffixes is None or file.suffix.lower() in suffixes]
-
-
-def _is_output(folder: Path) -> bool:
-    output = Output.at(folder)
-    return output.pins.is_dir() or (output.table("lines") / "part-00000.parquet").is_file()
 
 
 def _is_source(file: Path, skipped: list[Path]) -> bool:

@@ -1,9 +1,11 @@
 """Reading a job's sources: find the files, parse each one, and give every line an id."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from ...schemas.errors import BadInput
@@ -20,6 +22,8 @@ from .limits import MAX_FILE_BYTES, too_large
 from .script import Script
 
 _SHORT_LINE_CHARS = 40
+_API_KEY = re.compile(r"""["']?(?=\D*\d)[\w+/=.-]{20,}["']?""", re.ASCII)
+_SPEECHES_CHECKED_FOR_KEYS = 20
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,11 @@ def read_sources(
 def source_bytes(sources: Sequence[Source], skip: Sequence[Path] = ()) -> int:
     """Return the total size of the sources' files."""
     return sum(path.stat().st_size for path, _ in _list_files(sources, skip) if path.is_file())
+
+
+def source_files(source: Source, skip: Sequence[Path]) -> list[Path]:
+    """List a source's files. One that states its format may have any suffix."""
+    return find_files(source.path, None if source.format else SUFFIXES, skip)
 
 
 class _SourceCollector:
@@ -175,9 +184,8 @@ class _SourceCollector:
 def _list_files(sources: Sequence[Source], skip: Sequence[Path]) -> list[tuple[Path, Source]]:
     by_real_path: dict[Path, tuple[Path, Source]] = {}
     for source in sources:
-        suffixes = None if source.format else SUFFIXES
         has_options = source.model_fields_set != {"path"}
-        for path in find_files(source.path, suffixes, skip):
+        for path in source_files(source, skip):
             # A file named twice is read once, by the entry that says more about it.
             if has_options or path.resolve() not in by_real_path:
                 by_real_path[path.resolve()] = (path, source)
@@ -204,9 +212,20 @@ def _read_file(path: Path, source: Source, file: str) -> ParsedFile:
     if not parsed.speech_share and not usable_without_speeches:
         raise BadInput(
             f"{file}: no dialogue found; give each speech its speaker, as in `NAME: words`, "
-            f"or name the source's `format` in the job file if it is not `{parsed.format}`"
+            f"or name the source's `format` in the job file if it is not `{parsed.format}`. "
+            "If it is no source, move it or name the others alone."
         )
+    if _is_list_of_keys(parsed):
+        raise BadInput(f"{file}: this looks like a list of keys; move it out of the sources")
     return parsed
+
+
+def _is_list_of_keys(parsed: ParsedFile) -> bool:
+    """Lines such as `OpenAI: sk-...` read as a play, and would go into prompts and tables."""
+    speeches = (line.text for script in parsed.scripts for line in script.lines if line.speaker)
+    first_speeches = list(islice(speeches, _SPEECHES_CHECKED_FOR_KEYS))
+    keys = sum(1 for speech in first_speeches if _API_KEY.fullmatch(speech))
+    return keys > 0 and keys >= len(first_speeches) / 2
 
 
 def _display_path(path: Path, folder: Path) -> str:

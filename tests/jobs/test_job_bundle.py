@@ -1,5 +1,6 @@
 """What `submit` uploads, and the mistakes that it meets before any cluster does."""
 
+import json
 import zipfile
 
 import pytest
@@ -9,15 +10,19 @@ from rolecast.engine.sources.read import read_sources
 from rolecast.jobs import load_job, submit
 from rolecast.jobs.job_bundle import JobBundle
 from rolecast.schemas import BadInput
+from tests.support.command_line import refusal
+from tests.support.fake_provider import unused_url
 from tests.support.generation import write_job
 
 DIALOGUE = "ANN: Who is remote_job?\nBEN: Only me.\n" * 6
+CHAT = json.dumps({"character": "Ann", "instruction": "Who is there?", "output": "Only me."})
+ACCOUNT = json.dumps({"type": "service_account", "private_key": "not-a-real-key"})
 
 
 def write(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(DIALOGUE)
+        (folder / name).write_text(CHAT if name.endswith(".jsonl") else DIALOGUE)
 
 
 def upload_and_unpack(tmp_path, path, shared=()):
@@ -78,6 +83,37 @@ def test_lines_are_those_of_a_local_run_wherever_the_sources_are(tmp_path, share
 def test_a_file_that_only_the_cluster_has_keeps_its_path(tmp_path):
     names, job = upload_and_unpack(tmp_path, write_job(tmp_path, sources=["/mnt/plays/*.txt"]))
     assert (names, job.sources[0].path) == ({"job.yaml"}, "/mnt/plays/*.txt")
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "content"),
+    [
+        ({"sources": ["."]}, "api_key.txt", "sk-" + "a1" * 20),
+        ({"sources": ["."]}, "keys.txt", f"Ours: sk-{'a1' * 20}\nHub: hf_{'b2' * 15}\n" * 2),
+        ({"sources": ["."]}, "service-account.json", ACCOUNT),
+        ({"sources": ["*.txt"], "datasets": ["."]}, "service-account.json", ACCOUNT),
+    ],
+    ids=["key", "keys that read as a play", "among sources", "among data sets"],
+)
+def test_a_key_among_the_inputs_stops_the_upload(tmp_path, keys, name, content):
+    job = write_job(tmp_path, **keys)
+    (tmp_path / name).write_text(content)
+    assert name in refusal("submit", job, "--address", unused_url())
+
+
+def test_of_a_folder_with_rolebench_only_the_files_that_are_read_are_uploaded(tmp_path):
+    row = {"role": "Ann", "question": "Who is there?", "generated": ["Only me."]}
+    contents = {
+        "data/rolebench-eng/instruction-generalization/general/test.jsonl": json.dumps(row),
+        "data/profiles-eng/desc.json": '{"Ann": "A slater."}',
+        "data/profiles-eng/profiles-eng-Ann.jsonl": '{"role": "Ann", "content": "Up."}',
+    }
+    for name, content in (contents | {"data/service-account.json": ACCOUNT}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    job = write_job(tmp_path, datasets=["data"], judge={"motivation": {"file": "data"}})
+    names, _ = upload_and_unpack(tmp_path, job)
+    assert names == {*contents, "job.yaml", "play.txt"}
 
 
 def test_no_override_can_move_the_output_into_the_upload(tmp_path):
