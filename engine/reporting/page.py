@@ -24,6 +24,7 @@ from .score_sections import ratings_section, scores_section
 from .shown_samples import choose_samples, group_rejects
 from .spending import spending_by_step
 from .truncate import encode_json, json_size
+from .withheld import Withheld
 
 # With the styles and scripts, a full page is about 9.5 MB.
 _MAX_DATA_BYTES = 9_464_815
@@ -63,9 +64,10 @@ def _gather_data(job: Job, version: Output) -> dict[str, Any]:
     """Gather the parts of bounded size, then the cast list, and fill the rest with samples."""
     output = version_with(version, "samples")
     replies = sample_replies(output)
-    cast = read_cast_list(job, output, reply_styles(replies))
+    withheld = Withheld(job)
+    cast = read_cast_list(job, output, reply_styles(replies, withheld))
     data = _totals(job, output, cast)
-    data["reasons"] = group_rejects(output)
+    data["reasons"] = group_rejects(output, withheld)
     data["lengths"] = length_histograms(replies)
     data["excluded"] = job.exclude if len(job.exclude) <= _MAX_EXCLUDED_IDS else None
     data["unfinished"] = version.unfinished
@@ -78,7 +80,8 @@ def _gather_data(job: Job, version: Output) -> dict[str, Any]:
     remaining = _MAX_DATA_BYTES - json_size(data | {"cast": []})
     listed = truncate_cast_list(cast, int(remaining * _CAST_LIST_SHARE))
     remaining -= json_size(listed)
-    samples = choose_samples(output, [entry.id for entry in listed if entry.kept], remaining)
+    with_samples = [entry.id for entry in listed if entry.kept]
+    samples = choose_samples(output, with_samples, remaining, withheld)
     data["cast"] = [replace(entry, samples=samples.get(entry.id, [])) for entry in listed]
     return data
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from ..store.output import Output
 from .queries import sample_per_group, scan_or_empty
+from .withheld import Withheld
 
 _TOTAL_REPLIES_READ = 30_000
 _MIN_REPLIES_PER_CHARACTER = 12
@@ -127,12 +128,14 @@ def length_histograms(replies: pl.DataFrame) -> list[LengthHistogram]:
     return histograms[:_MAX_HISTOGRAMS]
 
 
-def reply_styles(replies: pl.DataFrame) -> dict[str, ReplyStyle]:
+def reply_styles(replies: pl.DataFrame, withheld: Withheld) -> dict[str, ReplyStyle]:
     """Return each character's typical length and overused phrases, by character id."""
     by_character = replies.group_by("character_id").agg(pl.median("words"), "text")
     return {
         character_id: ReplyStyle(
-            replies=len(texts), words=round(median_words), phrases=_overused_phrases(texts)
+            replies=len(texts),
+            words=round(median_words),
+            phrases=_overused_phrases([text for text in texts if not withheld.is_in_text(text)]),
         )
         for character_id, median_words, texts in by_character.iter_rows()
     }

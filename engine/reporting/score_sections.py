@@ -17,6 +17,7 @@ from ..store.output import Output
 from ..training.students import training_records, weights_digest
 from .queries import scan_or_empty
 from .truncate import truncate
+from .withheld import Withheld
 from .worst_transcripts import worst_transcripts
 
 _MAX_WARNINGS = 30
@@ -41,7 +42,7 @@ def scores_section(job: Job, output: Output) -> dict[str, Any] | None:
         )
     return {
         "blocks": summary_blocks(replace(summary, warnings=warnings)),
-        "worst": list(worst_transcripts(output, summary)),
+        "worst": list(worst_transcripts(output, summary, Withheld(job))),
     }
 
 

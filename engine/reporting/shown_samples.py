@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -17,6 +17,7 @@ from .truncate import (
     truncate_chat,
     truncate_texts,
 )
+from .withheld import Withheld
 
 _MAX_SAMPLES_READ = 10_000
 _MAX_SAMPLES_PER_CHARACTER = 300
@@ -89,18 +90,23 @@ class RejectGroup:
 
 
 def choose_samples(
-    output: Output, character_ids: Sequence[str], max_bytes: int
+    output: Output, character_ids: Sequence[str], max_bytes: int, withheld: Withheld
 ) -> dict[str, list[ShownSample]]:
     """Choose a sample of each character in order, then a second, until the bytes are used."""
     if not character_ids:
         return {}
     sample_bytes = _bytes_per_sample(max_bytes // len(character_ids))
-    rows = _sample_round_robin(output, character_ids)
+    rows = _sample_round_robin(output, character_ids, withheld)
     lines = _read_lines(output, rows["evidence"].explode().drop_nulls().unique())
+    lines = {line_id: line for line_id, line in lines.items() if not withheld.is_in_text(line[1])}
     chosen: dict[str, list[ShownSample]] = defaultdict(list)
     remaining = max_bytes
     for row in rows.iter_rows(named=True):
+        if withheld.is_in_chat(row["messages"]):
+            continue
         sample = _truncate_sample(row, lines, sample_bytes - _SAMPLE_OVERHEAD_BYTES)
+        if withheld.is_in_text(sample.system):
+            sample = replace(sample, system="")
         remaining -= json_size(sample) + len(",")
         if remaining < 0:
             break
@@ -108,7 +114,7 @@ def choose_samples(
     return chosen
 
 
-def group_rejects(output: Output) -> list[RejectGroup]:
+def group_rejects(output: Output, withheld: Withheld) -> list[RejectGroup]:
     """Group the rejects by reason, the commonest first."""
     rejects = scan_or_empty(output, "rejects").select(
         "id", "character", "recipe", "reason", "detail", "messages"
@@ -123,11 +129,16 @@ def group_rejects(output: Output) -> list[RejectGroup]:
         .head(_MAX_REASONS)
         .collect()
     )
-    sampled = sample_per_group(rejects, "reason", _REJECTS_PER_REASON, stratify_by="recipe")
+    shown = withheld.drop_rejects(rejects)
+    sampled = sample_per_group(shown, "reason", _REJECTS_PER_REASON, stratify_by="recipe")
     examples = sampled.collect().sort("rank")
     groups = []
     for reason, count, recipes, recipe_counts in counts.iter_rows():
-        rows = examples.filter(reason=reason).iter_rows(named=True)
+        rows = [
+            row
+            for row in examples.filter(reason=reason).iter_rows(named=True)
+            if not withheld.is_in_chat(row["messages"]) and not withheld.is_in_text(row["detail"])
+        ]
         group = RejectGroup(
             reason=truncate(reason, _MAX_REASON_BYTES),
             count=count,
@@ -145,7 +156,9 @@ def _bytes_per_sample(character_bytes: int) -> int:
     return min(max(preferred, readable, _MIN_SAMPLE_BYTES), _MAX_SAMPLE_BYTES)
 
 
-def _sample_round_robin(output: Output, character_ids: Sequence[str]) -> pl.DataFrame:
+def _sample_round_robin(
+    output: Output, character_ids: Sequence[str], withheld: Withheld
+) -> pl.DataFrame:
     """Return random samples, the characters taking turns, each with its `cited_count` of lines."""
     limit = min(max(_MAX_SAMPLES_READ // len(character_ids), 1), _MAX_SAMPLES_PER_CHARACTER)
     cast_order = pl.LazyFrame({"character_id": character_ids}).with_row_index("cast_order")
@@ -154,7 +167,9 @@ def _sample_round_robin(output: Output, character_ids: Sequence[str]) -> pl.Data
     )
     evidence = pl.col("evidence").list
     return (
-        sample_per_group(samples, "character_id", limit, stratify_by="recipe")
+        sample_per_group(
+            withheld.drop_samples(samples), "character_id", limit, stratify_by="recipe"
+        )
         .join(cast_order, on="character_id")
         .sort("rank", "cast_order")
         .with_columns(evidence.head(_MAX_LINES_PER_SAMPLE), cited_count=evidence.len())

@@ -1,7 +1,7 @@
 """Each student's worst replies and interviews, beside those of the model it is compared with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from ..judging.judge_summary import CandidateInfo, JudgeSummary
 from ..store.output import Output
 from .queries import scan_or_empty
 from .truncate import MAX_NAME_BYTES, TruncatedChat, truncate, truncate_chat
+from .withheld import Withheld
 
 _MAX_CANDIDATES = 6
 _TRANSCRIPTS_PER_GROUP = 6
@@ -48,18 +49,30 @@ class TranscriptGroup:
     transcripts: list[Transcript]
 
 
-def worst_transcripts(output: Output, summary: JudgeSummary) -> Iterator[TranscriptGroup]:
+def worst_transcripts(
+    output: Output, summary: JudgeSummary, withheld: Withheld
+) -> Iterator[TranscriptGroup]:
     """Yield the students' worst transcripts, or the other candidates' if there is no student."""
     scores = scan_or_empty(output, "scores")
-    samples = scan_or_empty(output, "samples")
+    samples = withheld.drop_samples(scan_or_empty(output, "samples"))
     students = [candidate for candidate in summary.candidates if candidate.role == "student"]
     compared = [candidate for candidate in summary.candidates if candidate.opponent]
     candidates = students or compared or summary.candidates
     for candidate in candidates[:_MAX_CANDIDATES]:
         if replies := _worst_replies(scores, samples, summary, candidate):
-            yield replies
+            yield _without_withheld(replies, withheld)
         if interviews := _worst_interviews(scores, summary, candidate):
-            yield interviews
+            yield _without_withheld(interviews, withheld)
+
+
+def _without_withheld(group: TranscriptGroup, withheld: Withheld) -> TranscriptGroup:
+    shown = [
+        transcript
+        for transcript in group.transcripts
+        if not withheld.is_in_text(transcript.note)
+        and not any(withheld.is_in_chat(side.chat.turns) for side in transcript.sides)
+    ]
+    return replace(group, transcripts=shown)
 
 
 def _worst_replies(
