@@ -75,8 +75,8 @@ class Job(Section):
     """Which replies are rejected. By default every rule is on, and the review is off."""
     exclude: list[str] = []
     """Ids of samples to reject as `excluded`. The next `generate` replaces each with a sample on
-    another question, which does not count against `patience`. An id that matches nothing gets a
-    warning. Taking an id off the list restores the sample at no cost.
+    another question, which does not count against `patience`. An id that no stored sample has is
+    refused. Taking an id off the list restores the sample at no cost.
     """
     students: dict[StudentName, Student] = {}
     """The models to train, by name. The names `teacher`, `base` and `NAME-base` are reserved for

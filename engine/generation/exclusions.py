@@ -1,26 +1,56 @@
 """Samples that the user has struck out, by the ids under the job file's `exclude`."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
 
 import polars as pl
 
+from ...schemas.errors import BadInput
+from ...schemas.job import Job
 from ...schemas.records import Rejection
 from ..store.output import Output
-from ..store.tables import scan_table
+from ..store.storage.storage_path import StoragePath
+from ..store.tables import DamagedTable, is_published, read_part, scan_table
 
 EXCLUDED = Rejection("excluded", "listed under `exclude`")
 _MAX_IDS_SHOWN = 5
+# `--redraft` sets kept rows aside, and the first output format's wait one folder deeper.
+_KEPT_FILES = ("kept/*/*.parquet", "kept/*/*/*.parquet", "retired-kept/*/*/*.parquet")
 
 
-def exclusion_warnings(output: Output, exclude: Collection[str]) -> list[str]:
-    """Warn of ids that the published rejects lack, since a mistyped one leaves its sample in."""
-    if not exclude:
-        return []
-    matched = scan_table(output, "rejects").select("id").filter(pl.col("id").is_in(list(exclude)))
-    unmatched = sorted(set(exclude) - set(matched.collect()["id"]))
+def check_exclusions(job: Job, output: Output, imported: Iterable[StoragePath]) -> None:
+    """Refuse an id that no stored sample has, since a mistyped one would leave its sample in.
+
+    `imported` are the files of the rows that the job's data sets gave.
+    """
+    unmatched = set(job.exclude)
     if not unmatched:
-        return []
-    listed = ", ".join(unmatched[:_MAX_IDS_SHOWN])
+        return
+    for ids in _stored_ids(output, imported):
+        unmatched.difference_update(ids.filter(ids.is_in(job.exclude)))
+        if not unmatched:
+            return
+    listed = ", ".join(sorted(unmatched)[:_MAX_IDS_SHOWN])
     if len(unmatched) > _MAX_IDS_SHOWN:
         listed += f" and {len(unmatched) - _MAX_IDS_SHOWN:,} more"
-    return [f"`exclude` matches no generated sample with {listed}"]
+    raise BadInput(
+        f"{job.file or 'the job'}: exclude: no sample in {output.root} has the id {listed}. "
+        "Copy it again from the report, or take it off the list."
+    )
+
+
+def _stored_ids(output: Output, imported: Iterable[StoragePath]) -> Iterator[pl.Series]:
+    """Yield the ids of each table and file of samples, the likeliest and cheapest first."""
+    for preview, unfinished, name in product((False, True), (False, True), ("rejects", "samples")):
+        version = replace(output, preview=preview, unfinished=unfinished)
+        # The run is about to rebuild a damaged table from the kept rows.
+        with suppress(DamagedTable):
+            if is_published(version, name):
+                yield scan_table(version, name).select("id").collect()["id"]
+    for path in imported:
+        yield read_part(path, ["id"])["id"]
+    for pattern in _KEPT_FILES:
+        for path in output.root.glob(pattern):
+            yield read_part(path, ["id"])["id"]

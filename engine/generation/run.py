@@ -1,6 +1,7 @@
 """One run of `generate`, after its replay: buy in batches, buy live, then publish."""
 
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -17,6 +18,7 @@ from ..store.tables import DamagedTable, is_intact, is_published, published_run,
 from .batch_rounds import buy_in_batches
 from .budget_passes import buy_within_budget
 from .changes import change_notes, sample_changes
+from .exclusions import check_exclusions
 from .inputs import GENERATED_TABLES
 from .pipeline import GenerationPipeline
 from .publish import add_tables, content_key
@@ -28,6 +30,8 @@ def run_generation(
 ) -> GenerateResult:
     """Buy the replies that a replayed generation lacks, and publish its tables."""
     job = pipeline.inputs.job
+    if is_published(pipeline.inputs.output, "samples"):
+        _check_exclusions(pipeline)
     if not pipeline.finished or _unchanged_run(pipeline) is None:
         for note in change_notes(pipeline, sample_changes(pipeline)):
             log(note)
@@ -58,6 +62,9 @@ def publish_and_summarise(
     reason = stopped or pipeline.stats().failure_message(MIN_FAILURES_AT_END)
     error_class = OutOfBudget if isinstance(reason, OutOfBudget) else StoppedEarly
     update_calls(output)
+    if not reason and not output.preview:
+        # A new output can only now be told to lack a sample, since the run may have made it.
+        _check_exclusions(pipeline)
     if not reason and (unchanged := _unchanged_run(pipeline)):
         with open_publication(output) as publication:
             publication.remove_unfinished(GENERATED_TABLES)
@@ -84,6 +91,11 @@ def publish_and_summarise(
             "`rolecast report --unfinished` shows them."
         )
     raise error_class(str(reason), result=summary)
+
+
+def _check_exclusions(pipeline: GenerationPipeline) -> None:
+    inputs = pipeline.inputs
+    check_exclusions(inputs.job, inputs.output, chain(*inputs.imported.parts.values()))
 
 
 def _unchanged_run(pipeline: GenerationPipeline) -> RunRecord | None:

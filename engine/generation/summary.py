@@ -11,7 +11,6 @@ from ..shard_stats import ShardStats
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import scan_table
-from .exclusions import exclusion_warnings
 from .pipeline import GenerationPipeline, ShardKey
 
 _MAX_SHORTFALLS_SHOWN = 10
@@ -138,8 +137,6 @@ def _warnings(
 ) -> Iterator[str]:
     inputs = pipeline.inputs
     yield from inputs.imported.warnings
-    if pipeline.finished and not inputs.output.preview:
-        yield from exclusion_warnings(inputs.output, inputs.job.exclude)
     if by_split.get("train") and not by_split.get("test"):
         yield "the test split is empty; raise splits.test or the samples, to judge on it"
     on_passages = [name for name, traits in inputs.traits.items() if traits.evidence == "passage"]

@@ -96,12 +96,10 @@ def test_excluded_samples_become_rejects_and_are_replaced_whatever_the_patience(
     scripted.run("role_gpt", samples=30, patience=1)
     before = scripted.samples()
     struck = [sample["id"] for sample in before[:25]]
-    summary = scripted.run("role_gpt", {"exclude": [*struck, "0badc0de"]}, samples=30, patience=1)
+    summary = scripted.run("role_gpt", {"exclude": struck}, samples=30, patience=1)
     assert (summary.kept, summary.rejects, summary.requests) == (30, {"excluded": 25}, 25)
     assert scripted.table("rejects")["id"].to_list() == struck
     assert scripted.samples()[:5] == before[25:]
-    (warning,) = [each for each in summary.warnings if "`exclude`" in each]
-    assert warning.endswith("with 0badc0de")
     assert scripted.run("role_gpt", samples=30, patience=1).requests == 0
     assert scripted.samples() == before
 
