@@ -1,5 +1,6 @@
 """`rolecast export`: write the samples, the cast or a student for other programs. Needs no Ray."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def export(
     _check_arguments(format, output, student, character, dtype)
     job = load_job(job)
     job_output = Output.at(job.output)
-    target = Path(output).expanduser().resolve()
+    target = Path(os.path.expanduser(output)).resolve()
     # This raises if there are no samples yet, before any folder is made.
     table_files(job_output, "samples")
 

@@ -66,7 +66,7 @@ def _min_speeches(speakers: list[Character]) -> int:
 
 def _relative_to_job(source: str | Path, job_path: Path) -> str:
     """Rewrite a path from the working folder as one from the job file's, unless it is absolute."""
-    source = Path(source).expanduser()
+    source = Path(os.path.expanduser(source))
     if source.is_absolute():
         return source.as_posix()
     return Path(os.path.relpath(source, job_path.parent)).as_posix()

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import chardet
 import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
+from .job_yaml import JobLoader, PastLimit, Scalar, resolve_scalars
 
 JobLike = Job | str | Path
 """A job, or the path of its file."""
@@ -25,8 +25,6 @@ _HINTS_BY_YAML_PROBLEM = {
     "character '\\t'": "indent with spaces",
     "character '`'": "remove the code fence",
 }
-_YAML_MERGE_KEY = "<<"
-_YAML_STRING_TAG = "tag:yaml.org,2002:str"
 
 
 def load_job(job: JobLike, overrides: Sequence[str] = ()) -> Job:
@@ -45,35 +43,17 @@ def load_job(job: JobLike, overrides: Sequence[str] = ()) -> Job:
         _apply_override(data, override)
     context = {"folder": path.absolute().parent, "file": path.absolute()}
     try:
-        return Job.model_validate(data, context=context)
+        return Job.model_validate(resolve_scalars(data, Job), context=context)
     except ValidationError as error:
         messages = [_format_error(details, path, root) for details in error.errors()]
         distinct_messages = list(dict.fromkeys(messages))
         raise BadInput("\n".join(distinct_messages[:_MAX_ERRORS_SHOWN])) from None
 
 
-class _JobLoader(yaml.SafeLoader):
-    """Reads every key as a string, and refuses one given twice, where PyYAML keeps the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.value == _YAML_MERGE_KEY:
-                continue
-            if key.value in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
-                )
-            seen.add(key.value)
-            # A character may be called No, On or 1984.
-            key.tag = _YAML_STRING_TAG
-        return super().construct_mapping(node, deep)
-
-
 def _parse_yaml(path: Path) -> tuple[dict[str, Any], yaml.Node]:
     """Return the file's data, and its tree of nodes, which know their lines."""
     try:
-        loader = _JobLoader(_read_text(path))
+        loader = JobLoader(_read_text(path))
         root = loader.get_single_node()
         data = loader.construct_document(root) if root else None
     except OSError as error:
@@ -82,7 +62,7 @@ def _parse_yaml(path: Path) -> tuple[dict[str, Any], yaml.Node]:
         ) from None
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, error) from None
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except (yaml.YAMLError, ValueError, OverflowError):
         raise BadInput(f"{path}: not a YAML job file. `rolecast init` writes one.") from None
     if root is None or not isinstance(data, dict):
         raise BadInput(f"{path}: a job file needs the keys output, sources and teacher")
@@ -95,6 +75,8 @@ def _read_text(path: Path) -> str:
     try:
         text = content.decode("utf-16" if content.startswith(_UTF16_BOMS) else "utf-8-sig")
     except UnicodeDecodeError:
+        import chardet
+
         # A wrong guess would put garbled descriptions into paid prompts, so it is only a hint.
         guess = chardet.detect(content, compat_names=False)["encoding"]
         hint = f" (it looks like {guess})" if guess else ""
@@ -105,6 +87,8 @@ def _read_text(path: Path) -> str:
 def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> BadInput:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     problem = str(error.problem)
+    if isinstance(error, PastLimit):
+        return BadInput(f"{path}:{line}: {problem}; simplify the file")
     hints = [hint for text, hint in _HINTS_BY_YAML_PROBLEM.items() if text in problem]
     return BadInput(f"{path}:{line}: not valid YAML: {'; '.join([problem, *hints])}")
 
@@ -122,15 +106,21 @@ def _apply_override(data: dict[str, Any], override: str) -> None:
     try:
         parent: Any = data
         for key in parent_keys:
-            if isinstance(parent, dict) and parent.get(key) is None:
+            if isinstance(parent, dict) and _is_unset(parent.get(key)):
                 parent[key] = {}
             parent = parent[_subscript(parent, key)]
-        value = yaml.load(value_text, _JobLoader)
+        value = yaml.load(value_text, JobLoader)
         parent[_subscript(parent, last_key)] = value
-    except yaml.YAMLError:
+    except PastLimit as error:
+        raise BadInput(f"--set {key_path}: {error.problem}") from None
+    except (yaml.YAMLError, OverflowError):
         raise BadInput(f"--set {key_path}: the value is not valid YAML; put it in quotes") from None
     except (IndexError, TypeError, ValueError):
         raise BadInput(f"--set {key_path}: the job file has no such place") from None
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, Scalar) and value.value is None)
 
 
 def _subscript(container: Any, key: str) -> int | str:

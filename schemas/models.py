@@ -1,5 +1,6 @@
 """The job file's description of a model: a teacher, a judge or a candidate."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ def find_weights(model: str, info: ValidationInfo, *, gguf: bool = False) -> Pat
 
     With `gguf`, the name may also be that of a GGUF file.
     """
-    path = (job_folder(info) / Path(model).expanduser()).absolute()
+    path = (job_folder(info) / os.path.expanduser(model)).absolute()
     if path.is_dir():
         return path
     if gguf and path.suffix == ".gguf" and path.is_file():

@@ -1,5 +1,6 @@
 """What all sections of the job file have in common."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -92,9 +93,11 @@ def job_folder(info: ValidationInfo) -> Path:
 def _make_absolute(path: str, info: ValidationInfo) -> str:
     if not path.strip():
         raise ValueError("the path is empty")
+    if "\0" in path:
+        raise ValueError("the path holds a NUL; in double quotes, write a backslash twice")
     if "://" in path:
         return path
-    return str(job_folder(info) / Path(path).expanduser())
+    return str(job_folder(info) / os.path.expanduser(path))
 
 
 JobPath = Annotated[str, AfterValidator(_make_absolute)]

@@ -4,6 +4,7 @@ import pytest
 
 from rolecast.jobs import init, load_job
 from rolecast.schemas import BadInput
+from tests.support.command_line import refusal, rolecast
 from tests.support.generation import PLAY
 
 JOB = "output: out\nsources: [play.txt]\nteacher:\n  model: m\n"
@@ -75,3 +76,53 @@ def test_a_job_file_pasted_from_a_page_is_read_or_explained(tmp_path):
         path.write_text(text)
         with pytest.raises(BadInput, match=hint):
             load_job(path)
+
+
+def test_text_stays_as_it_was_typed_and_other_values_keep_their_types(tmp_path):
+    (tmp_path / "job.yaml").write_text(
+        "output: 1.10\nsources: [{path: a, work: 2024-13-45}]\nseed: 0x10\nexclude: [0123]\n"
+        "teacher: {model: m, extra_body: {a: 007, b: no}}\n"
+        "cast:\n  names: [No]\n  characters:\n"
+        "    Bond: {aliases: [007, Null, 1:30], language: no, machine: no, description: null}\n"
+    )
+    job = load_job(tmp_path / "job.yaml", ["cast.characters.Bond.catchphrases=[Yes]"])
+    bond = job.cast.characters["Bond"]
+    assert (bond.aliases, bond.catchphrases) == (["007", "Null", "1:30"], ["Yes"])
+    assert (bond.language, bond.machine, bond.description) == ("no", False, None)
+    assert (job.cast.names, job.exclude, job.sources[0].work) == (["No"], ["0123"], "2024-13-45")
+    assert (job.output, job.seed) == (str(tmp_path / "1.10"), 16)
+    assert job.teacher.extra_body == {"a": 7, "b": False}
+
+
+def nine_times_each(opening, closing):
+    """Ten levels, each of which holds the one before nine times."""
+    levels = [f"l{n}: &l{n} {opening}{f'*l{n - 1}, ' * 9}{closing}\n" for n in range(1, 10)]
+    return "l0: &l0 {a: b}\n" + "".join(levels)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: !!bool x\n", "job.yaml:5: seed: Input should be a valid integer"),
+        ("seed: !!timestamp x\n", "job.yaml:5: seed: Input should be a valid integer"),
+        ("seed: !!map x\n", "job.yaml:5: not valid YAML"),
+        ('prompts: "a\\0b"\n', "job.yaml:5: prompts: the path holds a NUL"),
+        (nine_times_each("[", "]"), "aliases repeat more than the limit of 5,000,000"),
+        (nine_times_each("{<<: [", "]}"), "aliases repeat more than the limit of 5,000,000"),
+        ("cast: &c {a: *c}\n", "job.yaml:5: this alias is inside its own anchor"),
+        (f"cast: {'[' * 5000}{']' * 5000}\n", "job.yaml:5: it is nested deeper than the limit"),
+        ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(99)), "deeper"),
+    ],
+    ids=["bool", "date", "map", "nul", "aliases", "merges", "cycle", "deep", "deep by aliases"],
+)
+def test_odd_yaml_gets_one_message(tmp_path, text, message):
+    (tmp_path / "job.yaml").write_text(JOB + text)
+    assert message in refusal("plan", tmp_path / "job.yaml")
+
+
+def test_a_name_that_begins_with_a_tilde_is_an_ordinary_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "~x.txt: no such file" in refusal("cast", "~x.txt")
+    (tmp_path / "~x.txt").write_text(PLAY)
+    assert rolecast("init", "~x.txt").code == 0
+    assert rolecast("cast", "job.yaml").code == 0
