@@ -1,5 +1,6 @@
 """The workers of a run, on whichever nodes the cluster has at the moment."""
 
+import gc
 import time
 from collections import Counter
 from contextlib import suppress
@@ -24,9 +25,20 @@ _MAX_WORKER_LOAD = 1024
 _DEFAULT_MAX_WORKERS = 32
 _NODE_REFRESH_SECONDS = 1
 _RELEASE_TIMEOUT_SECONDS = 10
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
+
+class WorkerProcess(Worker):
+    """A worker that has its process to itself, and so may tune the garbage collector."""
+
+    def __init__(self, output: Output) -> None:
+        super().__init__(output)
+        # At Python's default of 700, a fifth of the time goes on collecting among open requests.
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
 
 # Workers mostly wait. Reserving nothing, they are placed at once, even on a node that is full.
-_WorkerActor: Any = ray.remote(num_cpus=0)(Worker)
+_WorkerActor: Any = ray.remote(num_cpus=0)(WorkerProcess)
 
 
 @dataclass(eq=False)

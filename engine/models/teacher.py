@@ -124,9 +124,8 @@ class Teacher:
         sampling = {"max_tokens": max_tokens} | self._sampling
         request = Request(messages, sampling, schema, slot, attempt)
         key = request_key(self._identity, request)
-        stored = await self._journal.get_or_claim(key)
-        if stored:
-            reply = stored.reply
+        reply = await self._journal.get_or_claim(key)
+        if reply:
             self._stats.replayed += 1
             self._stats.replayed_output_tokens += reply.output_tokens
             log_call(self._journal.call_id(key), reply.output_tokens)

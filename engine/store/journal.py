@@ -12,12 +12,13 @@ A partition (one character and recipe) is a folder of append-only JSON Lines seg
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, get_args
 
 import orjson
 
 from ...schemas.errors import StoppedEarly
-from ...schemas.requests import Reply, Request
+from ...schemas.requests import Finish, Reply, Request
 from ..hashing import digest
 from .prompt_lines import PromptEncoder
 from .storage.segments import PROMPT_LINE_START
@@ -26,19 +27,21 @@ from .versioned import check_version
 
 VERSION = 2
 _VERSION_KEY = "rolecast_journal"
-_RECORD_FIELDS = frozenset({"key", "text", "input_tokens", "output_tokens", "usd"})
+_REQUIRED_FIELDS = frozenset({"key", "text", "input_tokens", "output_tokens", "usd"})
+_FIELD_TYPES: dict[str, Any] = {
+    "key": str,
+    "text": str,
+    "input_tokens": int,
+    "output_tokens": int,
+    "usd": int | float,
+    "finish": str,
+    "error": str | None,
+    "model": str,
+    "source": str,
+}
+"""Every field that a record may have."""
+_FINISHES = get_args(Finish)
 _KEY_DIGITS_IN_CALL_ID = 16
-
-
-class StoredReply(NamedTuple):
-    """A reply in the journal."""
-
-    reply: Reply
-    source: str
-    """The URL of the endpoint that gave it, or the kind of model if that is not an API.
-
-    It is empty if the segment's header is damaged.
-    """
 
 
 class CallIds:
@@ -53,49 +56,64 @@ class CallIds:
         return call_id if number == 1 else f"{call_id}-{number}"
 
 
-class Journal:
-    """One partition in memory, with new segments for the replies that the run `run_id` adds.
+class _Replies:
+    """A partition's replies by key. Of several, the first success is used, or the first error."""
 
-    Of several replies to one key, the first success is used, or else the first error.
+    def __init__(self, folder: StoragePath) -> None:
+        self.used: dict[str, Reply] = {}
+        self.repeated: dict[str, list[Reply]] = {}
+        """All the replies, in order, of each key that has more than one."""
+        for record in read_records(folder):
+            self.add(record["key"], _reply_of(record))
+
+    def add(self, key: str, reply: Reply) -> None:
+        used = self.used.get(key)
+        if used:
+            self.repeated.setdefault(key, [used]).append(reply)
+        if not used or (used.finish == "error" and reply.finish != "error"):
+            self.used[key] = reply
+
+
+class Journal:
+    """One partition, with new segments for the replies that the run `run_id` adds.
+
+    It is read into memory on first use. `get_or_claim` does that without blocking the event loop.
     """
 
     def __init__(self, folder: StoragePath, run_id: str = "") -> None:
         self._folder = folder
         self._run_id = run_id
         self._call_ids = CallIds(folder)
-        self._stored: dict[str, StoredReply] = {}
-        self._repeated: dict[str, list[Reply]] = {}
-        """All the replies, in order, of each key that has more than one."""
-        for record in read_records(folder):
-            self._remember(record["key"], _stored_reply(record))
+        self._is_read = False
+        self._read_lock = asyncio.Lock()
         self._claims: dict[str, asyncio.Event] = {}
         """The keys whose replies are being bought. An event is set when its claim is released."""
         self._segments: dict[tuple[str, str], _OpenSegment] = {}
         """By model and source."""
 
-    def get(self, key: str) -> StoredReply | None:
+    def get(self, key: str) -> Reply | None:
         """Look a reply up."""
-        return self._stored.get(key)
+        return self._replies.used.get(key)
 
     def holds(self, key: str, reply: Reply) -> bool:
         """Whether this very reply is stored under the key, even if another is used."""
-        if key in self._repeated:
-            return reply in self._repeated[key]
-        return key in self._stored and self._stored[key].reply == reply
+        return reply in self._replies.repeated.get(key, [self.get(key)])
 
     def call_id(self, key: str) -> str:
         """Return the id of the reply that `get` gives for a stored key."""
-        if key in self._repeated:
-            number = self._repeated[key].index(self._stored[key].reply) + 1
-            return self._call_ids.of(key, number)
+        repeated = self._replies.repeated.get(key)
+        if repeated:
+            return self._call_ids.of(key, repeated.index(self._replies.used[key]) + 1)
         return self._call_ids.of(key)
 
-    async def get_or_claim(self, key: str) -> StoredReply | None:
+    async def get_or_claim(self, key: str) -> Reply | None:
         """Return the stored reply, or else None, and claim the key for the caller to buy.
 
         The caller must then `release` it. Until then, others who ask for the key wait here, so no
         key is bought twice. If no reply was stored meanwhile, one of them gets the claim.
         """
+        if not self._is_read:
+            await self._read_in_thread()
         while key in self._claims:
             await self._claims[key].wait()
         stored = self.get(key)
@@ -111,13 +129,14 @@ class Journal:
         self, key: str, reply: Reply, *, model: str, source: str, request: Request | None = None
     ) -> None:
         """Add a reply, and its request. It is safe from a kill once `commit` or `close` returns."""
+        replies = self._replies  # Read first, or this reply would be added twice.
         segment = self._segments.get((model, source))
         if segment is None:
             header = {_VERSION_KEY: VERSION, "run": self._run_id, "model": model, "source": source}
             segment = _OpenSegment(self._folder, header)
             self._segments[model, source] = segment
         segment.append(key, reply, request)
-        self._remember(key, StoredReply(reply, source))
+        replies.add(key, reply)
 
     async def commit(self) -> None:
         """Wait until all replies added so far are stored."""
@@ -142,13 +161,15 @@ class Journal:
         if failure:
             raise failure
 
-    def _remember(self, key: str, stored: StoredReply) -> None:
-        used = self._stored.setdefault(key, stored)
-        if used is stored:
-            return
-        self._repeated.setdefault(key, [used.reply]).append(stored.reply)
-        if used.reply.finish == "error" and stored.reply.finish != "error":
-            self._stored[key] = stored
+    @cached_property
+    def _replies(self) -> _Replies:
+        return _Replies(self._folder)
+
+    async def _read_in_thread(self) -> None:
+        async with self._read_lock:
+            if not self._is_read:
+                self._replies = await asyncio.to_thread(_Replies, self._folder)
+                self._is_read = True
 
 
 def read_records(folder: StoragePath) -> Iterator[dict[str, Any]]:
@@ -169,11 +190,20 @@ def parse_records(path: StoragePath, lines: Iterable[bytes]) -> Iterator[dict[st
             continue
         if not isinstance(record, dict):
             continue
-        if record.keys() >= _RECORD_FIELDS:
+        if _is_intact(record):
             yield defaults | record
-        elif _VERSION_KEY in record:
+        elif isinstance(record.get(_VERSION_KEY), int):
             check_version(path, record.pop(_VERSION_KEY), VERSION)
             defaults |= record
+
+
+def _is_intact(record: dict[str, Any]) -> bool:
+    """Whether a record has its fields and no others. A misspelt `finish` would hide a failure."""
+    return (
+        record.keys() >= _REQUIRED_FIELDS
+        and all(isinstance(value, _FIELD_TYPES.get(name, ())) for name, value in record.items())
+        and record.get("finish", "stop") in _FINISHES
+    )
 
 
 class _OpenSegment:
@@ -204,8 +234,8 @@ class _OpenSegment:
             raise
 
 
-def _stored_reply(record: dict[str, Any]) -> StoredReply:
-    reply = Reply(
+def _reply_of(record: dict[str, Any]) -> Reply:
+    return Reply(
         text=record["text"],
         finish=record["finish"],
         input_tokens=record["input_tokens"],
@@ -213,4 +243,3 @@ def _stored_reply(record: dict[str, Any]) -> StoredReply:
         usd=record["usd"],
         error=record["error"],
     )
-    return StoredReply(reply, record["source"])

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -32,21 +33,59 @@ def test_a_torn_last_record_costs_only_itself(folder):
     segment.write_bytes(segment.read_bytes()[:-9])
     write_segment(folder, c="three")
     journal = Journal(folder)
-    assert journal.get("a") == (Reply("one\nline", usd=0.25), "here")
+    assert journal.get("a") == Reply("one\nline", usd=0.25)
     assert journal.get("b") is None
-    assert journal.get("c").reply.text == "three"
+    assert journal.get("c").text == "three"
+
+
+@pytest.mark.parametrize(
+    ("intact", "damaged"),
+    [
+        (b'"text"', b'"texu"'),
+        (b'"finish"', b'"finisi"'),
+        (b'"length"', b'"lengti"'),
+        (b'"usd":0.0', b'"usd":"0"'),
+        (b'"key":"a"', b'"key":[1]'),
+    ],
+)
+def test_a_record_with_a_damaged_field_costs_only_itself(folder, intact, damaged):
+    journal = Journal(folder)
+    journal.put("a", Reply("cut o", "length"), model="m", source="here")
+    journal.put("b", Reply("two"), model="m", source="here")
+    journal.close()
+    (segment,) = folder.iterdir()
+    segment.write_bytes(segment.read_bytes().replace(intact, damaged, 1))
+    assert Journal(folder).get("a") is None
+    assert Journal(folder).get("b") == Reply("two")
+
+
+async def test_a_partition_is_read_once_and_off_the_event_loop(folder, monkeypatch):
+    write_segment(folder, a="one", b="two")
+    threads = []
+    read_segments = LocalPath.read_segments
+
+    def note_thread(path):
+        threads.append(threading.current_thread())
+        return read_segments(path)
+
+    monkeypatch.setattr(LocalPath, "read_segments", note_thread)
+    journal = Journal(folder)
+    replies = await asyncio.gather(journal.get_or_claim("a"), journal.get_or_claim("b"))
+    assert [reply.text for reply in replies] == ["one", "two"]
+    (thread,) = threads
+    assert thread is not threading.current_thread()
 
 
 def test_the_oldest_segment_wins(folder):
     write_segment(folder, a="first")
     write_segment(folder, a="second")
-    assert Journal(folder).get("a").reply.text == "first"
+    assert Journal(folder).get("a").text == "first"
 
 
 def test_a_newer_format_is_refused_rather_than_bought_again(folder):
     (folder / "1.jsonl").write_text('{"rolecast_journal": 3}\n')
     with pytest.raises(BadInput, match="newer rolecast"):
-        Journal(folder)
+        Journal(folder).get("a")
 
 
 async def test_those_who_ask_for_a_claimed_key_wait_for_its_reply(folder):
@@ -61,7 +100,7 @@ async def test_those_who_ask_for_a_claimed_key_wait_for_its_reply(folder):
     assert not any(task.done() for task in waiting)
 
     journal.release("a")
-    assert await asyncio.gather(*waiting) == [(Reply("bought once"), "here")] * 3
+    assert await asyncio.gather(*waiting) == [Reply("bought once")] * 3
     await journal.aclose()
 
 

@@ -53,7 +53,7 @@ def test_a_success_overrides_an_error_and_no_error_a_success(folder):
         journal = Journal(folder)
         put(journal, "a", reply)
         journal.close()
-        assert journal.get("a").reply == Journal(folder).get("a").reply == used
+        assert journal.get("a") == Journal(folder).get("a") == used
 
 
 def test_a_turn_is_stored_once_a_segment(folder):
