@@ -35,16 +35,20 @@ def archive_name(path: str | Path) -> str:
 def package_contents() -> BundleContents:
     """List rolecast's own files as they are installed here, from a wheel or from a checkout."""
     # This file makes it a regular package, so that no sub-package comes from a node's own rolecast.
-    contents: dict[str, Path | bytes] = {"rolecast/__init__.py": b""}
+    contents: dict[str, Path | bytes] = {"rolecast/__init__.py": _init_file("rolecast")}
     for package in _PACKAGES:
-        spec = find_spec(f"rolecast.{package}")
-        assert spec and spec.origin
-        folder = Path(spec.origin).parent
+        folder = _init_file(f"rolecast.{package}").parent
         # Only the engine has data that a stage reads. A checkout's jobs/ may hold the user's own.
         files = visible_files(folder) if package == "engine" else folder.glob("*.py")
         for file in files:
             contents[f"rolecast/{package}/{file.relative_to(folder).as_posix()}"] = file
     return contents
+
+
+def _init_file(package: str) -> Path:
+    spec = find_spec(package)
+    assert spec and spec.origin
+    return Path(spec.origin)
 
 
 def visible_files(folder: Path) -> Iterator[Path]:

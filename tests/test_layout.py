@@ -184,7 +184,8 @@ def test_every_module_and_class_has_a_docstring():
 def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {path.parent.relative_to(ROOT) for path in source_files().values()}
-    assert set(listed) == {".".join(("rolecast", *folder.parts)) for folder in folders}
+    packages = {".".join(("rolecast", *folder.parts)) for folder in folders}
+    assert set(listed) == {"rolecast", *packages}
 
 
 @pytest.mark.slow

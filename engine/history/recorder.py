@@ -29,7 +29,7 @@ from .run_record import (
 from .snapshot import Snapshot
 
 ROLECAST_VERSION = "0.1.0"
-"""As in `pyproject.toml`. The code that `submit` uploads has no package metadata to ask."""
+"""The same as `rolecast.__version__`, which no layer imports."""
 
 _CUT_OFF = "it is still going on, or it failed or was killed"
 

@@ -1,11 +1,12 @@
 """What a run's record and snapshot hold, and what they must not."""
 
-import tomllib
+from importlib.metadata import version
 
 import polars as pl
 import pytest
 import yaml
 
+import rolecast
 from rolecast.engine.history.recorder import ROLECAST_VERSION, RunRecorder
 from rolecast.engine.history.run_record import published_record, run_records
 from rolecast.engine.history.snapshot import Snapshot
@@ -63,8 +64,7 @@ def test_a_generation_records_its_job_counts_and_cost(tmp_path):
 
 
 def test_the_recorded_version_is_the_packages(pytestconfig):
-    pyproject = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())
-    assert pyproject["project"]["version"] == ROLECAST_VERSION
+    assert ROLECAST_VERSION == rolecast.__version__ == version("rolecast")
 
 
 def test_a_stopped_run_records_why_and_where_its_tables_went(tmp_path):
