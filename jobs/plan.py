@@ -7,8 +7,8 @@ from ..engine.execution.executor import ExecutorFactory
 from ..engine.generation.changes import SampleChanges, change_notes, sample_changes
 from ..engine.generation.estimate import estimate
 from ..engine.models.cost import Cost
+from ..engine.models.spending import counted_usd
 from ..engine.progress import format_duration, log
-from ..engine.store.ledger import spent_usd
 from ..engine.store.output import Output
 from .executors import open_executor
 from .generate import open_generation
@@ -65,7 +65,7 @@ def plan(
         return Plan(
             total=Cost(),
             steps={},
-            spent_usd=spent_usd(Output.at(job.output)),
+            spent_usd=counted_usd(job, Output.at(job.output)),
             budget_usd=job.budget_usd,
         )
     with open_generation(job, executor_factory, same_model=same_model) as (pipeline, executor):
@@ -76,7 +76,7 @@ def plan(
         return Plan(
             total=Cost.sum(steps.values()),
             steps=steps,
-            spent_usd=spent_usd(pipeline.inputs.output),
+            spent_usd=counted_usd(job, pipeline.inputs.output),
             budget_usd=pipeline.inputs.job.budget_usd,
             samples=changes,
         )

@@ -4,8 +4,7 @@ import time
 from dataclasses import dataclass
 
 from ..engine.models.batch.batch_job import BatchRecord, open_batches
-from ..engine.reporting.spending import spending_by_step
-from ..engine.store.ledger import spent_usd
+from ..engine.models.spending import JournalSpending
 from ..engine.store.lock import is_locked
 from ..engine.store.manifest import read_one_version
 from ..engine.store.output import Output
@@ -79,13 +78,13 @@ def status(job: JobLike) -> Status:
     """Read a job's progress from its output. No provider is asked, even about an open batch."""
     job = load_job(job)
     output = Output.at(job.output)
-    spending = spending_by_step(output)
+    spending = JournalSpending.read(job, output)
     return Status(
         output=output.root,
         running=is_locked(output),
-        replies={step: total.replies for step, total in spending.items()},
-        usd=sum((total.usd for total in spending.values()), 0.0),
-        counted_usd=spent_usd(output),
+        replies={step: total.replies for step, total in spending.by_step.items()},
+        usd=spending.usd,
+        counted_usd=spending.ledger(output).total,
         budget_usd=job.budget_usd,
         rows=read_one_version(output, lambda _: _row_counts(output)),
         students={name: _is_trained(output.student(name)) for name in job.students},

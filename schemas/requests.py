@@ -37,3 +37,5 @@ class Reply:
     output_tokens: int = 0
     usd: float = 0.0
     error: str | None = None
+    token_bounds: tuple[int, int] | None = None
+    """If the counts are estimates, the most input and output tokens that can have been billed."""

@@ -17,6 +17,7 @@ from ..hashing import digest
 from ..models.backend import ReplyUnavailable
 from ..models.cost import Cost
 from ..models.identities import identify_model
+from ..models.spending import reconcile_ledger
 from ..progress import log
 from ..shard_stats import MIN_FAILURES_AT_END, ShardStats
 from ..store.output import Output
@@ -75,6 +76,8 @@ class RowReview:
             if cost.requests:
                 price = f", about ${cost.usd:,.2f}" if cost.usd else ""
                 log(f"The review needs {cost.requests:,} requests to {model.model}{price}.")
+                if job:
+                    reconcile_ledger(job, output)
                 results = executor.run(shards, "Review")
 
         stats = ShardStats.of(result.stats for result in results)

@@ -18,12 +18,13 @@ from ..cast.attribution import AttributionShard
 from ..cast.profiles import ProfileShard
 from ..execution.executor import Executor
 from ..execution.shard import Shard, ShardContext, ShardResult, Value
-from ..models.api.budget import MAX_JUDGING_SHARE, out_of_budget_error
+from ..models.api.budget import MAX_JUDGING_SHARE, out_of_budget_error, overrun_error
 from ..models.batch.batch_job import BatchJob, open_batches, remove_incomplete_batches
 from ..models.batch.pending import PendingRequest, PendingRequests, pending_folder
 from ..models.journal_key import model_identity, request_key
+from ..models.spending import reconcile_ledger
 from ..progress import log
-from ..store.ledger import spent_usd
+from ..store.ledger import Ledger, spent_usd
 from ..store.output import Output
 from .judging_cost import judging_usd
 from .pipeline import GenerationPipeline
@@ -149,6 +150,7 @@ class _BatchRounds:
 
     def run(self) -> None:
         """Run rounds until nothing is pending, or the rounds or the money are used up."""
+        reconcile_ledger(self._job, self._output)
         self._executor.check_models(self._job.models("generate"))
         batch_teachers = [spec for spec in self._teachers if spec.batch]
         runners = list(dict.fromkeys(self._runner_for(spec) for spec in batch_teachers))
@@ -240,10 +242,12 @@ class _BatchRounds:
         turned_away: Counter[BatchRunner] = Counter()
         round_counts = False
         stop = None
+        overrun = None
         for runner, batch, outcome in wait_for_batches(running, should_stop):
             self.needs_replay = True
             self._executor.spent.add(outcome.stats)
             stop = stop or outcome.stop
+            overrun = overrun or outcome.overrun
             if outcome.queue_full:
                 turned_away[runner] += batch.record.requests
             else:
@@ -253,6 +257,9 @@ class _BatchRounds:
                 round_counts = True
         if round_counts:
             self._rounds_done += 1
+        if overrun and self._job.budget_usd is not None:
+            ledger = Ledger(self._output, self._output.run_id)
+            raise overrun_error(overrun, ledger, self._budget_usd)
         if stop:
             raise stop
         for runner, requests in turned_away.items():

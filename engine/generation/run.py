@@ -9,6 +9,7 @@ from ...schemas.errors import OutOfBudget, StoppedEarly
 from ..execution.executor import Executor
 from ..history.recorder import RunRecorder
 from ..history.run_record import RunRecord, published_record
+from ..models.spending import reconcile_ledger
 from ..progress import log
 from ..shard_stats import MIN_FAILURES_AT_END, ShardStats
 from ..store.calls import update_calls
@@ -39,6 +40,7 @@ def run_generation(
         recorder.write_started()
     buy_in_batches(pipeline, executor)
     if not pipeline.finished and not executor.stopped:
+        reconcile_ledger(job, pipeline.inputs.output)
         executor.check_models(job.models("generate"))
         if job.budget_usd is None:
             pipeline.run_pass(executor.run_live)

@@ -11,6 +11,7 @@ from ...schemas.models import ModelSpec
 from ..execution.executor import Executor
 from ..execution.shard import Shard, ShardResult
 from ..history.recorder import RunRecorder
+from ..models.spending import reconcile_ledger
 from ..progress import log
 from ..store.calls import update_calls
 from ..store.output import Output
@@ -62,6 +63,7 @@ class JudgingPipeline:
         If the executor stops, this publishes what is finished and raises `StoppedEarly`.
         """
         recorder.write_started()
+        reconcile_ledger(self._job, self._output)
         written = self._write_questions(executor)
         eval_answers = self._evaluations.answer_shards()
         ratings = self._evaluations.rating_shards()

@@ -11,6 +11,7 @@ import polars as pl
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
+from ..models.spending import JournalSpending
 from ..store.manifest import read_one_version
 from ..store.output import Output
 from ..store.own_files import REPORT_FILE, REPORT_TAG
@@ -22,7 +23,6 @@ from .queries import scan_or_empty, version_with
 from .reply_stats import length_histograms, reply_styles, sample_replies
 from .score_sections import ratings_section, scores_section
 from .shown_samples import choose_samples, group_rejects
-from .spending import spending_by_step
 from .truncate import encode_json, json_size
 from .withheld import Withheld
 
@@ -100,7 +100,7 @@ def _totals(job: Job, output: Output, cast: list[CastEntry]) -> dict[str, Any]:
         "short": len([entry for entry in cast if entry.completion < 1]),
         "made": _count_paid_samples(output, cast),
         "target": sum(sum(entry.target.values()) for entry in cast),
-        "spent": spending_by_step(output),
+        "spent": JournalSpending.read(job, output).by_step,
         "budget": job.budget_usd,
     }
 

@@ -224,6 +224,8 @@ class _OpenSegment:
         if reply.finish != "stop" or reply.error:
             record["finish"] = reply.finish
             record["error"] = reply.error
+        if reply.token_bounds:
+            record["token_bounds"] = reply.token_bounds
         lines = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
         if request:
             lines = self._prompts.encode(key, request) + lines
@@ -242,4 +244,5 @@ def _reply_of(record: dict[str, Any]) -> Reply:
         output_tokens=record["output_tokens"],
         usd=record["usd"],
         error=record["error"],
+        token_bounds=tuple(record["token_bounds"]) if "token_bounds" in record else None,
     )

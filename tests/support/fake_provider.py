@@ -39,11 +39,13 @@ USAGE_STYLES = {
     "openai": lambda prompt, answer, reasoning: {
         "prompt_tokens": prompt,
         "completion_tokens": answer + reasoning,
+        "total_tokens": prompt + answer + reasoning,
         **_details("completion_tokens_details", reasoning),
     },
     "renamed": lambda prompt, answer, reasoning: {
         "input_tokens": prompt,
         "output_tokens": answer + reasoning,
+        "total_tokens": prompt + answer + reasoning,
         **_details("output_tokens_details", reasoning),
     },
     "no_details": lambda prompt, answer, reasoning: {

@@ -6,7 +6,7 @@ through a worker:
 1. `backend.py` receives it, and puts it in the worker's queue.
 2. `admission.py` holds it until the worker has a concurrency slot, rate-limit credit and money.
 3. `send_loop.py` sends it: `dialect.py` builds the body, and `connection.py` posts it.
-4. `completions.py` reads the reply, or `errors.py` classifies the failure.
+4. `completions.py` reads the reply and `usage.py` its bill, or `errors.py` classifies the failure.
 5. After a failure, `dialect.py` may reword the request. Otherwise `health.py` decides whether to
    retry from step 2, to reject this request, or to stop the run.
 

@@ -141,6 +141,10 @@ class AdmissionQueue:
         self.traffic.retry_after = max(self.traffic.retry_after, retry_after)
         self._report_due.set()
 
+    def report_now(self) -> None:
+        """Send the next report without waiting for its time."""
+        self._report_due.set()
+
     def pause(self, seconds: float) -> None:
         """Admit nothing for at least this long."""
         self._paused_until = max(self._paused_until, self._loop.time() + seconds)
@@ -183,7 +187,7 @@ class AdmissionQueue:
         if now < self._paused_until or now >= self._lease_expires_at:
             return False
         if self._budget:
-            request.reserved_usd = self._budget.max_cost(*request.size)
+            request.reserved_usd = self._budget.max_cost(request.size)
             if not self._budget.can_afford(request.reserved_usd):
                 if not self._budget.scarce:
                     self._report_due.set()
@@ -274,7 +278,7 @@ class AdmissionQueue:
     ) -> BudgetRequest | None:
         if not self._budget:
             return None
-        needed = self._budget.max_cost(*next_request.size) if next_request else 0.0
+        needed = self._budget.max_cost(next_request.size) if next_request else 0.0
         return self._budget.build_request(needed, busy)
 
     def _apply_grant(self, grant: QuotaGrant, sent_at: float) -> None:

@@ -40,7 +40,7 @@ class ApiBackend:
         self._clock = asyncio.get_running_loop().time
         self._dialect = Dialect(spec)
         self._sender = ChatSender(endpoint, self._dialect, self._clock)
-        self._budget = WorkerBudget(spec.price) if spec.price else None
+        self._budget = WorkerBudget.of(endpoint, self._dialect.notices)
         limits = ConfiguredLimits(
             endpoint_name=endpoint.name,
             per_minute=_limits_per_minute(spec),
@@ -81,7 +81,7 @@ class ApiBackend:
         await self._queue.acquire(queued)
         try:
             outcome = await self._sender.attempt(
-                request, queued.size.prompt_bytes, history, partial(self._record_outcome, queued)
+                request, queued.size, history, partial(self._record_outcome, queued)
             )
             if isinstance(outcome, Reply):
                 if self._sender.completions.fatal_error:
@@ -112,7 +112,9 @@ class ApiBackend:
         if isinstance(outcome, Reply):
             self._queue.traffic.latencies.append(seconds)
             if self._budget:
-                self._budget.pay(outcome, queued.size.prompt_bytes, queued.size.max_tokens)
+                self._budget.pay(outcome, queued.size)
+                if self._budget.frozen:
+                    self._queue.report_now()
             return
         if outcome.maybe_billed:
             self._pay_for_lost_reply(queued)
@@ -123,7 +125,7 @@ class ApiBackend:
 
     def _pay_for_lost_reply(self, queued: QueuedRequest) -> None:
         if self._budget:
-            self._budget.pay_for_lost_reply(*queued.size)
+            self._budget.pay_for_lost_reply(queued.size)
 
     def _backoff(self, failure: Failure, attempts: int) -> float:
         """The wait that the provider asks for, or else exponential backoff with jitter."""

@@ -9,15 +9,22 @@ it returns the money that it will not need soon.
 
 Near the cap, money is marked as scarce, and workers keep only enough for their next request. The
 run stops when one worker's next request does not fit and no worker holds money that could return.
+
+A reply that is billed past its output cap shows that reservations are too small. The money is then
+frozen, and the run stops once the replies in flight are paid. Later runs reserve more.
 """
 
 import math
+from dataclasses import replace
 
 from ....schemas.errors import BadInput, OutOfBudget, StoppedEarly
 from ....schemas.models import Price
 from ....schemas.requests import Reply
 from ...store.ledger import Ledger
-from .protocol import LEASE_SECONDS, BudgetGrant, BudgetRequest
+from .dialect import RequestSize
+from .endpoint import Endpoint
+from .protocol import LEASE_SECONDS, BudgetGrant, BudgetRequest, Overrun
+from .usage import ASSUMED_TOKENS_PER_BYTE, max_input_tokens
 
 MAX_JUDGING_SHARE = 0.5
 """The largest share of the money left that generating sets aside for judging."""
@@ -29,13 +36,11 @@ _SCARCE_SECONDS = 1
 
 _MAX_TOKENS_PER_BYTE = 1.0
 """No tokeniser makes more. It is assumed until the first reply."""
-_MIN_TOKENS_PER_BYTE = 0.5
-"""The least that is assumed after that. Prose takes about half of it."""
 _RESERVE_DENSITY_MARGIN = 1.5
 _LOST_REPLY_DENSITY_MARGIN = 1.1
 _OVERRUN_MARGIN = 2
-_TEMPLATE_TOKENS_PER_MESSAGE = 12
-"""A generous count of what a chat template adds."""
+_CAP_TOLERANCE_TOKENS = 4
+"""Some servers count a reply's closing tokens on top of its cap."""
 _TEMPLATE_BYTES = 100
 """Added to a prompt's size, or the template's tokens would inflate a short prompt's density."""
 
@@ -53,9 +58,34 @@ class Budget:
         self._lease_expires_at = dict.fromkeys(ledger.accounts, now + LEASE_SECONDS)
         """For each worker that holds money which may yet come back, when its lease ends."""
         self._scarce_until = -math.inf
+        self._overrun: Overrun | None = None
+        """The first one under a cap, which froze the money."""
+        self._overrun_told = False
 
-    def grant(self, worker: str, request: BudgetRequest, now: float) -> BudgetGrant:
+    def grant(
+        self, worker: str, endpoint_name: str, request: BudgetRequest, now: float
+    ) -> BudgetGrant:
         """Take back what the worker returns, and lease it more if it is running low."""
+        must_save = False
+        if request.overrun:
+            must_save = record_overrun(self._ledger, request.overrun)
+            if self._cap < math.inf:
+                self._overrun = self._overrun or request.overrun
+        return replace(
+            self._lease(worker, request, now, must_save),
+            frozen=self._overrun is not None,
+            min_output_tokens=self._ledger.min_output_tokens.get(endpoint_name, 0),
+        )
+
+    def notices(self) -> list[str]:
+        """Return the message of an overrun that came too late to stop any request."""
+        if self._overrun is None or self._overrun_told:
+            return []
+        return [_describe_overrun(self._overrun, self._ledger, self._cap)]
+
+    def _lease(
+        self, worker: str, request: BudgetRequest, now: float, must_save: bool
+    ) -> BudgetGrant:
         accounts = self._ledger.accounts
         previous = accounts.get(worker, 0.0)
         kept = request.spent + request.reserved + request.spare
@@ -67,7 +97,7 @@ class Budget:
         }
         available = self._cap - self._ledger.total
 
-        if request.needed > request.spare + available:
+        if self._overrun or request.needed > request.spare + available:
             self._scarce_until = now + _SCARCE_SECONDS
             block = 0.0
         else:
@@ -80,13 +110,17 @@ class Budget:
         # A higher figure must be on disk before it is spent. A lower one may wait to be final.
         increased = block > 0 or kept > previous + _EPSILON_USD
         settled = kept != previous and not holds_unspent
-        if increased or settled:
+        if increased or settled or must_save:
             try:
                 self._ledger.save()
             except (OSError, BadInput) as error:
                 message = f"cannot write the ledger ({error}). Mend that and run again."
                 return BudgetGrant(kept, error=StoppedEarly(message))
 
+        if self._overrun and request.needed and not self._lease_expires_at:
+            self._overrun_told = True
+            overbilled = overrun_error(self._overrun, self._ledger, self._cap)
+            return BudgetGrant(kept, scarce=True, error=overbilled)
         if request.needed > available and not self._lease_expires_at:
             out_of_budget = out_of_budget_error(self._ledger.total, self._cap)
             return BudgetGrant(kept, scarce=True, error=out_of_budget)
@@ -105,10 +139,18 @@ class Budget:
 class WorkerBudget:
     """One worker's money. A request is sent only if the most that it can cost is reserved."""
 
-    def __init__(self, price: Price) -> None:
+    def __init__(self, price: Price, endpoint_name: str, notices: set[str]) -> None:
         self.scarce = False
         """Whether the cluster is short of money, so that asking for more at once is useless."""
+        self.min_output_tokens = 0
+        """What each request reserves, if the endpoint is known to bill past its output cap."""
+        self.overrun: Overrun | None = None
+        """The largest that this worker has met."""
+        self._reported_overrun: Overrun | None = None
+        self._frozen_by_server = False
         self._price = price
+        self._endpoint_name = endpoint_name
+        self._notices = notices
         self._granted = 0.0
         self._spent = 0.0
         self._spent_at_last_report = 0.0
@@ -116,18 +158,25 @@ class WorkerBudget:
         self._reservations = 0
         self._max_density = 0.0
         """The most input tokens per byte that any reply was billed for."""
-        self._longest_overrun = 0
-        """The tokens of the longest reply that passed its cap, as on a server that ignores it."""
 
-    def max_cost(self, prompt_bytes: int, messages: int, max_tokens: int) -> float:
+    @classmethod
+    def of(cls, endpoint: Endpoint, notices: set[str]) -> "WorkerBudget | None":
+        """Return a budget for an endpoint that has a price. Its messages go into `notices`."""
+        price = endpoint.spec.price
+        return cls(price, endpoint.name, notices) if price else None
+
+    @property
+    def frozen(self) -> bool:
+        """Whether nothing may be reserved: after an overrun, only the server can allow it."""
+        return self._frozen_by_server or self.overrun is not self._reported_overrun
+
+    def max_cost(self, size: RequestSize) -> float:
         """Return the most that a request of this size can cost, in USD."""
         if self._max_density:
-            density = max(_MIN_TOKENS_PER_BYTE, _RESERVE_DENSITY_MARGIN * self._max_density)
+            density = max(ASSUMED_TOKENS_PER_BYTE, _RESERVE_DENSITY_MARGIN * self._max_density)
         else:
             density = _MAX_TOKENS_PER_BYTE
-        input_tokens = prompt_bytes * density + _TEMPLATE_TOKENS_PER_MESSAGE * messages
-        output_tokens = max(max_tokens, _OVERRUN_MARGIN * self._longest_overrun)
-        return self._price.of(math.ceil(input_tokens), output_tokens)
+        return self._price.of(max_input_tokens(size, density), self._max_output_tokens(size))
 
     def can_afford(self, usd: float) -> bool:
         """Return whether the spare money covers this amount."""
@@ -144,24 +193,30 @@ class WorkerBudget:
         # Exactly zero after the last one, whatever rounding errors have added up.
         self._reserved = self._reserved - usd if self._reservations else 0.0
 
-    def pay(self, reply: Reply, prompt_bytes: int, max_tokens: int) -> None:
+    def pay(self, reply: Reply, size: RequestSize) -> None:
         """Count a reply's cost, and learn from its bill what later requests can cost."""
         self._spent += reply.usd
-        density = reply.input_tokens / (prompt_bytes + _TEMPLATE_BYTES)
+        density = reply.input_tokens / (size.prompt_bytes + _TEMPLATE_BYTES)
         self._max_density = max(self._max_density, density)
-        if reply.output_tokens > max_tokens:
-            self._longest_overrun = max(self._longest_overrun, reply.output_tokens)
+        billed_tokens = reply.token_bounds[1] if reply.token_bounds else reply.output_tokens
+        if billed_tokens > reply.output_tokens:
+            self._notices.add(
+                f"{self._endpoint_name} leaves tokens out of `usage`, so such replies are priced "
+                "at their output cap. Its bill may be lower."
+            )
+        largest = self.overrun.billed_tokens if self.overrun else 0
+        if billed_tokens > max(self._max_output_tokens(size), largest) and self._price.output:
+            self.overrun = Overrun(self._endpoint_name, billed_tokens, size.max_tokens)
 
-    def pay_for_lost_reply(self, prompt_bytes: int, messages: int, max_tokens: int) -> None:
+    def pay_for_lost_reply(self, size: RequestSize) -> None:
         """Count a request that may have been billed, as if its reply had filled the cap."""
         if self._max_density:
-            padded_bytes = prompt_bytes + _TEMPLATE_BYTES
+            padded_bytes = size.prompt_bytes + _TEMPLATE_BYTES
             input_tokens = padded_bytes * _LOST_REPLY_DENSITY_MARGIN * self._max_density
         else:
-            input_tokens = prompt_bytes * _MAX_TOKENS_PER_BYTE
-        output_tokens = max(max_tokens, self._longest_overrun)
-        likely_cost = self._price.of(math.ceil(input_tokens), output_tokens)
-        self._spent += min(likely_cost, self.max_cost(prompt_bytes, messages, max_tokens))
+            input_tokens = size.prompt_bytes * _MAX_TOKENS_PER_BYTE
+        likely_cost = self._price.of(math.ceil(input_tokens), self._max_output_tokens(size))
+        self._spent += min(likely_cost, self.max_cost(size))
 
     def build_request(self, needed: float, busy: bool) -> BudgetRequest:
         """Give up the money that is not needed soon, and say how much is."""
@@ -178,18 +233,46 @@ class WorkerBudget:
         else:
             spare = min(self._spare, 2 * wanted)
         self._granted = self._spent + self._reserved + spare
-        return BudgetRequest(
-            spent=self._spent, reserved=self._reserved, spare=spare, needed=needed, wanted=wanted
-        )
+        self._frozen_by_server = self.frozen
+        self._reported_overrun = self.overrun
+        return BudgetRequest(self._spent, self._reserved, spare, needed, wanted, self.overrun)
 
     def apply_grant(self, grant: BudgetGrant) -> None:
         """Adopt the quota server's answer to the last request."""
         self._granted = grant.total_usd
         self.scarce = grant.scarce
+        self._frozen_by_server = grant.frozen
+        self.min_output_tokens = grant.min_output_tokens
+
+    def _max_output_tokens(self, size: RequestSize) -> int:
+        return max(size.max_tokens + _CAP_TOLERANCE_TOKENS, self.min_output_tokens)
 
     @property
     def _spare(self) -> float:
+        if self.frozen:
+            return 0.0
         return max(0.0, self._granted - self._spent - self._reserved)
+
+
+def record_overrun(ledger: Ledger, overrun: Overrun) -> bool:
+    """Make later requests to the endpoint reserve more. Return whether the ledger changed."""
+    return ledger.reserve_at_least(overrun.endpoint_name, _OVERRUN_MARGIN * overrun.billed_tokens)
+
+
+def overrun_error(overrun: Overrun, ledger: Ledger, cap: float) -> StoppedEarly:
+    """Build the error that ends a run in which a reply was billed past its output cap."""
+    remedy = "Run again" if ledger.total < cap else "Raise budget_usd and run again"
+    return StoppedEarly(f"{_describe_overrun(overrun, ledger, cap)} {remedy} to go on.")
+
+
+def _describe_overrun(overrun: Overrun, ledger: Ledger, cap: float) -> str:
+    excess = f", which is ${ledger.total - cap:.4g} too much" if ledger.total > cap else ""
+    return (
+        f"{overrun.endpoint_name} billed {overrun.billed_tokens:,} output tokens for a reply that "
+        f"was capped at {overrun.max_tokens:,}. With the replies then in flight, "
+        f"${ledger.total:.4g} of ${cap:g} is spent{excess}. Its requests will now reserve "
+        f"{ledger.min_output_tokens[overrun.endpoint_name]:,} tokens each."
+    )
 
 
 def out_of_budget_error(spent: float, cap: float) -> OutOfBudget:

@@ -1,4 +1,4 @@
-"""Reading a chat completion's text, finish reason and cost, and detecting useless replies."""
+"""Reading a chat completion's text and finish reason, and detecting useless replies."""
 
 import re
 from collections import Counter
@@ -8,8 +8,9 @@ from typing import Any, Literal
 from ....schemas.errors import BadInput
 from ....schemas.models import ModelSpec
 from ....schemas.requests import Finish, Reply, Request
-from ...text.words import estimate_tokens, replace_surrogates
-from .dialect import BYTES_PER_TOKEN
+from ...text.words import replace_surrogates
+from .dialect import BYTES_PER_TOKEN, RequestSize
+from .usage import billed_reply
 
 # The prefixes of `finish_reason`, as the providers spell them.
 _ABORTED_REASONS = ("error", "abort", "insufficient_system_resource")
@@ -17,8 +18,6 @@ _FILTERED_REASONS = ("content_filter", "safety", "recitation", "prohibited", "re
 _LENGTH_REASONS = ("length", "max_tokens", "model_length")
 
 _UNCLOSED_REASONING = re.compile(r"\s*<(think|thinking|reasoning)>(?!.*</\1>)", re.DOTALL)
-_CACHE_WRITE_SURCHARGE = 0.25
-_MAX_PLAUSIBLE_TOKENS = 1e9
 
 _Symptom = Literal["only_reasoning", "prompt_cut"]
 _FATAL_SHARE: dict[_Symptom, float] = {"only_reasoning": 0.5, "prompt_cut": 0.1}
@@ -45,13 +44,13 @@ class CompletionReader:
         self._replies = 0
         self._symptoms: Counter[_Symptom] = Counter()
 
-    def read(self, body: Any, request: Request, prompt_bytes: int) -> Reply | None:
+    def read(self, body: Any, request: Request, size: RequestSize) -> Reply | None:
         """Return the reply in a response's body, or None if the body holds none."""
         parsed = _text_and_finish(body)
         if parsed is None:
             return None
         text, finish = parsed
-        reply = self._with_cost(text, finish, body.get("usage"), prompt_bytes)
+        reply = billed_reply(text, finish, body.get("usage"), size, self._spec.price)
         self._replies += 1
 
         if finish == "length" and (not text.strip() or _UNCLOSED_REASONING.match(text)):
@@ -61,35 +60,16 @@ class CompletionReader:
                 "tokens on reasoning, and no answer is left. Raise sampling.max_tokens, or turn "
                 "reasoning off in extra_body.",
             )
-        if _prompt_was_cut(request, prompt_bytes, reply.input_tokens):
+        if _prompt_was_cut(request, size.prompt_bytes, reply.input_tokens):
             explanation = (
                 f"{self._spec.base_url} silently cut a prompt of about "
-                f"{prompt_bytes // BYTES_PER_TOKEN} tokens to {reply.input_tokens}. "
+                f"{size.prompt_bytes // BYTES_PER_TOKEN} tokens to {reply.input_tokens}. "
                 "Raise the server's context (OLLAMA_CONTEXT_LENGTH for Ollama), "
                 "or set this model's `context` to what the server has."
             )
             self._record_symptom("prompt_cut", explanation)
             return replace(reply, text=explanation, finish="error", error="prompt_cut")
         return reply
-
-    def _with_cost(self, text: str, finish: Finish, usage: Any, prompt_bytes: int) -> Reply:
-        """Build the reply with the tokens that the provider reports, or else with estimates."""
-        input_tokens = _token_count(usage, "prompt_tokens")
-        output_tokens = _token_count(usage, "completion_tokens")
-        if input_tokens:
-            # Some providers bill reasoning that shows only in the total.
-            output_tokens = max(output_tokens, _token_count(usage, "total_tokens") - input_tokens)
-        else:
-            input_tokens = prompt_bytes // BYTES_PER_TOKEN
-            output_tokens = output_tokens or estimate_tokens(text)
-
-        usd = 0.0
-        if price := self._spec.price:
-            details = usage.get("prompt_tokens_details") if isinstance(usage, dict) else None
-            cache_writes = _token_count(details, "cache_write_tokens")
-            surcharge = _CACHE_WRITE_SURCHARGE * price.of(cache_writes, 0)
-            usd = price.of(input_tokens, output_tokens) + surcharge
-        return Reply(text, finish, input_tokens=input_tokens, output_tokens=output_tokens, usd=usd)
 
     def _record_symptom(self, symptom: _Symptom, message: str) -> None:
         self._symptoms[symptom] += 1
@@ -128,14 +108,6 @@ def _standard_finish(reason: str) -> Finish:
     if reason.startswith(_FILTERED_REASONS):
         return "filtered"
     return "length" if reason.startswith(_LENGTH_REASONS) else "stop"
-
-
-def _token_count(usage: Any, key: str) -> int:
-    """A count from `usage`, or 0 if it is missing or implausible."""
-    value = usage.get(key) if isinstance(usage, dict) else None
-    if isinstance(value, (int, float)) and 0 < value < _MAX_PLAUSIBLE_TOKENS:
-        return int(value)
-    return 0
 
 
 def _prompt_was_cut(request: Request, prompt_bytes: int, counted_tokens: int) -> bool:

@@ -45,6 +45,16 @@ class Traffic:
 
 
 @dataclass(frozen=True, slots=True)
+class Overrun:
+    """A reply that was billed for more output tokens than were reserved for it."""
+
+    endpoint_name: str
+    billed_tokens: int
+    max_tokens: int
+    """The output cap that its request was sent with."""
+
+
+@dataclass(frozen=True, slots=True)
 class BudgetRequest:
     """The state of one worker's money, in USD."""
 
@@ -57,6 +67,8 @@ class BudgetRequest:
     """The most that its next request can cost."""
     wanted: float
     """Spare money that would last it until its next report."""
+    overrun: Overrun | None = None
+    """The largest that it has met."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +81,10 @@ class BudgetGrant:
     """Money is short, so the worker must return what it has to spare."""
     error: StoppedEarly | None = None
     """Why no more money will be granted."""
+    frozen: bool = False
+    """Some worker has met an overrun, so nothing more may be reserved."""
+    min_output_tokens: int = 0
+    """What each request must reserve, at an endpoint that is known to bill past its output cap."""
 
 
 @dataclass(frozen=True, slots=True)

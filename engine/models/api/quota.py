@@ -36,7 +36,8 @@ class QuotaServer:
         grant = self._quotas[name].exchange(report, now)
         self._notices |= report.notices
         if report.budget:
-            return replace(grant, budget=self._budget.grant(report.worker, report.budget, now))
+            money = self._budget.grant(report.worker, name, report.budget, now)
+            return replace(grant, budget=money)
         return grant
 
     def notices(self) -> list[str]:
@@ -47,7 +48,7 @@ class QuotaServer:
             for name, quota in self._quotas.items()
             if quota.concurrency.too_slow
         ]
-        return sorted(self._notices) + too_slow
+        return sorted(self._notices) + too_slow + self._budget.notices()
 
 
 class EndpointQuota:

@@ -15,7 +15,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 from ....schemas.requests import Reply, Request
 from .completions import CompletionReader
 from .connection import Connection, Response
-from .dialect import Dialect
+from .dialect import Dialect, RequestSize
 from .endpoint import Endpoint
 from .errors import Failure, FailureCause, classify_error, completion_in_error
 from .health import EndpointHealth, FailureHistory
@@ -52,7 +52,7 @@ class ChatSender:
     async def attempt(
         self,
         request: Request,
-        prompt_bytes: int,
+        size: RequestSize,
         history: FailureHistory,
         on_outcome: OnOutcome | None = None,
     ) -> Reply | Failure:
@@ -70,7 +70,7 @@ class ChatSender:
             self.health.attempt_ended(attempt_id, succeeded=False)
             raise
         seconds = self._clock() - sent_at
-        outcome = self._read(response, request, prompt_bytes)
+        outcome = self._read(response, request, size)
         self.health.attempt_ended(attempt_id, succeeded=isinstance(outcome, Reply))
         if on_outcome:
             on_outcome(outcome, response.headers if isinstance(response, Response) else {}, seconds)
@@ -91,28 +91,24 @@ class ChatSender:
         await self._connection.close()
 
     def _read(
-        self, response: Response | Failure, request: Request, prompt_bytes: int
+        self, response: Response | Failure, request: Request, size: RequestSize
     ) -> Reply | Failure:
         if isinstance(response, Failure):
             return response
-        reply = read_reply(response, request, prompt_bytes, self.completions, self._dialect)
+        reply = read_reply(response, request, size, self.completions)
         return reply or classify_error(response.status, response.headers, response.body)
 
 
 def read_reply(
-    response: Response,
-    request: Request,
-    prompt_bytes: int,
-    completions: CompletionReader,
-    dialect: Dialect,
+    response: Response, request: Request, size: RequestSize, completions: CompletionReader
 ) -> Reply | None:
     """Return the reply that a response holds or stands for, or None if it is a failure."""
     if response.status == 200:
-        reply = completions.read(response.body, request, prompt_bytes)
+        reply = completions.read(response.body, request, size)
         if reply:
             return reply
-    completion = completion_in_error(response.body, dialect.measure(request).max_tokens)
-    return completions.read(completion, request, prompt_bytes) if completion else None
+    completion = completion_in_error(response.body, size.max_tokens)
+    return completions.read(completion, request, size) if completion else None
 
 
 async def retry_after_failure(

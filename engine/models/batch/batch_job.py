@@ -18,7 +18,9 @@ from ...store.ledger import Ledger
 from ...store.output import Output, new_run_id
 from ...store.storage.storage_path import StoragePath
 from ...store.versioned import read_versioned
+from ..api.budget import record_overrun
 from ..api.dialect import Dialect
+from ..api.protocol import Overrun
 from .pending import MaxCost, PendingRequest, read_pending
 
 CHAT_ROUTE = "/v1/chat/completions"
@@ -119,16 +121,18 @@ class BatchJob:
         self.save()
         self._write_ledger(self.record.reserved_usd)
 
-    def settle(self, usd: float = 0.0) -> None:
+    def settle(self, usd: float = 0.0, overrun: Overrun | None = None) -> None:
         """Replace the reservation with what the batch cost, and then delete its folder."""
-        self._write_ledger(usd)
+        self._write_ledger(usd, overrun)
         (self.folder / _RECORD_FILE).unlink(missing_ok=True)
         self.folder.remove_tree()
 
-    def _write_ledger(self, usd: float) -> None:
+    def _write_ledger(self, usd: float, overrun: Overrun | None = None) -> None:
         if self.record.price:
             ledger = Ledger(self.output, f"{self.name}-batch")
             ledger.accounts["batch"] = usd
+            if overrun:
+                record_overrun(ledger, overrun)
             ledger.save()
 
 

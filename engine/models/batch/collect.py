@@ -21,6 +21,7 @@ from ..api.completions import CompletionReader
 from ..api.connection import Response
 from ..api.endpoint import Endpoint
 from ..api.errors import REJECT_REASONS, SETUP_CAUSES, Failure, FailureCause, classify_error
+from ..api.protocol import Overrun
 from ..api.send_loop import read_reply
 from .batch_job import BatchJob, SentRequest
 from .client import BatchProgress
@@ -43,6 +44,8 @@ class BatchOutcome:
     """Whether some requests were refused, and will be sent in another wording."""
     queue_full: bool = False
     """Whether the provider turned the whole batch away for lack of room in its queue."""
+    overrun: Overrun | None = None
+    """The largest reply that was billed past its output cap."""
     stop: BadInput | StoppedEarly | None = None
     """Why no further round should be submitted."""
 
@@ -88,15 +91,13 @@ class BatchCollector:
         for result in results:
             request = result.sent.request
             size = self._dialect.measure(request)
-            reply = read_reply(
-                result.response, request, size.prompt_bytes, completions, self._dialect
-            )
+            reply = read_reply(result.response, request, size, completions)
             if reply is None:
                 continue
             self._any_succeeded = True
             self._dialect.observe(request, reply)
             if self._budget:
-                self._budget.pay(reply, size.prompt_bytes, size.max_tokens)
+                self._budget.pay(reply, size)
             reply = replace(reply, usd=reply.usd * BATCH_DISCOUNT)
             results.store(result, reply)
             outcome.stats.bought += 1
@@ -104,6 +105,8 @@ class BatchCollector:
             outcome.stats.output_tokens += reply.output_tokens
             outcome.stats.usd += reply.usd
         outcome.stop = completions.fatal_error
+        if self._budget:
+            outcome.overrun = self._budget.overrun
 
     def _handle_failures(self, results: "_ResultsFile", outcome: BatchOutcome) -> int:
         """Act on the results that hold no reply. Return how many of them may have been billed."""
@@ -170,9 +173,10 @@ class BatchCollector:
         """Return the most that any `count` of the batch's requests can cost."""
         if not count or not job.record.price:
             return 0.0
-        budget = WorkerBudget(job.record.price)
+        budget = WorkerBudget(job.record.price, self._endpoint.name, set())
+        budget.min_output_tokens = self._budget.min_output_tokens if self._budget else 0
         sizes = (self._dialect.measure(sent.request) for sent in job.sent_requests())
-        costs = sorted(budget.max_cost(*size) for size in sizes)
+        costs = sorted(budget.max_cost(size) for size in sizes)
         return sum(costs[-count:]) * BATCH_DISCOUNT
 
 

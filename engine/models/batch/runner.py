@@ -8,6 +8,7 @@ from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import BATCH_DISCOUNT, ModelSpec
 from ....schemas.requests import Request
 from ...progress import format_duration, log
+from ...store.ledger import Ledger
 from ...store.output import Output
 from ..api.budget import WorkerBudget
 from ..api.endpoint import Endpoint
@@ -45,8 +46,11 @@ class BatchRunner:
         self._endpoint = Endpoint.from_spec(spec)
         stored_dialect = StoredDialect(output, spec)
         self._dialect = stored_dialect.dialect
-        self._budget = WorkerBudget(spec.price) if spec.price else None
+        self._budget = WorkerBudget.of(self._endpoint, self._dialect.notices)
         """Holds no money. It only estimates costs, from the bills of the replies so far."""
+        if self._budget:
+            known = Ledger(output, output.run_id).min_output_tokens
+            self._budget.min_output_tokens = known.get(self._endpoint.name, 0)
         self._collector = BatchCollector(self._endpoint, stored_dialect, self._budget)
         self._client = BatchClient(self._endpoint)
         self._failing_since: dict[str, float] = {}
@@ -135,7 +139,7 @@ class BatchRunner:
             if not progress.ended:
                 return progress
             outcome = self._collector.collect(job, progress, results_path)
-        job.settle(outcome.stats.usd + outcome.lost_usd)
+        job.settle(outcome.stats.usd + outcome.lost_usd, outcome.overrun)
 
         unanswered = job.record.requests - outcome.stats.bought - outcome.rejected
         log(
@@ -157,7 +161,7 @@ class BatchRunner:
     def _max_cost(self, request: Request) -> float:
         if not self._budget:
             return 0.0
-        return self._budget.max_cost(*self._dialect.measure(request)) * BATCH_DISCOUNT
+        return self._budget.max_cost(self._dialect.measure(request)) * BATCH_DISCOUNT
 
     def _on_poll_error(self, job: BatchJob, error: BatchApiError) -> None:
         """Raise unless polling again may succeed."""

@@ -85,9 +85,9 @@ class ServerClient:
             return None
         if self._sender.completions.fatal_error:
             raise self._sender.completions.fatal_error
-        prompt_bytes = self._dialect.measure(request).prompt_bytes
+        size = self._dialect.measure(request)
         try:
-            outcome = await self._sender.attempt(request, prompt_bytes, history)
+            outcome = await self._sender.attempt(request, size, history)
             if isinstance(outcome, Reply) or outcome is REWORDED or not await self._is_down():
                 return outcome
         except StoppedEarly:

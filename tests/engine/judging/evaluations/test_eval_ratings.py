@@ -1,6 +1,7 @@
 """Personality, rated against the user's labels."""
 
 import json
+from itertools import cycle
 
 import pytest
 
@@ -89,3 +90,19 @@ def test_an_unrated_dimension_is_no_midpoint_and_a_stop_concludes_nothing(judgin
     summary = judging.judge(respond, personality=spec)
     assert find(summary.figures, "good", "fidelity").n == 1
     assert judging.scores(metric="full_fidelity")["error"].to_list() == ["unrated"] * 2
+
+
+def test_an_answer_that_two_candidates_give_is_rated_once_and_for_good(judging):
+    spec = personality(judging, "en")
+    scores = cycle(range(1, 6))
+
+    def respond(model, text, request):
+        return rating(next(scores)) if model == "judge" else "I am what I am"
+
+    first = judging.judge(respond, personality=spec)
+    assert len(judging.of("judge")) == len(set(judging.of("judge"))) == 4
+    again = judging.judge(respond, personality=spec)
+    assert not judging.asked
+    assert again.figures == first.figures
+    good, teacher = (judging.scores(metric="trait", candidate=name) for name in ("good", "teacher"))
+    assert good["value"].to_list() == teacher["value"].to_list()

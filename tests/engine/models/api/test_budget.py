@@ -8,6 +8,7 @@ from rolecast.engine.store.output import Output
 from rolecast.schemas.errors import BadInput, OutOfBudget, StoppedEarly
 from rolecast.schemas.models import Price
 from rolecast.schemas.requests import Reply
+from tests.support.fake_provider import USAGE_STYLES
 
 PRICE = Price(input=1, output=4)
 PROMPT = "Tell me of the sea. " * 20
@@ -33,10 +34,54 @@ async def test_replies_that_were_billed_and_lost_count(start, provider):
     assert 0.007 <= provider.usd(PRICE) <= 0.01
 
 
-async def test_a_server_that_ignores_the_output_cap_cannot_pass_the_budget(start, provider):
+@pytest.mark.parametrize("usage", USAGE_STYLES)
+async def test_hidden_reasoning_stays_within_the_cap_however_it_is_reported(
+    start, provider, output, usage
+):
+    provider.usage = usage
+    provider.reasoning = 50
+    provider.respond = lambda body: "Aye, the sea."
+    run = start(budget_usd=0.005, price=PRICE, workers=2)
+    await run.ask_many(40, PROMPT)
+    await run.close()
+    assert 0.003 < provider.usd(PRICE) <= spent_usd(output) + 1e-9 <= 0.005
+    is_partial = usage in ("missing", "input_only")
+    assert ("priced at their output cap" in str(run.quota_server.notices())) == is_partial
+
+
+async def test_billing_past_the_output_cap_stops_every_worker_and_gives_the_amount(start, provider):
+    provider.caps_reasoning = False
+    provider.reasoning = lambda body: 1000 if len(provider.requests) > 20 else 0
+    run = start(budget_usd=0.015, price=PRICE, workers=3, concurrency=6)
+    outcomes = await run.ask_many(200, PROMPT)
+    assert 20 < len(provider.requests) <= 26
+    errors = {str(outcome) for outcome in outcomes if not isinstance(outcome, Reply)}
+    [message] = errors
+    assert "capped at 64" in message
+    assert f"${provider.usd(PRICE):.4g} of $0.015 is spent" in message
+    assert ("too much" in message) == (provider.usd(PRICE) > 0.015)
+
+
+@pytest.mark.parametrize("first_budget", [None, 0.05])
+async def test_the_next_run_reserves_for_a_server_that_ignores_the_output_cap(
+    start, provider, first_budget
+):
     provider.respond = lambda body: "word " * 400
-    await start(budget_usd=0.03, price=PRICE, workers=2).ask_many(100, PROMPT)
-    assert 0.02 <= provider.usd(PRICE) <= 0.03
+    first = start(budget_usd=first_budget, price=PRICE, concurrency=2)
+    await first.ask_many(6, PROMPT)
+    await first.close()
+    assert len(provider.requests) == (2 if first_budget else 6)
+    outcomes = await start(budget_usd=0.05, price=PRICE, workers=2).ask_many(100, PROMPT)
+    assert 0.04 <= provider.usd(PRICE) <= 0.05
+    assert isinstance(outcomes[-1], OutOfBudget)
+
+
+async def test_a_last_reply_that_is_billed_past_its_cap_is_told(start, provider):
+    provider.respond = lambda body: "word " * 400
+    run = start(budget_usd=0.001, price=PRICE)
+    await run.ask(PROMPT)
+    await run.close()
+    assert "$0.0021 of $0.001 is spent, which is $0.0011 too much" in run.quota_server.notices()[0]
 
 
 async def test_an_earlier_run_without_a_cap_counts(start, provider):
