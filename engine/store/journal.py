@@ -36,6 +36,7 @@ _FIELD_TYPES: dict[str, Any] = {
     "usd": int | float,
     "finish": str,
     "error": str | None,
+    "token_bounds": list,
     "model": str,
     "source": str,
 }

@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 from rolecast.engine.models.api.dialect import RequestSize
 from rolecast.engine.models.api.usage import billed_reply
+from rolecast.engine.store.journal import Journal
 from rolecast.schemas.models import Price
 
 SIZE = RequestSize(prompt_bytes=400, messages=1, max_tokens=256)
@@ -41,3 +44,11 @@ def test_a_count_that_is_left_out_is_priced_at_its_most(usage, bounds):
     reply = billed_reply("Aye, the sea.", "stop", usage, SIZE, PRICE)
     assert (reply.usd, reply.token_bounds) == (sum(bounds), bounds)
     assert reply.output_tokens <= 30
+
+
+def test_a_reply_without_usage_comes_back_from_the_journal_as_it_was(output):
+    reply = billed_reply("Aye, the sea.", "stop", None, SIZE, PRICE)
+    folder = output.journal / "ada" / "role_gpt"
+    with closing(Journal(folder)) as journal:
+        journal.put("key", reply, model="m", source="s")
+    assert Journal(folder).get("key") == reply
