@@ -16,6 +16,8 @@ from ..schemas.sources import CastSpec, Source
 
 _TEMPLATE = Path(__file__).with_name("job.yaml.jinja")
 _MIN_CAST_SIZE = 2
+_MAX_SPEAKERS = 5
+"""A first run should be cheap, however many speakers the sources have."""
 
 
 def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
@@ -41,11 +43,9 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
 
 def _render_job_file(path: Path, sources: Sequence[str | Path], speakers: list[Character]) -> str:
     min_speeches = _min_speeches(speakers)
-    cast = [
-        speaker.name
-        for speaker in speakers
-        if speaker.speeches >= min_speeches or speaker.description
-    ]
+    eligible = [speaker for speaker in speakers if speaker.speeches >= min_speeches]
+    largest = eligible[:_MAX_SPEAKERS]
+    cast = [speaker.name for speaker in speakers if speaker in largest or speaker.description]
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
     environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
     template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
@@ -53,6 +53,8 @@ def _render_job_file(path: Path, sources: Sequence[str | Path], speakers: list[C
         name=re.sub(r"\W+", "-", Path(sources[0]).stem).strip("-") or "cast",
         sources=[_relative_to_job(source, path) for source in sources],
         min_speeches=min_speeches,
+        top=_MAX_SPEAKERS,
+        eligible=len(eligible),
         cast=cast,
     )
 

@@ -1,0 +1,15 @@
+from rolecast.engine.cast.roster import build_roster
+from rolecast.engine.sources.read import read_sources
+from rolecast.jobs import init, load_job
+
+
+def test_a_large_source_gets_a_small_cast_and_the_way_to_widen_it(tmp_path):
+    rows = [f"Sailor {name},Heave away {n}." for n in range(40) for name in "ABCDEFGHIJKL"]
+    rows += ["Sailor L,And once more."]
+    (tmp_path / "crew.csv").write_text("\n".join(["speaker,text", *rows]))
+    path = init([tmp_path / "crew.csv"], tmp_path / "job.yaml")
+    job = load_job(path)
+    chosen = build_roster(read_sources(job.sources, job.folder), job.cast).chosen
+    assert [character.name[-1] for character in chosen] == list("LABCD")
+    assert '# 5 characters: "Sailor L", "Sailor A"' in path.read_text()
+    assert "delete it to cast all 12" in path.read_text()
