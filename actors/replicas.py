@@ -1,7 +1,6 @@
 """Running a local or served model as Ray actors, one per replica. The driver imports no torch."""
 
 import math
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..cluster.ray_compat import autoscaler_max_resources
 from ..engine.models.backend import Backend
-from ..engine.models.local.cpu import DECODING_ENVIRONMENT, KEEP_FREED_MEMORY
+from ..engine.models.local.cpu import cpu_environment
 from ..engine.models.local.replica import Replica
 from ..engine.models.local.routing import MAX_RESTARTS, LocalBackend, ReplicaUnavailable
 from ..engine.models.served.replica import ServedReplica
@@ -44,11 +43,17 @@ class LocalModelHandle:
     """How many requests one replica answers at once."""
     restart_timeout: float
     """How many seconds the last replica may take to find a new node."""
+    token_counts: list["_TokenCount"]
+    """One for each local replica. A server's tokens are known only when a reply ends."""
 
     def backend(self) -> Backend:
         """Create a worker's backend, which routes its requests among the replicas."""
         links = [_ActorLink(self.model_name, actor) for actor in self.actors]
         return LocalBackend(links, self.max_batch_size, self.restart_timeout)
+
+    def computed_tokens(self) -> int:
+        """Sum the tokens that the replicas last said they had computed."""
+        return sum(count.latest() for count in self.token_counts)
 
     def stop(self) -> None:
         """Stop the replicas, which frees their GPUs."""
@@ -68,11 +73,15 @@ def start_replicas(spec: ModelSpec, placement: Placement) -> LocalModelHandle:
         _wait_until_scheduled(spec.model, actors, placement.needs_new_nodes)
         scheduled = True
         batch_sizes = ray.get([actor.ready.remote() for actor in actors])
+        local_actors = [] if spec.server else actors
+        notices = ray.get([actor.take_notices.remote() for actor in local_actors])
     except BaseException as error:
         _stop_actors(actors, _CLOSE_TIMEOUT_SECONDS if scheduled else 0)
         if isinstance(error, RayError):
             raise _translate_error(spec.model, error) from None
         raise
+    for notice in sorted(set().union(*notices)):
+        log(notice)
     restart_timeout = _SCHEDULING_TIMEOUT_SECONDS
     if placement.gpus_per_replica and _autoscaler_max_gpus():
         restart_timeout = _AUTOSCALING_TIMEOUT_SECONDS
@@ -81,6 +90,7 @@ def start_replicas(spec: ModelSpec, placement: Placement) -> LocalModelHandle:
         actors=actors,
         max_batch_size=min(batch_sizes),
         restart_timeout=restart_timeout,
+        token_counts=[_TokenCount(actor) for actor in local_actors],
     )
 
 
@@ -95,7 +105,7 @@ def _create_actors(spec: ModelSpec, placement: Placement) -> list[Any]:
     if spec.concurrency:
         batch_size = math.ceil(spec.concurrency / len(placement.replicas))
     decodes_on_cpu = not gpus and not spec.server
-    env_vars = _cpu_decoding_env() if decodes_on_cpu else {}
+    env_vars = cpu_environment() if decodes_on_cpu else {}
     actor_class: Any = ray.remote(ServedReplica if spec.server else Replica)
 
     actors = []
@@ -114,12 +124,6 @@ def _create_actors(spec: ModelSpec, placement: Placement) -> list[Any]:
         )
         actors.append(configured_class.remote(placed_spec, replica.threads, batch_size, gpus))
     return actors
-
-
-def _cpu_decoding_env() -> dict[str, str]:
-    """A variable that the user has set keeps its value."""
-    defaults = DECODING_ENVIRONMENT | KEEP_FREED_MEMORY
-    return {name: os.getenv(name, default) for name, default in defaults.items()}
 
 
 def _wait_until_scheduled(model_name: str, actors: list[Any], needs_new_nodes: bool) -> None:
@@ -154,6 +158,29 @@ def _stop_actors(actors: list[Any], close_timeout: float) -> None:
             ray.kill(actor, no_restart=True)
     for notice in sorted(notices):
         log(notice)
+
+
+class _TokenCount:
+    """Polls one replica's count of tokens without waiting, since the replica may be restarting."""
+
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+        self._call: Any = None
+        self._tokens = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A handle is sent to the workers, which have no use for the driver's open call."""
+        return _TokenCount, (self._actor,)
+
+    def latest(self) -> int:
+        if self._call is not None:
+            answered, _ = ray.wait([self._call], timeout=0)
+            if not answered:
+                return self._tokens
+            with suppress(RayError):
+                self._tokens = ray.get(self._call)
+        self._call = self._actor.computed_tokens.remote()
+        return self._tokens
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from typing import Any
 from rolecast.engine.characters.examples import ExampleRetriever
 from rolecast.engine.models.hf.chat_template import end_of_turn_ids, prompt_ids
 from rolecast.engine.models.hf.loading import load_model, load_tokenizer
-from rolecast.engine.models.local.cpu import DECODING_ENVIRONMENT, KEEP_FREED_MEMORY
+from rolecast.engine.models.local.cpu import cpu_environment
 from rolecast.engine.recipes.instruction_pool import read_instructions
 from rolecast.engine.recipes.interface import Role
 from rolecast.engine.recipes.prompting import chat_with_examples, with_reminder
@@ -178,7 +178,7 @@ def _timed(
 
 if __name__ == "__main__":
     # A replica's settings, for every side. The C library reads some of them only at start-up.
-    tuned = DECODING_ENVIRONMENT | KEEP_FREED_MEMORY | dict(os.environ)
+    tuned = dict(os.environ) | cpu_environment()
     if tuned != dict(os.environ):
         os.execve(sys.executable, [sys.executable, *sys.argv], tuned)
     main()

@@ -85,6 +85,15 @@ async def test_many_waiting_requests_get_the_engines_replies(backend):
     assert replies == replies_without_ray(requests)
 
 
+async def test_the_driver_learns_how_many_tokens_were_computed(handle, backend):
+    await backend.complete(question("of its own", max_tokens=1), RequestGroup("a"))
+    computed = await handle.actors[0].computed_tokens.remote()
+    async with asyncio.timeout(60):
+        while handle.computed_tokens() != computed:
+            await asyncio.sleep(0.01)
+    assert computed >= len("of its own")
+
+
 @pytest.mark.parametrize("stop", ["halt", "close the group"])
 async def test_begun_requests_finish_and_waiting_ones_are_withdrawn(backend, stop):
     group = RequestGroup("a")

@@ -33,6 +33,14 @@ PLAIN_TEMPLATE = (
 """The chat template of a base model. Students train with it, so a change breaks their adapters."""
 
 _MAX_ERROR_CHARS = 200
+# torch's CPU allocator, the CUDA runtime and cuBLAS each raise a bare RuntimeError.
+_OUT_OF_MEMORY_MESSAGES = (
+    "can't allocate memory",
+    "CUDA error: out of memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+)
+# Prefixes of the model types whose activations pass float16's largest number.
+_OVERFLOWS_FLOAT16 = ("gemma", "glm4", "plamo")
 
 
 def require_local_extra() -> None:
@@ -79,10 +87,27 @@ def load_config(spec: ModelSpec | Student) -> "PreTrainedConfig":
 
 def load_causal_lm(spec: ModelSpec | Student, **options: Any) -> Any:
     """Load a model's weights, and return what `from_pretrained` does with these options."""
+    config = load_config(spec)
     with _explain_load_errors(spec.weights):
-        from transformers import AutoModelForCausalLM
+        import torch
+        from transformers import (
+            MODEL_FOR_CAUSAL_LM_MAPPING,
+            MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+            AutoModelForCausalLM,
+            AutoModelForImageTextToText,
+        )
 
-        return AutoModelForCausalLM.from_pretrained(
+        # torch prefers cuDNN's attention on Hopper, which plans anew for each shape of its inputs.
+        # Ours change at every step.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        # Some chat models, such as Mistral 3, are listed only among those that also read images.
+        is_listed_for_images_only = (
+            type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+            and type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING
+            and not config.is_encoder_decoder
+        )
+        loader = AutoModelForImageTextToText if is_listed_for_images_only else AutoModelForCausalLM
+        return loader.from_pretrained(
             local_model_path(spec.weights),
             revision=spec.revision,
             trust_remote_code=spec.trust_remote_code,
@@ -102,7 +127,7 @@ def load_model(spec: ModelSpec) -> "PreTrainedModel":
     spans_gpus = visible_gpus > 1 and (spec.gpus or 1) > 1
     model, loading_info = load_causal_lm(
         spec,
-        dtype=pick_dtype(spec.dtype, device),
+        dtype=decoding_dtype(spec, device),
         device_map="auto" if spans_gpus else device,
         output_loading_info=True,
     )
@@ -139,6 +164,17 @@ def pick_dtype(dtype: str, device: "str | torch.device") -> "torch.dtype":
     return torch.bfloat16 if has_bfloat16 else torch.float32
 
 
+def decoding_dtype(spec: ModelSpec, device: str) -> "torch.dtype":
+    """Resolve a model's dtype as `pick_dtype` does, but never pick a float16 that overflows."""
+    import torch
+
+    dtype = pick_dtype(spec.dtype, device)
+    picked_float16 = spec.dtype == "auto" and dtype == torch.float16
+    if picked_float16 and load_config(spec).model_type.startswith(_OVERFLOWS_FLOAT16):
+        return torch.float32
+    return dtype
+
+
 def check_adapter(adapter: str) -> None:
     """Raise `BadInput` unless the folder holds a PEFT adapter."""
     if not Path(local_model_path(adapter), "adapter_config.json").is_file():
@@ -146,6 +182,22 @@ def check_adapter(adapter: str) -> None:
             f"{adapter} is not a PEFT adapter: it has no adapter_config.json. "
             "Name the folder that training wrote, on a path that every node can read."
         )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Tell whether an error means that a GPU or the machine ran out of memory."""
+    import torch
+
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    return any(message in str(error) for message in _OUT_OF_MEMORY_MESSAGES)
+
+
+def first_line(error: Exception) -> str:
+    """Shorten a library's error to a clause that can stand inside a message."""
+    lines = str(error).strip().splitlines()
+    line = lines[0] if lines else type(error).__name__
+    return line[:_MAX_ERROR_CHARS].rstrip(".: ")
 
 
 @contextmanager
@@ -172,7 +224,7 @@ def _explain_load_errors(weights: str) -> Iterator[None]:
             if Path(weights).is_dir()
             else "Check the name, the revision and the connection; a gated model needs HF_TOKEN."
         )
-        raise BadInput(f"cannot load the model {weights}: {_first_line(error)}. {remedy}") from None
+        raise BadInput(f"cannot load the model {weights}: {first_line(error)}. {remedy}") from None
 
 
 def _check_model_folder(weights: str) -> None:
@@ -199,13 +251,7 @@ def _merge_adapter(model: Any, adapter: str, base_name: str) -> Any:
         peft_model: Any = PeftModel.from_pretrained(model, adapter, strict_adapter_check="error")
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise BadInput(
-            f"cannot load the adapter {adapter} over {base_name}: {_first_line(error)}. "
+            f"cannot load the adapter {adapter} over {base_name}: {first_line(error)}. "
             "Check that it is whole and was trained on this model."
         ) from None
     return peft_model.merge_and_unload()
-
-
-def _first_line(error: Exception) -> str:
-    lines = str(error).strip().splitlines()
-    first_line = lines[0] if lines else type(error).__name__
-    return first_line[:_MAX_ERROR_CHARS].rstrip(".: ")

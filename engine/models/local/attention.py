@@ -19,8 +19,12 @@ from .kv_cache import KVCache
 
 ATTENTION_NAME = "rolecast_packed"
 
-# Logit soft-capping, attention sinks and position biases, as transformers passes them.
-_UNSUPPORTED_OPTIONS = ("softcap", "s_aux", "position_bias")
+# By the keyword that transformers passes them under.
+_UNSUPPORTED_OPTIONS = {
+    "softcap": "logit soft-capping",
+    "s_aux": "sinks",
+    "position_bias": "a position bias",
+}
 # On a CPU, fetching a slot costs about as much as attending to it for this many sequences.
 _FETCH_COST = 4
 
@@ -118,9 +122,7 @@ def packed_attention(
     `query` is (1, heads, tokens, key_dim), and `key` and `value` are (1, kv_heads, tokens, dim).
     The output is (1, tokens, heads, value_dim).
     """
-    extras = [attention_mask, *(options.get(name) for name in _UNSUPPORTED_OPTIONS)]
-    if any(extra is not None for extra in extras):
-        raise NotImplementedError("this attention is more than a scaled dot product")
+    require_plain_attention(attention_mask, options)
 
     # All is written before any is read, so a prefix is shared within the pass that computes it.
     layer = forward_batch.cache.write(forward_batch.next_layer, forward_batch.slots, key, value)
@@ -150,6 +152,18 @@ def packed_attention(
 
 
 AttentionInterface.register(ATTENTION_NAME, packed_attention)
+
+
+def require_plain_attention(attention_mask: torch.Tensor | None, options: dict[str, Any]) -> None:
+    """Raise `NotImplementedError` if a layer asks for more than a scaled dot product.
+
+    A trial's logits cannot be relied on to show these, since they may move less than 16 bits round.
+    """
+    if attention_mask is not None:
+        raise NotImplementedError("its attention has a mask of its own")
+    for keyword, feature in _UNSUPPORTED_OPTIONS.items():
+        if options.get(keyword) is not None:
+            raise NotImplementedError(f"its attention has {feature}")
 
 
 def plan_blocks(spans: Sequence[RowSpan], device: torch.device) -> list[AttentionBlock]:

@@ -1,5 +1,6 @@
 """Making decoding and training faster on a CPU, with the same arithmetic."""
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,15 @@ DECODING_ENVIRONMENT = {
 """Environment variables for a process that decodes. They are read once, as torch is imported."""
 
 _MAX_TOKENS_TO_SPLIT = 96
+
+
+def cpu_environment() -> dict[str, str]:
+    """Return the variables for a process that decodes or trains on a CPU.
+
+    One that the user has set keeps its value.
+    """
+    defaults = DECODING_ENVIRONMENT | KEEP_FREED_MEMORY
+    return {name: os.getenv(name, default) for name, default in defaults.items()}
 
 
 def split_linear_layers(model: "torch.nn.Module") -> None:

@@ -1,5 +1,6 @@
 """One sequence as it is decoded: from a request's messages, token by token, to its `Reply`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
@@ -17,6 +18,11 @@ from .grammar import Grammar, GrammarCompiler
 
 DEFAULT_SAMPLING = LOCAL_SAMPLING_DEFAULTS | {"top_k": 0, "repetition_penalty": 1.0}
 _UNLIMITED_CONTEXT = 2**31
+# Such as `<think>`, `[THINK]` and `<|channel>`, and the tokens that frame gpt-oss's channels.
+_REASONING_MARKER = re.compile(
+    r"think|thought|reason|channel|^<\|(start|message|end)\|>$", re.IGNORECASE
+)
+_MEMORY_REMEDY = "Free some memory, raise `gpus`, or use a smaller model, and run again."
 
 ReplyCallback = Callable[[Reply], None]
 
@@ -34,6 +40,8 @@ class DecodeState:
     rng: Random
     grammar: Grammar | None
     stop_ids: frozenset[int]
+    hidden_ids: frozenset[int]
+    """Tokens that are left out of the text."""
     tokenizer: Any
     on_reply: ReplyCallback
     finished: bool = False
@@ -62,11 +70,11 @@ class DecodeState:
             self._finish("length")
 
     def text(self) -> str:
-        """Decode the reply so far, without its stop token."""
+        """Decode the reply so far. Of the special tokens, only those that mark reasoning stay."""
         reply_ids = self.tokens[self.prompt_length :]
         return self.tokenizer.decode(
-            [token for token in reply_ids if token not in self.stop_ids],
-            skip_special_tokens=True,
+            [token for token in reply_ids if token not in self.hidden_ids],
+            skip_special_tokens=False,
             clean_up_tokenization_spaces=False,
         )
 
@@ -74,6 +82,11 @@ class DecodeState:
         """Finish with an error reply. `reason` is a reject reason such as `too_long`."""
         self.finished = True
         self.on_reply(_error_reply(reason, explanation))
+
+    def fail_for_memory(self) -> None:
+        """Finish with `out_of_memory`, which says nothing of how another run would fare."""
+        explanation = f"there is too little memory for a request of {len(self.tokens)} tokens"
+        self.fail("out_of_memory", f"{explanation}. {_MEMORY_REMEDY}")
 
     def _finish(self, finish: Finish) -> None:
         self.finished = True
@@ -96,6 +109,11 @@ class SequenceFactory:
         """The most tokens that a prompt and its reply may have together."""
         self._tokenizer = tokenizer
         self._stop_ids = end_of_turn_ids(tokenizer, model)
+        self._hidden_ids = self._stop_ids | {
+            token_id
+            for token_id, token in tokenizer.added_tokens_decoder.items()
+            if token.special and not _REASONING_MARKER.search(token.content)
+        }
         self._grammars = GrammarCompiler(tokenizer, self._stop_ids)
 
     def create(self, request: Request, on_reply: ReplyCallback) -> DecodeState | None:
@@ -122,6 +140,7 @@ class SequenceFactory:
             rng=Random(seed),
             grammar=grammar,
             stop_ids=self._stop_ids,
+            hidden_ids=self._hidden_ids,
             tokenizer=self._tokenizer,
             on_reply=on_reply,
         )

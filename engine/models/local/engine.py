@@ -10,10 +10,11 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ....schemas.requests import Reply, Request
+from ..hf.loading import is_out_of_memory
 from .cpu import split_linear_layers
 from .decode_state import DecodeState, ReplyCallback, SequenceFactory
 from .kv_cache import cache_capacity
-from .packed import PackedDecoder, enable_packed_attention
+from .packed import CannotPack, PackedDecoder, enable_packed_attention
 from .padded import PaddedDecoder
 
 
@@ -53,6 +54,13 @@ class Engine:
         self._queue_lock = Lock()
         self._deferred: deque[DecodeState] = deque()
         """Sequences that have left the queue but found no room in the batch. They go first."""
+        self.notices: deque[str] = deque()
+        """What slows the model, for the user. Each is a sentence that lacks the model's name."""
+        devices = set(getattr(model, "hf_device_map", {}).values())
+        if len(devices) > 1 and devices & {"cpu", "disk"}:
+            self.notices.append(
+                "does not fit on its GPUs, so each step fetches some layers."
+            )
         split_linear_layers(model)
         self.decoder = self._create_decoder(model, cache_slots)
 
@@ -90,7 +98,7 @@ class Engine:
             if not is_out_of_memory(error):
                 raise
         # Outside the handler, whose traceback holds the failed pass's tensors.
-        self._shrink_batch()
+        self._use_less_memory()
 
     def complete(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer the requests on this thread, and return their replies in order."""
@@ -105,14 +113,13 @@ class Engine:
         self, model: PreTrainedModel, cache_slots: int | None
     ) -> PackedDecoder | PaddedDecoder:
         context_length = self._factory.context_length
-        with torch.inference_mode():
-            trial_cache = enable_packed_attention(model, context_length)
-        if trial_cache is None:
+        try:
+            with torch.inference_mode():
+                trial_cache = enable_packed_attention(model, context_length)
+        except CannotPack as cause:
+            self.notices.append(f"runs in padded batches with no prefix cache: {cause}.")
             return PaddedDecoder(model, context_length)
-        cache_slots = cache_slots or cache_capacity(trial_cache, context_length)
-        # A sequence longer than the cache could never be admitted.
-        self._factory.context_length = min(context_length, cache_slots)
-        return PackedDecoder(model, cache_slots)
+        return PackedDecoder(model, cache_slots or cache_capacity(trial_cache, context_length))
 
     def _next_waiting(self) -> DecodeState | None:
         if self._deferred:
@@ -125,22 +132,21 @@ class Engine:
             if sequence := self._factory.create(request, on_reply):
                 return sequence
 
-    def _shrink_batch(self) -> None:
-        """Halve the batch and the prefill budget. Sequences go on from the tokens they have."""
+    def _use_less_memory(self) -> None:
+        """Halve the KV cache, the batch and the prefill budget. Sequences keep their tokens.
+
+        A sequence fails only when it runs alone, and none of the three can be made smaller.
+        """
         sequences = self.decoder.reset()
+        longest = max((sequence.max_length for sequence in sequences), default=1)
+        cache_shrank = isinstance(self.decoder, PackedDecoder) and self.decoder.shrink_cache(
+            longest
+        )
         if len(sequences) > 1:
             self.max_batch_size = len(sequences) // 2
-        elif sequences and self._prefill_budget == _MIN_PREFILL_BUDGET:
-            sequence = sequences.pop()
-            sequence.fail("too_long", "this request alone does not fit in the model's memory")
+            self.notices.append(f"ran out of memory, and its batch fell to {self.max_batch_size}.")
+        elif sequences and not cache_shrank and self._prefill_budget == _MIN_PREFILL_BUDGET:
+            sequences.pop().fail_for_memory()
         self._prefill_budget = max(self._prefill_budget // 2, _MIN_PREFILL_BUDGET)
         self._deferred.extendleft(reversed(sequences))
         torch.cuda.empty_cache()
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Tell whether an error means that a GPU or the machine ran out of memory."""
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return True
-    # torch's CPU allocator raises a bare RuntimeError.
-    return "can't allocate memory" in str(error)

@@ -50,6 +50,8 @@ def cache_capacity(sample: KVCache, context_length: int) -> int:
 
 
 def _gpu_capacity(device: torch.device, bytes_per_slot: int) -> int:
+    # What torch holds from loading, or from an earlier model, would not count as free.
+    torch.cuda.empty_cache()
     free_bytes, total_bytes = torch.cuda.mem_get_info(device)
     # Replicas that share a GPU are each held to a fraction of it.
     allowed_bytes = total_bytes * torch.cuda.get_per_process_memory_fraction(device)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ..hf.loading import first_line, is_out_of_memory
 from .attention import ATTENTION_NAME, ForwardBatch, RowSpan, plan_blocks
 from .decode_state import DecodeState
 from .kv_cache import KVCache
@@ -24,6 +25,10 @@ _TRIAL_ERRORS = (
     IndexError,
     AttributeError,
 )
+
+
+class CannotPack(Exception):
+    """The model must be decoded in padded batches. The message says why."""
 
 
 class _Chunk(NamedTuple):
@@ -67,6 +72,9 @@ class PackedDecoder:
             sequence = next_waiting()
             if sequence is None:
                 break
+            if len(sequence.tokens) > self._prefix_cache.capacity:
+                sequence.fail_for_memory()
+                continue
             if not self._admit(sequence):
                 deferred = sequence
                 break
@@ -84,13 +92,25 @@ class PackedDecoder:
         self._prefix_cache = PrefixCache(self._prefix_cache.capacity)
         return unfinished
 
+    def shrink_cache(self, min_slots: int) -> bool:
+        """Halve the cache after a `reset`, down to `min_slots`. Returns whether it shrank."""
+        slots = max(self._kv_cache.capacity // 2, min_slots)
+        if slots >= self._kv_cache.capacity:
+            return False
+        self._prefix_cache = PrefixCache(slots)
+        self._kv_cache = KVCache(slots)
+        return True
+
     def _admit(self, sequence: DecodeState) -> bool:
-        """Add a sequence to the batch if the cache can hold every member at its greatest length."""
+        """Add a sequence to the batch if the cache can hold every member at its greatest length.
+
+        One that might outgrow the whole cache runs alone, since most replies end long before that.
+        """
         # The last token is always computed, since logits are not cached.
         sequence.slots = self._prefix_cache.match(sequence.tokens[:-1])
         batch = [*self.running, sequence]
         slots_needed = sum(member.max_length - len(member.slots) for member in batch)
-        if slots_needed > self._prefix_cache.free_slots:
+        if self.running and slots_needed > self._prefix_cache.free_slots:
             self._prefix_cache.release(sequence.slots)
             return False
         self.running.append(sequence)
@@ -117,19 +137,20 @@ class PackedDecoder:
             tokens = sample_tokens(logits[: len(prefilled)], prefilled)
             for sequence, token in zip(prefilled, tokens, strict=True):
                 sequence.append(token)
+                if not sequence.finished and len(sequence.tokens) > self._prefix_cache.capacity:
+                    sequence.fail_for_memory()
                 if sequence.finished:
                     self._prefix_cache.release(sequence.slots)
         self.running = [sequence for sequence in self.running if not sequence.finished]
 
 
-def enable_packed_attention(model: Any, context_length: int) -> KVCache | None:
+def enable_packed_attention(model: Any, context_length: int) -> KVCache:
     """Switch the model to packed attention if a trial shows that its logits stay the same.
 
-    Returns the trial's cache, which shows how much memory a slot takes, or None if the model was
-    left as it is.
+    Returns the trial's cache, which shows how much memory a slot takes. Raises `CannotPack`, and
+    leaves the model as it is, if not.
     """
-    if not _config_allows_packing(model, context_length):
-        return None
+    _check_config(model, context_length)
     inputs = [torch.tensor([prompt], device=model.device) for prompt in _TRIAL_PROMPTS]
     expected = torch.stack([model(ids, use_cache=False).logits[0, -1] for ids in inputs]).float()
     tolerance = 1e-3 if model.dtype == torch.float32 else 0.1
@@ -140,25 +161,29 @@ def enable_packed_attention(model: Any, context_length: int) -> KVCache | None:
         actual = _trial_logits(model, cache).float()
         if cache.layers and (actual - expected).norm() <= tolerance * expected.norm():
             return cache
-    except _TRIAL_ERRORS:
-        pass
+        cause = "a trial gave other logits"
+    except _TRIAL_ERRORS as error:
+        if is_out_of_memory(error):
+            raise
+        cause = first_line(error)
     model.set_attn_implementation(original_attention)
-    return None
+    raise CannotPack(cause)
 
 
-def _config_allows_packing(model: Any, context_length: int) -> bool:
+def _check_config(model: Any, context_length: int) -> None:
     """Rule out what a short trial would miss."""
     config = model.config.get_text_config()
     layer_types = set(getattr(config, "layer_types", None) or ())
     rope = getattr(config, "rope_parameters", None) or {}
     # Past this length LongRoPE rotates every position differently, so cached keys would not hold.
     rope_switch_length = rope.get("original_max_position_embeddings", 0)
-    return (
-        model.is_backend_compatible()
-        and not getattr(model, "_is_stateful", False)
-        and layer_types <= {"full_attention", "sliding_attention"}
-        and not (rope.get("rope_type") == "longrope" and context_length > rope_switch_length)
-    )
+    other_layers = sorted(layer_types - {"full_attention", "sliding_attention"})
+    if other_layers or getattr(model, "_is_stateful", False):
+        raise CannotPack(f"it has {' and '.join(other_layers) or 'recurrent'} layers")
+    if not model.is_backend_compatible():
+        raise CannotPack("its attention cannot be replaced")
+    if rope.get("rope_type") == "longrope" and context_length > rope_switch_length:
+        raise CannotPack(f"it uses LongRoPE, and `context` is over {rope_switch_length}")
 
 
 def _trial_logits(model: Any, cache: KVCache) -> torch.Tensor:
@@ -195,7 +220,8 @@ def _forward(model: Any, cache: KVCache, chunks: Sequence[_Chunk]) -> torch.Tens
     output = model(
         input_ids=tensor(input_ids)[None],
         position_ids=tensor(positions)[None],
-        logits_to_keep=tensor([span.start + span.length - 1 for span in spans]),
+        # A tensor would be put on the first GPU, and cannot index hidden states on the last.
+        logits_to_keep=[span.start + span.length - 1 for span in spans],
         use_cache=False,
         # transformers hands keywords that it does not know on to the attention function.
         forward_batch=ForwardBatch(cache, tensor(new_slots), plan_blocks(spans, model.device)),

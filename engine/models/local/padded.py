@@ -44,7 +44,10 @@ class PaddedDecoder:
                 break
             self.running.append(sequence)
         if self.running:
-            self.computed_tokens += decode_batch(self._model, self.running)
+            width = max(len(sequence.tokens) for sequence in self.running)
+            # The first step counts each prompt's last token.
+            self.computed_tokens += (width - 1) * len(self.running)
+            decode_batch(self._model, self.running, on_step=self._count_step)
         self.running = []
         return deferred
 
@@ -53,6 +56,9 @@ class PaddedDecoder:
         unfinished = [sequence for sequence in self.running if not sequence.finished]
         self.running = []
         return unfinished
+
+    def _count_step(self) -> None:
+        self.computed_tokens += len(self.running)
 
     def _fits(self, batch: list[DecodeState], prefill_budget: int) -> bool:
         width = max(len(sequence.tokens) for sequence in batch)
@@ -63,10 +69,8 @@ class PaddedDecoder:
         return fits_context and fits_budget
 
 
-def decode_batch(
-    model: Any, sequences: list[DecodeState], on_step: Callable[[], None] | None = None
-) -> int:
-    """Finish the sequences, calling `on_step` after each decode step. Returns the tokens computed.
+def decode_batch(model: Any, sequences: list[DecodeState], on_step: Callable[[], None]) -> None:
+    """Finish the sequences, calling `on_step` after each decode step.
 
     `generate` only runs the model: it decodes greedily from logits in which we have marked the
     token that our own sampler chose.
@@ -80,8 +84,7 @@ def decode_batch(
             for row, token in zip(rows, tokens, strict=True):
                 sequences[row].append(token)
                 one_hot[row, token] = 1
-        if on_step:
-            on_step()
+        on_step()
         return one_hot
 
     def are_finished(input_ids: torch.Tensor, _logits: torch.Tensor, **_: Any) -> torch.Tensor:
@@ -92,7 +95,7 @@ def decode_batch(
     original_config = model.generation_config
     model.generation_config = GenerationConfig(pad_token_id=_PAD_ID)
     try:
-        output = model.generate(
+        model.generate(
             input_ids=input_ids,
             attention_mask=attention_mask,
             max_new_tokens=max(sequence.max_new_tokens for sequence in sequences),
@@ -102,8 +105,6 @@ def decode_batch(
         )
     finally:
         model.generation_config = original_config
-    # A row's last token never goes through the model.
-    return output[:, 1:].numel()
 
 
 def _pad_left(

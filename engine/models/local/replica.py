@@ -1,16 +1,20 @@
 """One loaded copy of a local model: an engine on its own thread, behind asynchronous calls."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
+import gc
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import ModelSpec
 from ....schemas.requests import Reply, Request
-from ..hf.loading import load_model, load_tokenizer
+from ..hf.loading import is_out_of_memory, load_model, load_tokenizer
 
 if TYPE_CHECKING:
     from .engine import Engine
+
+# Closing waits for the step in progress, which for a padded batch may take minutes.
+_CLOSE_TIMEOUT_SECONDS = 2
 
 
 class Replica:
@@ -72,9 +76,37 @@ class Replica:
             if future := self._pending.get(str(request_id)):
                 _resolve(future, None)
 
+    def computed_tokens(self) -> int:
+        """Count the tokens of prompts and replies that have gone through the model."""
+        engine = self._loaded_engine()
+        return engine.decoder.computed_tokens if engine else 0
+
+    def take_notices(self) -> list[str]:
+        """Return, once each, the reasons why the model runs more slowly than it might."""
+        engine = self._loaded_engine()
+        notices: list[str] = []
+        while engine and engine.notices:
+            notices.append(f"{self._model_name} {engine.notices.popleft()}")
+        return notices
+
     async def close(self) -> list[str]:
-        """Return notices for the user. Unlike a served replica it has none, and nothing to stop."""
-        return []
+        """Free the model's memory, which the next model of this process needs. Returns notices."""
+        notices = self.take_notices()
+        if self._loaded_engine():
+            self._loading = Future()
+            self._loading.set_exception(StoppedEarly(f"the model {self._model_name} was stopped."))
+            if step_loop := self._step_loop:
+                step_loop.cancel()
+                await asyncio.wait([step_loop])
+                # Its traceback holds the engine.
+                del step_loop
+            freeing = self._engine_thread.submit(_free_memory)
+            await asyncio.wait([asyncio.wrap_future(freeing)], timeout=_CLOSE_TIMEOUT_SECONDS)
+        return notices
+
+    def _loaded_engine(self) -> "Engine | None":
+        has_loaded = self._loading.done() and not self._loading.exception()
+        return self._loading.result() if has_loaded else None
 
     async def _engine(self) -> "Engine":
         if self._loading.done():
@@ -88,7 +120,8 @@ class Replica:
             while engine.load:
                 await loop.run_in_executor(self._engine_thread, engine.step)
         except Exception as error:
-            self._failure = f"the model {self._model_name} failed: {type(error).__name__}: {error}"
+            cause = error if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"
+            self._failure = f"the model {self._model_name} failed: {cause}"
             for future in self._pending.values():
                 _resolve(future, None)
         finally:
@@ -100,6 +133,14 @@ def _resolve(future: "asyncio.Future[Reply | None]", reply: Reply | None) -> Non
         future.set_result(reply)
 
 
+def _free_memory() -> None:
+    import torch
+
+    # A model's modules refer to each other, so only the collector frees them.
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
 def _load_engine(
     spec: ModelSpec, threads: int, max_batch_size: int | None, gpus: float
 ) -> "Engine":
@@ -108,11 +149,12 @@ def _load_engine(
 
     import torch
 
-    from .engine import Engine, is_out_of_memory
+    from .engine import Engine
 
     torch.set_num_threads(threads)
-    if 0 < gpus < 1 and torch.cuda.is_available():
-        torch.cuda.set_per_process_memory_fraction(gpus)
+    if spec.gpus != 0 and torch.cuda.is_available():
+        # Set for a whole card too, since an earlier model of this process may have had a share.
+        torch.cuda.set_per_process_memory_fraction(gpus if 0 < gpus < 1 else 1.0)
     try:
         return Engine(load_model(spec), tokenizer, spec.context, max_batch_size)
     except (RuntimeError, MemoryError) as error:

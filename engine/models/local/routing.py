@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 from uuid import uuid4
 
 from ....schemas.errors import BadInput, StoppedEarly
@@ -40,6 +40,15 @@ class ReplicaLink(Protocol):
     async def load(self) -> int: ...
     async def complete(self, request_id: str, request: Request, /) -> Reply | None: ...
     async def withdraw(self, request_ids: list[str], /) -> None: ...
+
+
+@runtime_checkable
+class CountsTokens(Protocol):
+    """A `ModelHandle` that can show progress long before its first reply ends."""
+
+    def computed_tokens(self) -> int:
+        """Return how many tokens of prompts and replies have gone through the model, at once."""
+        ...
 
 
 @dataclass(eq=False, slots=True)

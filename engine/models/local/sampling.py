@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from ....schemas.errors import BadInput
 from .decode_state import DecodeState
 
 # Below this, dividing by the temperature could overflow, and sampling is all but greedy.
@@ -11,8 +12,16 @@ _GREEDY_TEMPERATURE = 1e-5
 
 
 def sample_tokens(logits: torch.Tensor, sequences: Sequence[DecodeState]) -> list[int]:
-    """Pick one token for each sequence. `logits` is (sequences, vocab), and is overwritten."""
+    """Pick one token for each sequence. `logits` is (sequences, vocab), and is overwritten.
+
+    Raises `BadInput` if the model has overflowed, since its replies would be stored as nonsense.
+    """
     logits = logits.float().contiguous()
+    if not logits.amax(dim=1).isfinite().all():
+        raise BadInput(
+            "the model's logits are not finite: its precision has overflowed, or its weights are "
+            "damaged. Set its dtype to bfloat16 or float32."
+        )
     for row_logits, sequence in zip(logits, sequences, strict=True):
         _process_logits(row_logits, sequence)
     sampled_rows = [

@@ -1,13 +1,16 @@
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
+from transformers import AutoConfig, AutoModelForImageTextToText
 
 from rolecast.engine.models.hf import loading
 from rolecast.engine.models.hf.chat_template import prompt_ids
-from rolecast.engine.models.hf.loading import load_model, load_tokenizer, pick_dtype
+from rolecast.engine.models.hf.loading import decoding_dtype, load_model, load_tokenizer, pick_dtype
+from rolecast.engine.models.local.engine import Engine
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.models import ModelSpec
-from tests.support.tiny_model import save_tiny_model, tiny_model
+from rolecast.schemas.requests import Request
+from tests.support.tiny_model import save_tiny_model, tiny_model, tiny_tokenizer
 
 CHAT = [{"role": "system", "content": "Be Ada."}, {"role": "user", "content": "Hello."}]
 
@@ -77,6 +80,37 @@ def test_the_dtype_follows_the_processor(monkeypatch, has_bfloat16, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bfloat16})
     assert pick_dtype("auto", "cpu") == dtype
     assert pick_dtype("float16", "cpu") == torch.float16
+
+
+@pytest.mark.parametrize(
+    ("model_type", "dtype"), [("llama", torch.float16), ("gemma3_text", torch.float32)]
+)
+def test_a_gpu_without_bfloat16_gets_a_dtype_that_the_model_bears(
+    tmp_path, monkeypatch, model_type, dtype
+):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
+    AutoConfig.for_model(model_type).save_pretrained(tmp_path)
+    assert decoding_dtype(ModelSpec(kind="local", model=str(tmp_path)), "cuda") == dtype
+
+
+def test_cudnn_attention_is_not_used(tmp_path):
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    load_model(local_spec(save_tiny_model(tmp_path)))
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_a_chat_model_that_also_reads_images_loads_and_is_packed(tmp_path):
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    config = AutoConfig.for_model(
+        "mistral3",
+        text_config=tiny_model("mistral").config.to_dict(),
+        vision_config={"model_type": "pixtral", "num_hidden_layers": 1, **vision},
+    )
+    AutoModelForImageTextToText.from_config(config).save_pretrained(tmp_path)
+    engine = Engine(load_model(local_spec(tmp_path)), tiny_tokenizer())
+    [reply] = engine.complete([Request(CHAT, {"max_tokens": 1})])
+    assert reply.output_tokens == 1
+    assert not engine.notices
 
 
 def test_a_model_without_a_template_gets_a_plain_one(tmp_path):

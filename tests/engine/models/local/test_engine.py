@@ -3,6 +3,7 @@ from random import Random
 
 import pytest
 import torch
+from accelerate.utils import send_to_device
 
 from rolecast.engine.models.hf.chat_template import prompt_ids
 from rolecast.engine.models.local import attention
@@ -10,6 +11,7 @@ from rolecast.engine.models.local import engine as engine_module
 from rolecast.engine.models.local.engine import BatchLimits, Engine
 from rolecast.engine.models.local.packed import PackedDecoder
 from rolecast.engine.models.local.padded import PaddedDecoder
+from rolecast.schemas.errors import BadInput
 from rolecast.schemas.requests import Request
 from tests.support.tiny_model import tiny_model, tiny_tokenizer
 
@@ -225,4 +227,71 @@ def test_a_request_that_fits_in_no_batch_is_refused():
     engine = Engine(model, TOKENIZER)
     model.lm_head.register_forward_pre_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8))
     replies = engine.complete([make_request("a"), make_request("b")])
-    assert [reply.error for reply in replies] == ["too_long"] * 2
+    assert [reply.error for reply in replies] == ["out_of_memory"] * 2
+
+
+def test_a_cache_that_cannot_be_allocated_shrinks_until_it_can():
+    requests = mixed_requests(3)
+    expected = Engine(tiny_model(), TOKENIZER).complete(requests)
+    engine = Engine(tiny_model(), TOKENIZER, cache_slots=2**50)
+    assert engine.complete(requests) == expected
+
+
+def test_too_small_a_cache_is_a_passing_trouble_and_cuts_no_reply():
+    short = make_request("Hi", temperature=0, max_tokens=3)
+    requests = [make_request("x" * 200), make_request("Hi", temperature=0, max_tokens=50), short]
+    *failed, fitting = Engine(tiny_model(), TOKENIZER, cache_slots=100).complete(requests)
+    assert [(reply.finish, reply.error) for reply in failed] == [("error", "out_of_memory")] * 2
+    assert [fitting] == Engine(tiny_model(), TOKENIZER).complete([short])
+
+
+@pytest.mark.parametrize(
+    ("model_type", "config", "cause"),
+    [
+        ("gpt_oss", {"num_local_experts": 2, "num_experts_per_tok": 1}, "its attention has sinks"),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, "it has conv layers"),
+    ],
+)
+def test_padded_batches_are_announced_with_their_cause(model_type, config, cause):
+    engine = Engine(tiny_model(model_type, **config).bfloat16(), TOKENIZER)
+    assert list(engine.notices) == [f"runs in padded batches with no prefix cache: {cause}."]
+
+
+def test_a_model_whose_last_layers_are_on_another_device_is_packed():
+    """The meta device stands for the first GPU, to which accelerate sends every tensor argument."""
+
+    def send_to_first_device(_model, args, kwargs):
+        if "logits_to_keep" in kwargs:
+            kwargs["logits_to_keep"] = send_to_device(kwargs["logits_to_keep"], "meta")
+        return args, kwargs
+
+    model = tiny_model()
+    model.register_forward_pre_hook(send_to_first_device, with_kwargs=True)
+    assert type(Engine(model, TOKENIZER).decoder) is PackedDecoder
+
+
+def test_only_the_special_tokens_that_mark_reasoning_stay_in_a_reply():
+    tokenizer = tiny_tokenizer()
+    markers = ["<|channel|>", "<|message|>", "<|end|>", "<|start|>"]
+    tokenizer.add_special_tokens({"additional_special_tokens": markers})
+    text = (
+        "<|channel|>analysis<|message|>We need<|end|>"
+        "<|start|>assistant<|channel|>final<|message|>Hello."
+    )
+    script = iter(tokenizer.encode(f"{text}<|im_start|><|im_end|>"))
+    model = tiny_model(vocab_size=len(tokenizer))
+    engine = Engine(model, tokenizer)
+
+    def follow_script(_module, _inputs, logits):
+        logits[..., next(script)] = 1e4
+
+    model.lm_head.register_forward_hook(follow_script)
+    [reply] = engine.complete([make_request("Hi", max_tokens=99)])
+    assert (reply.text, reply.finish) == (text, "stop")
+
+
+def test_a_model_that_overflows_gives_no_reply():
+    model = tiny_model()
+    model.model.norm.weight.data.fill_(60_000)
+    with pytest.raises(BadInput, match="dtype to bfloat16 or float32"):
+        Engine(model.half(), TOKENIZER).complete([make_request("Hi")])
