@@ -58,9 +58,7 @@ class Engine:
         """What slows the model, for the user. Each is a sentence that lacks the model's name."""
         devices = set(getattr(model, "hf_device_map", {}).values())
         if len(devices) > 1 and devices & {"cpu", "disk"}:
-            self.notices.append(
-                "does not fit on its GPUs, so each step fetches some layers."
-            )
+            self.notices.append("does not fit on its GPUs, so each step fetches some layers.")
         split_linear_layers(model)
         self.decoder = self._create_decoder(model, cache_slots)
 
