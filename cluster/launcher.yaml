@@ -37,11 +37,11 @@ head_start_ray_commands:
   - ~/rolecast-venv/bin/ray stop
   - >-
     . ~/rolecast-venv/bin/activate; if [ -f ~/rolecast.env ]; then . ~/rolecast.env; fi;
-    ray start --head --port=6379 --disable-usage-stats
+    RAY_worker_niceness=0 ray start --head --port=6379 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 
 worker_start_ray_commands:
   - ~/rolecast-venv/bin/ray stop
   - >-
     . ~/rolecast-venv/bin/activate; if [ -f ~/rolecast.env ]; then . ~/rolecast.env; fi;
-    ray start --address="$RAY_HEAD_IP:6379" --disable-usage-stats
+    RAY_worker_niceness=0 ray start --address="$RAY_HEAD_IP:6379" --disable-usage-stats

@@ -14,6 +14,8 @@
 set -euo pipefail
 
 export RAY_USAGE_STATS_ENABLED=0
+# Ray would otherwise lower its workers' priority.
+export RAY_worker_niceness=0
 RAY_AUTH_TOKEN=$(python3 -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN
 

@@ -2,7 +2,8 @@
 
 These are the facts in `GET /models` that outlast a restart and differ between weights:
 
-- llama.cpp gives their number and size under `meta`.
+- llama.cpp gives their number and size under `meta`. A fine-tune has the sizes of its base, so the
+  name of the file, from `GET /props`, is a fact too.
 - vLLM gives their folder or Hugging Face name as `root`. SGLang only repeats the name there.
 - Ollama's `created` is when the model was last pulled or changed. In llama.cpp and vLLM that field
   is the time of the request.
@@ -14,15 +15,32 @@ LM Studio and OpenAI give none.
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 from ...schemas.models import Description, ModelSpec
 
-_OLLAMA_OWNER = "library"
+ServerProgram = Literal["llama.cpp", "ollama"]
+"""The programs that can be recognised by their list of models, and need handling of their own."""
+
+_LLAMA_CPP_OWNER = "llamacpp"
+_OLLAMA_DEFAULT_NAMESPACE = "library"
 _VLLM_OWNER = "vllm"
 _SIZE_FACTS = ("n_params", "size", "n_vocab", "n_embd")
 _WEIGHT_OPTIONS = ("--dtype", "--quantization", "--revision", "--lora")
 """The arguments of known servers that change the weights."""
+
+
+def recognise_program(listing: Sequence[dict[str, Any]]) -> ServerProgram | None:
+    """Return the program that gave this list of models, if it is a known one."""
+    if not listing:
+        return None
+    owner = listing[0].get("owned_by")
+    if owner == _LLAMA_CPP_OWNER:
+        return "llama.cpp"
+    # Ollama's names are [[host/]namespace/]model:tag, and it gives the namespace as the owner.
+    *namespaces, model = [_OLLAMA_DEFAULT_NAMESPACE, *str(listing[0]["id"]).split("/")]
+    is_ollama = owner == _OLLAMA_DEFAULT_NAMESPACE or (":" in model and owner == namespaces[-1])
+    return "ollama" if is_ollama else None
 
 
 def describe(name: str, listing: Sequence[dict[str, Any]]) -> Description:
@@ -30,11 +48,15 @@ def describe(name: str, listing: Sequence[dict[str, Any]]) -> Description:
 
     A server with one model may answer to any name. Its own name for it is then the fact `id`.
     """
+    is_ollama = recognise_program(listing) == "ollama"
     entries = [entry for entry in listing if entry["id"] in (name, f"{name}:latest")]
+    if is_ollama and not entries:
+        spellings = (name.lower(), f"{name.lower()}:latest")
+        entries = [entry for entry in listing if str(entry["id"]).lower() in spellings]
     facts: dict[str, Any] = {}
     if entries:
         entry = entries[0]
-    elif len(listing) == 1 and listing[0].get("owned_by") not in (_OLLAMA_OWNER, _VLLM_OWNER):
+    elif len(listing) == 1 and not is_ollama and listing[0].get("owned_by") != _VLLM_OWNER:
         entry = listing[0]
         facts["id"] = entry["id"]
     else:
@@ -43,7 +65,7 @@ def describe(name: str, listing: Sequence[dict[str, Any]]) -> Description:
         facts |= {fact: entry["meta"].get(fact) for fact in _SIZE_FACTS}
     if entry.get("root") != entry["id"] or _is_hub_name(str(entry["id"])):
         facts["root"] = entry.get("root")
-    if entry.get("owned_by") == _OLLAMA_OWNER:
+    if is_ollama:
         facts["created"] = entry.get("created")
     facts["canonical_slug"] = entry.get("canonical_slug")
     return {fact: str(value) for fact, value in facts.items() if value}

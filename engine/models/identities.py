@@ -87,7 +87,7 @@ class _Namesakes(BaseModel):
         server = self.servers.get(address)
         possible = self.possible_marks(address, description)
         for mark in possible:
-            if any(is_same(known, description) for known in self.descriptions[mark]):
+            if any(is_same(known, description) for known in _fullest(self.descriptions[mark])):
                 return mark
         if server and not (server.described and description):
             return server.mark
@@ -237,6 +237,15 @@ class _Identifier:
     def _has_replies(self, namesakes: _Namesakes) -> bool:
         wanted = {(namesakes.model, address) for address in namesakes.servers}
         return bool(wanted) and not wanted.isdisjoint(_purchases(self._output))
+
+
+def _fullest(descriptions: list[Description]) -> list[Description]:
+    """Leave out those that another adds facts to, since they would match more models."""
+    return [
+        description
+        for description in descriptions
+        if not any(description.items() < other.items() for other in descriptions)
+    ]
 
 
 def _purchases(output: Output) -> Iterator[tuple[str, str]]:

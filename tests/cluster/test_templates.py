@@ -14,6 +14,12 @@ def test_ray_accepts_the_launcher_file():
     config = prepare_config(yaml.safe_load((ROOT / "cluster/launcher.yaml").read_text()))
     validate_config(config)
     assert (config["auth_mode"], config["max_workers"]) == ("token", 2)
+    assert "ssh_private_key" in config["auth"]
+
+
+def test_slurm_is_asked_for_all_of_each_nodes_memory():
+    options = (ROOT / "cluster/slurm.sbatch").read_text().partition("\nset ")[0]
+    assert "\n#SBATCH --mem=0\n" in options
 
 
 def test_the_ray_job_has_a_token_the_pinned_ray_and_keys_on_the_head_alone():

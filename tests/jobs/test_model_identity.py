@@ -7,6 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from rolecast.engine.models.api import preflight
+from rolecast.engine.models.api.connection import Response
 from rolecast.jobs import filter_file, generate, judge, load_job, plan
 from rolecast.jobs.cli import app
 from rolecast.jobs.executors import open_executor
@@ -185,6 +187,24 @@ def test_an_unclear_change_asks_and_buys_nothing(job_at, first, old, new):
     generate(job_at(first.url), same_model=True)
     generate(job_at(first.url))
     assert first.received == bought
+
+
+def test_a_fine_tune_under_llama_cpps_old_alias_asks_and_buys_nothing(job_at, first, monkeypatch):
+    send = preflight._send
+    props = {}
+
+    def send_with_props(endpoint, path):
+        return Response(200, {}, props) if path == "/props" else send(endpoint, path)
+
+    monkeypatch.setattr(preflight, "_send", send_with_props)
+    first.description = SMALL | {"owned_by": "llamacpp"}
+    generate(job_at(first.url))
+    for path in ("/models/base.gguf", "moved/base.gguf"):
+        props["model_path"] = path
+        assert generate(job_at(first.url)).requests == 0
+    props["model_path"] = "/models/tuned.gguf"
+    with pytest.raises(BadInput, match=f"tuned.gguf.*{BOTH_REMEDIES}"):
+        generate(job_at(first.url, samples=3))
 
 
 @pytest.mark.parametrize("owner", ["vllm", "llamacpp"])

@@ -38,7 +38,7 @@ class ApiBackend:
     def __init__(self, endpoint: Endpoint, exchange: QuotaClient) -> None:
         spec = endpoint.spec
         self._clock = asyncio.get_running_loop().time
-        self._dialect = Dialect(spec)
+        self._dialect = Dialect(spec, endpoint.program)
         self._sender = ChatSender(endpoint, self._dialect, self._clock)
         self._budget = WorkerBudget.of(endpoint, self._dialect.notices)
         limits = ConfiguredLimits(

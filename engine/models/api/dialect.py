@@ -13,6 +13,7 @@ from ....schemas.errors import BadInput
 from ....schemas.models import ModelSpec
 from ....schemas.records import Message
 from ....schemas.requests import Reply, Request
+from ..descriptions import ServerProgram
 from ..messages import fold_system_turn
 from .errors import Failure
 
@@ -20,6 +21,10 @@ BYTES_PER_TOKEN = 4
 """The usual size of a token, for estimates where no count is at hand."""
 
 _OPTIONAL_PARAMS = ("temperature", "top_p", "top_k", "repetition_penalty")
+_REPEAT_PENALTY = "repeat_penalty"
+"""What llama.cpp and Ollama call `repetition_penalty`."""
+_OLLAMA_MODELFILE_PARAMS = {"top_k": "top_k", "repetition_penalty": _REPEAT_PENALTY}
+"""The parameters that Ollama takes only from a Modelfile, and their names there."""
 _MENTIONS_SCHEMA = re.compile(r"response_format|schema|structured output|grammar|guided")
 _MENTIONS_SYSTEM_ROLE = re.compile(
     r"(system|developer)\W+(role|message|instruction)|support 'system'"
@@ -41,10 +46,11 @@ class RequestSize(NamedTuple):
 class Dialect:
     """Builds request bodies for one endpoint, and remembers what it refuses or ignores."""
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, program: ServerProgram | None = None) -> None:
         self.notices: set[str] = set()
-        """Messages for the user about parameters that were left out."""
+        """Messages for the user about parameters that were left out or are ignored."""
         self._model = spec.model
+        self._program = program
         self._max_tokens_param = "max_tokens"
         self._dropped_params: set[str] = set()
         self._has_system_role = True
@@ -72,6 +78,8 @@ class Dialect:
         if request.schema and self._sends_response_format:
             json_schema = {"name": "reply", "strict": True, "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": json_schema}
+        if self._program:
+            self._fit_to_program(body)
         return body | extra_body
 
     def measure(self, request: Request) -> RequestSize:
@@ -130,6 +138,17 @@ class Dialect:
         followed = all(f'"{key}"' in reply.text for key in request.schema.get("required", ()))
         self._schema_score += 1 if followed else -1
         self._schema_in_prompt = self._schema_score < 0
+
+    def _fit_to_program(self, body: dict[str, Any]) -> None:
+        """Rename or report the parameters that the server would ignore without an error."""
+        if self._program == "ollama":
+            for param in body.keys() & _OLLAMA_MODELFILE_PARAMS:
+                self.notices.add(
+                    f"Ollama ignores `{param}` in a request. Set it in the Modelfile of "
+                    f"{self._model}, as `PARAMETER {_OLLAMA_MODELFILE_PARAMS[param]}`."
+                )
+        elif "repetition_penalty" in body:
+            body[_REPEAT_PENALTY] = body.pop("repetition_penalty")
 
     def _suspects_schema(self, error_text: str) -> bool:
         # Until a schema has worked, it is the likeliest cause of an unexplained refusal.

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import ModelSpec
 from ...name_lookup import closest_names
+from ..descriptions import ServerProgram
 from .errors import Failure, FailureCause
 
 OPENAI_URL = "https://api.openai.com/"
@@ -28,6 +29,8 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     listed_models: tuple[str, ...] = ()
     """The model names that the server offers, if it lists any."""
+    program: ServerProgram | None = None
+    """What the server runs, if its list of models tells."""
 
     @classmethod
     def from_spec(cls, spec: ModelSpec) -> "Endpoint":

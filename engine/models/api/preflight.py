@@ -4,12 +4,13 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 from ....schemas.errors import BadInput
 from ....schemas.models import Description, ModelSpec
 from ...progress import log
-from ..descriptions import describe
+from ..descriptions import describe, recognise_program
 from .connection import Connection, Response
 from .endpoint import OPENAI_URL, Endpoint
 from .errors import Failure, FailureCause, classify_error
@@ -44,12 +45,12 @@ def check_endpoint(spec: ModelSpec) -> Endpoint:
             raise endpoint.setup_error(refusal)
 
     listing = _listed_models(response)
-    check_variant(spec, describe(spec.model, listing))
+    check_variant(spec, _describe(endpoint, listing))
     names = tuple(str(entry["id"]) for entry in listing)
-    endpoint = replace(endpoint, listed_models=names)
+    endpoint = replace(endpoint, listed_models=names, program=recognise_program(listing))
     # Only a warning: aliases and deployments go unlisted, and some servers take any name. One
     # that does not will refuse the first request, which costs nothing either.
-    if names and not any(spec.model in name for name in names):
+    if names and not any(spec.model.lower() in name.lower() for name in names):
         log(f"{spec.base_url} does not list '{spec.model}'. {endpoint.suggest_models()}")
     return endpoint
 
@@ -79,7 +80,20 @@ def fetch_description(spec: ModelSpec) -> Description | None:
     response = _list_models(endpoint)
     if isinstance(response, Failure):
         return None
-    return describe(spec.model, _listed_models(response))
+    return _describe(endpoint, _listed_models(response))
+
+
+def _describe(endpoint: Endpoint, listing: list[dict[str, Any]]) -> Description:
+    """Describe the model from the list. llama.cpp is also asked which file it has loaded."""
+    spec = endpoint.spec
+    description = describe(spec.model, listing)
+    if len(listing) == 1 and recognise_program(listing) == "llama.cpp":
+        root_spec = spec.model_copy(update={"base_url": spec.base_url.removesuffix("/v1")})
+        match _send(replace(endpoint, spec=root_spec), "/props"):
+            case Response(status=200, body={"model_path": str(path)}):
+                # This class splits at both kinds of slash.
+                description["file"] = PureWindowsPath(path).name
+    return description
 
 
 def _list_models(endpoint: Endpoint) -> Response | Failure:

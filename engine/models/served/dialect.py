@@ -16,7 +16,7 @@ class ServerDialect(Dialect):
     """A dialect that asks as a local model is asked: with its sampling defaults and no thinking."""
 
     def __init__(self, spec: ModelSpec, preset: Preset | None, model_name: str) -> None:
-        super().__init__(spec)
+        super().__init__(spec, "llama.cpp" if preset == "llama.cpp" else None)
         self._preset = preset
         self._model_name = model_name
         self._sends_template_kwargs = preset is not None
@@ -30,8 +30,6 @@ class ServerDialect(Dialect):
         body["model"] = self._model_name
         if self._sends_template_kwargs:
             body["chat_template_kwargs"] = NO_THINKING
-        if self._preset == "llama.cpp" and "repetition_penalty" in body:
-            body["repeat_penalty"] = body.pop("repetition_penalty")
         if self._preset == "transformers":
             generation_config = {
                 # A temperature alone leaves it greedy, unless the model's own settings sample.

@@ -2,7 +2,10 @@ import json
 
 import pytest
 
+from rolecast.engine.models.api.dialect import Dialect
 from rolecast.schemas.errors import BadInput
+from rolecast.schemas.models import ModelSpec
+from rolecast.schemas.requests import Request
 from tests.support.fake_provider import RawResponse, error
 
 SCHEMA = {
@@ -96,3 +99,17 @@ async def test_an_ignored_schema_is_put_in_later_prompts_and_the_paid_reply_retu
     run = start()
     texts = [(await run.ask(schema=SCHEMA)).text for _ in range(3)]
     assert texts == ["Plain prose.", '{"answer": "Aye"}', '{"answer": "Aye"}']
+
+
+@pytest.mark.parametrize(
+    ("program", "sent_as", "notices"),
+    [("llama.cpp", "repeat_penalty", 0), ("ollama", "repetition_penalty", 2)],
+)
+def test_parameters_that_a_server_would_ignore_are_renamed_or_reported_once(
+    program, sent_as, notices
+):
+    dialect = Dialect(ModelSpec(model="m"), program)
+    request = Request([], {"max_tokens": 9, "top_k": 5, "repetition_penalty": 1.1})
+    dialect.body(request)
+    assert dialect.body(request)[sent_as] == 1.1
+    assert len(dialect.notices) == notices
