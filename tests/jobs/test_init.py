@@ -5,7 +5,7 @@ from rolecast.jobs import init, load_job
 
 def test_a_large_source_gets_a_small_cast_and_the_way_to_widen_it(tmp_path):
     rows = [f"Sailor {name},Heave away {n}." for n in range(40) for name in "ABCDEFGHIJKL"]
-    rows += ["Sailor L,And once more."]
+    rows.insert(0, "Sailor L,All hands on deck.")
     (tmp_path / "crew.csv").write_text("\n".join(["speaker,text", *rows]))
     path = init([tmp_path / "crew.csv"], tmp_path / "job.yaml")
     job = load_job(path)
