@@ -32,6 +32,8 @@ class ShardStats:
     """Requests that were neither stored nor bought."""
     missing_input_tokens: int = 0
     missing_output_cap: int = 0
+    mendable: int = 0
+    """Requests that failed or ran out of room, and that a later run may therefore answer."""
     passed: Counter[str] = field(default_factory=Counter)
     """The teacher's usable replies, by step."""
     failed: Counter[str] = field(default_factory=Counter)

@@ -53,7 +53,7 @@ class Sampling(Section):
     """
 
     max_tokens: int | None = Field(default=None, gt=0)
-    """The output cap in tokens, reasoning included. By default each step has its own cap."""
+    """The output cap for a reply, in tokens. By default each step has its own cap."""
     temperature: float | None = Field(default=None, ge=0)
     """The sampling temperature, where 0 is greedy. Local and served models default to 0.7."""
     top_p: float | None = Field(default=None, gt=0, le=1)
@@ -138,6 +138,11 @@ class ModelSpec(Section):
     """
     sampling: Sampling = Sampling()
     """How this model's replies are drawn."""
+    reasoning_tokens: int | None = Field(default=None, ge=0)
+    """The room for reasoning, on top of the output cap. By default a model gets none until its
+    reasoning cuts a reply off, then 4,096 tokens, and 16,384 where those run out. Changing it buys
+    no finished reply again.
+    """
     extra_body: dict[str, Any] | None = None
     """Short for `sampling.extra_body`."""
     concurrency: int | None = Field(default=None, gt=0)

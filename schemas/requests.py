@@ -21,11 +21,16 @@ class Request:
     schema: dict[str, Any] | None = None
     slot: str = ""
     attempt: int = 0
+    added_tokens: int = 0
+    """The part of `max_tokens` that is room for reasoning, or if negative, what was taken off it to
+    fit the context. The journal's key leaves it out."""
+    failed_before: bool = False
+    """Whether an earlier run stored a failure for it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """A model's answer to a request, or a permanent failure of that one request.
+    """A model's answer to a request, or a failure of that one request.
 
     A failure has `finish="error"`, a reject reason such as `too_long` in `error`, and the
     explanation in `text`.
@@ -39,3 +44,5 @@ class Reply:
     error: str | None = None
     token_bounds: tuple[int, int] | None = None
     """If the counts are estimates, the most input and output tokens that can have been billed."""
+    reasoning_tokens: int = 0
+    """For a reply that was cut off: the reasoning that the provider reports, or returns apart."""

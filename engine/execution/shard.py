@@ -9,6 +9,7 @@ from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.requests import Reply, Request
 from ..models.backend import Backend, ReplyUnavailable, RequestGroup
+from ..models.reasoning_room import ReasoningRoom
 from ..models.teacher import Teacher
 from ..plugins import user_code_error
 from ..shard_stats import ShardStats
@@ -80,6 +81,7 @@ class ShardContext:
         self._backends = backends
         self._journals: dict[tuple[str, str], Journal] = {}
         self._groups: dict[str, RequestGroup] = {}
+        self._rooms: dict[str, ReasoningRoom] = {}
 
     @property
     def live(self) -> bool:
@@ -99,7 +101,10 @@ class ShardContext:
             self._journals[key] = Journal(folder, self.output.run_id)
         group = self._groups.setdefault(character_id, RequestGroup(character_id))
         buy = partial(self._buy, model, group, partition)
-        return Teacher(model, sampling, self._journals[key], buy, self.stats, self.halt)
+        if model.key not in self._rooms:
+            self._rooms[model.key] = ReasoningRoom(self.output, model)
+        room = self._rooms[model.key]
+        return Teacher(model, sampling, self._journals[key], room, buy, self.stats, self.halt)
 
     def halt(self, reason: StopReason | None = None) -> None:
         """Buy nothing more. The shard goes on from the journal."""

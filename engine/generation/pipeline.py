@@ -257,7 +257,7 @@ def _is_up_to_date(earlier: ShardRun, shard: RecipeShard) -> bool:
     value = earlier.finished_value
     if value is None:
         return False
-    if value.kept >= shard.size or value.ending == "patience":
+    if value.kept >= shard.size or value.ending in ("patience", "rejected"):
         return True
     pool_name = shard.pool.path.name if shard.pool else None
     return value.ending == "exhausted" and value.pool_name == pool_name

@@ -186,6 +186,8 @@ class RecipeShard:
             return None
         if build.inputs_digest != self._inputs_digest():
             return None
+        if build.stats.mendable and build.result.ending != "target":
+            return None
         exclude = self.config.exclude
         ids = read_part(path, ["id"])["id"] if exclude else ()
         if sorted(exclude.intersection(ids)) != build.excluded:
@@ -246,13 +248,14 @@ class RecipeShard:
     def _role(self, output: Output) -> Role:
         return Role(
             self.character,
-            self.script.read(),
+            # A recipe may reorder these, and the worker's other shards read the same lists.
+            list(self.script.read()),
             output,
             prompts=self.config.prompts,
             seed=self.config.seed,
             test_share=self.config.test_share,
             unseen=self.unseen,
-            pool=self.pool.read() if self.pool else (),
+            pool=list(self.pool.read()) if self.pool else (),
             inputs=self.recipe_inputs,
         )
 

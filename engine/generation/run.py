@@ -46,7 +46,10 @@ def run_generation(
             pipeline.run_pass(executor.run_live)
         else:
             buy_within_budget(pipeline, executor, job.budget_usd)
-    return publish_and_summarise(pipeline, recorder, executor.spent, executor.stopped)
+    summary = publish_and_summarise(pipeline, recorder, executor.spent, executor.stopped)
+    if not summary.kept:
+        raise StoppedEarly("no sample was made; the summary says why.", result=summary)
+    return summary
 
 
 def publish_and_summarise(

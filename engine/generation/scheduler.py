@@ -28,8 +28,9 @@ FREE_LOSSES = 20
 
 _AFTER_ALL_CANDIDATES = 2**62
 
-Ending = Literal["target", "exhausted", "patience"]
-"""Why a shard ended: it met its target, its recipe ran out, or too many candidates were lost."""
+Ending = Literal["target", "exhausted", "patience", "rejected"]
+"""Why a shard ended: it met its target, its recipe ran out, too many candidates were lost, or its
+recipe did not catch the `Rejected` of a request in its own body."""
 
 
 class _QueuedCandidate(NamedTuple):
@@ -86,6 +87,7 @@ class CandidateScheduler:
         self._recipes_calls: Sequence[Call] = ()
         """The latest replies that the recipe asked for in its own body."""
         self._error: BaseException | None = None
+        self._recipe_rejected = False
         # Counts of candidates. A batch that is not fetched yet counts as its `most`.
         self._queued = 0
         self._answering = 0
@@ -116,6 +118,8 @@ class CandidateScheduler:
             raise self._error
         if self._kept >= self._target:
             return "target"
+        if self._recipe_rejected:
+            return "rejected"
         return "exhausted" if exhausted else "patience"
 
     def _wants_more(self) -> bool:
@@ -139,6 +143,7 @@ class CandidateScheduler:
             except (StopAsyncIteration, ReplyUnavailable):
                 pass
             except Rejected as rejected:
+                self._recipe_rejected = True
                 self._builder.record_failure(_AFTER_ALL_CANDIDATES, "", 0, rejected, calls)
             except Exception as error:
                 self._fail(error)

@@ -121,6 +121,11 @@ def _shortfall_cause(pipeline: GenerationPipeline, key: ShardKey) -> str:
     rejects = ""
     if value.reasons:
         rejects = f" ({_format_counts(dict(value.reasons.most_common(_MAX_REASONS_SHOWN)))})"
+    if value.ending == "rejected":
+        return (
+            f"the recipe ended on an unusable reply to a request of its own{rejects}; see "
+            "`rejects`, and have it catch `Rejected` or ask inside a `Batch`"
+        )
     if value.ending == "patience":
         return f"too many rejects{rejects}; see `rejects`, or raise the recipe's `patience`"
     state = pipeline.pools.states.get(key.pool_key)

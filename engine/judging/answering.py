@@ -12,6 +12,7 @@ from ..execution.shard import ShardContext
 from ..models.teacher import Rejected
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import to_arrow, write_part
+from ..text.reasoning import strip_reasoning
 from ..text.words import strip_thoughts, words
 from .candidate_client import CandidateAnswer, CandidateClient
 from .gather import gather_scores
@@ -76,7 +77,7 @@ class AnswerShard:
     async def _look_up(self, replies: dict[str, str], question: HeldOutQuestion) -> list[Score]:
         if question.id not in replies:
             return self._failure_rows(question, Rejection("missing"))
-        reply = replies[question.id].strip()
+        reply = strip_reasoning(replies[question.id]).strip()
         if not reply:
             return self._failure_rows(question, Rejection("empty"))
         return self._score_rows(question, CandidateAnswer(reply))

@@ -8,6 +8,7 @@ from ...schemas.records import Message
 from ...schemas.students import Retrieval
 from ..execution.shard import ShardContext
 from ..inference.chat import ANSWER_TOKENS
+from ..models.journal_key import has_path
 from ..models.teacher import Rejected, rejection_error
 from ..training.retrieval import RetrievalPrompter
 
@@ -42,6 +43,8 @@ class CandidateClient:
         self._stats = context.stats
         self._slot = slot
         self._step = step
+        # A student has learnt `<thought>` as the character's. In any other model it is reasoning.
+        self._keeps_thoughts = bool(model.adapter) or has_path(model)
         self._prompter: RetrievalPrompter | None = None
         if retrieval:
             self._prompter = RetrievalPrompter(
@@ -58,7 +61,9 @@ class CandidateClient:
 
     async def answer(self, prompt: list[Message]) -> CandidateAnswer:
         """Return the reply, even if it hit the token cap. Raises `Rejected` if there is none."""
-        reply = await self.teacher.reply(prompt, slot=self._slot, max_tokens=ANSWER_TOKENS)
+        reply = await self.teacher.reply(
+            prompt, slot=self._slot, max_tokens=ANSWER_TOKENS, keeps_thoughts=self._keeps_thoughts
+        )
         text = reply.text.strip()
         if not text or reply.finish not in ("stop", "length"):
             rejection = rejection_error(reply).rejection

@@ -1,7 +1,8 @@
 """The journal's key: what makes two requests the same, so that one reply serves both.
 
 A key covers the model, messages, sampling, output schema, slot and attempt. It leaves out the URL,
-limits, prices, worker counts and filter settings. Changing it orphans every stored reply.
+limits, prices, worker counts, filter settings and the room for reasoning. Changing it orphans every
+stored reply.
 """
 
 from pathlib import Path
@@ -16,10 +17,13 @@ from .weight_hashes import NO_WEIGHTS_HASH, hash_for_journal
 
 def request_key(identity: str, request: Request) -> str:
     """Return the key under which the journal stores a reply. `identity` is a `model_identity`."""
+    sampling = request.sampling
+    if request.added_tokens:
+        sampling = sampling | {"max_tokens": sampling["max_tokens"] - request.added_tokens}
     return digest(
         identity,
         request.messages,
-        request.sampling,
+        sampling,
         request.schema,
         request.slot,
         request.attempt,

@@ -20,7 +20,6 @@ Shape = TypeVar("Shape", bound=BaseModel)
 # The schema is part of a journal key, so it keeps only keywords that constrain the reply. Titles
 # and descriptions would change with a docstring or a pydantic release.
 _CONSTRAINT_KEYWORDS = ("type", "enum", "const", "minimum", "maximum", "minItems", "maxItems")
-_THINKING_END = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
 _OPENING_BRACKET = re.compile(r"[{\[]")
 _MAX_BRACKETS_TRIED = 200
 _DECODER = json.JSONDecoder(strict=False)
@@ -38,15 +37,14 @@ def schema_of(shape: type[BaseModel], max_items: int | None = None) -> dict[str,
 
 
 def parse_all(text: str, shape: type[Shape]) -> list[Shape]:
-    """Parse every `shape` in a reply, whatever fences, prose, thinking or wrapper surround them."""
-    answer = _THINKING_END.split(text)[-1]
+    """Parse every `shape` in a reply, whatever fences, prose or wrapper surround them."""
     items: list[Shape] = []
     parsed_until = 0
-    for bracket in islice(_OPENING_BRACKET.finditer(answer), _MAX_BRACKETS_TRIED):
+    for bracket in islice(_OPENING_BRACKET.finditer(text), _MAX_BRACKETS_TRIED):
         if bracket.start() < parsed_until:
             continue
         with suppress(ValueError, RecursionError):
-            value, parsed_until = _DECODER.raw_decode(answer, bracket.start())
+            value, parsed_until = _DECODER.raw_decode(text, bracket.start())
             items += _matching_objects(_clean_strings(value), shape)
     return items
 

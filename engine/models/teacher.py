@@ -1,22 +1,22 @@
 """The client through which recipes and judges call a model. It journals every reply."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
-from ...schemas.errors import StoppedEarly
+from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.records import Message, Rejection
 from ...schemas.requests import Reply, Request
 from ..shard_stats import ShardStats
 from ..store.journal import Journal
 from ..text.words import estimate_tokens
+from .answers import AnswerReader
 from .backend import ReplyUnavailable
 from .call_log import log_call
 from .journal_key import model_identity, request_key
+from .reasoning_room import USABLE_SHARE_OF_CONTEXT, ReasoningRoom, reserved_for_reply
 from .structured import Shape, parse_all, schema_of
-
-# Token counts are estimated, so a prompt leaves a margin for the estimate's error.
-_USABLE_SHARE_OF_CONTEXT = 0.8
 
 
 class Rejected(Exception):
@@ -37,6 +37,8 @@ class Teacher:
 
     `slot` and `attempt` tell apart several draws of one prompt: the same pair is never bought
     twice. `max_tokens` is a step's own cap, which the job file's `sampling.max_tokens` replaces.
+    A model's reasoning has room of its own, and is taken out of every reply. A request that failed
+    is tried again by the next run that needs it.
     """
 
     def __init__(
@@ -44,23 +46,26 @@ class Teacher:
         model: ModelSpec,
         sampling: Sampling | None,
         journal: Journal,
+        reasoning: ReasoningRoom,
         buy: Callable[[Request], Awaitable[Reply]],
         stats: ShardStats,
-        halt: Callable[[StoppedEarly], None],
+        halt: Callable[[BadInput | StoppedEarly], None],
     ) -> None:
         self.model = model
         self._sampling = model.sampling_with(sampling)
         self._identity = model_identity(model)
         self._source = model.base_url if model.kind == "api" else model.kind
         self._journal = journal
+        self._reasoning = reasoning
         self._buy = buy
         self._stats = stats
         self._halt = halt
 
     def room(self, max_tokens: int) -> int:
         """Return how many estimated tokens a prompt may take, beside a reply of this length."""
-        reply_tokens = self._sampling.get("max_tokens", max_tokens)
-        return int((self.model.context - reply_tokens) * _USABLE_SHARE_OF_CONTEXT)
+        cap = self._sampling.get("max_tokens", max_tokens)
+        reply_tokens = reserved_for_reply(self.model, cap, max_tokens)
+        return int((self.model.context - reply_tokens) * USABLE_SHARE_OF_CONTEXT)
 
     async def ask(
         self, messages: list[Message], *, slot: str = "", attempt: int = 0, max_tokens: int = 256
@@ -116,24 +121,68 @@ class Teacher:
         attempt: int = 0,
         max_tokens: int = 256,
         schema: dict[str, Any] | None = None,
+        keeps_thoughts: bool = False,
     ) -> Reply:
-        """Return the reply unchecked, however it finished.
+        """Return the reply without its reasoning, however it finished.
 
-        Raises `ReplyUnavailable` if it is not in the journal and cannot be bought now.
+        `<thought>` passages stay if the prompt names that tag, or with `keeps_thoughts`. Raises
+        `ReplyUnavailable` if the reply is not in the journal and cannot be bought now.
         """
         sampling = {"max_tokens": max_tokens} | self._sampling
         request = Request(messages, sampling, schema, slot, attempt)
         key = request_key(self._identity, request)
-        reply = await self._journal.get_or_claim(key)
-        if reply:
-            self._stats.replayed += 1
-            self._stats.replayed_output_tokens += reply.output_tokens
-            log_call(self._journal.call_id(key), reply.output_tokens)
-            return reply
-        try:
-            return await self._buy_and_store(key, request)
-        finally:
-            self._journal.release(key)
+        reader = AnswerReader(request, keeps_thoughts, self.model.kind != "local")
+        stored = await self._journal.get_or_claim(key)
+        if stored and stored.finish == "stop" and not self._journal.added_tokens(key):
+            self._count_replayed(stored)
+            reply = reader.answer(stored, 0)
+        else:
+            if stored:
+                self._journal.claim(key)
+            try:
+                reply = await self._settle(key, reader, stored, max_tokens)
+            finally:
+                self._journal.release(key)
+        log_call(self._journal.call_id(key), reply.output_tokens)
+        return reply
+
+    async def _settle(
+        self, key: str, reader: AnswerReader, reply: Reply | None, step_cap: int
+    ) -> Reply:
+        """Buy the reply if need be, and again with more room while reasoning cuts it off."""
+        request = reader.request
+        reasoning = self._reasoning
+        sent = None
+        if reply is None:
+            sent = await reasoning.first_request(request, step_cap)
+            reply = await self._buy_and_store(key, sent)
+        elif reply.finish == "error" and self._journal.failed_earlier(key):
+            sent = await reasoning.first_request(request, step_cap, self._journal.added_tokens(key))
+            reply = await self._buy_and_store(key, replace(sent, failed_before=True))
+        while True:
+            added = sent.added_tokens if sent else self._journal.added_tokens(key)
+            ran_out = reader.ran_out_in_reasoning(reply, added)
+            if (ran_out or added > 0) and reader.shows_reasoning(reply):
+                await reasoning.note_reasoning()
+            larger = reasoning.larger_request(request, step_cap, added) if ran_out else None
+            if larger is None:
+                break
+            sent = larger
+            reply = await self._buy_and_store(key, sent)
+
+        if sent is None:
+            self._count_replayed(reply)
+        elif alarm := reasoning.count(sent, ran_out=ran_out):
+            self._halt(alarm)
+        if ran_out or reply.finish == "error":
+            self._stats.mendable += 1
+        if ran_out:
+            return replace(reply, text="")
+        return reader.answer(reply, added)
+
+    def _count_replayed(self, reply: Reply) -> None:
+        self._stats.replayed += 1
+        self._stats.replayed_output_tokens += reply.output_tokens
 
     async def _buy_and_store(self, key: str, request: Request) -> Reply:
         stats = self._stats
@@ -144,7 +193,7 @@ class Teacher:
             stats.missing_input_tokens += sum(
                 estimate_tokens(message["content"]) for message in request.messages
             )
-            stats.missing_output_cap += request.sampling["max_tokens"]
+            stats.missing_output_cap += request.sampling["max_tokens"] - request.added_tokens
             raise
         stats.bought += 1
         stats.input_tokens += reply.input_tokens
@@ -160,7 +209,6 @@ class Teacher:
             self._halt(cause)
             stats.missing += 1
             raise ReplyUnavailable from None
-        log_call(self._journal.call_id(key), reply.output_tokens)
         return reply
 
 
@@ -168,10 +216,11 @@ def rejection_error(reply: Reply) -> Rejected:
     """Build the error for a reply that failed, was cut off, was filtered or has no text."""
     if reply.finish == "error":
         return Rejected(Rejection(reply.error or "error", reply.text), final=True)
+    if reply.finish == "length" and not reply.text.strip():
+        detail = "reasoning left no room for the reply; raise the model's reasoning_tokens"
+        return Rejected(Rejection("truncated", detail), final=True)
     if reply.finish == "length":
-        truncated = Rejection("truncated", "cut off at sampling.max_tokens")
-        # A model that spent the whole cap on hidden reasoning would do so again.
-        return Rejected(truncated, reply.text, final=not reply.text.strip())
+        return Rejected(Rejection("truncated", "cut off at sampling.max_tokens"), reply.text)
     if reply.finish == "filtered":
         return Rejected(Rejection("filtered", "stopped by the provider's filter"), reply.text)
     return Rejected(Rejection("empty"))

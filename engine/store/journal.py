@@ -37,6 +37,8 @@ _FIELD_TYPES: dict[str, Any] = {
     "finish": str,
     "error": str | None,
     "token_bounds": list,
+    "reasoning_tokens": int,
+    "added_tokens": int,
     "model": str,
     "source": str,
 }
@@ -58,21 +60,35 @@ class CallIds:
 
 
 class _Replies:
-    """A partition's replies by key. Of several, the first success is used, or the first error."""
+    """A partition's replies by key.
 
-    def __init__(self, folder: StoragePath) -> None:
+    Of several the first is used, unless it failed, or was cut off and a later one had more room.
+    """
+
+    def __init__(self, folder: StoragePath, run_id: str) -> None:
         self.used: dict[str, Reply] = {}
         self.repeated: dict[str, list[Reply]] = {}
         """All the replies, in order, of each key that has more than one."""
+        self.added_tokens: dict[str, int] = {}
+        """The room for reasoning that each used reply was bought with, if it had any."""
+        self.failed_in_run: set[str] = set()
         for record in read_records(folder):
-            self.add(record["key"], _reply_of(record))
+            added_tokens = record.get("added_tokens", 0)
+            self.add(record["key"], _reply_of(record), added_tokens, record["run"] == run_id)
 
-    def add(self, key: str, reply: Reply) -> None:
+    def add(self, key: str, reply: Reply, added_tokens: int, in_run: bool) -> None:
+        if in_run and reply.finish == "error":
+            self.failed_in_run.add(key)
         used = self.used.get(key)
         if used:
             self.repeated.setdefault(key, [used]).append(reply)
-        if not used or (used.finish == "error" and reply.finish != "error"):
-            self.used[key] = reply
+            earlier_tokens = self.added_tokens.get(key, 0)
+            had_less_room = used.finish == "length" and earlier_tokens < added_tokens
+            if used.finish != "error" and not had_less_room:
+                return
+        self.used[key] = reply
+        if added_tokens or used:
+            self.added_tokens[key] = added_tokens
 
 
 class Journal:
@@ -96,8 +112,24 @@ class Journal:
         """Look a reply up."""
         return self._replies.used.get(key)
 
+    def added_tokens(self, key: str) -> int:
+        """Return the room for reasoning that the reply which `get` gives was bought with."""
+        return self._replies.added_tokens.get(key, 0)
+
+    def failed_earlier(self, key: str) -> bool:
+        """Whether the key's reply is a failure that this run should try again.
+
+        Its cause may have been mended since, unless it is the provider's verdict on the prompt.
+        """
+        reply = self.get(key)
+        if reply is None or reply.finish != "error" or reply.error == "filtered":
+            return False
+        return key not in self._replies.failed_in_run
+
     def holds(self, key: str, reply: Reply) -> bool:
         """Whether this very reply is stored under the key, even if another is used."""
+        if reply.finish == "error" and self.failed_earlier(key):
+            return False
         return reply in self._replies.repeated.get(key, [self.get(key)])
 
     def call_id(self, key: str) -> str:
@@ -119,8 +151,12 @@ class Journal:
             await self._claims[key].wait()
         stored = self.get(key)
         if stored is None:
-            self._claims[key] = asyncio.Event()
+            self.claim(key)
         return stored
+
+    def claim(self, key: str) -> None:
+        """Claim a key whose reply `get_or_claim` has just returned, to buy a better one."""
+        self._claims[key] = asyncio.Event()
 
     def release(self, key: str) -> None:
         """End a claim, whether or not the reply was bought, and wake those who wait for it."""
@@ -137,7 +173,7 @@ class Journal:
             segment = _OpenSegment(self._folder, header)
             self._segments[model, source] = segment
         segment.append(key, reply, request)
-        replies.add(key, reply)
+        replies.add(key, reply, request.added_tokens if request else 0, in_run=True)
 
     async def commit(self) -> None:
         """Wait until all replies added so far are stored."""
@@ -164,12 +200,12 @@ class Journal:
 
     @cached_property
     def _replies(self) -> _Replies:
-        return _Replies(self._folder)
+        return _Replies(self._folder, self._run_id)
 
     async def _read_in_thread(self) -> None:
         async with self._read_lock:
             if not self._is_read:
-                self._replies = await asyncio.to_thread(_Replies, self._folder)
+                self._replies = await asyncio.to_thread(_Replies, self._folder, self._run_id)
                 self._is_read = True
 
 
@@ -227,6 +263,10 @@ class _OpenSegment:
             record["error"] = reply.error
         if reply.token_bounds:
             record["token_bounds"] = reply.token_bounds
+        if reply.reasoning_tokens:
+            record["reasoning_tokens"] = reply.reasoning_tokens
+        if request and request.added_tokens:
+            record["added_tokens"] = request.added_tokens
         lines = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
         if request:
             lines = self._prompts.encode(key, request) + lines
@@ -245,5 +285,6 @@ def _reply_of(record: dict[str, Any]) -> Reply:
         output_tokens=record["output_tokens"],
         usd=record["usd"],
         error=record["error"],
+        reasoning_tokens=record.get("reasoning_tokens", 0),
         token_bounds=tuple(record["token_bounds"]) if "token_bounds" in record else None,
     )

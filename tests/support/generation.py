@@ -47,7 +47,7 @@ class ScriptedJob:
         """Run `generate`. Afterwards, `requests` holds those of this run.
 
         With `stopped`, the run is stopped for that reason before it buys anything. If it ends
-        because nearly all replies were rejected, `failure` holds the message.
+        because nearly all replies were rejected or no sample was made, `failure` holds the message.
         """
         self.requests = []
         self.failure = None
@@ -61,7 +61,8 @@ class ScriptedJob:
         try:
             return generate(job, redraft=redraft, executor_factory=open_executor)
         except StoppedEarly as stop:
-            if "replies were rejected, such as" not in str(stop) or not stop.result:
+            made_nothing = "replies were rejected" in str(stop) or "no sample was made" in str(stop)
+            if not made_nothing or not stop.result:
                 raise
             self.failure = str(stop)
             return stop.result

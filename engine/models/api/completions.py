@@ -1,14 +1,13 @@
 """Reading a chat completion's text and finish reason, and detecting useless replies."""
 
 import re
-from collections import Counter
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from ....schemas.errors import BadInput
 from ....schemas.models import ModelSpec
 from ....schemas.requests import Finish, Reply, Request
-from ...text.words import replace_surrogates
+from ...text.words import estimate_tokens, replace_surrogates
 from .dialect import BYTES_PER_TOKEN, RequestSize
 from .usage import billed_reply
 
@@ -17,12 +16,12 @@ _ABORTED_REASONS = ("error", "abort", "insufficient_system_resource")
 _FILTERED_REASONS = ("content_filter", "safety", "recitation", "prohibited", "refusal", "sensitive")
 _LENGTH_REASONS = ("length", "max_tokens", "model_length")
 
-_UNCLOSED_REASONING = re.compile(r"\s*<(think|thinking|reasoning)>(?!.*</\1>)", re.DOTALL)
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_MAX_REASONING_TOKENS = 10**9
 
-_Symptom = Literal["only_reasoning", "prompt_cut"]
-_FATAL_SHARE: dict[_Symptom, float] = {"only_reasoning": 0.5, "prompt_cut": 0.1}
-"""The run stops when this share of the replies shows a symptom, and at least `_MIN_CASES` do."""
-_MIN_CASES = 5
+_FATAL_SHARE_CUT = 0.1
+"""The run stops when this share of the prompts is cut, and at least `_MIN_CUT_PROMPTS` are."""
+_MIN_CUT_PROMPTS = 5
 
 _MIN_CREDIBLE_PROMPT_TOKENS = 256
 """A lower count comes from a server that leaves out cached tokens, or does not count at all."""
@@ -35,14 +34,14 @@ _WORD = re.compile(r"\S*\w\S*")
 
 
 class CompletionReader:
-    """Turns one endpoint's response bodies into replies, and counts symptoms of a wrong setup."""
+    """Turns one endpoint's response bodies into replies, and counts the prompts that were cut."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self.fatal_error: BadInput | None = None
         """Set once it is clear that further replies would be paid for and useless."""
         self._spec = spec
         self._replies = 0
-        self._symptoms: Counter[_Symptom] = Counter()
+        self._cut_prompts = 0
 
     def read(self, body: Any, request: Request, size: RequestSize) -> Reply | None:
         """Return the reply in a response's body, or None if the body holds none."""
@@ -53,13 +52,8 @@ class CompletionReader:
         reply = billed_reply(text, finish, body.get("usage"), size, self._spec.price)
         self._replies += 1
 
-        if finish == "length" and (not text.strip() or _UNCLOSED_REASONING.match(text)):
-            self._record_symptom(
-                "only_reasoning",
-                f"{self._spec.model} spends its output cap of {request.sampling['max_tokens']} "
-                "tokens on reasoning, and no answer is left. Raise sampling.max_tokens, or turn "
-                "reasoning off in extra_body.",
-            )
+        if finish == "length":
+            reply = replace(reply, reasoning_tokens=_reasoning_tokens(body))
         if _prompt_was_cut(request, size.prompt_bytes, reply.input_tokens):
             explanation = (
                 f"{self._spec.base_url} silently cut a prompt of about "
@@ -67,13 +61,14 @@ class CompletionReader:
                 "Raise the server's context (OLLAMA_CONTEXT_LENGTH for Ollama), "
                 "or set this model's `context` to what the server has."
             )
-            self._record_symptom("prompt_cut", explanation)
+            if not request.failed_before:
+                self._count_cut_prompt(explanation)
             return replace(reply, text=explanation, finish="error", error="prompt_cut")
         return reply
 
-    def _record_symptom(self, symptom: _Symptom, message: str) -> None:
-        self._symptoms[symptom] += 1
-        if self._symptoms[symptom] >= max(_MIN_CASES, _FATAL_SHARE[symptom] * self._replies):
+    def _count_cut_prompt(self, message: str) -> None:
+        self._cut_prompts += 1
+        if self._cut_prompts >= max(_MIN_CUT_PROMPTS, _FATAL_SHARE_CUT * self._replies):
             self.fatal_error = BadInput(message)
 
 
@@ -95,6 +90,19 @@ def _text_and_finish(body: Any) -> tuple[str, Finish] | None:
     if message.get("refusal") and not text:
         return replace_surrogates(str(message["refusal"])), "filtered"
     return text, _standard_finish(reason)
+
+
+def _reasoning_tokens(body: Any) -> int:
+    """The tokens of reasoning that a body reports, or else holds in a field of their own."""
+    match body:
+        case {"usage": {"completion_tokens_details": {"reasoning_tokens": int(count)}}} if (
+            count > 0
+        ):
+            return min(count, _MAX_REASONING_TOKENS)
+        case {"choices": [{"message": dict(message)}, *_]}:
+            texts = [str(message[name]) for name in _REASONING_FIELDS if message.get(name)]
+            return estimate_tokens(replace_surrogates(texts[0])) if texts else 0
+    return 0
 
 
 def _content_text(content: Any) -> str:

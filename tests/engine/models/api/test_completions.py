@@ -55,9 +55,8 @@ async def test_a_silently_cut_prompt_is_flagged_and_many_stop_the_run(start, pro
     assert len(provider.requests) == 6
 
 
-async def test_reasoning_that_uses_the_whole_output_cap_names_the_key_to_raise(start, provider):
+async def test_reasoning_in_a_field_of_its_own_is_counted(start, provider):
     provider.fault = lambda body: "reasoning"
-    outcomes = await start(concurrency=1).ask_many(20)
-    assert [outcome.finish for outcome in outcomes[:5]] == ["length"] * 5
-    assert "Raise sampling.max_tokens" in str(outcomes[5])
-    assert len(provider.requests) == 5
+    [outcome] = await start().ask_many(1)
+    assert (outcome.text, outcome.finish) == ("", "length")
+    assert outcome.reasoning_tokens > 0

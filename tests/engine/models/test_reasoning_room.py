@@ -1,0 +1,154 @@
+"""Reasoning models as teachers, candidates and judges, through the commands."""
+
+import polars as pl
+import pytest
+
+from rolecast.engine.models.journal_key import request_key
+from rolecast.jobs import generate, init, judge, load_job
+from rolecast.jobs.executors import open_inline_executor
+from rolecast.schemas import BadInput, StoppedEarly
+from rolecast.schemas.requests import Reply, Request
+from tests.support import judging
+from tests.support.fake_provider import REASONING_TOKEN, FakeProvider, output_cap
+from tests.support.generation import PLAY, ScriptedJob, read_table, write_job
+
+SMALL = {"cast": {"top": 1}, "recipes": {"role_gpt": {"samples": 3}}, "splits": {"test": 0}}
+
+
+def run(folder, provider, teacher=None, **keys):
+    teacher = {"model": "thinker", "base_url": provider.url} | (teacher or {})
+    job = write_job(folder, teacher=teacher, **SMALL | keys)
+    return generate(job, executor_factory=open_inline_executor)
+
+
+def holds_reasoning(rows):
+    return REASONING_TOKEN in str(rows.to_dicts())
+
+
+@pytest.mark.slow
+def test_the_job_file_of_init_meets_every_target_with_a_reasoning_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    (tmp_path / "play.txt").write_text(PLAY)
+    with FakeProvider(reasoning=1500) as provider:
+        overrides = ["teacher.model=thinker", f"teacher.base_url={provider.url}"]
+        job = load_job(init(["play.txt"]), overrides)
+        made = generate(job, executor_factory=open_inline_executor)
+        assert (made.kept, made.shortfalls) == (60 * made.characters, [])
+        assert "truncated" not in made.rejects
+        # Only the profiles, which come first, were sent without room.
+        assert sum(output_cap(body) < 1500 for body in provider.requests) <= made.characters
+        assert generate(job, executor_factory=open_inline_executor).requests == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"reasoning": 1500, "usage": "missing"},
+        {"reasoning": 395, "usage": "no_details"},
+        {"reasoning": 395, "usage": "missing"},
+        {"reasoning": 6000, "reasoning_in": "reasoning_content"},
+        {"reasoning": 1500, "reasoning_in": ("<thought>", "</thought>")},
+        {"reasoning": 1500, "reasoning_in": ("", "</think>")},
+        {"reasoning": 1500, "reasoning_in": ("", "</think>"), "usage": "no_details"},
+        {"reasoning": 20, "reasoning_in": ("<|channel>thought\n", "<channel|>")},
+    ],
+    ids=str,
+)
+def test_no_reasoning_reaches_a_sample_or_a_profile(tmp_path, options):
+    with FakeProvider(**options) as provider:
+        made = run(tmp_path, provider)
+    assert (made.kept, made.rejects) == (3, {})
+    assert not holds_reasoning(read_table(tmp_path, "samples"))
+    assert not holds_reasoning(read_table(tmp_path, "characters"))
+
+
+def test_a_model_that_does_not_reason_gets_no_room_though_it_is_cut_off(tmp_path):
+    rambling = Reply("So the tide turns, " * 54, "length", output_tokens=256)
+    scripted = ScriptedJob(tmp_path, lambda r: None if r.schema or r.attempt else rambling)
+    assert scripted.generate(**SMALL).rejects == {"truncated": 3}
+    assert {request.added_tokens for request in scripted.requests} == {0}
+
+
+def test_the_room_is_no_part_of_the_key():
+    with_room = Request([], {"max_tokens": 4352}, added_tokens=4096)
+    assert request_key("m", with_room) == request_key("m", Request([], {"max_tokens": 256}))
+
+
+def test_endless_reasoning_raises_the_alarm_and_more_room_mends_it(tmp_path):
+    recipes = {"role_gpt": {"samples": 6}}
+    with FakeProvider(
+        reasoning=lambda body: 0 if "response_format" in body else 20_000
+    ) as provider:
+        with pytest.raises(BadInput, match=r"16,640 tokens on reasoning.*`reasoning_tokens`"):
+            run(tmp_path, provider, recipes=recipes)
+        assert len(provider.requests) <= 1 + 3 * 10
+        made = run(tmp_path, provider, {"reasoning_tokens": 30_000}, recipes=recipes)
+    assert (made.kept, made.requests) == (6, 6)
+
+
+def test_the_room_stays_within_a_context_that_is_given(tmp_path):
+    with FakeProvider(reasoning=500) as provider:
+        assert run(tmp_path, provider, {"context": 4096}).kept == 3
+    totals = [
+        prompt + output_cap(body)
+        for body, (prompt, _) in zip(provider.requests, provider.bill, strict=True)
+    ]
+    assert 3000 < max(totals) <= 4096
+
+
+def test_the_room_does_not_lengthen_the_answer(tmp_path):
+    with FakeProvider(reasoning=1500) as provider:
+        answers = iter(["The tide turns. " * 300])
+        provider.respond = lambda body: (
+            next(answers, None)
+            if output_cap(body) > 1500 and "response_format" not in body
+            else None
+        )
+        made = run(tmp_path, provider)
+    assert (made.kept, made.rejects) == (3, {"truncated": 1})
+
+
+def test_a_reply_far_past_its_cap_is_rejected(tmp_path):
+    flood = "The tide turns. " * 10_000
+    scripted = ScriptedJob(tmp_path, lambda r: None if r.schema or r.attempt else flood)
+    assert scripted.generate(**SMALL).rejects == {"truncated": 3}
+    assert len(str(scripted.table("rejects").to_dicts())) < 10_000
+
+
+@pytest.mark.parametrize("max_tokens", [8000, 16000])
+def test_a_high_cap_starves_no_prompt(tmp_path, max_tokens):
+    job = SMALL | {"recipes": {"role_gpt": {"samples": 2}, "context_instruct": {"samples": 2}}}
+    prompts = []
+    for sampling in ({}, {"max_tokens": max_tokens}):
+        scripted = ScriptedJob(tmp_path / str(len(sampling)))
+        assert scripted.generate(teacher={"model": "m", "sampling": sampling}, **job).kept == 4
+        prompts.append(sorted(str(request.messages) for request in scripted.requests))
+    assert prompts[0] == prompts[1]
+
+
+def test_no_samples_is_not_a_success(tmp_path):
+    with FakeProvider(fault=lambda body: "filtered") as provider, pytest.raises(StoppedEarly):
+        run(tmp_path, provider)
+    failure = Reply("Blocked.", "error", error="filtered")
+    scripted = ScriptedJob(tmp_path / "one", lambda request: failure)
+    assert scripted.generate(**SMALL).kept == 0
+    assert "no sample was made" in scripted.failure
+
+
+@pytest.mark.parametrize("reasoning_in", [None, ("<thought>", "</thought>")], ids=str)
+def test_candidates_and_judges_that_reason_get_the_scores_of_those_that_do_not(
+    tmp_path, reasoning_in
+):
+    scores = []
+    for reasoning in (0, 253):
+        folder = tmp_path / str(reasoning)
+        output = judging.publish(folder, judging.held_out(each=2))
+        with FakeProvider(reasoning=reasoning, reasoning_in=reasoning_in) as provider:
+            provider.respond = lambda body: judging.respond(body["model"], body["messages"])
+            job = judging.make_job(folder, provider.url, ["good", "long"])
+            judge(job, executor_factory=open_inline_executor)
+        rows = pl.read_parquet(output.table("scores"))
+        scores.append(rows.select("candidate", "metric", "value", "reply", "error", "truncated"))
+    assert scores[0]["value"].drop_nulls().len() > 0
+    assert scores[0].equals(scores[1])
