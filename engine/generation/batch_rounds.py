@@ -19,6 +19,7 @@ from ..cast.profiles import ProfileShard
 from ..execution.executor import Executor
 from ..execution.shard import Shard, ShardContext, ShardResult, Value
 from ..models.api.budget import MAX_JUDGING_SHARE, out_of_budget_error, overrun_error
+from ..models.api.protocol import Overrun
 from ..models.batch.batch_job import BatchJob, open_batches, remove_incomplete_batches
 from ..models.batch.pending import PendingRequest, PendingRequests, pending_folder
 from ..models.journal_key import model_identity, request_key
@@ -158,6 +159,8 @@ class _BatchRounds:
         while not self._executor.stopped:
             self._record_pending(runners)
             cap_usd = self._budget_usd - min(judging_usd(self._pipeline), max_judging_usd)
+            if self._try_live(runners, cap_usd):
+                continue
             if self._executor.stopped:
                 return
             running = self._start_round(runners, cap_usd)
@@ -187,6 +190,24 @@ class _BatchRounds:
             return self._executor.run_live(shards, label)
         return self._executor.replay([RecordMisses(shard) for shard in shards])
 
+    def _try_live(self, runners: list["BatchRunner"], cap_usd: float) -> bool:
+        """Learn from live requests what the endpoints refuse. Return whether a reply was bought."""
+        for runner in filter(self._has_rounds_left, runners):
+            outcome = runner.try_live(self._usd_left(cap_usd), lambda: bool(self._executor.stopped))
+            self._executor.spent.add(outcome.stats)
+            if outcome.stats.bought:
+                self.needs_replay = True
+                self._stop_for_overrun(outcome.overrun)
+        return self.needs_replay
+
+    def _has_rounds_left(self, runner: "BatchRunner") -> bool:
+        return bool(runner.spec.batch and self._rounds_done < runner.spec.batch.rounds)
+
+    def _stop_for_overrun(self, overrun: Overrun | None) -> None:
+        if overrun and self._job.budget_usd is not None:
+            ledger = Ledger(self._output, self._output.run_id)
+            raise overrun_error(overrun, ledger, self._budget_usd)
+
     def _start_round(self, runners: list["BatchRunner"], cap_usd: float) -> list["RunningBatch"]:
         """Submit batches for the models that have requests pending and rounds left."""
         scanned = {runner: runner.scan_pending() for runner in runners}
@@ -194,7 +215,7 @@ class _BatchRounds:
         to_submit = {
             runner: pending
             for runner, pending in unfinished.items()
-            if runner.spec.batch and self._rounds_done < runner.spec.batch.rounds
+            if self._has_rounds_left(runner)
         }
         running = self._submit(to_submit, self._usd_left(cap_usd))
         if running:
@@ -257,9 +278,7 @@ class _BatchRounds:
                 round_counts = True
         if round_counts:
             self._rounds_done += 1
-        if overrun and self._job.budget_usd is not None:
-            ledger = Ledger(self._output, self._output.run_id)
-            raise overrun_error(overrun, ledger, self._budget_usd)
+        self._stop_for_overrun(overrun)
         if stop:
             raise stop
         for runner, requests in turned_away.items():

@@ -3,6 +3,8 @@
 import pytest
 
 from rolecast.engine.execution.inline import InlineExecutor
+from rolecast.engine.models.batch.collect import BatchOutcome
+from rolecast.engine.models.batch.live_trial import LiveTrial
 from rolecast.engine.store.journal import read_records
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.engine.store.output import Output
@@ -93,8 +95,14 @@ def creates_batch(request):
     return request.method == "POST" and request.path == "/v1/batches"
 
 
+def skip_live_trial(monkeypatch):
+    """Send every request in a batch. `test_live_trial.py` tests the ones that go first, live."""
+    monkeypatch.setattr(LiveTrial, "run", lambda *_: BatchOutcome())
+
+
 @pytest.fixture(name="provider")
-def provider_fixture():
+def provider_fixture(monkeypatch):
+    skip_live_trial(monkeypatch)
     with FakeBatches() as provider:
         yield provider
 

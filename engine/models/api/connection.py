@@ -78,7 +78,7 @@ class Connection:
             return Failure(FailureCause.TRANSIENT, self._error_message(error), maybe_billed=True)
         if self._has_secret or response.status != 200:
             content = self._endpoint.redact(content)
-        return Response(response.status, response.headers, _parse_body(content))
+        return Response(response.status, response.headers, parse_body(content))
 
     async def close(self) -> None:
         """Close every connection in the pool."""
@@ -110,7 +110,8 @@ def _proxy_for(url: str) -> str | None:
     return urllib.request.getproxies().get(parts.scheme)
 
 
-def _parse_body(content: bytes) -> Any:
+def parse_body(content: bytes) -> Any:
+    """Return a response's JSON, or else its text."""
     try:
         return orjson.loads(content)
     except orjson.JSONDecodeError:

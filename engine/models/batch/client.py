@@ -1,4 +1,4 @@
-"""The client for one endpoint's Files and Batches routes.
+"""The client for one endpoint's Files and Batches routes, and for single live requests.
 
 The API key is redacted from everything that it returns, writes or raises.
 """
@@ -14,6 +14,7 @@ import httpx2
 import openai
 
 from ...store.storage.storage_path import StoragePath
+from ..api.connection import Response, parse_body
 from ..api.endpoint import Endpoint
 from ..api.errors import Failure, FailureCause, classify_error
 from .batch_job import CHAT_ROUTE
@@ -80,6 +81,18 @@ class BatchClient:
             default_headers={"Authorization": f"Bearer {key}"},
             http_client=http_client,
         )
+
+    def chat(self, body: dict[str, Any]) -> Response | Failure:
+        """Send one live request, without retries. A `Failure` means that no response arrived."""
+        api = self._api.with_options(max_retries=0)
+        try:
+            response = api.post("/chat/completions", body=body, cast_to=httpx2.Response)
+        except openai.APIStatusError as error:
+            response = error.response
+        except (openai.APIError, httpx2.HTTPError):
+            return Failure(FailureCause.TRANSIENT, "no response arrived", maybe_billed=True)
+        content = self._redact(response.content)
+        return Response(response.status_code, response.headers, parse_body(content))
 
     def upload(self, path: StoragePath) -> str:
         """Upload a file of requests, and return its id."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import BATCH_DISCOUNT, ModelSpec
@@ -16,7 +17,8 @@ from ..api.errors import FailureCause
 from .batch_job import BatchJob, BatchRecord, write_batches
 from .client import BatchApiError, BatchClient, BatchProgress
 from .collect import BatchCollector, BatchOutcome
-from .pending import PendingRequests, pending_folder
+from .live_trial import LiveTrial
+from .pending import PendingRequests, pending_folder, read_pending
 from .stored_dialect import StoredDialect
 
 _MAX_OUTAGE_TIMEOUTS = 30
@@ -53,6 +55,7 @@ class BatchRunner:
             self._budget.min_output_tokens = known.get(self._endpoint.name, 0)
         self._collector = BatchCollector(self._endpoint, stored_dialect, self._budget)
         self._client = BatchClient(self._endpoint)
+        self._trial = LiveTrial(output, self._endpoint, self._client, stored_dialect, self._budget)
         self._failing_since: dict[str, float] = {}
         """When the polls of each batch began to fail, by the name of its job."""
 
@@ -63,6 +66,11 @@ class BatchRunner:
     def scan_pending(self) -> PendingRequests:
         """Count and price the requests that the last replay recorded."""
         return PendingRequests.scan(pending_folder(self._output, self.spec), self._max_cost)
+
+    def try_live(self, usd: float, should_stop: Callable[[], bool]) -> BatchOutcome:
+        """Buy one pending request live for each form that this run has not yet seen accepted."""
+        paths = sorted(pending_folder(self._output, self.spec).glob("*.jsonl"))
+        return self._trial.run(chain.from_iterable(map(read_pending, paths)), usd, should_stop)
 
     def prepare(
         self, pending: PendingRequests, usd: float, round_number: int

@@ -159,6 +159,6 @@ def test_ctrl_c_leaves_a_recipes_batch_running_and_says_so(
             child.kill()
     assert child.returncode == 3, stderr
     assert "1 batch goes on at the provider" in stderr
-    assert (provider.received, provider.sizes()) == (CHARACTERS, [SAMPLES])
+    assert (provider.received, provider.sizes()) == (CHARACTERS + 1, [SAMPLES - 1])
     [batch] = open_batches(Output.at(tmp_path / "out"))
     assert batch.record.batch_id == "batch_0"

@@ -5,7 +5,14 @@ import pytest
 from rolecast.engine.models.batch.batch_job import open_batches
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.schemas import BadInput
-from tests.support.batch_runs import CHARACTERS, PRICE, SAMPLES, BatchRun, is_answer
+from tests.support.batch_runs import (
+    CHARACTERS,
+    PRICE,
+    SAMPLES,
+    BatchRun,
+    is_answer,
+    skip_live_trial,
+)
 from tests.support.fake_batches import FakeBatches
 from tests.support.fake_provider import RawResponse, error
 
@@ -63,7 +70,10 @@ def test_a_batch_whose_results_cannot_be_read_is_kept_and_not_bought_again(run, 
         ({"endings": [("failed", {"code": "bad", "message": "Not for you."})]}, {}, "Not for you"),
     ],
 )
-def test_what_can_never_succeed_is_bad_input(tmp_path, provider_keys, teacher, message):
+def test_what_can_never_succeed_is_bad_input(
+    tmp_path, monkeypatch, provider_keys, teacher, message
+):
+    skip_live_trial(monkeypatch)
     with FakeBatches(**provider_keys) as provider:
         run = BatchRun(tmp_path, provider)
         with pytest.raises(BadInput, match=message):

@@ -11,6 +11,7 @@ from rolecast.engine.store.output import Output
 from rolecast.schemas import BadInput
 from tests.support.batch_runs import (
     NO_WAIT,
+    PRICE,
     BatchRun,
     creates_batch,
 )
@@ -30,7 +31,7 @@ def test_a_cancelled_batch_is_collected_and_not_submitted_again(run, provider):
 def test_an_endpoint_without_batches_is_bad_input(tmp_path):
     with FakeProvider() as provider, pytest.raises(BadInput, match="does not take batches"):
         BatchRun(tmp_path, provider)()
-    assert spent_usd(Output.at(tmp_path / "out")) == 0
+    assert spent_usd(Output.at(tmp_path / "out")) == pytest.approx(provider.usd(PRICE))
 
 
 @pytest.mark.parametrize(
