@@ -2,10 +2,11 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from typing import Any
 
+from ..engine.stopping import stop_at_once
 from ..schemas.errors import BadInput
 from . import ray_compat
 
@@ -19,33 +20,51 @@ def ray_connection() -> Iterator[None]:
     """
     ray_compat.disable_uv_runtime_env()
     import ray
-    from ray.exceptions import AuthenticationError
+
+    from .local_processes import own_ray_processes
 
     if ray.is_initialized():
         yield
         return
+    with own_ray_processes() as processes:
+        try:
+            _connect(processes)
+            with ray_compat.notices_on_stderr():
+                yield
+        finally:
+            ray.shutdown()
+
+
+def _connect(local_processes: Sized) -> None:
+    """Join or start Ray. `local_processes` fills up if it is started here."""
+    from ray.exceptions import AuthenticationError
+
     try:
-        init_ray()
+        with stop_at_once(), ray_compat.without_sigterm_handler():
+            init_ray()
     except AuthenticationError:
         raise BadInput(
             "the Ray cluster needs its token, and this machine has none or another. Put it in "
             "RAY_AUTH_TOKEN or ~/.ray/auth_token, or set RAY_ADDRESS=local to run on this machine."
         ) from None
-    except ConnectionError as error:
+    except Exception as error:
+        if local_processes or not isinstance(error, ConnectionError):
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise BadInput(
+                f"Ray could not start ({cause}). Raise any limit on memory or processes "
+                "(`ulimit -a`), or set ROLECAST_EXECUTOR=inline to generate and judge without Ray."
+            ) from None
         raise BadInput(
             f"cannot reach the Ray cluster ({error}). Start it, or set RAY_ADDRESS=local "
             "to run on this machine."
         ) from None
-    with ray_compat.notices_on_stderr():
-        try:
-            yield
-        finally:
-            ray.shutdown()
 
 
 def init_ray(**options: Any) -> Any:
     """Call `ray.init` without anything that gathers or reports usage."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Ray would run its workers at nice 15, where a busy machine starves them.
+    os.environ.setdefault("RAY_worker_niceness", "0")
     import ray
 
     with ray_compat.without_unused_processes():

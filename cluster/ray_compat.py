@@ -6,6 +6,7 @@ tests/cluster/test_ray_compat.py before raising it. Ray is imported only inside 
 
 import logging
 import os
+import subprocess
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
@@ -39,6 +40,20 @@ def without_unused_processes() -> Iterator[None]:
         for name in ("start_api_server", "start_monitor", "start_log_monitor"):
             replaced.enter_context(_replace_attribute(Node, name, lambda *_, **__: None))
         yield
+
+
+def starting_processes_with(popen: type[subprocess.Popen[bytes]]) -> AbstractContextManager[None]:
+    """Have a node that starts inside the block create its processes with this class."""
+    from ray._private import services
+
+    return _replace_attribute(services, "ConsolePopen", popen)
+
+
+def without_sigterm_handler() -> AbstractContextManager[None]:
+    """Keep `ray.init` from replacing the handler of SIGTERM with one that exits with code 15."""
+    from ray._private import utils
+
+    return _replace_attribute(utils, "set_sigterm_handler", lambda _: None)
 
 
 def notices_on_stderr() -> AbstractContextManager[None]:

@@ -1,8 +1,11 @@
 """Telling the user how a run is going, on stderr."""
 
+import io
+import os
 import sys
 import time
-from typing import Self
+from contextlib import suppress
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -14,7 +17,31 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 
 def log(message: str) -> None:
     """Write a line to stderr at once. Stdout is kept for results."""
-    print(message, file=sys.stderr, flush=True)
+    # Ctrl-C also ends a `tee` that reads stderr, and a dropped connection takes the terminal.
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
+
+
+def ignore_stderr_errors() -> None:
+    """Make a closed stderr harmless to all that writes to it, libraries and Python's exit too."""
+    if sys.stderr is None:
+        # This takes the free descriptor, which a file of the output would otherwise get.
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    elif sys.stderr is sys.__stderr__:
+        file = _LossyFile(sys.stderr.fileno(), "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(
+            io.BufferedWriter(file), sys.stderr.encoding, "backslashreplace", line_buffering=True
+        )
+
+
+class _LossyFile(io.FileIO):
+    """A file that drops what it cannot write."""
+
+    def write(self, content: Any, /) -> int:
+        try:
+            return super().write(content) or len(content)
+        except OSError:
+            return len(content)
 
 
 def format_duration(seconds: float) -> str:
@@ -48,7 +75,8 @@ class ProgressBar:
 
     def __exit__(self, error_class: type[BaseException] | None, *_: object) -> None:
         if not self._bar.disable:
-            self._bar.stop()
+            with suppress(OSError):
+                self._bar.stop()
         if self._counts and error_class is None:
             log(f"{self._counts}, in {format_duration(time.monotonic() - self._started_at)}")
 

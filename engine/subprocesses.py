@@ -12,25 +12,34 @@ from contextlib import redirect_stdout
 from typing import Any, TypeVar
 
 from ..schemas.errors import BadInput, StoppedEarly
+from .stopping import stop_signals_blocked
 
 Value = TypeVar("Value")
 
 
 def call_in_subprocess(function: Callable[..., Value], *arguments: Any) -> Value:
     """Return what the function returns there. Its `BadInput` or `OSError` is raised here."""
-    process = subprocess.run(
-        [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps((function, arguments)),
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-    )
+    call = pickle.dumps((function, arguments))
+    with stop_signals_blocked():
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+    with process:
+        try:
+            answer, _ = process.communicate(call)
+        finally:
+            process.kill()
     if process.returncode < 0:
         raise StoppedEarly(
             f"a step was killed by signal {-process.returncode}, most likely for lack of memory. "
             "Free some, or use fewer sources, and run again."
         )
-    process.check_returncode()
-    value, error = pickle.loads(process.stdout)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    value, error = pickle.loads(answer)
     if error:
         raise error
     return value
@@ -44,8 +53,6 @@ def _serve_call() -> None:
             answer = function(*arguments), None
     except (BadInput, OSError) as error:
         answer = None, error
-    except KeyboardInterrupt:
-        sys.exit(130)  # The caller got it too, and tells the user.
     pickle.dump(answer, sys.stdout.buffer)
 
 

@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from ..engine.progress import ignore_stderr_errors, log
+from ..engine.stopping import INTERRUPTED, default_signals, finish_before_stopping, stop_at_once
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.job import Job
 from .cast import cast
@@ -72,18 +75,27 @@ def main() -> None:
     # A name that the console cannot show must not end a command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    ignore_stderr_errors()
+    with finish_before_stopping():
+        _run_command()
+
+
+def _run_command() -> None:
     try:
-        app(prog_name="rolecast")
+        with stop_at_once():
+            app(prog_name="rolecast")
     except BadInput as error:
         _exit(_EXIT_BAD_INPUT, f"Error: {error}")
     except StoppedEarly as stop:
         if stop.result:
-            print(stop.result)
+            _print_if_possible(stop.result)
         _exit_stopped_early(str(stop))
     except SystemExit as system_exit:
         if system_exit.code != _EXIT_INTERRUPTED:
             raise
-        _exit_stopped_early("interrupted. Run again to go on from what is stored.")
+        _exit_stopped_early(INTERRUPTED)
+    except KeyboardInterrupt:
+        _exit_stopped_early(INTERRUPTED)
     except OSError as error:
         _exit_after_os_error(error)
 
@@ -332,16 +344,18 @@ def _submit(
     overrides: Overrides = [],
 ) -> None:
     """Run a stage on a Ray cluster."""
-    submission = submit(
-        load_job(job, overrides) if job else None,
-        stage,
-        address=address,
-        options=options or (),
-        shared=shared,
-        detach=detach,
-        attach=attach,
-        stop=stop,
-    )
+    # A dropped connection ends this command, and leaves the job running.
+    with default_signals():
+        submission = submit(
+            load_job(job, overrides) if job else None,
+            stage,
+            address=address,
+            options=options or (),
+            shared=shared,
+            detach=detach,
+            attach=attach,
+            stop=stop,
+        )
     if submission.exit_code is None:
         print(submission.id)
     sys.exit(submission.exit_code)
@@ -368,7 +382,8 @@ def _chat(
     overrides: Overrides = [],
 ) -> None:
     """Talk to a character, as a student plays them."""
-    chat(load_job(job, overrides), character, student)
+    with default_signals():
+        chat(load_job(job, overrides), character, student)
 
 
 @app.command("status")
@@ -469,6 +484,15 @@ def _run_and_print(job: Job, *, same_model: bool = False) -> None:
         print(latest, end="\n\n", flush=True)
 
 
+def _print_if_possible(result: object) -> None:
+    """The signal that stopped the run may also have ended the program that reads stdout."""
+    try:
+        print(result, flush=True)
+    except OSError:
+        # Python would try again as it exits, and then change the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _exit_after_os_error(error: OSError) -> NoReturn:
     """Name the file and the system's reason. A full disk is a stop, and the rest bad input."""
     files = " -> ".join(str(name) for name in (error.filename, error.filename2) if name)
@@ -484,5 +508,5 @@ def _exit_stopped_early(reason: str) -> NoReturn:
 
 
 def _exit(code: int, message: str) -> NoReturn:
-    print(message, file=sys.stderr)
+    log(message)
     sys.exit(code)

@@ -16,6 +16,7 @@ from ..engine.migration.migrate import migrate
 from ..engine.migration.samples import hand_over_rows
 from ..engine.models.identities import identify_models
 from ..engine.shard_stats import ShardStats
+from ..engine.stopping import finish_before_stopping
 from ..engine.store.lock import lock_output
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
@@ -40,7 +41,7 @@ def generate(
 
     `preview` caps each shard at that many samples, and publishes under `OUT/preview`. `redraft`
     sets the kept samples and the pins aside first. After publishing what is finished, raises
-    `StoppedEarly` if the run could not go on; its `result` is then the summary.
+    `StoppedEarly` if the run could not go on or made no sample; its `result` is the summary.
 
     `same_model` says that a server whose model cannot be told is the one whose replies are stored.
     """
@@ -54,8 +55,13 @@ def generate(
     with _lock_and_read(job, output, preview, redraft=redraft, same_model=same_model) as pipeline:
         if not job.generates:
             return publish_and_summarise(pipeline, recorder, ShardStats(), stopped=None)
-        with _replayed(pipeline, executor_factory) as executor:
-            return run_generation(pipeline, executor, recorder)
+        with finish_before_stopping():
+            with _replayed(pipeline, executor_factory) as executor:
+                unchanged = run_generation(pipeline, executor, recorder)
+            # Publishing is the run's peak of memory, so the workers and a local Ray end first.
+            return publish_and_summarise(
+                pipeline, recorder, executor.spent, executor.stopped, unchanged
+            )
 
 
 @contextmanager

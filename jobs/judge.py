@@ -6,9 +6,11 @@ from ..engine.judging.judge_summary import JudgeSummary
 from ..engine.judging.pipeline import JudgingPipeline
 from ..engine.models.identities import identify_models
 from ..engine.progress import log
+from ..engine.stopping import INTERRUPTED, finish_before_stopping, was_signalled
 from ..engine.store.lock import lock_output
 from ..engine.store.output import Output
 from ..engine.store.tables import table_files
+from ..schemas.errors import StoppedEarly
 from .executors import open_executor
 from .job_file import JobLike, load_job
 
@@ -31,5 +33,10 @@ def judge(
         pipeline = JudgingPipeline(job, output)
         for warning in pipeline.warnings():
             log(f"Warning: {warning}")
-        with executor_factory(output, job.workers, job.budget_usd) as executor:
-            return pipeline.run(executor, recorder)
+        with finish_before_stopping():
+            with executor_factory(output, job.workers, job.budget_usd) as executor:
+                judged = pipeline.run(executor, recorder)
+            summary = pipeline.publish(judged, executor, recorder)
+            if was_signalled():
+                raise StoppedEarly(INTERRUPTED, result=summary)
+            return summary

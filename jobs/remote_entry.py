@@ -4,6 +4,7 @@ import sys
 
 from ..cluster.connect import ray_connection
 from ..engine.progress import log
+from ..engine.stopping import INTERRUPTED
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
@@ -28,7 +29,7 @@ def main() -> None:
         log(f"Error: {error}")
         sys.exit(2)
     except KeyboardInterrupt:
-        log("Stopped early: interrupted. Run again to go on from what is stored.")
+        log(f"Stopped early: {INTERRUPTED}")
         sys.exit(3)
 
 

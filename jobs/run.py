@@ -1,6 +1,7 @@
 """`rolecast run`: every stage, in order."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from ..engine.generation.summary import GenerateResult
@@ -8,6 +9,7 @@ from ..engine.judging.judge_summary import JudgeSummary
 from ..engine.judging.summarise import read_summary
 from ..engine.models.hf.loading import require_local_extra
 from ..engine.progress import log
+from ..engine.stopping import stop_at_once
 from ..engine.store.output import Output
 from ..engine.store.storage.storage_path import StoragePath
 from ..schemas.errors import BadInput, OutOfBudget, StoppedEarly
@@ -68,7 +70,8 @@ def _generate_train_judge(job: Job, same_model: bool) -> Iterator[RunResult]:
     if job.students:
         require_local_extra()
     out_of_budget = None
-    with shared_connection():
+    has_later_stages = job.students or job.has_judging
+    with stop_at_once(), shared_connection() if has_later_stages else nullcontext():
         check_later_stages(job)
         try:
             generated = generate(job, same_model=same_model)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ..cluster.connect import ray_connection
 from ..engine.models.hf.loading import require_local_extra
 from ..engine.progress import log
+from ..engine.stopping import stop_at_once
 from ..engine.store.lock import lock_output
 from ..engine.store.output import Output
 from ..engine.store.storage.storage_path import StoragePath
@@ -105,7 +106,7 @@ def _train_runs(output: Output, runs: list[TrainingRun]) -> None:
         for run in runs:
             dataset = _prepare_dataset(run, scratch)
             runs_by_student.setdefault(run.name, []).append((run, dataset))
-        with ray_connection():
+        with stop_at_once(), ray_connection():
             from ..actors.trainer import train_students
 
             train_students(output, runs_by_student, scratch)

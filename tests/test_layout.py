@@ -23,6 +23,7 @@ LAYERS = [
     "engine.name_lookup",
     "engine.shard_stats",
     "engine.progress",
+    "engine.stopping",
     "engine.subprocesses",
     "engine.submitted_paths",
     "engine.plugins",

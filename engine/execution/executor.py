@@ -3,11 +3,9 @@
 Its implementations are `RayExecutor` in `actors/executor.py` and `InlineExecutor` in `inline.py`.
 """
 
-import signal
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from typing import Self
 
 from ...schemas.errors import BadInput, StoppedEarly
@@ -15,6 +13,7 @@ from ...schemas.models import ModelSpec
 from ..models.api.preflight import check_variant
 from ..progress import ProgressBar, log
 from ..shard_stats import ShardStats
+from ..stopping import INTERRUPTED, on_stop_signal
 from ..store.output import Output
 from .shard import Shard, ShardResult, StopReason, Value
 from .worker import StartedModels
@@ -28,7 +27,7 @@ _STOPPING = "Stopping once the replies in flight are stored. Ctrl-C again abando
 class Executor(ABC):
     """Runs shards, either from the journal alone (a replay) or live, buying what it lacks.
 
-    Use it as a context manager. Inside the block, Ctrl-C and SIGTERM stop it cleanly.
+    Use it as a context manager. Inside the block, Ctrl-C, SIGTERM and SIGHUP stop it cleanly.
 
     After a stop (the budget, Ctrl-C, a teacher that is down), every run is a replay. The caller
     publishes what is finished, and then raises `stopped`. Bad input is raised at once.
@@ -45,11 +44,8 @@ class Executor(ABC):
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
+        self._cleanup.enter_context(on_stop_signal(self.request_stop))
         self._cleanup.callback(self.close)
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                previous = signal.signal(number, lambda *_: self.request_stop())
-                self._cleanup.callback(signal.signal, number, previous)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -92,11 +88,9 @@ class Executor(ABC):
         self.stopped = self.stopped or reason
 
     def request_stop(self) -> None:
-        """Handle Ctrl-C. The first waits for the replies in flight; the second abandons them."""
-        if self._interrupted:
-            raise KeyboardInterrupt
+        """Answer a stop signal: buy nothing more, but wait for the replies in flight."""
         self._interrupted = True
-        self.stop(StoppedEarly("interrupted. Run again to go on from here."))
+        self.stop(StoppedEarly(INTERRUPTED))
         if self._starting_models:
             raise KeyboardInterrupt
 
@@ -155,9 +149,7 @@ class Executor(ABC):
             self._halted = True
             self._halt_workers()
             if self._interrupted:
-                # Ctrl-C may also have ended the program that reads stderr, such as `tee`.
-                with suppress(OSError):
-                    log(_STOPPING)
+                log(_STOPPING)
 
 
 ExecutorFactory = Callable[[Output, int | None, float | None], AbstractContextManager[Executor]]

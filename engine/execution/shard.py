@@ -8,7 +8,7 @@ from typing import Generic, Protocol, TypeVar
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.requests import Reply, Request
-from ..models.backend import Backend, ReplyUnavailable, RequestGroup
+from ..models.backend import Backend, DriverLease, ReplyUnavailable, RequestGroup
 from ..models.reasoning_room import ReasoningRoom
 from ..models.teacher import Teacher
 from ..plugins import user_code_error
@@ -72,13 +72,21 @@ class ShardContext:
     Without `backends` the run is a replay: its teachers answer from the journal alone.
     """
 
-    def __init__(self, output: Output, backends: Callable[[ModelSpec], Backend] | None) -> None:
+    def __init__(
+        self,
+        output: Output,
+        backends: Callable[[ModelSpec], Backend] | None,
+        lease: DriverLease | None = None,
+    ) -> None:
         self.output = output
         self.stats = ShardStats()
         self.stop: StopReason | None = None
         self.on_missing: Callable[[ModelSpec, str, str, Request], None] | None = None
         """Called with the model, character id and partition of each request that is missing."""
+        self.on_stop: Callable[[], None] | None = None
+        """Called as soon as the shard meets a reason to stop the whole run."""
         self._backends = backends
+        self._lease = lease or DriverLease()
         self._journals: dict[tuple[str, str], Journal] = {}
         self._groups: dict[str, RequestGroup] = {}
         self._rooms: dict[str, ReasoningRoom] = {}
@@ -99,7 +107,7 @@ class ShardContext:
         if key not in self._journals:
             folder = self.output.journal / character_id / partition
             self._journals[key] = Journal(folder, self.output.run_id)
-        group = self._groups.setdefault(character_id, RequestGroup(character_id))
+        group = self._groups.setdefault(character_id, RequestGroup(character_id, lease=self._lease))
         buy = partial(self._buy, model, group, partition)
         if model.key not in self._rooms:
             self._rooms[model.key] = ReasoningRoom(self.output, model)
@@ -112,6 +120,8 @@ class ShardContext:
         self._backends = None
         for group in self._groups.values():
             group.open = False
+        if reason and self.on_stop:
+            self.on_stop()
 
     async def run(self, shard: Shard[Value]) -> ShardResult[Value]:
         """Run the shard and close its journals. Only a bug of our own is raised."""

@@ -12,6 +12,7 @@ from ..history.run_record import RunRecord, published_record
 from ..models.spending import reconcile_ledger
 from ..progress import log
 from ..shard_stats import MIN_FAILURES_AT_END, ShardStats
+from ..stopping import INTERRUPTED, was_signalled
 from ..store.calls import update_calls
 from ..store.ownership import table_contents
 from ..store.publication import Publication, open_publication
@@ -28,12 +29,16 @@ from .summary import GenerateResult, summarise
 
 def run_generation(
     pipeline: GenerationPipeline, executor: Executor, recorder: RunRecorder
-) -> GenerateResult:
-    """Buy the replies that a replayed generation lacks, and publish its tables."""
+) -> RunRecord | None:
+    """Buy the replies that a replayed generation lacks.
+
+    If nothing has changed since the tables were published, return the record of that run.
+    """
     job = pipeline.inputs.job
     if is_published(pipeline.inputs.output, "samples"):
         _check_exclusions(pipeline)
-    if not pipeline.finished or _unchanged_run(pipeline) is None:
+    unchanged = _unchanged_run(pipeline) if pipeline.finished else None
+    if unchanged is None:
         for note in change_notes(pipeline, sample_changes(pipeline)):
             log(note)
     if not pipeline.finished:
@@ -46,10 +51,7 @@ def run_generation(
             pipeline.run_pass(executor.run_live)
         else:
             buy_within_budget(pipeline, executor, job.budget_usd)
-    summary = publish_and_summarise(pipeline, recorder, executor.spent, executor.stopped)
-    if not summary.kept:
-        raise StoppedEarly("no sample was made; the summary says why.", result=summary)
-    return summary
+    return unchanged
 
 
 def publish_and_summarise(
@@ -57,10 +59,29 @@ def publish_and_summarise(
     recorder: RunRecorder,
     spent: ShardStats,
     stopped: Exception | None,
+    unchanged: RunRecord | None = None,
 ) -> GenerateResult:
-    """Publish the tables. For a run that stopped, raise `StoppedEarly` with the summary.
+    """Publish the tables, unless they are those of the `unchanged` run, and return the summary.
 
-    A stopped run replaces the published tables only if it accounts for every sample in them.
+    Raises `StoppedEarly` with the summary if the run stopped, was signalled or made no sample.
+    """
+    summary = _publish(pipeline, recorder, spent, stopped, unchanged)
+    if was_signalled():
+        raise StoppedEarly(INTERRUPTED, result=summary)
+    if not summary.kept:
+        raise StoppedEarly("no sample was made; the summary says why.", result=summary)
+    return summary
+
+
+def _publish(
+    pipeline: GenerationPipeline,
+    recorder: RunRecorder,
+    spent: ShardStats,
+    stopped: Exception | None,
+    unchanged: RunRecord | None,
+) -> GenerateResult:
+    """A stopped run replaces the published tables only if it accounts for every sample in them.
+
     Otherwise its own go under `unfinished/`, until a run finishes.
     """
     output = pipeline.inputs.output
@@ -70,7 +91,7 @@ def publish_and_summarise(
     if not reason and not output.preview:
         # A new output can only now be told to lack a sample, since the run may have made it.
         _check_exclusions(pipeline)
-    if not reason and (unchanged := _unchanged_run(pipeline)):
+    if not reason and unchanged:
         with open_publication(output) as publication:
             publication.remove_unfinished(GENERATED_TABLES)
         recorder.write_unchanged(spent, unchanged)

@@ -32,6 +32,15 @@ class _Step(NamedTuple):
     shards: Sequence[Shard[Any]]
 
 
+class Judged(NamedTuple):
+    """What the steps have left to publish."""
+
+    shards: Sequence[Any]
+    """Those that have written a `part` of the scores."""
+    warnings: list[str]
+    partial: bool
+
+
 class JudgingPipeline:
     """One judging of an output. Creating it reads and checks everything, and spends nothing."""
 
@@ -57,11 +66,8 @@ class JudgingPipeline:
             yield from candidate.warnings
         yield from self._evaluations.warnings
 
-    def run(self, executor: Executor, recorder: RunRecorder) -> JudgeSummary:
-        """Run every step, and publish `scores` and `summary.json`.
-
-        If the executor stops, this publishes what is finished and raises `StoppedEarly`.
-        """
+    def run(self, executor: Executor, recorder: RunRecorder) -> Judged:
+        """Run every step, as far as the executor goes."""
         recorder.write_started()
         reconcile_ledger(self._job, self._output)
         written = self._write_questions(executor)
@@ -78,6 +84,15 @@ class JudgingPipeline:
         if judge and (self._comparisons or ratings):
             warnings += self._judge_warnings(judge, compared)
         partial = not all(result.finished for result in results)
+        shards = [*self._answers, *self._comparisons, *eval_answers, *ratings]
+        return Judged(shards, warnings, partial)
+
+    def publish(self, judged: Judged, executor: Executor, recorder: RunRecorder) -> JudgeSummary:
+        """Publish `scores` and `summary.json`, and raise `StoppedEarly` if they are partial.
+
+        The executor may be closed.
+        """
+        shards, warnings, partial = judged
 
         def summarise_rows(rows: pl.LazyFrame) -> JudgeSummary:
             return summarise(
@@ -90,7 +105,6 @@ class JudgingPipeline:
                 warnings=warnings,
             )
 
-        shards = [*self._answers, *self._comparisons, *eval_answers, *ratings]
         parts = (read_part(shard.part) for shard in shards)
         update_calls(self._output)
         summary, path = publish_scores(self._output, parts, summarise_rows, recorder, executor)

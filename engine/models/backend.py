@@ -1,6 +1,8 @@
 """The interface behind which an API, a served model and a local model look alike."""
 
-from dataclasses import dataclass
+import math
+import time
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...schemas.requests import Reply, Request
@@ -11,14 +13,28 @@ class ReplyUnavailable(Exception):
 
 
 @dataclass(slots=True)
+class DriverLease:
+    """Until when a worker may send requests. Each call from its driver extends that."""
+
+    expires_at: float = math.inf
+
+    @property
+    def expired(self) -> bool:
+        """Whether the driver has gone silent: it is suspended, cut off or dead."""
+        return time.monotonic() > self.expires_at
+
+
+@dataclass(slots=True)
 class RequestGroup:
     """One shard's requests for one character, which share a prompt prefix.
 
-    Setting `open` to False cancels those that have not been sent.
+    Setting `open` to False cancels those that have not been sent. They wait while `lease` is
+    expired.
     """
 
     character_id: str
     open: bool = True
+    lease: DriverLease = field(default_factory=DriverLease)
 
 
 class Backend(Protocol):

@@ -3,10 +3,11 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import PurePosixPath
 
 from ..progress import log
+from ..stopping import STOP_SIGNALS, signal_handlers
 from .manifest import Manifest, PendingSwap, read_manifest, write_manifest
 from .output import Output
 from .storage.storage_path import StoragePath
@@ -91,7 +92,7 @@ def _set_aside_newcomers(output: Output, publication_id: str, pending: PendingSw
 
 @contextmanager
 def _uninterrupted(output: Output) -> Iterator[None]:
-    """Hold Ctrl-C and SIGTERM back until the block has ended, unless it waits on a network."""
+    """Hold the stop signals back until the block has ended, unless it waits on a network."""
     can_hold = output.root.can_rename and threading.current_thread() is threading.main_thread()
     with _deferred_signals() if can_hold else nullcontext():
         yield
@@ -101,10 +102,8 @@ def _uninterrupted(output: Output) -> Iterator[None]:
 def _deferred_signals() -> Iterator[None]:
     received: list[int] = []
     try:
-        with ExitStack() as stack:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                previous = signal.signal(number, lambda number, _frame: received.append(number))
-                stack.callback(signal.signal, number, previous)
+        handlers = dict.fromkeys(STOP_SIGNALS, lambda number, _frame: received.append(number))
+        with signal_handlers(handlers):
             yield
     finally:
         for number in received:

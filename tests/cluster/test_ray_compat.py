@@ -51,6 +51,8 @@ def test_ray_still_has_the_private_name(name):
     ("user", "name"),
     [
         ("ray._private.node:Node.start_head_processes", "self.start_api_server("),
+        ("ray._private.services:start_ray_process", "ConsolePopen("),
+        ("ray._private.worker:init", "utils.set_sigterm_handler("),
         ("ray._private.worker:listen_error_messages", "print_to_stdstream("),
         ("ray._private.ray_constants", '"RAY_ENABLE_UV_RUN_RUNTIME_ENV"'),
         *(

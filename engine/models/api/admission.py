@@ -182,7 +182,7 @@ class AdmissionQueue:
         if self._in_flight >= self._slots:
             self.traffic.waited_for_slot = self._slots < self._max_slots
             return False
-        if self.traffic.rate_limited_epochs:
+        if self.traffic.rate_limited_epochs or request.group.lease.expired:
             return False
         if now < self._paused_until or now >= self._lease_expires_at:
             return False

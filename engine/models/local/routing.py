@@ -123,7 +123,7 @@ class LocalBackend:
         """Return the reply, or None if the request was cancelled before a model began it."""
         while not self._is_cancelled(group):
             replica = self._choose_replica(group.character_id)
-            if replica is None:
+            if replica is None or group.lease.expired:
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
             request_id = uuid4().hex

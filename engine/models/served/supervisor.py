@@ -41,6 +41,8 @@ def main(log_path: str, *command: str) -> None:
     received_signals: list[int] = []
     for stop_signal in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(stop_signal, lambda number, _frame: received_signals.append(number))
+    # A local Ray's processes have them blocked, which this one and the server would inherit.
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     _send_to_replica(os.getpid())
 
     try:

@@ -59,7 +59,8 @@ def test_a_missing_server_program_is_found_before_any_model_starts(tmp_path):
         executor.check_models([spec])
 
 
-def test_a_second_ctrl_c_abandons_the_running_shards(tmp_path):
+def test_a_second_ctrl_c_abandons_the_running_shards(tmp_path, monkeypatch):
+    monkeypatch.setattr("rolecast.engine.stopping._REPEAT_SECONDS", 0)
     cancelled = []
 
     async def interrupt_twice(context):

@@ -1,0 +1,32 @@
+"""The entry point of the `rolecast` command.
+
+Importing the commands takes a second or more, so this first sees to it that a signal ends that
+quietly. It imports only the standard library until then.
+"""
+
+import importlib
+import os
+import signal
+import sys
+from contextlib import suppress
+
+from ..engine.stopping import INTERRUPTED, STOP_SIGNALS, on_stop_signal
+
+
+def main() -> None:
+    """Import the command line, and run it."""
+    with on_stop_signal(_exit_at_once):
+        cli = importlib.import_module("rolecast.jobs.cli")
+    try:
+        cli.main()
+    finally:
+        # The command has ended, and a late signal must not change its exit code.
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+
+
+def _exit_at_once() -> None:
+    """It raises nothing, since a library may turn that into an `ImportError`, or swallow it."""
+    with suppress(OSError):
+        print(f"Stopped early: {INTERRUPTED}", file=sys.stderr, flush=True)
+    os._exit(3)
