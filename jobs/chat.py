@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from ..engine.inference.chat import Conversation, find_persona
+from ..engine.migration.leftovers import check_uploads_ended
+from ..engine.migration.students import migrate_students
 from ..engine.progress import log
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
@@ -18,7 +20,10 @@ def chat(job: JobLike, character: str | None = None, student: str | None = None)
     defaults are the first student, and the character with the most speeches among those it learnt.
     """
     job = load_job(job)
-    persona = find_persona(job, Output.at(job.output), character, student)
+    output = Output.at(job.output)
+    check_uploads_ended(output)
+    migrate_students(output)
+    persona = find_persona(job, output, character, student)
     if persona.warning:
         log(f"Warning: {persona.warning}")
     log(f"Loading {persona.candidate} as {persona.name}")

@@ -16,6 +16,8 @@ from ..engine.exporting.export_rolebench import write_rolebench
 from ..engine.exporting.export_stats import ExportStats
 from ..engine.exporting.hf_dataset import write_hf_dataset
 from ..engine.exporting.merged_model import write_merged_model
+from ..engine.migration.leftovers import check_uploads_ended
+from ..engine.migration.students import migrate_students
 from ..engine.store.manifest import Manifest, read_one_version
 from ..engine.store.output import Output
 from ..engine.store.tables import table_files
@@ -75,6 +77,9 @@ def export(
     target = Path(os.path.expanduser(output)).resolve()
     # This raises if there are no samples yet, before any folder is made.
     table_files(job_output, "samples")
+    check_uploads_ended(job_output)
+    if format == "merged":
+        migrate_students(job_output)
 
     def write(_: Manifest) -> ExportStats:
         with export_dir(target, job_output, format) as folder:

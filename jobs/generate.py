@@ -128,7 +128,7 @@ def _lock_and_read(
     with lock_output(output):
         if job.generates:
             job = identify_models(job, output, "generate", same_model=same_model, save=not planning)
-        migrate(job, output)
+        migrate(job, output, planning=planning, redraft=redraft)
         inputs = GenerationInputs(
             job, output, redraft=redraft, keeps_rows=not planning, check_cast=check_judge_files
         )

@@ -4,6 +4,7 @@ from ..engine.execution.executor import ExecutorFactory
 from ..engine.history.recorder import RunRecorder
 from ..engine.judging.judge_summary import JudgeSummary
 from ..engine.judging.pipeline import JudgingPipeline
+from ..engine.migration.migrate import migrate_files
 from ..engine.models.identities import identify_models
 from ..engine.progress import log
 from ..engine.stopping import INTERRUPTED, finish_before_stopping, was_signalled
@@ -29,6 +30,7 @@ def judge(
     # This raises if there are no samples, before the lock would create the output's folder.
     table_files(output, "samples")
     with lock_output(output):
+        migrate_files(output)
         job = identify_models(job, output, "judge", same_model=same_model)
         pipeline = JudgingPipeline(job, output)
         for warning in pipeline.warnings():

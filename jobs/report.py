@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.reporting.page import write_report
 from ..engine.store.output import Output
 from ..engine.store.storage.storage_path import StoragePath
@@ -18,6 +19,7 @@ def report(job: JobLike, *, preview: bool = False, unfinished: bool = False) -> 
     """
     job = load_job(job)
     output = Output.at(job.output)
+    check_uploads_ended(output)
     preview_output = replace(output, preview=True)
     if preview or (is_published(preview_output, "samples") and not is_published(output, "samples")):
         output = preview_output

@@ -14,6 +14,7 @@ from ..engine.judging.human.sheet_tasks import (
 )
 from ..engine.judging.human.summarise_ratings import summarise_ratings
 from ..engine.judging.human.write_sheets import next_sheet_path, write_sheet
+from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.progress import log
 from ..engine.store.manifest import Manifest, read_one_version
 from ..engine.store.output import Output
@@ -34,6 +35,7 @@ def sheets(
         raise BadInput(f"{output}: sheets are written to a folder on this machine; name one")
     job = load_job(job)
     job_output = Output.at(job.output)
+    check_uploads_ended(job_output)
 
     def read_tasks(_: Manifest) -> dict[SheetKind, list[SheetTask]]:
         return {

@@ -1,8 +1,11 @@
 """`rolecast status`: show a job's progress from its output's files. Safe beside a running job."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
+from ..engine.migration.leftovers import check_uploads_ended
+from ..engine.migration.students import in_current_format
 from ..engine.models.batch.batch_job import BatchRecord, open_batches
 from ..engine.models.spending import JournalSpending
 from ..engine.store.lock import is_locked
@@ -10,7 +13,9 @@ from ..engine.store.manifest import read_one_version
 from ..engine.store.output import Output
 from ..engine.store.storage.storage_path import StoragePath
 from ..engine.store.tables import is_published, published_rows
-from ..engine.training.record import read_record
+from ..engine.training.adapter_files import find_damage
+from ..engine.training.record import RECORD_FILE, DamagedRecord, read_record
+from ..engine.training.run import adapter_folder
 from ..schemas.tables import TABLES
 from .job_file import JobLike, load_job
 
@@ -51,8 +56,10 @@ class Status:
     rows: dict[str, int]
     """The row count of each published table."""
     students: dict[str, bool]
-    """Whether each has been trained."""
+    """Whether each has been trained, and its files are whole."""
     batches: list[OpenBatch]
+    damaged_students: dict[str, str] = field(default_factory=dict)
+    """What is wrong with the files of each student that must be trained again."""
 
     def __str__(self) -> str:
         replies = ", ".join(f"{step} {count:,}" for step, count in self.replies.items())
@@ -70,7 +77,10 @@ class Status:
         if self.batches and not self.running:
             lines.append("             `rolecast generate` collects the replies")
         for name, trained in self.students.items():
-            lines.append(f"  student:   {name}, {'trained' if trained else 'not trained'}")
+            state = "trained" if trained else "not trained"
+            if name in self.damaged_students:
+                state = f"unusable: {self.damaged_students[name]}; run `rolecast train`"
+            lines.append(f"  student:   {name}, {state}")
         return "\n".join(lines)
 
 
@@ -78,7 +88,10 @@ def status(job: JobLike) -> Status:
     """Read a job's progress from its output. No provider is asked, even about an open batch."""
     job = load_job(job)
     output = Output.at(job.output)
+    check_uploads_ended(output)
     spending = JournalSpending.read(job, output)
+    checks = {name: list(_check_adapters(output, name)) for name in job.students}
+    damaged = {name: damage for name in checks for damage in checks[name] if damage}
     return Status(
         output=output.root,
         running=is_locked(output),
@@ -87,8 +100,9 @@ def status(job: JobLike) -> Status:
         counted_usd=spending.ledger(output).total,
         budget_usd=job.budget_usd,
         rows=read_one_version(output, lambda _: _row_counts(output)),
-        students={name: _is_trained(output.student(name)) for name in job.students},
+        students={name: bool(checks[name]) and name not in damaged for name in job.students},
         batches=[_describe_batch(batch.record) for batch in open_batches(output)],
+        damaged_students=damaged,
     )
 
 
@@ -98,9 +112,19 @@ def _row_counts(output: Output) -> dict[str, int]:
     return {name: published_rows(output, name) for name in names if is_published(output, name)}
 
 
-def _is_trained(student_folder: StoragePath) -> bool:
+def _check_adapters(output: Output, name: str) -> Iterator[str | None]:
+    """Yield what is wrong with each of a student's adapters, or None for one that is whole."""
+    student_folder = output.student(name)
     # A student with an adapter for each character keeps its records in subfolders.
-    return any(read_record(folder) for folder in [student_folder, *student_folder.glob("*/")])
+    subfolders = [] if (student_folder / RECORD_FILE).exists() else student_folder.glob("[!.]*/")
+    for folder in [student_folder, *subfolders]:
+        try:
+            record = read_record(folder)
+        except DamagedRecord:
+            yield f"its {RECORD_FILE} is damaged"
+            continue
+        if record and folder == adapter_folder(output, name, record.character_id):
+            yield find_damage(output, folder, in_current_format(folder, record))
 
 
 def _describe_batch(record: BatchRecord) -> OpenBatch:

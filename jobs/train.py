@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..cluster.connect import ray_connection
+from ..engine.migration.migrate import migrate_files
 from ..engine.models.hf.loading import require_local_extra
 from ..engine.progress import log
 from ..engine.stopping import stop_at_once
@@ -13,7 +14,6 @@ from ..engine.store.output import Output
 from ..engine.store.storage.storage_path import StoragePath
 from ..engine.training.adapter_files import check_adapter_replaceable
 from ..engine.training.dataset import TokenizedDataset, tokenize_dataset
-from ..engine.training.format1_records import migrate_students
 from ..engine.training.record import TrainingRecord, read_record
 from ..engine.training.run import TrainingRun, plan_training_runs
 from ..engine.training.students import reason_to_train
@@ -68,7 +68,7 @@ def train(job: JobLike, *, students: Sequence[str] = ()) -> TrainResult:
     output = Output.at(job.output)
     names = _student_names(job, students)
     with lock_output(output):
-        migrate_students(output)
+        migrate_files(output)
         runs: list[TrainingRun] = []
         for name in names:
             runs += plan_training_runs(output, name, job.students[name], job.seed)

@@ -15,6 +15,7 @@ from ..plugins import user_code_error
 from ..shard_stats import ShardStats
 from ..store.journal import Journal
 from ..store.output import Output
+from ..store.storage.storage_path import StoragePath
 
 Value = TypeVar("Value", covariant=True)
 
@@ -85,6 +86,8 @@ class ShardContext:
         """Called with the model, character id and partition of each request that is missing."""
         self.on_stop: Callable[[], None] | None = None
         """Called as soon as the shard meets a reason to stop the whole run."""
+        self.open_journal: Callable[[StoragePath, str], Journal] = Journal
+        """Given a partition's folder and the id of the run."""
         self._backends = backends
         self._lease = lease or DriverLease()
         self._journals: dict[tuple[str, str], Journal] = {}
@@ -106,7 +109,7 @@ class ShardContext:
         key = character_id, partition
         if key not in self._journals:
             folder = self.output.journal / character_id / partition
-            self._journals[key] = Journal(folder, self.output.run_id)
+            self._journals[key] = self.open_journal(folder, self.output.run_id)
         group = self._groups.setdefault(character_id, RequestGroup(character_id, lease=self._lease))
         buy = partial(self._buy, model, group, partition)
         if model.key not in self._rooms:

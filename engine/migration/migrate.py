@@ -1,4 +1,4 @@
-"""The migration of an output from format 1, which `generate` and `plan` run under the lock.
+"""The migration of an output from format 1, which the commands that lock it run first.
 
 Each step only adds files, or is safe to repeat. The mark that it is done is written last.
 """
@@ -8,8 +8,11 @@ from ..generation.recipe_mix import RecipeMix, mix_path, write_mix
 from ..history.recorder import record_published_tables
 from ..store.output import Output
 from ..store.tables import scan_table
-from .profiles import migrate_profile_pins
+from .leftovers import remove_leftovers
+from .profiles import copy_profile_pins, remove_old_profile_pins
 from .samples import copy_rows, format_1_versions
+from .students import migrate_students
+from .unused_replies import check_unused_replies
 
 _OTHER_RECIPES = (
     "context_instruct",
@@ -25,17 +28,36 @@ _FORMAT_1_MIX = RecipeMix(
 )
 
 
-def migrate(job: Job, output: Output) -> None:
-    """Migrate the output if that is still to do. Its published tables stay as they are."""
+def migrate_files(output: Output) -> None:
+    """Migrate the part that needs no job file, which is all that training and judging read."""
+    remove_leftovers(output)
+    migrate_students(output)
+
+
+def migrate(job: Job, output: Output, *, planning: bool = False, redraft: bool = False) -> None:
+    """Migrate the output if that is still to do. Its published tables stay as they are.
+
+    Raises `BadInput` if unpublished replies would be bought again. After that, and after
+    `planning`, the release that wrote the output can still finish it.
+    """
     mark = output.manifest.parent / "migrated"
-    if mark.exists() or not job.generates:
+    if mark.exists():
+        return
+    remove_leftovers(output)
+    if not job.generates:
         return
     versions = format_1_versions(output)
     published = [version for version in versions if not version.preview]
-    migrate_profile_pins(job, output, in_use=_characters_of_teacher(job, published))
+    copy_profile_pins(job, output, in_use=_characters_of_teacher(job, published))
     if output.journal.exists() and not mix_path(output).exists():
         write_mix(output, _FORMAT_1_MIX)
     copy_rows(versions)
+    if not redraft:
+        check_unused_replies(job, output, versions, planning=planning)
+    if planning:
+        return
+    migrate_students(output)
+    remove_old_profile_pins(job, output)
     for version in published:
         record_published_tables(version)
     mark.write_atomic(b"")

@@ -18,19 +18,26 @@ from ..store.output import Output
 from ..store.storage.storage_path import StoragePath, in_parallel
 from ..text.normalize import fold_case_and_script
 
+_OLD_PINS = "profiles/*.json"
 
-def migrate_profile_pins(job: Job, output: Output, in_use: Collection[str] = ()) -> None:
-    """Move each `pins/profiles/ID.json` to its teacher's folder. It is safe to interrupt.
+
+def copy_profile_pins(job: Job, output: Output, in_use: Collection[str] = ()) -> None:
+    """Copy each `pins/profiles/ID.json` to its teacher's folder.
 
     The characters `in_use` have published samples that rest on theirs, so the job's teacher gets
     it, whoever drafted it. Otherwise those samples would be bought again.
     """
     if job.teacher:
-        old_pins = output.pins.glob("profiles/*.json")
-        in_parallel(partial(_move_pin, job, output, in_use), old_pins)
+        in_parallel(partial(_copy_pin, job, output, in_use), output.pins.glob(_OLD_PINS))
 
 
-def _move_pin(job: Job, output: Output, in_use: Collection[str], old_pin: StoragePath) -> None:
+def remove_old_profile_pins(job: Job, output: Output) -> None:
+    """Delete the pins that `copy_profile_pins` has copied."""
+    if job.teacher:
+        in_parallel(lambda pin: pin.unlink(), output.pins.glob(_OLD_PINS))
+
+
+def _copy_pin(job: Job, output: Output, in_use: Collection[str], old_pin: StoragePath) -> None:
     character_id = old_pin.name.removesuffix(".json")
     content = old_pin.read_bytes()
     replies = list(read_records(output.journal / character_id / PARTITION))
@@ -41,7 +48,6 @@ def _move_pin(job: Job, output: Output, in_use: Collection[str], old_pin: Storag
     new_pin = pin_path(output, _drafter_identity(job, drafts), character_id)
     if not new_pin.exists():
         new_pin.write_atomic(content)
-    old_pin.unlink()
 
 
 def _replies_with_description(replies: list[dict[str, Any]], pin: bytes) -> list[dict[str, Any]]:

@@ -9,9 +9,16 @@ import polars as pl
 
 from ...schemas.job import Job
 from ..store.output import Output
+from ..store.parquet_files import read_footer
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import read_part
-from ..training.record import RECORD_FILE, TRAINED_ON_FILE, TrainingRecord, read_record
+from ..training.record import (
+    RECORD_FILE,
+    TRAINED_ON_FILE,
+    DamagedRecord,
+    TrainingRecord,
+    read_record,
+)
 from .queries import scan_or_empty
 from .truncate import MAX_NAME_BYTES, truncate
 
@@ -44,7 +51,7 @@ def loss_curves(job: Job, output: Output) -> Iterator[LossCurve]:
         pattern = f"[!.]*/{RECORD_FILE}" if student.per_character else RECORD_FILE
         folders = sorted(path.parent for path in output.student(name).glob(pattern))
         for folder in folders[:_MAX_ADAPTERS_PER_STUDENT]:
-            record = read_record(folder)
+            record = _usable_record(folder)
             if not record:
                 continue
             character = None
@@ -64,9 +71,18 @@ def loss_curves(job: Job, output: Output) -> Iterator[LossCurve]:
             )
 
 
+def _usable_record(folder: StoragePath) -> TrainingRecord | None:
+    """Return the adapter's record, unless it is damaged or has no step to draw."""
+    try:
+        record = read_record(folder)
+    except DamagedRecord:
+        return None
+    return record if record and record.steps else None
+
+
 def _count_removed_samples(adapter_folder: StoragePath, train_ids: pl.DataFrame) -> int:
     path = adapter_folder / TRAINED_ON_FILE
-    if not path.exists():
+    if not path.exists() or read_footer(path) is None:
         return 0
     trained_ids = read_part(path, ["id"])
     return len(trained_ids.join(train_ids, on="id", how="anti"))

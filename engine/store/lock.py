@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from ...schemas.errors import BadInput
-from .format1_leftovers import remove_old_scratch
 from .output import Output
 from .storage.s3_lease import LEASE_KEY
 from .storage.storage_path import LockHeld, StoragePath
@@ -37,7 +36,6 @@ def lock_output(output: Output) -> Iterator[None]:
                 f"{output.root}: cannot write the output here ({error.strerror})"
             ) from None
         finish_pending_swap(output)
-        remove_old_scratch(output)
         output.scratch.remove_tree()
         try:
             yield

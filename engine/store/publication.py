@@ -13,7 +13,6 @@ import pyarrow as pa
 from ...schemas.errors import BadInput
 from ...schemas.tables import FORMAT_KEY, TABLES
 from ..progress import log
-from .format1_leftovers import table_manifest_path
 from .manifest import FileRecord, Manifest, PendingSwap, TableRecord, read_manifest
 from .output import Output, new_run_id
 from .own_files import REPORT_FILE
@@ -160,8 +159,6 @@ class Publication:
             staged[path] = f"{staging}/tables/{name}"
             files = {file.name: FileRecord.of(file) for file in self.table_files(name)}
             records[path] = TableRecord(run=output.run_id, files=files)
-            if old_manifest := table_manifest_path(output, name):
-                removed.append(old_manifest)
         for path in removed:
             records.pop(str(PurePosixPath(path).parent), None)
         if not staged and not removed:

@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from ...schemas.errors import BadInput
 from ...schemas.tables import FORMAT_KEY, FORMAT_VERSION, TABLES
-from .format1_leftovers import was_cut_off
 from .manifest import FileRecord, Manifest, TableRecord, read_one_version
 from .output import Output
 from .parquet_files import can_decode, read_footer, stamped_run
@@ -66,7 +65,7 @@ def is_intact(output: Output, name: str) -> bool:
         record = manifest.tables.get(output.relative_path(name))
         if record:
             return {file.name: FileRecord.of(file) for file in files} == record.files
-        return bool(files) and not was_cut_off(output, name) and all(map(can_decode, files))
+        return bool(files) and all(map(can_decode, files))
 
     return read_one_version(output, check)
 
@@ -88,7 +87,6 @@ def published_rows(output: Output, name: str) -> int:
     """Count a table's rows from its files' footers. A missing table has none."""
 
     def count(manifest: Manifest) -> int:
-        _check_not_cut_off(output, name, manifest)
         files = _stored_files(output, name, manifest)
         return sum(_intact_footer(output, name, file).num_rows for file in files)
 
@@ -121,7 +119,6 @@ def _local_files(output: Output, name: str, manifest: Manifest) -> list[Path]:
 
 
 def _checked_files(output: Output, name: str, manifest: Manifest) -> list[Path]:
-    _check_not_cut_off(output, name, manifest)
     files = _local_files(output, name, manifest)
     if not files:
         raise BadInput(
@@ -153,14 +150,6 @@ def _find_damaged(footers: Mapping[Path, pq.FileMetaData], record: TableRecord) 
         if FileRecord.of(file) != recorded:
             return file.name
     return min(record.files.keys() - {file.name for file in footers}, default=None)
-
-
-def _check_not_cut_off(output: Output, name: str, manifest: Manifest) -> None:
-    if output.relative_path(name) not in manifest.tables and was_cut_off(output, name):
-        raise DamagedTable(
-            f"{output.table(name)}: a run was killed while it published this table. "
-            + _remedy(output, name)
-        )
 
 
 def _intact_footer(output: Output, name: str, file: StoragePath | Path) -> pq.FileMetaData:

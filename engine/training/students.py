@@ -16,12 +16,9 @@ from ...schemas.students import Student
 from ..hashing import digest
 from ..name_lookup import matches_name
 from ..store.output import Output
-from ..store.storage.storage_path import StoragePath
 from ..store.tables import read_part, scan_table
 from .adapter_files import check_no_other_weights, find_damage
-from .format1_records import migrate_students
 from .record import (
-    FORMAT_VERSION,
     RECORD_FILE,
     TRAINED_ON_FILE,
     DamagedRecord,
@@ -43,7 +40,7 @@ def tuned_model(output: Output, name: str, student: Student, character_id: str) 
     Stale weights are still returned, unless they are damaged or belong to another base.
     """
     folder = adapter_folder(output, name, character_id if student.per_character else None)
-    record = _read_migrated(output, folder)
+    record = read_record(folder)
     if record is None or not _is_in_use(record, student):
         training_records(output, name, student)  # It raises if the student is not trained at all.
         return None
@@ -74,7 +71,7 @@ def training_records(output: Output, name: str, student: Student) -> list[Traini
     if student.per_character:
         stored = list(_character_records(output, name))
     else:
-        stored = [_read_migrated(output, folder)]
+        stored = [read_record(folder)]
     records = [record for record in stored if record and _is_in_use(record, student)]
     if not records:
         raise BadInput(f"{folder}: the student '{name}' is not trained yet; run `rolecast train`")
@@ -108,7 +105,7 @@ def stale_reason(output: Output, name: str, student: Student, seed: int) -> str 
 def reason_to_train(run: TrainingRun) -> str | None:
     """Say why a run must be trained, or None if its folder is up to date."""
     try:
-        record = _read_migrated(run.output, run.folder)
+        record = read_record(run.folder)
     except DamagedRecord:
         return f"its {RECORD_FILE} is damaged"
     if record is None:
@@ -143,19 +140,11 @@ def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
     return leaked
 
 
-def _read_migrated(output: Output, folder: StoragePath) -> TrainingRecord | None:
-    record = read_record(folder)
-    if record and record.format < FORMAT_VERSION:
-        migrate_students(output)
-        return read_record(folder)
-    return record
-
-
 def _character_records(output: Output, name: str) -> Iterator[TrainingRecord]:
     """Yield the readable records of a student's subfolders, but not of the user's copies."""
     for path in sorted(output.student(name).glob(f"[!.]*/{RECORD_FILE}")):
         with suppress(DamagedRecord):
-            record = _read_migrated(output, path.parent)
+            record = read_record(path.parent)
             if record and path.parent == adapter_folder(output, name, record.character_id):
                 yield record
 

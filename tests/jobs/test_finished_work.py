@@ -2,9 +2,7 @@
 
 import importlib
 import json
-import shutil
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -24,7 +22,6 @@ from tests.support.scripted_executor import ScriptedExecutor
 FEW = {"role_gpt": {"samples": 3}}
 STOP = OutOfBudget("no money")
 EDIT = {"cast": {"characters": {"Tex": {"description": "You are somebody else."}}}}
-KILLED = Path(__file__).parents[1] / "fixtures" / "format-1-unfinished" / "killed" / "out"
 
 
 @pytest.fixture
@@ -97,15 +94,6 @@ def test_generate_rebuilds_a_table_that_was_cut_short_for_nothing(finished, name
     assert finished.requests == []
     assert is_intact(finished.output, name)
     assert len(finished.table(name)) == rows
-
-
-def test_only_the_releases_files_go_from_its_scratch_folder(tmp_path):
-    output = Output.at(shutil.copytree(KILLED, tmp_path / "out"))
-    scratch = output.root / ".scratch"
-    (scratch / "lines" / "mine.txt").write_text("mine")
-    with lock_output(output):
-        assert list(scratch.tree_sizes()) == ["lines/mine.txt"]
-    assert not (scratch / "handouts").exists()
 
 
 def test_the_users_file_is_not_emptied_to_make_a_lock(tmp_path):

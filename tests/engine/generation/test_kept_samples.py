@@ -59,7 +59,9 @@ def upgrade(monkeypatch, folder):
         if templates._is_of_recipe(path):
             reworded = folder / "recipes" / "prompts" / path.name
             reworded.parent.mkdir(parents=True, exist_ok=True)
-            reworded.write_text(f"Newer wording. {path.read_text()}")
+            # A template that is made of turns drops the text outside them.
+            text = path.read_text().replace("{% endcall", " Newer wording.{% endcall")
+            reworded.write_text(f"Newer wording. {text}")
             path = reworded
         paths.append(path)
     monkeypatch.setattr(templates, "_built_in_paths", lambda: paths)

@@ -1,22 +1,28 @@
 """The migration keeps format 1's samples though the recipes change, and can be cut off."""
 
-import itertools
+import copy
+import os
 import shutil
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
+from rolecast.engine.migration.migrate import migrate
+from rolecast.engine.migration.samples import hand_over_rows
+from rolecast.engine.store.output import Output
 from rolecast.engine.store.storage.local_path import LocalPath
 from rolecast.jobs import generate, load_job, plan
+from rolecast.jobs.generate import open_generation
 from tests.engine.generation.test_kept_samples import upgrade
 from tests.support.fake_provider import FakeProvider
 
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"
-
-
-class Killed(BaseException):
-    pass
+UNFINISHED = STORED.with_name("format-1-unfinished")
 
 
 @pytest.fixture
@@ -75,28 +81,78 @@ def test_its_samples_stay_when_a_profile_loses_a_phrase(tmp_path, provider, monk
     assert phrase not in str(samples["messages"].to_list())
 
 
+def copy_small_job(folder, provider):
+    """Copy a job with few shards, and give it one of each thing that the migration handles."""
+    shutil.copytree(UNFINISHED / "checkpoint", folder)
+    out = folder / "out"
+    shutil.copytree(UNFINISHED / "preview/out/preview", out / "preview")
+    shutil.copytree(STORED / "out/students/small", out / "students/small")
+    shutil.copytree(UNFINISHED / "killed/out/.scratch", out / ".scratch")
+    (out / "manifests").mkdir()
+    (out / "manifests/samples.json").write_text('{"rolecast_manifest": 1, "complete": true}')
+    return load_job(folder / "job.yaml", [f"teacher.base_url={provider.url}"])
+
+
+def contents(out):
+    """Read an output, but for its cache of hashes and the hidden files of cut-off writes."""
+    files = [path for path in out.rglob("[!.]*") if path.is_file()]
+    names = {path.relative_to(out).as_posix(): path for path in files}
+    return {name: path.read_bytes() for name, path in names.items() if "/.hashes/" not in name}
+
+
+@contextmanager
+def copies_before_each_change(out, monkeypatch):
+    """Yield a list that gets a copy of the output as a kill would leave it at each point."""
+    copies = []
+    one_at_a_time = threading.Lock()
+
+    def watched(change):
+        def copy_and_change(path, *arguments, **options):
+            with one_at_a_time:
+                if ".rolecast/scratch" not in str(path):
+                    # Files are replaced and never rewritten, so links are as good as copies.
+                    copy = out.with_name(f"killed-{len(copies)}")
+                    skip = shutil.ignore_patterns("scratch", ".*.????????????????????????????????")
+                    copies.append(shutil.copytree(out, copy, ignore=skip, copy_function=os.link))
+                return change(path, *arguments, **options)
+
+        return copy_and_change
+
+    with monkeypatch.context() as patch:
+        for name in ("replace", "rename", "unlink"):
+            patch.setattr(LocalPath, name, watched(getattr(LocalPath, name)))
+        yield copies
+
+
+def migrate_and_hand_over(job, out, shards):
+    output = Output.at(out)
+    migrate(job, output)
+    inputs = copy.copy(shards.inputs)
+    inputs.output = output
+    hand_over_rows(inputs, shards.all)
+
+
 @pytest.mark.slow
-def test_it_can_be_killed_before_any_write(tmp_path, provider, monkeypatch):
+def test_a_kill_before_any_of_its_writes_leads_to_the_same_output(tmp_path, provider, monkeypatch):
+    job = copy_small_job(tmp_path / "job", provider)
+    out = tmp_path / "job/out"
     upgrade(monkeypatch, tmp_path / "later")
-    write_atomic = LocalPath.write_atomic
-    job = copy_job(tmp_path / "job", provider)
-    # Each try gets one write further, on the output that the last one left.
-    for allowed in itertools.count():
-        writes = itertools.count()
+    # The job's shards are the same after any kill, so they are worked out once, by a plan.
+    planned = copy_small_job(tmp_path / "planned", provider)
+    with open_generation(planned, same_model=True) as (pipeline, _):
+        pipeline.inputs.keeps_rows = True
+        all_shards = [replace(run.shard, writes_to="kept") for run in pipeline.runs.values()]
+        shards = SimpleNamespace(inputs=pipeline.inputs, all=all_shards)
 
-        def write_or_die(path, content, writes=writes, allowed=allowed, **options):
-            if path.relative_to(tmp_path).parts[2] != ".rolecast" and next(writes) >= allowed:
-                raise Killed
-            write_atomic(path, content, **options)
+    with copies_before_each_change(out, monkeypatch) as killed:
+        migrate_and_hand_over(job, out, shards)
+    assert len(killed) > 3 * len(all_shards)
+    unbroken = contents(out)
+    for folder in killed:
+        migrate_and_hand_over(job, folder, shards)
+        assert contents(folder) == unbroken, folder.name
 
-        with monkeypatch.context() as patch:
-            patch.setattr(LocalPath, "write_atomic", write_or_die)
-            try:
-                generate(job, same_model=True)
-                break
-            except Killed:
-                assert_whole(tmp_path / "job")
-    assert allowed > 5
     generate(job, same_model=True)
     assert provider.requests == []
-    assert_whole(tmp_path / "job")
+    stored = pl.read_parquet(UNFINISHED / "checkpoint/out/samples")
+    assert pl.read_parquet(out / "samples").select(stored.columns).equals(stored)

@@ -4,7 +4,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
-import orjson
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
@@ -18,7 +17,6 @@ from rolecast.engine.store.publication import open_publication
 from rolecast.engine.store.tables import (
     is_intact,
     is_published,
-    published_rows,
     published_run,
     read_part,
     scan_table,
@@ -280,21 +278,3 @@ def test_removing_unfinished_tables_leaves_the_users_files(new_location):
         (unfinished.root / "unfinished" / name).write_atomic(b"mine")
     publish(location, "new")
     assert list((unfinished.root / "unfinished").tree_sizes()) == users_files
-
-
-@pytest.mark.parametrize("complete", [True, False])
-def test_a_table_with_a_format_1_manifest_opens_or_is_rebuilt(s3, complete):
-    location = s3.url()
-    output = publish(location, "old")
-    output.manifest.unlink()
-    old_manifest = output.root / "manifests" / "samples.json"
-    old_manifest.write_bytes(orjson.dumps({"rolecast_manifest": 1, "complete": complete}))
-    assert is_intact(output, "samples") == complete
-    if complete:
-        assert published_rows(output, "samples") == 3
-    else:
-        with pytest.raises(BadInput, match="killed while it published"):
-            scan_table(output, "samples")
-    publish(location, "new")
-    assert whole_version(output) == "new"
-    assert not old_manifest.exists()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from rolecast.engine.migration.students import migrate_students
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.storage.local_path import LocalPath
 from rolecast.engine.store.storage.s3_path import S3Path
@@ -18,7 +19,6 @@ from rolecast.engine.training.adapter_files import (
     describe_files,
     install_adapter,
 )
-from rolecast.engine.training.format1_records import migrate_students
 from rolecast.engine.training.record import read_record
 from rolecast.engine.training.run import plan_training_runs
 from rolecast.engine.training.students import stale_reason, training_records, tuned_model
@@ -77,6 +77,7 @@ def test_the_users_files_outlive_every_retraining(fit, output, student, format_1
     if format_1:
         make_format_1(folder)
     add_users_files(folder)
+    migrate_students(output)
     assert stale_reason(output, "small", student(epochs=1), 0) is None
     for keys in ({"method": "full"}, {"per_character": True}, {"rank": 2}):
         small = student(epochs=1, **keys)
@@ -201,6 +202,7 @@ def test_a_damaged_student_is_refused_and_trained_again(
         path.write_bytes(changed)
     else:
         path.unlink()
+    migrate_students(output)
 
     assert ("damaged" if damage else "missing") in stale_reason(output, "small", small, 0)
     with pytest.raises(BadInput, match="; run `rolecast train`"):

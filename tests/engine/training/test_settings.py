@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from rolecast.engine.migration.students import migrate_students
 from rolecast.engine.store.output import Output
 from rolecast.engine.training.record import TrainingRecord
 from rolecast.engine.training.settings import changed_settings, setting_defaults
@@ -39,6 +40,7 @@ def test_a_changed_default_makes_nothing_stale_and_a_removed_key_does(
         record = json.loads(path.read_text())
         del record["files"], record["defaults"], record["settings"]["warmup"]
         path.write_text(json.dumps(record | {"format": 1}))
+        migrate_students(output)
     with changed_default("warmup", 0.2), changed_default("max_length", 512):
         assert reason(epochs=1) is None
         assert reason(epochs=1, warmup=0.05) is None

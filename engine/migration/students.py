@@ -7,9 +7,9 @@ import polars as pl
 
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath, in_parallel
-from .card import model_card
-from .file_hashes import hash_files, remember_hashes
-from .record import (
+from ..training.card import model_card
+from ..training.file_hashes import hash_files, remember_hashes
+from ..training.record import (
     CARD_FILE,
     FORMAT_VERSION,
     RECORD_FILE,
@@ -20,7 +20,7 @@ from .record import (
     read_record,
     write_record,
 )
-from .run import adapter_folder
+from ..training.run import adapter_folder
 
 _DEFAULTS = {
     "revision": None,
@@ -60,6 +60,21 @@ def migrate_students(output: Output) -> None:
     in_parallel(lambda folder: _migrate_record(output, folder.parent.name, folder), per_character)
 
 
+def in_current_format(folder: StoragePath, record: TrainingRecord) -> TrainingRecord:
+    """Return an adapter's record as the migration would store it, without writing anything."""
+    if record.format > 1:
+        return record
+    all_names = [path.name for path in folder.glob("*")]
+    files = _weight_files(folder, record, all_names) | _other_files(folder, record, all_names)
+    update = {
+        "format": FORMAT_VERSION,
+        "files": files,
+        "settings": _DEFAULTS | record.settings,
+        "defaults": _DEFAULTS | _RETRIEVAL_DEFAULTS,
+    }
+    return record.model_copy(update=update)
+
+
 def _migrate_record(output: Output, student: str, folder: StoragePath) -> None:
     try:
         record = read_record(folder)
@@ -69,17 +84,16 @@ def _migrate_record(output: Output, student: str, folder: StoragePath) -> None:
         return
     if folder != adapter_folder(output, student, record.character_id):
         return  # It is a copy that the user made.
-    all_names = [path.name for path in folder.glob("*")]
-    files = _weight_files(folder, record, all_names) | _other_files(folder, record, all_names)
-    update = {
-        "format": FORMAT_VERSION,
-        "files": files,
-        "settings": _DEFAULTS | record.settings,
-        "defaults": _DEFAULTS | _RETRIEVAL_DEFAULTS,
-    }
-    hashes = {name: file.digest for name, file in files.items() if file != _LOST}
+    record = in_current_format(folder, record)
+    hashes = {name: file.digest for name, file in record.files.items() if file != _LOST}
+    _copy_edited_files(folder, [name for name in hashes if not _is_proved_ours(name)])
     remember_hashes(output, folder, hashes)
-    write_record(folder, record.model_copy(update=update))
+    write_record(folder, record)
+
+
+def _is_proved_ours(name: str) -> bool:
+    """The weights are checked by their digest, and the card by writing it again."""
+    return name.endswith(".safetensors") or name == CARD_FILE
 
 
 def _weight_files(
@@ -113,7 +127,6 @@ def _other_files(
         required.append("tokenizer.json")
     names = [*required, *(name for name in optional if name in all_names)]
     files = {name: _if_readable(folder, name) for name in names}
-    _copy_edited_files(folder, [name for name in names if files[name] != _LOST])
     if CARD_FILE in all_names and _is_our_card(folder / CARD_FILE, record):
         files[CARD_FILE] = _describe(folder / CARD_FILE)
     return files
