@@ -23,7 +23,7 @@ from ..store.output import Output
 from ..store.tables import scan_table
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
-from .row_io import Row, RowWriter, stream_rows, write_json
+from .row_io import Row, RowWriter, stream_rows, to_json, write_json
 
 _GENERAL = "general"
 _ROLE_SPECIFIC = "role_specific"
@@ -152,7 +152,7 @@ def _append_instruction(path: Path, question: str, reply: str) -> None:
     # A role's file is not kept open: there may be more roles than the system allows open files.
     path.parent.mkdir(exist_ok=True)
     with path.open("ab") as file:
-        file.write(orjson.dumps({"instruction": question, "answer": reply}) + b"\n")
+        file.write(to_json({"instruction": question, "answer": reply}) + b"\n")
 
 
 def _write_role_indexes(layout: RoleBenchLayout, roles: dict[str, Row]) -> None:

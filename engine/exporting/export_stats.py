@@ -3,7 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from ..text.special_tokens import find_special_token
 from .row_io import SPLITS, Row
+
+_TOKEN_ESCAPED = "a space is put into what would be read as a special token, so that it stays text"
 
 
 @dataclass
@@ -25,6 +28,8 @@ class ExportStats:
     def count_row(self, sample: Row) -> None:
         """Count one written row under its sample's split, origin and character."""
         self.written[sample["split"]] += 1
+        if any(find_special_token(message["content"]) for message in sample["messages"]):
+            self.altered[_TOKEN_ESCAPED] += 1
         is_imported = '"imported":' in sample["meta"]
         self.rows_by_origin[sample["recipe"], sample["teacher"], is_imported] += 1
         self.rows_by_character[sample["work"], sample["character"], sample["language"]] += 1

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+import orjson
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +14,7 @@ from ..store.tables import scan_table
 from ..training.card import public_name
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
-from .row_io import ROWS_PER_BATCH
+from .row_io import ROWS_PER_BATCH, to_json
 
 # These mean something only beside the journal and the `lines` table.
 _INTERNAL_COLUMNS = ("slot", "attempt", "evidence")
@@ -27,7 +28,7 @@ def write_hf_dataset(output: Output, folder: Path) -> ExportStats:
     """Write a Parquet file for each split, and one of the characters' profiles."""
     stats = _write_samples(output, folder)
     characters = scan_table(output, "characters").select(CHARACTERS.names).collect()
-    pq.write_table(characters.to_arrow().cast(CHARACTERS), folder / _CHARACTERS_FILE)
+    pq.write_table(_to_arrow(characters, CHARACTERS), folder / _CHARACTERS_FILE)
     split_files = {split: _split_file(split) for split in stats.written_splits()}
     write_dataset_card(folder, "hf", stats, split_files, {"characters": _CHARACTERS_FILE})
     return stats
@@ -42,15 +43,20 @@ def _write_samples(output: Output, folder: Path) -> ExportStats:
         for batch in samples.collect_batches(chunk_size=ROWS_PER_BATCH):
             public_names = {teacher: public_name(teacher) for teacher in batch["teacher"].unique()}
             batch = batch.with_columns(pl.col("teacher").replace(public_names))
-            for sample in batch.drop("messages", "references").iter_rows(named=True):
+            for sample in batch.iter_rows(named=True):
                 stats.count_row(sample)
             for (split,), rows in batch.partition_by("split", as_dict=True).items():
                 if split not in writers:
                     path = folder / _split_file(split)
                     writers[split] = pq.ParquetWriter(path, _SCHEMA, compression="zstd")
                     stack.enter_context(writers[split])
-                writers[split].write_table(rows.to_arrow().cast(_SCHEMA))
+                writers[split].write_table(_to_arrow(rows, _SCHEMA))
     return stats
+
+
+def _to_arrow(rows: pl.DataFrame, schema: pa.Schema) -> pa.Table:
+    """Convert rows by way of `to_json`, which escapes their special tokens."""
+    return pa.Table.from_pylist(orjson.loads(to_json(rows.to_dicts())), schema)
 
 
 def _split_file(split: str) -> str:

@@ -158,7 +158,8 @@ def _add_legacy_rope_keys(config_path: Path) -> None:
     config["rope_theta"] = rope["rope_theta"]
     if rope.get("rope_type", "default") != "default":
         config["rope_scaling"] = rope
-    write_json(config_path, config)
+    # `write_json` would escape any token that the configuration names.
+    config_path.write_bytes(orjson.dumps(config, option=orjson.OPT_INDENT_2))
 
 
 def _with_system_prompts(cast: list[TrainedCharacter], output: Output) -> list[Row]:

@@ -7,6 +7,7 @@ from jinja2 import TemplateError
 
 from ...schemas.records import Message
 from ..models.hf.chat_template import prompt_ids
+from ..text.special_tokens import escape_special_tokens
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -28,7 +29,7 @@ def render_modelfile(
     lines += [f'PARAMETER stop "{token}"' for token in stop_tokens]
     lines.append(f"PARAMETER num_ctx {context_length}")
     if system_prompt:
-        quotable = system_prompt.replace(TRIPLE_QUOTES, "'''")
+        quotable = escape_special_tokens(system_prompt).replace(TRIPLE_QUOTES, "'''")
         lines.append(f"SYSTEM {TRIPLE_QUOTES}{quotable}{TRIPLE_QUOTES}")
     return "\n".join(lines) + "\n"
 

@@ -1,4 +1,7 @@
-"""Reading a table's rows in batches, and writing rows to JSON and JSON Lines files."""
+"""Reading a table's rows in batches, and writing rows to JSON and JSON Lines files.
+
+A special token in any text is escaped, because other programs would encode it as the real one.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,6 +12,7 @@ import orjson
 import polars as pl
 
 from ...schemas.records import Split
+from ..text.special_tokens import escape_special_tokens
 
 Row = dict[str, Any]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -28,7 +32,7 @@ class RowWriter(ExitStack):
 
     def write(self, path: Path, row: Row) -> None:
         """Add a row to the file at this path."""
-        encoded = orjson.dumps(row)
+        encoded = to_json(row)
         if path.suffix != ".json":
             file = self._files.get(path) or self._create(path)
             file.write(encoded + b"\n")
@@ -51,7 +55,12 @@ def stream_rows(table: pl.LazyFrame) -> Iterator[Row]:
         yield from batch.iter_rows(named=True)
 
 
+def to_json(value: Any, option: int | None = None) -> bytes:
+    """Encode a value as JSON, with the special tokens in its texts escaped."""
+    return escape_special_tokens(orjson.dumps(value, option=option).decode()).encode()
+
+
 def write_json(path: Path, value: Any) -> None:
     """Write a value as indented JSON, creating the file's folder if needed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    path.write_bytes(to_json(value, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
