@@ -108,8 +108,7 @@ class CharacterSpec(Section):
     """
     machine: bool | None = None
     """Whether the character is a machine, who may say that they are an AI. By default the teacher
-    decides. A local teacher's `true` counts only if its description names a machine, because small
-    models answer this question at random.
+    decides, and its `true` counts only if the description calls them one.
     """
     language: Language | Annotated[list[Language], Field(min_length=1)] | None = None
     """The language of the samples, as a code such as `en`, `fr`, `zh-Hans` or `zh-Hant`. A list

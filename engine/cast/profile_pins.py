@@ -24,6 +24,7 @@ from ..store.storage.storage_path import StoragePath, in_parallel
 from ..store.versioned import check_version
 from ..text.language import in_another_language
 from .catchphrases import find_unsaid, holds_phrase, without_sentences
+from .machines import describes_a_machine
 
 VERSION = 1
 
@@ -112,10 +113,12 @@ class PinnedProfiles:
         def is_unwanted(text: str) -> bool:
             return self._is_blocked(text) or any(holds_phrase(text, phrase) for phrase in unsaid)
 
+        descriptions = pinned.description, character.description or ""
         return Profile(
             description=without_sentences(pinned.description, is_unwanted),
             catchphrases=[phrase for phrase in pinned.catchphrases if not is_unwanted(phrase)],
-            machine=pinned.machine,
+            # Teachers answer this wrongly, and a wrong `true` lets AI admissions through.
+            machine=pinned.machine and any(map(describes_a_machine, descriptions)),
         )
 
     def _unsaid_phrases(self, character: Character, pinned: _PinnedProfile) -> list[str]:

@@ -1,6 +1,5 @@
 """Profiles: the teacher drafts a character's description and catchphrases, and they are pinned."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -31,10 +30,6 @@ _TOKENS_PER_PARAGRAPH = 200
 _MIN_TELLING_SPEECH_LENGTH = 60
 _MIN_DESCRIPTION_WORDS = 6
 _MAX_CATCHPHRASES = 5
-_NAMES_A_MACHINE = re.compile(
-    r"robot|droid|computer|machine|artificial|automaton|cyborg|\bA\.?I\b|[机機]器|人工智[能慧]|[电電][脑腦]",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -109,11 +104,7 @@ class ProfileShard:
             raise Rejected(Rejection("wrong_language"), description)
 
     def _corrected(self, draft: Profile, script: Sequence[Line], chinese: ChineseScript) -> Profile:
-        """Return the draft without the claims that the source does not bear out."""
-        machine = draft.machine
-        if self.model.is_small and not _NAMES_A_MACHINE.search(draft.description):
-            # A small model answers this at random, and a wrong `true` turns a filter off.
-            machine = False
+        """Return the draft without the catchphrases that the source does not bear out."""
         speeches = _speeches_of(self.character, script)
         if speeches and has_foreign_source(self.character, script):
             phrases = phrases_in_language(draft.catchphrases, self.character.language)
@@ -122,7 +113,7 @@ class ProfileShard:
         return Profile(
             description=chinese.convert(draft.description),
             catchphrases=[chinese.convert(phrase) for phrase in phrases[:_MAX_CATCHPHRASES]],
-            machine=machine,
+            machine=draft.machine,
         )
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ...schemas.records import Rejection
+from ...schemas.records import Character, Rejection
 from ..text.normalize import normalize, word_set
 from .draft import Draft
 
@@ -69,6 +69,14 @@ _DISCLOSURE_ZH = re.compile(
     r"|我(?:无法|不能)(?:访问|获取|浏览|连接)(?:互联网|实时)"
 )
 
+# An admission with one of these is a chat assistant's, and not that of a machine in a story.
+_ASSISTANTS_WORDS = re.compile(
+    rf"{_COMPANY_NAMES}|{_MODEL_NAMES}|(?:language|ai|learning) model|\bllm|chat ?bot|assistant"
+    r"|text-based|fictional|training|cut-?off|knowledge update|real-time|browse"
+    r"|personal (?:opinions|experiences|beliefs|preferences)"
+    r"|模型|助[手理]|聊天|角色|人物|通义千问|文心一言|训练(?:数据|资料)|知识截止|互联网|实时"
+)
+
 # "You say", "if" and the like, at the end of the text that comes before a match.
 _REPORTED_SPEECH_OPENER = re.compile(
     r"(?:\b(?:you (?:\w+ ){0,2}(?:say|said|think|claim|suggest|believe|suppose|imply|insist|call)"
@@ -90,20 +98,26 @@ _KEYWORDS = word_set(
 def ai_identity(draft: Draft) -> Rejection | None:
     """Reject a reply in which the speaker admits to being a model, and so breaks character.
 
-    "You say I am an AI?" passes, because a puzzled character repeats the user's words. So does any
-    reply of a character with `machine: true`, for whom it is the truth.
+    "You say I am an AI?" passes, because a puzzled character repeats the user's words. A character
+    with `machine: true` may say that they are an AI, but not in a chat assistant's words.
     """
-    if draft.character.machine:
-        return None
     reply = normalize(draft.reply)
     if _KEYWORDS.isdisjoint(reply.vocabulary) and "a.i." not in reply.text:
         return None
     patterns = (_DISCLOSURE_ZH, _DISCLOSURE_EN) if reply.chinese else (_DISCLOSURE_EN,)
     for pattern in patterns:
         for match in pattern.finditer(reply.text):
-            if not _is_reported_or_asked(match):
+            if not _is_reported_or_asked(match) and not _is_true_of(draft.character, match[0]):
                 return Rejection("ai_identity", match[0])
     return None
+
+
+def _is_true_of(character: Character, admission: str) -> bool:
+    """A machine whose description makes it an assistant or a chatbot may say that too."""
+    if not character.machine:
+        return False
+    description = normalize(character.description or "").text
+    return all(word in description for word in _ASSISTANTS_WORDS.findall(admission))
 
 
 def _is_reported_or_asked(match: re.Match[str]) -> bool:

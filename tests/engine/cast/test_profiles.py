@@ -15,7 +15,7 @@ DRAFT = {
 
 
 def drafting(request):
-    return json.dumps(DRAFT) if request.schema else "As an AI language model, I fry pancakes."
+    return json.dumps(DRAFT) if request.schema else "As an AI, I fry pancakes."
 
 
 def test_a_catchphrase_that_the_character_never_says_is_dropped(tmp_path):
@@ -59,14 +59,15 @@ def test_a_character_needs_only_a_name_and_a_description(tmp_path):
     assert system.startswith("You are Ada. You keep bees")
 
 
-def test_a_small_teachers_word_on_machines_needs_its_description_behind_it(tmp_path):
+@pytest.mark.parametrize("kind", ["api", "local"])
+def test_a_teachers_word_on_machines_needs_its_description_behind_it(tmp_path, kind):
     def respond(request):
         what = "robot" if "Lines of Tex" in str(request.messages) else "person"
         draft = {"description": f"You are a {what} who lives in a lighthouse.", "machine": True}
         return json.dumps(DRAFT | draft) if request.schema else None
 
     scripted = ScriptedJob(tmp_path, respond)
-    scripted.generate(teacher={"kind": "local", "model": "small"}, recipes=ONE)
+    scripted.generate(teacher={"kind": kind, "model": "small"}, recipes=ONE)
     assert scripted.table("characters").filter("machine")["name"].to_list() == ["Tex"]
 
 
