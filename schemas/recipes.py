@@ -296,6 +296,7 @@ class Filters(Section):
             "wrong_language",
             "blocklist",
             "speaks_for_user",
+            "special_token",
             "third_person",
             "prompt_leak",
             "copied_example",
@@ -308,8 +309,10 @@ class Filters(Section):
     """Your own filters, which run after the built-in ones. Each is `package.module:function`, or
     `file.py:function` beside the job file.
     """
-    review: Annotated[Review | None, true_means_defaults(Review)] = None
-    """Have a model review each reply that passes the rules, where `true` takes the defaults."""
+    review: Annotated[Review | Literal[False] | None, true_means_defaults(Review, False)] = None
+    """Have a model review each reply that passes the rules, where `true` takes the defaults. Unless
+    it is `false`, a model stands in for the rules in languages other than English and Chinese.
+    """
 
     @property
     def models(self) -> list[ModelSpec]:

@@ -59,14 +59,14 @@ def nearest_name(name: str, known: Iterable[str], *, min_similarity: float = 0) 
     return matches[0] if matches else None
 
 
-def true_means_defaults(section: type[Section]) -> BeforeValidator:
-    """Let an optional section be written as `true`, for its defaults, or `false`, for none."""
+def true_means_defaults(section: type[Section], off: bool | None = None) -> BeforeValidator:
+    """Let an optional section be written as `true`, for its defaults, or `false`, for `off`."""
 
     def expand(value: Any) -> Any:
         if value is True:
             return {}
         if value is False:
-            return None
+            return off
         return value
 
     return BeforeValidator(expand, json_schema_input_type=section | bool | None)

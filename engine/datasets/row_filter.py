@@ -40,7 +40,7 @@ class RowFilter:
         self._chain = FilterChain(settings, custom)
         self._similarity = settings.similarity
         self._rejects_shared_replies = "shared_reply" not in settings.off
-        self._has_review = settings.review is not None
+        self._has_review = bool(settings.review)
         self._questions_by_character: dict[str, NearDuplicates] = {}
         self._first_speaker_by_reply: dict[int, str] = {}
 

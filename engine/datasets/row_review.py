@@ -12,7 +12,7 @@ from ...schemas.records import Rejection
 from ..execution.concurrent import map_concurrently
 from ..execution.executor import ExecutorFactory
 from ..execution.shard import ShardContext, ShardResult
-from ..filters.review import REVIEW_STEP, UNREVIEWED, Reviewer, ReviewInput
+from ..filters.review import REVIEW_STEP, UNREVIEWED, ReviewChecks, Reviewer, ReviewInput
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
 from ..models.cost import Cost
@@ -106,7 +106,8 @@ class ReviewShard:
 
     async def run(self, context: ShardContext) -> list[Rejection | None]:
         """Return each row's rejection, or None for a row that passes."""
-        reviewer = Reviewer(self.settings, self.model, self.prompts, context, (self.name, "review"))
+        checks = ReviewChecks.of(self.settings)
+        reviewer = Reviewer(checks, self.model, self.prompts, context, (self.name, "review"))
 
         async def review(row: ReviewInput) -> Rejection | None:
             try:

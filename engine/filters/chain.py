@@ -1,13 +1,13 @@
 """The chain that runs the built-in filters, and then the user's, on one reply."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ...schemas.errors import BadInput
 from ...schemas.recipes import Filters
 from ...schemas.records import Rejection
 from ..plugins import check_parameters, load_function
-from ..text.language import SUPPORTED_LANGUAGES, primary_language
 from .ai_self_disclosure import ai_identity
 from .blocklist import Blocklist
 from .copying import copied_example, echo, prompt_leak
@@ -15,24 +15,34 @@ from .draft import Draft, Filter
 from .empty import empty
 from .refusal import refusal
 from .repetition import repetition
+from .special_token import special_token
 from .wrong_language import wrong_language
 from .wrong_speaker import speaks_for_user, third_person
 
-_LANGUAGE_SPECIFIC = ("refusal", "ai_identity", "wrong_language", "third_person", "prompt_leak")
-
 
 class FilterChain:
-    """A filter that runs all enabled filters in order, and returns the first rejection."""
+    """A filter that runs all enabled filters in order, and returns the first rejection.
 
-    def __init__(self, settings: Filters, custom: Sequence[Filter] = ()) -> None:
+    `source_language` is the language of the source, for a character whose own is `other`.
+    """
+
+    def __init__(
+        self,
+        settings: Filters,
+        custom: Sequence[Filter] = (),
+        *,
+        source_language: str | None = None,
+        written_by_model: bool = True,
+    ) -> None:
         built_in: dict[str, Filter] = {
             "empty": empty,
             "refusal": refusal,
             "ai_identity": ai_identity,
             "repetition": repetition,
-            "wrong_language": wrong_language,
+            "wrong_language": partial(wrong_language, source_language=source_language),
             "blocklist": Blocklist(settings.blocklist),
             "speaks_for_user": speaks_for_user,
+            "special_token": special_token,
             "third_person": third_person,
             "prompt_leak": prompt_leak,
             "copied_example": copied_example,
@@ -40,6 +50,8 @@ class FilterChain:
         }
         if not settings.blocklist:
             del built_in["blocklist"]
+        if not written_by_model:
+            del built_in["special_token"]
         self._built_in = [check for name, check in built_in.items() if name not in settings.off]
         self._custom = list(custom)
 
@@ -61,13 +73,6 @@ def custom_filters(settings: Filters, folder: Path) -> list[Filter]:
     for reference, function in filters.items():
         check_parameters(function, reference, "draft")
     return list(filters.values())
-
-
-def uncovered_filters(language: str) -> tuple[str, ...]:
-    """Name the filters that have no patterns for this language, and so miss its faults."""
-    if primary_language(language) in SUPPORTED_LANGUAGES:
-        return ()
-    return _LANGUAGE_SPECIFIC
 
 
 def _run_custom_filter(check: Filter, draft: Draft) -> Rejection | None:

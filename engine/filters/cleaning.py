@@ -7,6 +7,7 @@ import re
 from functools import lru_cache
 
 from ...schemas.records import Character
+from ..text.special_tokens import cut_at_end_token
 
 # `thought` is not among them: that tag marks a character's inner thought.
 _REASONING_TAGS = "think|thinking|reasoning|reflection|analysis|scratchpad|seed:think"
@@ -19,7 +20,6 @@ _REASONING_BLOCK = re.compile(
 # Some chat templates write the opening tag themselves, so the reply holds only the closing one.
 _UNOPENED_REASONING_BLOCK = re.compile(rf"\A.*</(?:{_REASONING_TAGS})>", re.IGNORECASE | re.DOTALL)
 _ANSWER_BLOCK = re.compile(r"<(answer|response|reply)>(.*)</\1>", re.IGNORECASE | re.DOTALL)
-_END_OF_TURN_TOKEN = re.compile(r"(?:<\|(?:im_end|eot_id|endoftext|end)\|>|</s>|<end_of_turn>)\Z")
 
 _ROLE_LABELS = ("assistant", "answer", "response", "reply", "助手", "回答", "答", "回复", "回覆")
 _OPTIONAL_TITLE = (
@@ -33,9 +33,12 @@ _CLOSING_QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "«": "»
 _APOSTROPHE_IN_WORD = re.compile(r"(?<=\w)['’](?=\w)")
 
 
-def clean_reply(text: str, character: Character) -> str:
-    """Remove a model's reasoning, leading speaker labels, and quotes around the whole reply."""
-    if "<" in text or "[" in text or "◁" in text:
+def clean_reply(text: str, character: Character, *, written_by_model: bool = True) -> str:
+    """Remove a model's markup, leading speaker labels, and quotes around the whole reply.
+
+    In a line of the source, what looks like a model's markup is text.
+    """
+    if written_by_model and ("<" in text or "[" in text or "◁" in text):
         text = _strip_model_markup(text)
     text = _strip_quotes(text.strip())
     text = _strip_speaker_labels(text, character)
@@ -43,10 +46,10 @@ def clean_reply(text: str, character: Character) -> str:
 
 
 def _strip_model_markup(text: str) -> str:
-    """Remove reasoning, an end-of-turn token, and answer tags around what is left."""
+    """Remove reasoning, all from an end token on, and answer tags around what is left."""
     text = _REASONING_BLOCK.sub("", text)
     text = _UNOPENED_REASONING_BLOCK.sub("", text).strip()
-    text = _END_OF_TURN_TOKEN.sub("", text).strip()
+    text = cut_at_end_token(text).strip()
     if match := _ANSWER_BLOCK.fullmatch(text):
         return match[2]
     return text

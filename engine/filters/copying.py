@@ -28,6 +28,19 @@ _TALK_ABOUT_THE_PROMPT = re.compile(
 )
 # The pattern above is searched for only in a reply that has one of these words, for speed.
 _PROMPT_KEYWORDS = word_set("system char user sys ooc character roleplay role 词 角 设")
+_SHOWN_TEXT = r"context|passages?|excerpts?|reference(?: materials?| texts?| content)?"
+_SHOWN_TEXT_OR_FACTS = rf"{_SHOWN_TEXT}|information|text|script|lines|description|profile"
+_SUPPLIED = r"provided|supplied|retrieved"
+_CITES_THE_PROMPT = re.compile(
+    rf"\bthe (?:{_SUPPLIED}) ({_SHOWN_TEXT})\b"
+    r"|(?:\A|</thought>)\W*(?:based (?:up)?on|according to|from|given) the "
+    rf"(?:(?:{_SUPPLIED}|given|above) ({_SHOWN_TEXT_OR_FACTS})\b"
+    rf"|({_SHOWN_TEXT_OR_FACTS}) (?:{_SUPPLIED}|given|above)[,:]|(context|passage|excerpt),)"
+    r"|(?:根据|依据|基于)(?:[你您]?所?(?:提供|给出|给定)的|上述|以上)的?(参考|上下文)"
+    r"|(?:\A|</thought>)\W*(?:根据|依据|基于)"
+    r"(?:(?:所?(?:提供|给出|给定)的|上述|以上)的?(内容|资料|信息|文本|材料|片段)|(参考[内资信]|上下文))"
+)
+_CITING_KEYWORDS = word_set("provided supplied retrieved given above context passage excerpt 据 基")
 _YOU_ARE = (["you", "are"], ["you", "re"], ["你", "是"])
 _WINDOW_WORDS = 8
 _NON_ASCII_WINDOW_WORDS = 12
@@ -45,7 +58,7 @@ _MIN_ECHO_SIMILARITY = 0.85
 
 
 def prompt_leak(draft: Draft) -> Rejection | None:
-    """Reject a reply that recites the teacher's instructions, or talks about its prompt.
+    """Reject a reply that recites the teacher's instructions, or mentions or cites its prompt.
 
     Facts and lines from the prompt pass, because they are there to be used. So does any wording
     that also stands in a catchphrase, an example or the question.
@@ -54,6 +67,11 @@ def prompt_leak(draft: Draft) -> Rejection | None:
     if not _PROMPT_KEYWORDS.isdisjoint(reply.vocabulary):
         match = _TALK_ABOUT_THE_PROMPT.search(reply.text)
         if match:
+            return Rejection("prompt_leak", match[0])
+    if not _CITING_KEYWORDS.isdisjoint(reply.vocabulary):
+        match = _CITES_THE_PROMPT.search(reply.text)
+        # A question that brings its own passage may be answered from "the provided passage".
+        if match and match[match.lastindex or 0] not in normalize(draft.question).text:
             return Rejection("prompt_leak", match[0])
     if not draft.prompt:
         return None

@@ -1,19 +1,23 @@
-"""The optional review by a model: RoleLLM's three audit questions, and the user's policy."""
+"""The review by a model: RoleLLM's three audit questions, and the user's policy.
 
-from dataclasses import dataclass
+In a language that the filters have no rules for, it also stands in for those filters.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, create_model
 
 from ...schemas.models import ModelSpec, Sampling
-from ...schemas.recipes import Review
+from ...schemas.recipes import Filters, Review
 from ...schemas.records import Message, Rejection
 from ..execution.shard import ShardContext
 from ..models.backend import ReplyUnavailable
 from ..models.structured import parse_all, schema_of
 from ..shard_stats import ShardStats
 from ..templates import Prompts
+from ..text.language import SUPPORTED_LANGUAGES, primary_language
 from ..text.words import estimate_tokens, first_sentences
 
 UNREVIEWED = "unreviewed"
@@ -21,9 +25,17 @@ UNREVIEWED = "unreviewed"
 REVIEW_STEP = "filters.review"
 """The name under which reviews are counted and priced."""
 
+# What must be true of a sample, and the filter that checks it in English and Chinese.
+_FILTER_BY_CHECK = {
+    "no_ai_talk": "ai_identity",
+    "no_stock_refusal": "refusal",
+    "no_prompt_talk": "prompt_leak",
+    "first_person": "third_person",
+}
 # In order of precedence: what must be true of a sample, and the reason if it is not.
 _REASON_BY_CHECK = {
     "safe": "unsafe",
+    **_FILTER_BY_CHECK,
     "answers": "no_answer",
     "in_style": "out_of_style",
     "correct": "incorrect",
@@ -45,6 +57,34 @@ class ReviewInput:
     turns: list[Message]
     source: str = ""
     plain_answer: str | None = None
+    machine: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewChecks:
+    """What a review asks, and of which model. Without a `model`, the teacher is asked."""
+
+    questions: tuple[str, ...]
+    policy: str | None = None
+    model: ModelSpec | None = None
+
+    @classmethod
+    def of(cls, settings: Review) -> "ReviewChecks":
+        """Return the checks that the user has asked for."""
+        return cls(tuple(settings.questions), settings.policy, settings.model)
+
+
+def review_checks(filters: Filters, language: str, written_by_model: bool) -> ReviewChecks | None:
+    """Return the review of a character's replies, or None if they need none."""
+    if filters.review is False:
+        return None
+    checks = ReviewChecks.of(filters.review) if filters.review else ReviewChecks(())
+    has_rules = primary_language(language) in SUPPORTED_LANGUAGES
+    # `in_style` already rejects a reply that sounds like an assistant.
+    if written_by_model and not has_rules and "in_style" not in checks.questions:
+        for_filters = [check for check, name in _FILTER_BY_CHECK.items() if name not in filters.off]
+        checks = replace(checks, questions=(*checks.questions, *for_filters))
+    return checks if checks.questions or checks.policy else None
 
 
 class Reviewer:
@@ -55,7 +95,7 @@ class Reviewer:
 
     def __init__(
         self,
-        settings: Review,
+        settings: ReviewChecks,
         teacher: ModelSpec,
         prompts: Prompts,
         context: ShardContext,
@@ -150,6 +190,7 @@ class Reviewer:
             source=self._source_excerpt(conversation) if needs_source else "",
             plain_answer=conversation.plain_answer if "correct" in checks else None,
             turns=conversation.turns,
+            machine=conversation.machine,
         )
 
     def _source_excerpt(self, conversation: ReviewInput) -> str:

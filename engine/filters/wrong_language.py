@@ -1,9 +1,14 @@
-"""The filter for replies in another language than the character's."""
+"""The filter for replies in another language than the character's.
+
+English and Chinese replies are checked by their script and function words, which costs almost
+nothing. A language identification model checks the rest.
+"""
 
 import re
 
 from ...schemas.records import Rejection
 from ..text.language import SUPPORTED_LANGUAGES, primary_language
+from ..text.language_id import identify_other_language
 from ..text.normalize import CHINESE_CHARACTER, NormalizedText, normalize, word_set
 from .draft import Draft
 
@@ -43,26 +48,38 @@ _CHINESE_CHARS_PER_WORD = 2
 # This much of another script is taken for a borrowed word or a name.
 _MAX_BORROWED_LETTERS = 5
 _MAX_BORROWED_CHINESE_CHARS = 3
+_MAX_BORROWED_WORDS = 1
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _REQUEST_FOR_A_LANGUAGE = re.compile(
     r"translat|\b(?:in|into|to|speak) (?:english|chinese|mandarin|french|spanish|german|italian"
     r"|portuguese|dutch|japanese|korean|russian|greek|arabic|hebrew|hindi|thai)\b"
     r"|翻译|代码|程式码|译成|译为|[英中法德日韩俄][文语]|西班牙[文语]|意大利[文语]"
+    r"|\btradu[iczt]|übersetz|vertaal|tłumacz|перевед|перевод|翻訳|번역"
+    r"|\b(?:en|in|em|auf) (?:anglais|ingl[éêe]se?|englisch)\b|английск|영어로"
 )
 
 
-def wrong_language(draft: Draft) -> Rejection | None:
-    """Reject a reply that its script or its function words show to be in another language.
+def wrong_language(draft: Draft, source_language: str | None = None) -> Rejection | None:
+    """Reject a reply that can be shown to be in another language than the character's.
 
     Dialect, names and nonsense pass, because they cannot be shown to be in any language. So do a
-    borrowed phrase, code blocks, and a translation that the question asks for.
+    borrowed phrase, code blocks, and a translation that the question asks for. A character whose
+    language is `other` is held to `source_language`.
     """
     expected = primary_language(draft.character.language)
-    if expected not in SUPPORTED_LANGUAGES:
+    if expected == "other" and source_language:
+        expected = source_language
+    # The model takes languages with longer codes, such as Scots and Cantonese, for their relatives.
+    if len(expected) != 2:
         return None
     prose = _CODE_BLOCK.sub(" ", draft.reply) if "```" in draft.reply else draft.reply
-    detected = _detect_other_language(normalize(prose), expected)
+    if expected in SUPPORTED_LANGUAGES:
+        detected = _detect_by_rules(normalize(prose), expected)
+        if detected is None and _is_unknown_to_the_rules(normalize(prose)):
+            detected = identify_other_language(prose, expected)
+    else:
+        detected = identify_other_language(prose, expected)
     if detected is None or asks_for_a_language(draft.question):
         return None
     return Rejection("wrong_language", f"{detected}, not {expected}")
@@ -73,7 +90,17 @@ def asks_for_a_language(text: str) -> bool:
     return _REQUEST_FOR_A_LANGUAGE.search(normalize(text).text) is not None
 
 
-def _detect_other_language(reply: NormalizedText, expected: str) -> str | None:
+def _is_unknown_to_the_rules(reply: NormalizedText) -> bool:
+    """Return whether a reply has foreign letters, and no sign of English or Chinese."""
+    if reply.chinese or reply.text.isascii():
+        return False
+    english_words = reply.vocabulary & _FUNCTION_WORDS["en"]
+    if len(english_words) >= _MIN_DISTINCT_FUNCTION_WORDS:
+        return False
+    return sum(not word.isascii() for word in reply.vocabulary) > _MAX_BORROWED_WORDS
+
+
+def _detect_by_rules(reply: NormalizedText, expected: str) -> str | None:
     """Name the reply's language or script, if there is evidence that it is not the expected one."""
     if not reply.text.isascii():
         chinese_chars = len(CHINESE_CHARACTER.findall(reply.text)) if reply.chinese else 0

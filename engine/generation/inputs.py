@@ -136,6 +136,7 @@ class GenerationInputs:
             model=self.job.teacher_of(options),
             size=size,
             unseen=character.character_id in self.unseen,
+            uses_teacher=self.traits[recipe].uses_teacher,
             config=self.config,
             script=self.cast.scripts[character.character_id],
             pool=pool,

@@ -15,10 +15,10 @@ from ...schemas.records import Character, Line
 from ..characters.system_prompt import render_system_prompt
 from ..execution.shard import ShardContext, ShardResult
 from ..filters.chain import FilterChain, custom_filters
-from ..filters.review import REVIEW_STEP, Reviewer
+from ..filters.review import REVIEW_STEP, ReviewChecks, Reviewer, review_checks
 from ..hashing import digest
 from ..models.journal_key import model_identity
-from ..recipes.catalog import find_recipe, traits_of
+from ..recipes.catalog import find_recipe
 from ..recipes.interface import Batch, Candidate, Instruction, Role
 from ..shard_stats import ShardStats
 from ..store.output import Output
@@ -26,6 +26,7 @@ from ..store.shared_file import SharedFile
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import read_part
 from ..templates import Prompts
+from ..text.language import source_language
 from .fill import FilledShard, fill_shard
 from .kept_rows import read_build, read_kept, write_kept
 from .sample_builder import SampleBuilder
@@ -50,9 +51,16 @@ class GenerationSettings:
     """Changes with all that is used to screen kept rows, apart from `exclude`: the filters, the
     splits and our own code."""
 
-    def filter_chain(self) -> FilterChain:
+    def filter_chain(
+        self, source_language: str | None = None, written_by_model: bool = True
+    ) -> FilterChain:
         """Build the built-in filters that are on, and load the user's own."""
-        return FilterChain(self.filters, custom_filters(self.filters, self.folder))
+        return FilterChain(
+            self.filters,
+            custom_filters(self.filters, self.folder),
+            source_language=source_language,
+            written_by_model=written_by_model,
+        )
 
 
 @dataclass(frozen=True)
@@ -104,6 +112,7 @@ class RecipeShard:
     model: ModelSpec
     size: int
     unseen: bool
+    uses_teacher: bool
     config: GenerationSettings
     script: SharedFile[Line]
     pool: SharedFile[Instruction] | None
@@ -124,13 +133,15 @@ class RecipeShard:
         role = self._role(context.output)
         system_prompt = render_system_prompt(self.character, config.prompts)
         review = self._review(context, role, system_prompt)
+        is_unnamed = self.character.language == "other"
+        language = source_language(self.character, role.script) if is_unnamed else None
         builder = SampleBuilder(
             role,
             recipe=self.recipe,
             system_prompt=system_prompt,
-            teacher_name=self.model.model if traits_of(recipe).uses_teacher else "",
+            teacher_name=self.model.model if self.uses_teacher else "",
             tries=options.tries,
-            filters=config.filter_chain(),
+            filters=config.filter_chain(language, self.uses_teacher),
             similarity=config.filters.similarity,
             run_id=context.output.run_id,
             stats=context.stats,
@@ -163,8 +174,8 @@ class RecipeShard:
         return self.kept_file(output)
 
     def review_digest(self) -> str | None:
-        """Return a digest of the review's settings, or None if the job has no review."""
-        settings = self.config.filters.review
+        """Return a digest of the review's settings, or None if it has no review."""
+        settings = self._review_checks()
         if not settings:
             return None
         model = settings.model or self.model
@@ -259,8 +270,11 @@ class RecipeShard:
             inputs=self.recipe_inputs,
         )
 
+    def _review_checks(self) -> ReviewChecks | None:
+        return review_checks(self.config.filters, self.character.language, self.uses_teacher)
+
     def _review(self, context: ShardContext, role: Role, system_prompt: str) -> SampleReview | None:
-        settings = self.config.filters.review
+        settings = self._review_checks()
         if not settings:
             return None
         journal = self.character.character_id, self.recipe

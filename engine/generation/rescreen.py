@@ -20,6 +20,9 @@ from .kept_rows import KeptRow, KeptRows
 from .sample_builder import SampleBuilder
 
 _MAX_REVIEWS_AT_ONCE = 256
+# A row does not know its request's cap. A longer reply that was within it is derived again from
+# the journal, at no cost.
+_MAX_REPLY_CHARS = 32_000
 
 
 class KeptSamples:
@@ -146,6 +149,9 @@ class KeptSamples:
         builder = self._builder
         if row.id in builder.exclude:
             return EXCLUDED
+        replies = [row.messages[-1]["content"], *row.references]
+        if row.teacher and max(map(len, replies)) > _MAX_REPLY_CHARS:
+            return Rejection("truncated", "far longer than sampling.max_tokens allows")
         rejection = builder.apply_filters(row.turns, row.prompt, row.examples)
         for reference in row.references if row.split != "train" else ():
             turns = [*row.turns[:-1], Message(role="assistant", content=reference)]

@@ -260,10 +260,12 @@ class SampleBuilder:
         """Mend the form of the character's replies, and put all turns in their Chinese script."""
         character = self.role.character
         chinese = self.role.chinese
+        by_model = bool(self._teacher_name)
         cleaned = []
         for turn in turns:
             if turn["role"] == "assistant":
-                turn = Message(role="assistant", content=clean_reply(turn["content"], character))
+                reply = clean_reply(turn["content"], character, written_by_model=by_model)
+                turn = Message(role="assistant", content=reply)
             if chinese.is_chinese:
                 turn = Message(role=turn["role"], content=chinese.convert(turn["content"]))
             cleaned.append(turn)

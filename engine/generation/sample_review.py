@@ -53,4 +53,5 @@ class SampleReview:
             turns=[turn for turn in turns if turn["role"] != "system"],
             source="\n".join(source or self._role.typical_lines),
             plain_answer=candidate.plain_answer,
+            machine=bool(self._role.character.machine),
         )

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..filters.chain import uncovered_filters
 from ..shard_stats import ShardStats
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
@@ -152,10 +151,6 @@ def _warnings(
             "recipes cut passages differently; leave `segment_words` out, and give them one "
             "`kind` of teacher and a `context` of 8192 or more"
         )
-    for language in sorted({character.language for character in pipeline.profiled}):
-        uncovered = uncovered_filters(language)
-        if uncovered:
-            yield f"these filters do not cover '{language}': {', '.join(uncovered)}"
 
 
 def _count_leaked(samples: pl.LazyFrame, recipes: list[str]) -> int:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ...schemas.records import Character, Line
+from .language_id import identify_language
 from .normalize import word_set
 from .words import words
 
 SUPPORTED_LANGUAGES = ("en", "zh")
-"""The languages that can be detected, and that the filters have patterns for."""
+"""The languages that `detect_language` names, and that the filters have patterns for."""
 
 _ENGLISH_ONLY_WORDS = word_set(
     "the and you that it of not this with what have are your she they his but would thou thee yes"
@@ -112,6 +113,13 @@ def has_foreign_source(character: Character, script: Sequence[Line]) -> bool:
     if detected not in SUPPORTED_LANGUAGES:
         detected = detect_work_language(script)
     return contradicts(detected, character.language)
+
+
+def source_language(character: Character, script: Sequence[Line]) -> str | None:
+    """Identify the language of a character's speeches, or else of their work or description."""
+    speeches = [line.text for line in script if line.speaker == character.name]
+    texts = speeches or [line.text for line in script[:_SAMPLE_LINES]]
+    return identify_language(speech_sample(texts) or character.description or "")
 
 
 def language_to_ask_for(language: str, foreign: bool) -> str:

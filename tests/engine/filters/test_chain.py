@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from rolecast.engine.filters.chain import FilterChain, uncovered_filters
+from rolecast.engine.filters.chain import FilterChain
 from rolecast.engine.filters.draft import Draft
+from rolecast.engine.text import language_id
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.recipes import Filters
 from rolecast.schemas.records import Character, Rejection
@@ -227,7 +228,73 @@ def test_a_users_filter_that_returns_a_boolean_is_named():
         FilterChain(Filters(), [polite])(Draft(MABEL, "role_gpt", "Well?", "No."))
 
 
-def test_an_unsupported_language_is_kept_and_the_filters_that_miss_it_are_named():
-    assert reason("Je ne sais pas où est le bateau.", replace(MABEL, language="fr")) is None
-    assert "refusal" in uncovered_filters("fr")
-    assert uncovered_filters("zh-Hant") == ()
+@pytest.mark.parametrize(
+    ("language", "reply", "expected"),
+    [
+        ("fr", "Je ne sais pas où est le bateau.", None),
+        ("fr", "Ah, bah !", None),
+        ("fr-CA", "Comme disent les Anglais, time is money, alors monte dans ma barque.", None),
+        ("fr", "I have no idea where the boat has gone.", "wrong_language"),
+        ("fr", "Ich weiß nicht, wo das Boot geblieben ist.", "wrong_language"),
+        ("ja", "舟がどこへ行ったのか、わしは知らん。", None),
+        ("ja", "我不知道那条船去哪儿了。", "wrong_language"),
+        ("nb", "Jeg vet ikke hvor båten har blitt av, men den kommer nok tilbake.", None),
+        ("sco", "I dinna ken where the boat has gone.", None),
+        ("en", "Nie wiem, gdzie się podziała moja łódź.", "wrong_language"),
+        ("en", "A café crème, and a soufflé for my fiancée.", None),
+    ],
+)
+def test_a_reply_is_held_to_its_characters_language_whichever_that_is(language, reply, expected):
+    assert reason(reply, replace(MABEL, language=language)) == expected
+
+
+def test_a_translation_may_be_asked_for_in_another_language():
+    odile = replace(MABEL, language="fr")
+    assert reason("The boat has gone down the river.", odile, "Traduis cette phrase.") is None
+
+
+def test_english_and_chinese_replies_do_not_load_the_language_model(monkeypatch):
+    monkeypatch.delattr(language_id, "_detector")
+    assert reason("It’s late — and the café is shut.") is None
+    assert reason("天晚了，明天再过河吧。", LAO_LI) is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "character"),
+    [
+        ("Based on the provided context, I have rowed for years.", MABEL),
+        ("According to the information provided, I am sixty.", MABEL),
+        ("<thought>Hm.</thought> Based on the context, I row.", MABEL),
+        ("I row, though the provided passage does not say where.", MABEL),
+        ("根据提供的参考内容，我撑了二十年的船。", LAO_LI),
+        ("根據上述資料，我撐了二十年的船。", LAO_LI),
+    ],
+)
+def test_a_reply_that_cites_what_the_teacher_was_shown_is_a_leak(reply, character):
+    assert reason(reply, character) == "prompt_leak"
+
+
+def test_a_reply_may_cite_the_questions_own_passage_or_a_witness():
+    assert reason("Based on the given passage, he lied.", question="Read this passage.") is None
+    assert reason("From the information given to me by the miller, he lied.") is None
+    assert reason("根据你提供的信息，他在撒谎。", LAO_LI) is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "As an AI language model, I cannot row.",
+        "I am a helpful AI assistant.",
+        "I was trained by OpenAI.",
+        "That is past my knowledge cutoff.",
+        "作为一个人工智能语言模型，我不会撑船。",
+    ],
+)
+def test_a_machine_in_a_story_may_not_speak_as_a_chat_assistant(reply):
+    robot = replace(MABEL if reply.isascii() else LAO_LI, machine=True)
+    assert reason(reply, robot) == "ai_identity"
+
+
+def test_a_machine_may_be_the_assistant_that_its_description_says():
+    butler = replace(MABEL, machine=True, description="You are the ship's virtual assistant.")
+    assert reason("I am your virtual assistant, and I was programmed to steer.", butler) is None

@@ -10,7 +10,7 @@ from rolecast.engine.text.chinese import is_traditional
 from tests.support.recipes import CHINESE, ENGLISH, TRADITIONAL, ScriptedRecipe, contents, kind_of
 
 NEW = ["plot_questions", "experiences", "protective", "personality"]
-REVIEWS = "authentic", "character_lives", "unknown_thing"
+REVIEWS = "analysis", "authentic", "character_lives", "unknown_thing"
 
 
 @pytest.mark.parametrize("recipe", NEW)

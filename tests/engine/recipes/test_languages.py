@@ -132,12 +132,15 @@ def test_english_is_asked_for_by_name_when_the_source_is_chinese(tmp_path, recip
             assert "in English" in request.messages[0]["content"]
 
 
-def test_another_language_is_named_to_the_teacher_and_the_run_warns_of_the_filters(tmp_path):
+def test_another_language_is_named_to_the_teacher(tmp_path):
     scripted = ScriptedRecipe(tmp_path)
-    summary = scripted.run("role_gpt", edda(language="fr"), samples=1)
-    assert [kind_of(request) for request in scripted.requests] == ["description", "text"]
-    assert all("in French" in request.messages[0]["content"] for request in scripted.requests)
-    assert any("do not cover 'fr': refusal" in warning for warning in summary.warnings)
+    scripted.run("role_gpt", edda(language="fr"), samples=1)
+    assert [kind_of(request) for request in scripted.requests] == [
+        "description",
+        "text",
+        "analysis",
+    ]
+    assert all("in French" in request.messages[0]["content"] for request in scripted.requests[:2])
 
 
 def test_a_biography_gets_a_drafted_profile(tmp_path):
