@@ -70,7 +70,7 @@ def wrong_language(draft: Draft, source_language: str | None = None) -> Rejectio
     expected = primary_language(draft.character.language)
     if expected == "other" and source_language:
         expected = source_language
-    # The model takes languages with longer codes, such as Scots and Cantonese, for their relatives.
+    # Among the longer codes are `other`, and relatives of English such as Scots.
     if len(expected) != 2:
         return None
     prose = _CODE_BLOCK.sub(" ", draft.reply) if "```" in draft.reply else draft.reply

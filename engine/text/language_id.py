@@ -7,6 +7,7 @@ reach.
 from functools import cache
 from typing import TYPE_CHECKING
 
+from .normalize import word_set
 from .words import words
 
 if TYPE_CHECKING:
@@ -20,6 +21,12 @@ _MIN_PROBABILITY = 0.7
 _MAX_PROBABILITY_OF_EXPECTED = 0.02
 _LANGUAGES_RANKED = 5
 _MODELS_CODES = {"nb": "no"}
+# The model takes many smaller languages for a larger relative, as it does Aragonese for Spanish.
+_WELL_KNOWN = word_set(
+    "af ar az be bg bn ca cs cy da de el en eo es et eu fa fi fr ga gu he hi hr hu hy id it ja ka "
+    "kk km kn ko lt lv mk ml mn mr ms my nb ne nl nn no pa pl pt ro ru si sk sl sq sr sv ta te th "
+    "tl tr uk uz vi zh"
+)
 
 
 def identify_language(text: str) -> str | None:
@@ -28,11 +35,15 @@ def identify_language(text: str) -> str | None:
 
 
 def identify_other_language(text: str, expected: str) -> str | None:
-    """Return the code of a text's language, if that is clearly not the expected one."""
+    """Return the code of a text's language, if that is clearly not the expected one.
+
+    Where the model does not know the expected language well, only English counts as another.
+    """
     probabilities = _probabilities(text)
     if probabilities.get(_MODELS_CODES.get(expected, expected), 0) > _MAX_PROBABILITY_OF_EXPECTED:
         return None
-    return _clear_winner(probabilities)
+    language = _clear_winner(probabilities)
+    return language if expected in _WELL_KNOWN or language == "en" else None
 
 
 def _probabilities(text: str) -> dict[str, float]:

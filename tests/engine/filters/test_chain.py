@@ -239,6 +239,8 @@ def test_a_users_filter_that_returns_a_boolean_is_named():
         ("ja", "舟がどこへ行ったのか、わしは知らん。", None),
         ("ja", "我不知道那条船去哪儿了。", "wrong_language"),
         ("nb", "Jeg vet ikke hvor båten har blitt av, men den kommer nok tilbake.", None),
+        ("an", "No sé dónde está la barca, pero volverá mañana.", None),
+        ("an", "I have no idea where the boat has gone.", "wrong_language"),
         ("sco", "I dinna ken where the boat has gone.", None),
         ("en", "Nie wiem, gdzie się podziała moja łódź.", "wrong_language"),
         ("en", "A café crème, and a soufflé for my fiancée.", None),
