@@ -53,7 +53,9 @@ class Sampling(Section):
     """
 
     max_tokens: int | None = Field(default=None, gt=0)
-    """The output cap for a reply, in tokens. By default each step has its own cap."""
+    """The output cap for a reply, in tokens. By default each step has its own cap. However high it
+    is, prompts keep half of `context`.
+    """
     temperature: float | None = Field(default=None, ge=0)
     """The sampling temperature, where 0 is greedy. Local and served models default to 0.7."""
     top_p: float | None = Field(default=None, gt=0, le=1)
@@ -162,8 +164,8 @@ class ModelSpec(Section):
     default is `OPENAI_API_KEY` at OpenAI, and no key elsewhere.
     """
     timeout: float = Field(default=120, gt=0)
-    """The seconds that one attempt may take, by the wall clock. For a served model the default is
-    600.
+    """The seconds that one attempt may take, by the wall clock. An API's default grows by a second
+    for each 20 tokens of room for reasoning. For a served model the default is 600.
     """
     rpm: float | None = Field(default=None, gt=0)
     """An API's limit of requests a minute, over the whole cluster. By default it is learnt from the

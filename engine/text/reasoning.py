@@ -31,12 +31,6 @@ _MODEL_MARKS = {
     # gpt-oss's channels, from a server that drops the control tokens.
     r"\A(?-i:analysis(?=[^a-z\s:,.]))": "assistantfinal",
 }
-CONTROL_TOKENS = frozenset(
-    {"<think>", "</think>", "<seed:think>", "</seed:think>", "[THINK]", "[/THINK]"}
-    | {"<|channel>", "<channel|>", "<|channel|>", "<|message|>"}
-    | {"<|START_THINKING|>", "<|END_THINKING|>"}
-)
-"""The tokens that a decoder must leave in the text, for the reasoning to be found."""
 
 _MARKS = {None: _MODEL_MARKS} | {tag: {f"<{tag}>": f"</{tag}>"} for tag in GENERIC_TAGS}
 _ANY_MARK = re.compile(r"<[/|a-z]|\[/?think\]|◁", re.IGNORECASE)

@@ -57,22 +57,29 @@ class Connection:
         )
         _open_pools.add(self)
 
-    async def send(self, path: str, body: dict[str, Any] | None = None) -> Response | Failure:
+    async def send(
+        self, path: str, body: dict[str, Any] | None = None, extra_seconds: float = 0
+    ) -> Response | Failure:
         """POST the body, or GET if there is none. A `Failure` means that no response arrived.
 
-        A redirect is not followed, since that would send the key on.
+        A redirect is not followed, since that would send the key on. `extra_seconds` is added to
+        the timeout.
         """
         method = "GET" if body is None else "POST"
         data = None if body is None else orjson.dumps(body)
+        seconds = self._timeout + extra_seconds
+        timeout = self._session.timeout
+        if extra_seconds:
+            timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=timeout.sock_connect)
         try:
             async with self._session.request(
-                method, self._base_url + path, data=data, allow_redirects=False
+                method, self._base_url + path, data=data, allow_redirects=False, timeout=timeout
             ) as response:
                 content = await response.read()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             return Failure(FailureCause.TRANSIENT, self._error_message(error))
         except TimeoutError:
-            message = f"no reply within the `timeout` of {self._timeout:g} s"
+            message = f"no reply within the `timeout` of {seconds:g} s"
             return Failure(FailureCause.TIMEOUT, message, maybe_billed=True)
         except (aiohttp.ClientError, OSError) as error:
             return Failure(FailureCause.TRANSIENT, self._error_message(error), maybe_billed=True)

@@ -123,6 +123,8 @@ class Dialect:
         elif _MENTIONS_SYSTEM_ROLE.search(error_text):
             self._has_system_role = False
         elif blamed & {"max_tokens", "max_completion_tokens"}:
+            if request.added_tokens > 0:
+                return False  # One request's room for reasoning need not end the run.
             raise BadInput(
                 f"{self._model} refuses the output cap ({refusal.message}). "
                 "Set sampling.max_tokens to a value that it accepts."

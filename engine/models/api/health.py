@@ -1,6 +1,6 @@
 """Deciding after a failure whether to retry, to reject the request, or to stop the run.
 
-A rejection is stored in the journal for good, so a request must not be blamed for an endpoint that
+A rejection stands for the rest of the run, so a request must not be blamed for an endpoint that
 is down. A failure therefore counts against a request only if another request has succeeded since.
 That other request must have been sent after the failure: earlier ones say nothing of the present.
 
@@ -23,6 +23,8 @@ _REJECTION_SCORE = 10
 _OUTAGE_SCORE = 6
 """Failures in a row that weigh this much are more than bad luck."""
 
+_MAX_REPEATED_FAILURES = 3
+"""The attempts at a request that an earlier run has given up already."""
 _MAX_REFUSALS = 4
 """How often a request is refused as invalid before it is given up with no success to compare."""
 _MAX_UNPROVEN_REJECTIONS = 3
@@ -81,7 +83,7 @@ class EndpointHealth:
             self._unproven_rejections = 0
 
     def judge(self, failure: Failure, history: FailureHistory, now: float) -> Reply | None:
-        """Return the error reply that rejects the request for good, or None to retry it.
+        """Return the error reply that rejects the request, or None to retry it.
 
         Raises `BadInput` or `StoppedEarly` if no request can succeed.
         """
@@ -153,6 +155,18 @@ class EndpointHealth:
                 f"{self._endpoint.name} has failed every request for {seconds:.0f} s "
                 f"({failure.message}). Run again when it is back: nothing is bought twice."
             )
+
+
+def judge_repeated_failure(failure: Failure, history: FailureHistory) -> Reply | None:
+    """Reject a request that failed in an earlier run too, or return None to judge it as any other.
+
+    A run may have no other requests, and these say nothing about the endpoint.
+    """
+    if failure.cause is FailureCause.INVALID:
+        return _rejection(failure, "bad_request")
+    if failure.cause in _FAILURE_WEIGHTS and history.count >= _MAX_REPEATED_FAILURES:
+        return _rejection(failure, "server_error")
+    return None
 
 
 def _rejection(failure: Failure, reason: str) -> Reply:

@@ -18,7 +18,7 @@ from .connection import Connection, Response
 from .dialect import Dialect, RequestSize
 from .endpoint import Endpoint
 from .errors import Failure, FailureCause, classify_error, completion_in_error
-from .health import EndpointHealth, FailureHistory
+from .health import EndpointHealth, FailureHistory, judge_repeated_failure
 
 Result = TypeVar("Result")
 
@@ -27,6 +27,9 @@ OnOutcome = Callable[[Reply | Failure, Mapping[str, str], float], None]
 
 REWORDED = Failure(FailureCause.INVALID, "refused, and put in other words", retry_after=0)
 """The outcome of an attempt whose refusal changed the dialect, so that a retry differs from it."""
+
+_SECONDS_PER_REASONING_TOKEN = 0.05
+"""Unless the user sets `timeout`, a request with room for reasoning may take this much longer."""
 
 
 class ChatSender:
@@ -48,6 +51,7 @@ class ChatSender:
         self._dialect = dialect
         self._clock = clock
         self._server_lost = server_lost
+        self._timeout_is_default = "timeout" not in endpoint.spec.model_fields_set
 
     async def attempt(
         self,
@@ -62,10 +66,13 @@ class ChatSender:
         before that, so that the last failure is still paid for.
         """
         body = self._dialect.body(request)
+        extra_seconds = 0.0
+        if request.added_tokens > 0 and self._timeout_is_default:
+            extra_seconds = request.added_tokens * _SECONDS_PER_REASONING_TOKEN
         sent_at = self._clock()
         attempt_id = self.health.attempt_started(sent_at)
         try:
-            response = await self._connection.send("/chat/completions", body)
+            response = await self._connection.send("/chat/completions", body, extra_seconds)
         except asyncio.CancelledError:
             self.health.attempt_ended(attempt_id, succeeded=False)
             raise
@@ -84,6 +91,8 @@ class ChatSender:
         history.last_message = outcome.message
         if self._server_lost():
             return outcome
+        if request.failed_before and (rejection := judge_repeated_failure(outcome, history)):
+            return rejection
         return self.health.judge(outcome, history, self._clock()) or outcome
 
     async def close(self) -> None:

@@ -128,7 +128,7 @@ class BatchCollector:
     def _handle_failure(
         self, failure: Failure, sent: SentRequest, outcome: BatchOutcome
     ) -> str | None:
-        """Return the reason to reject the request for good, or None to send it again.
+        """Return the reason to reject the request, or None to send it again.
 
         A reason to stop the run is kept in the outcome, so that the rest is still collected.
         """
@@ -149,7 +149,7 @@ class BatchCollector:
         if self._stored_dialect.adapt(sent.request, sent.body, refusal):
             outcome.reworded = True
             return None
-        if self._any_succeeded:
+        if self._any_succeeded or sent.request.failed_before:
             return "bad_request"
         raise BadInput(
             f"{self._endpoint.name} refuses every request of a batch ({refusal.message}). "

@@ -7,9 +7,10 @@ from rolecast.engine.models.journal_key import request_key
 from rolecast.jobs import generate, init, judge, load_job
 from rolecast.jobs.executors import open_inline_executor
 from rolecast.schemas import BadInput, StoppedEarly
+from rolecast.schemas.models import ModelSpec
 from rolecast.schemas.requests import Reply, Request
 from tests.support import judging
-from tests.support.fake_provider import REASONING_TOKEN, FakeProvider, output_cap
+from tests.support.fake_provider import REASONING_TOKEN, FakeProvider, error, output_cap
 from tests.support.generation import PLAY, ScriptedJob, read_table, write_job
 
 SMALL = {"cast": {"top": 1}, "recipes": {"role_gpt": {"samples": 3}}, "splits": {"test": 0}}
@@ -136,6 +137,7 @@ def test_no_samples_is_not_a_success(tmp_path):
     assert "no sample was made" in scripted.failure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reasoning_in", [None, ("<thought>", "</thought>")], ids=str)
 def test_candidates_and_judges_that_reason_get_the_scores_of_those_that_do_not(
     tmp_path, reasoning_in
@@ -152,3 +154,28 @@ def test_candidates_and_judges_that_reason_get_the_scores_of_those_that_do_not(
         scores.append(rows.select("candidate", "metric", "value", "reply", "error", "truncated"))
     assert scores[0]["value"].drop_nulls().len() > 0
     assert scores[0].equals(scores[1])
+
+
+def test_a_provider_that_refuses_the_largest_room_loses_only_that_request(tmp_path):
+    too_large = error(400, "max_tokens must be at most 8192.", headers={"retry-after-ms": "1"})
+    endless = []
+
+    def reasoning(body):
+        if not endless and "response_format" not in body:
+            endless.append(body["messages"])
+        return 20_000 if body["messages"] in endless else 500
+
+    with FakeProvider(reasoning=reasoning) as provider:
+        provider.fault = lambda body: too_large if output_cap(body) > 8192 else None
+        made = run(tmp_path, provider)
+    assert (made.kept, made.rejects) == (3, {"bad_request": 1})
+
+
+@pytest.mark.slow
+def test_reasoning_may_take_longer_than_the_default_timeout(tmp_path):
+    job = load_job(write_job(tmp_path, **SMALL))
+    with FakeProvider(reasoning=500, latency=0.3) as provider:
+        teacher = ModelSpec(model="thinker", base_url=provider.url, reasoning_tokens=1000)
+        vars(teacher)["timeout"] = 0.2
+        job = job.model_copy(update={"teacher": teacher})
+        assert generate(job, executor_factory=open_inline_executor).kept == 3

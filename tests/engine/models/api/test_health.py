@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
+from rolecast.engine.models.backend import RequestGroup
 from rolecast.schemas.errors import BadInput, StoppedEarly
-from rolecast.schemas.requests import Reply
+from rolecast.schemas.requests import Reply, Request
 from tests.support.fake_provider import error
 
 
@@ -70,3 +71,12 @@ async def test_spent_credit_stops_the_run_and_paid_replies_are_returned(start, p
     assert sum(isinstance(outcome, Reply) for outcome in outcomes) == 5
     assert sum(isinstance(outcome, StoppedEarly) for outcome in outcomes) == 35
     assert provider.received < 15
+
+
+@pytest.mark.parametrize(("status", "reason"), [(400, "bad_request"), (500, "server_error")])
+async def test_a_run_of_requests_that_failed_before_is_no_outage(start, provider, status, reason):
+    provider.fault = lambda body: error(status, "Cannot.", headers={"retry-after-ms": "1"})
+    request = Request([{"role": "user", "content": "Hm?"}], {"max_tokens": 9}, failed_before=True)
+    [backend] = start().backends
+    replies = await asyncio.gather(*(backend.complete(request, RequestGroup("a")) for _ in "12345"))
+    assert {reply.error for reply in replies} == {reason}
