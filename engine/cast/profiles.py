@@ -67,8 +67,7 @@ class ProfileShard:
                 stats.rejected += 1
                 stats.fail(PARTITION, rejected.rejection, rejected.text)
                 reason = rejected.rejection.reason
-                # A cut prompt is the server's setting. Once that is mended, the next try succeeds.
-                if rejected.final and reason != "prompt_cut":
+                if rejected.final:
                     break
             else:
                 path = pin_path(context.output, model_identity(self.model), character.character_id)

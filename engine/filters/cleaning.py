@@ -7,18 +7,9 @@ import re
 from functools import lru_cache
 
 from ...schemas.records import Character
+from ..text.reasoning import strip_reasoning
 from ..text.special_tokens import cut_at_end_token
 
-# `thought` is not among them: that tag marks a character's inner thought.
-_REASONING_TAGS = "think|thinking|reasoning|reflection|analysis|scratchpad|seed:think"
-_REASONING_BLOCK = re.compile(
-    rf"<({_REASONING_TAGS})>.*?(?:</\1>|\Z)"
-    r"|\[think\].*?(?:\[/think\]|\Z)"
-    r"|◁think▷.*?(?:◁/think▷|\Z)",
-    re.IGNORECASE | re.DOTALL,
-)
-# Some chat templates write the opening tag themselves, so the reply holds only the closing one.
-_UNOPENED_REASONING_BLOCK = re.compile(rf"\A.*</(?:{_REASONING_TAGS})>", re.IGNORECASE | re.DOTALL)
 _ANSWER_BLOCK = re.compile(r"<(answer|response|reply)>(.*)</\1>", re.IGNORECASE | re.DOTALL)
 
 _ROLE_LABELS = ("assistant", "answer", "response", "reply", "助手", "回答", "答", "回复", "回覆")
@@ -47,9 +38,7 @@ def clean_reply(text: str, character: Character, *, written_by_model: bool = Tru
 
 def _strip_model_markup(text: str) -> str:
     """Remove reasoning, all from an end token on, and answer tags around what is left."""
-    text = _REASONING_BLOCK.sub("", text)
-    text = _UNOPENED_REASONING_BLOCK.sub("", text).strip()
-    text = cut_at_end_token(text).strip()
+    text = cut_at_end_token(strip_reasoning(text).strip()).strip()
     if match := _ANSWER_BLOCK.fullmatch(text):
         return match[2]
     return text

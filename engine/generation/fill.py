@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from ...schemas.recipes import RecipeOptions
+from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
 from ..execution.shard import ShardContext
 from ..recipes.interface import Batch, Candidate
 from .kept_rows import KeptRows
@@ -37,7 +37,7 @@ async def fill_shard(
 
     So a change to our own prompts or defaults costs nothing for the samples that are finished.
     """
-    kept = KeptSamples(stored, builder)
+    kept = KeptSamples(stored, builder, is_built_in=not isinstance(options, CustomRecipeOptions))
     await kept.screen(target)
     builder.count_kept(kept.counted)
     if len(kept.counted) >= target:

@@ -15,6 +15,7 @@ from ..filters.duplicates import NearDuplicates
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
 from ..recipes.interface import Batch, Candidate
+from ..text.reasoning import THOUGHT_TAG, strip_reasoning
 from .exclusions import EXCLUDED
 from .kept_rows import KeptRow, KeptRows
 from .sample_builder import SampleBuilder
@@ -28,7 +29,7 @@ _MAX_REPLY_CHARS = 32_000
 class KeptSamples:
     """One shard's kept rows, during one run of it."""
 
-    def __init__(self, stored: KeptRows, builder: SampleBuilder) -> None:
+    def __init__(self, stored: KeptRows, builder: SampleBuilder, *, is_built_in: bool) -> None:
         self.counted: list[KeptRow] = []
         """After `screen`: the samples that count towards the target."""
         self.excluded: list[KeptRow] = []
@@ -38,6 +39,7 @@ class KeptSamples:
         ]
         self._line_texts = stored.line_texts
         self._builder = builder
+        self._is_built_in = is_built_in
         self._settled: dict[str, set[str]] = {}
         """By slot: the questions that have a sample, or that the user has excluded."""
         self._asked = NearDuplicates(builder.similarity)
@@ -152,6 +154,9 @@ class KeptSamples:
         replies = [row.messages[-1]["content"], *row.references]
         if row.teacher and max(map(len, replies)) > _MAX_REPLY_CHARS:
             return Rejection("truncated", "far longer than sampling.max_tokens allows")
+        if row.teacher and self._holds_reasoning(row):
+            # Its reply is still in the journal, and is derived again without the reasoning.
+            return Rejection("reasoning", "it holds the teacher's reasoning")
         rejection = builder.apply_filters(row.turns, row.prompt, row.examples)
         for reference in row.references if row.split != "train" else ():
             turns = [*row.turns[:-1], Message(role="assistant", content=reference)]
@@ -163,6 +168,13 @@ class KeptSamples:
             return Rejection("duplicate", earlier)
         self._asked.add(row.question)
         return None
+
+    def _holds_reasoning(self, row: KeptRow) -> bool:
+        """Our own recipes ask for a character's thoughts only in scenes."""
+        has_thoughts = not self._is_built_in or row.scene is not None or "<thought>" in row.prompt
+        keep = (THOUGHT_TAG,) if has_thoughts else ()
+        replies = [turn["content"] for turn in row.messages if turn["role"] == "assistant"]
+        return any(strip_reasoning(reply, keep) != reply for reply in [*replies, *row.references])
 
     async def _review(self, indices: Sequence[int]) -> None:
         """Count the samples that pass the review, asking it only about those it has not seen."""

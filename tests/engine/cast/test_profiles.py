@@ -82,7 +82,8 @@ def test_a_profile_of_a_later_format_is_refused(tmp_path):
 
 def test_a_profile_whose_prompt_was_cut_is_asked_for_again(tmp_path):
     cut = Reply("cut to 2,048 tokens", "error", error="prompt_cut")
-    scripted = ScriptedJob(
-        tmp_path, lambda request: None if request.attempt or request.slot else cut
-    )
+    scripted = ScriptedJob(tmp_path, lambda request: cut)
+    assert scripted.generate(recipes=ONE).kept == 0
+    assert {request.attempt for request in scripted.requests} == {0}
+    scripted.respond = None
     assert scripted.generate(recipes=ONE).shortfalls == []

@@ -3,6 +3,8 @@
 import polars as pl
 import pytest
 
+from rolecast.engine.generation import inputs
+from rolecast.engine.models import answers
 from rolecast.engine.models.journal_key import request_key
 from rolecast.jobs import generate, init, judge, load_job
 from rolecast.jobs.executors import open_inline_executor
@@ -100,9 +102,9 @@ def test_the_room_stays_within_a_context_that_is_given(tmp_path):
 
 def test_the_room_does_not_lengthen_the_answer(tmp_path):
     with FakeProvider(reasoning=1500) as provider:
-        answers = iter(["The tide turns. " * 300])
+        floods = iter(["The tide turns. " * 300])
         provider.respond = lambda body: (
-            next(answers, None)
+            next(floods, None)
             if output_cap(body) > 1500 and "response_format" not in body
             else None
         )
@@ -179,3 +181,15 @@ def test_reasoning_may_take_longer_than_the_default_timeout(tmp_path):
         vars(teacher)["timeout"] = 0.2
         job = job.model_copy(update={"teacher": teacher})
         assert generate(job, executor_factory=open_inline_executor).kept == 3
+
+
+def test_a_stored_sample_with_reasoning_is_made_again_for_nothing(tmp_path, monkeypatch):
+    with FakeProvider(reasoning=20, reasoning_in=("<thought>", "</thought>")) as provider:
+        with monkeypatch.context() as patch:
+            patch.setattr(answers, "may_hold_reasoning", lambda text: False)
+            patch.setattr(inputs, "code_digest", lambda: "earlier")
+            run(tmp_path, provider, filters={"off": ["repetition"]})
+        assert holds_reasoning(read_table(tmp_path, "samples"))
+        made = run(tmp_path, provider, filters={"off": ["repetition"]})
+    assert (made.kept, made.requests, made.rejects) == (3, 0, {"reasoning": 3})
+    assert not holds_reasoning(read_table(tmp_path, "samples"))
