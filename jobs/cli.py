@@ -169,7 +169,7 @@ def _cast(
 def _plan(
     job: JobFile, as_json: AsJson = False, same_model: SameModel = False, overrides: Overrides = []
 ) -> None:
-    """Estimate the remaining cost of generating, without spending anything."""
+    """Estimate the remaining cost of generating and judging, without spending anything."""
     result = plan(load_job(job, overrides), same_model=same_model)
     print(result.json() if as_json else result)
 

@@ -1,29 +1,35 @@
-"""`rolecast plan`: what `generate` has still to spend. It spends nothing itself."""
+"""`rolecast plan`: what generating and judging have still to spend. It spends nothing itself."""
 
 import json
 from dataclasses import asdict, dataclass, field
 
-from ..engine.execution.executor import ExecutorFactory
+from ..engine.execution.executor import Executor, ExecutorFactory
 from ..engine.generation.changes import SampleChanges, change_notes, sample_changes
 from ..engine.generation.estimate import estimate
+from ..engine.generation.judging_cost import judging_cost
+from ..engine.generation.pipeline import GenerationPipeline
+from ..engine.judging.pipeline import JudgingPipeline
 from ..engine.models.cost import Cost
+from ..engine.models.identities import identify_models
 from ..engine.models.spending import counted_usd
 from ..engine.progress import format_duration, log
 from ..engine.store.output import Output
+from ..schemas.errors import BadInput
 from .executors import open_executor
 from .generate import open_generation
 from .job_file import JobLike, load_job
 
+_JUDGING_STEP = "judge"
 _ROW = "{:18}{:>10}{:>15}{:>15}{:>10}{:>10}"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The estimated cost of what a job has still to generate, beside its budget."""
+    """The estimated cost of what a job has still to generate and judge, beside its budget."""
 
     total: Cost
     steps: dict[str, Cost]
-    """The cost of each recipe, and of the profiles and instructions that they wait on."""
+    """The cost of each recipe, the profiles and instructions that they wait on, and `judge`."""
     spent_usd: float
     budget_usd: float | None
     samples: SampleChanges = field(default_factory=SampleChanges)
@@ -46,7 +52,7 @@ class Plan:
                     "What is left will not cover this; `generate` spreads it over all characters."
                 )
         lines.append(
-            "Reply lengths and retries are guesses until some replies are stored, "
+            "Reply lengths, reasoning and retries are guesses until some replies are stored, "
             "as by `generate --preview 3`."
         )
         return "\n".join(lines)
@@ -55,13 +61,13 @@ class Plan:
 def plan(
     job: JobLike, *, same_model: bool = False, executor_factory: ExecutorFactory = open_executor
 ) -> Plan:
-    """Estimate the requests, tokens, money and time that `generate` still needs.
+    """Estimate the requests, tokens, money and time that `generate` and `judge` still need.
 
     It replays the journal to find what is missing, and asks a server only for its list of models.
     `same_model` is as in `generate`.
     """
     job = load_job(job)
-    if not job.generates:
+    if not job.generates and not job.has_judging:
         return Plan(
             total=Cost(),
             steps={},
@@ -72,7 +78,11 @@ def plan(
         changes = sample_changes(pipeline)
         for note in change_notes(pipeline, changes):
             log(note)
-        steps = estimate(pipeline, executor.replay)
+        steps = estimate(pipeline, executor.replay) if job.generates else {}
+        if job.has_judging:
+            is_published = pipeline.finished and changes == SampleChanges(keep=changes.keep)
+            share = _unjudged_share(pipeline, executor) if is_published else 1.0
+            steps[_JUDGING_STEP] = judging_cost(pipeline, share)
         return Plan(
             total=Cost.sum(steps.values()),
             steps=steps,
@@ -80,6 +90,16 @@ def plan(
             budget_usd=pipeline.inputs.job.budget_usd,
             samples=changes,
         )
+
+
+def _unjudged_share(pipeline: GenerationPipeline, executor: Executor) -> float:
+    """Replay the judging of the published samples, to see how much of it is left."""
+    output = pipeline.inputs.output
+    try:
+        job = identify_models(pipeline.inputs.job, output, "judge", save=False)
+        return JudgingPipeline(job, output).unfinished_share(executor.replay)
+    except BadInput:
+        return 1.0  # Judging cannot have begun, as when a student is not trained yet.
 
 
 def _format_row(step: str, cost: Cost) -> str:

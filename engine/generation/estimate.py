@@ -9,6 +9,7 @@ from ..cast.attribution import PARTITION as ATTRIBUTION_STEP
 from ..cast.profiles import PARTITION as PROFILE_STEP
 from ..execution.shard import RunShards, ShardResult
 from ..models.cost import Cost
+from ..models.expected_reasoning import ExpectedReasoning
 from ..shard_stats import ShardStats
 from .pipeline import GenerationPipeline, ShardKey, ShardRun
 from .recipe_shard import RecipeShard
@@ -31,7 +32,11 @@ def estimate(
     for step, stats in totals.items():
         # A question that is turned down has to be replaced, just as a bad answer has.
         stats.failed = Counter({step: max(stats.failed.total(), stats.rejected)})
-    return {step: Cost.of(models[step], stats, live) for step, stats in totals.items()}
+    reasoning = ExpectedReasoning(pipeline.inputs.output)
+    return {
+        step: Cost.of(models[step], stats, live, reasoning.of(models[step]))
+        for step, stats in totals.items()
+    }
 
 
 def _steps(

@@ -1,18 +1,32 @@
-"""The money that judging will need, estimated before there are samples to judge."""
+"""What judging will cost, estimated before there are samples to judge."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import polars as pl
 
 from ...schemas.job import Job
 from ...schemas.judge import CandidateModel
 from ...schemas.models import ModelSpec
+from ..models.cost import TYPICAL_SHARE_OF_CAP, Cost
+from ..models.expected_reasoning import ExpectedReasoning
+from ..store.tables import read_part
 from .pipeline import GenerationPipeline
 
 
 class _Tokens(NamedTuple):
-    """The typical size of one kind of request."""
+    """The typical size of one kind of request, without reasoning."""
 
     input: int
     output: int
+
+
+class JudgingRequests(NamedTuple):
+    """A number of requests of one kind, to one model."""
+
+    model: ModelSpec
+    number: float
+    tokens: _Tokens
 
 
 _ANSWER = _Tokens(250, 90)
@@ -26,51 +40,56 @@ _RATINGS_PER_QUESTION = 4
 _RATINGS_PER_CONVERSATION = 5
 
 
+def judging_cost(pipeline: GenerationPipeline, share: float = 1.0) -> Cost:
+    """Estimate the cost of `judge`, or of a share of it. Students' own answers are left out.
+
+    It is nothing for a job that `run` would not judge.
+    """
+    return Cost.sum(_costs(pipeline, share))
+
+
 def judging_usd(pipeline: GenerationPipeline) -> float:
-    """Estimate the cost of `judge`. It is nothing for a job that `run` would not judge."""
+    """Return the money to set aside for judging: the cost of the models that have a price."""
+    return sum(cost.usd or 0 for cost in _costs(pipeline, 1.0))
+
+
+def _costs(pipeline: GenerationPipeline, share: float) -> list[Cost]:
     job = pipeline.inputs.job
-    spec = job.judge
     if not job.has_judging:
-        return 0
-    held_out = sum(
-        target * (1 if key.character.character_id in pipeline.inputs.unseen else job.splits.test)
-        for key, target in pipeline.targets.items()
-    )
-    questions = min(held_out, spec.questions or held_out)
+        return []
     answering: list[ModelSpec] = [
-        model for model in spec.candidates.values() if isinstance(model, ModelSpec)
+        model for model in job.judge.candidates.values() if isinstance(model, ModelSpec)
     ]
-    compared = len(job.students) + len(spec.candidates)
-    if spec.include_teacher:
-        answering.append(job.required_teacher)
-        compared += 1
-    usd = questions * sum(_usd(model, _ANSWER) for model in answering)
-    price = (spec.model or job.required_teacher).price
-    if spec.sample and price:
-        comparisons = min(questions, spec.sample) * compared + spec.checks
-        usd += _VERDICTS_PER_COMPARISON * comparisons * price.of(*_VERDICT)
-    return usd + evaluations_usd(job, len(pipeline.characters), answering)
+    if job.teacher and job.judge.include_teacher:
+        answering.append(job.teacher)
+    characters = len(pipeline.characters) + len(pipeline.inputs.imported.characters)
+    all_requests = [
+        *_comparison_requests(job, _held_out_samples(pipeline), answering),
+        *evaluation_requests(job, characters, answering),
+    ]
+    reasoning = ExpectedReasoning(pipeline.inputs.output)
+    return [_cost(requests, share, reasoning) for requests in all_requests]
 
 
-def evaluations_usd(job: Job, characters: int, answering: list[ModelSpec]) -> float:
-    """Estimate the evaluations' cost, as if every limit were reached.
+def evaluation_requests(
+    job: Job, characters: int, answering: list[ModelSpec]
+) -> Iterator[JudgingRequests]:
+    """Yield the evaluations' requests, as if every limit were reached.
 
     Students and their bases answer for nothing, but their answers are rated.
     """
     spec = job.judge
-    judge = spec.model or job.required_teacher
-    bases = {student.model for student in job.students.values()}
-    candidates = len(answering) + len(job.students) + len(bases)
+    judge = spec.model or job.teacher
+    candidates = len(answering) + _students_and_bases(job)
     replies = 0
     ratings = 0
-    usd = 0.0
-    if spec.interviews:
+    if spec.interviews and judge:
         interviews = spec.interviews
         turns = characters * interviews.conversations * interviews.rounds
         replies += characters * interviews.questions + turns
         ratings += characters * interviews.questions * _RATINGS_PER_QUESTION
         ratings += characters * interviews.conversations * _RATINGS_PER_CONVERSATION
-        usd += candidates * turns * _usd(interviews.interviewer or judge, _INTERVIEW_TURN)
+        yield JudgingRequests(interviews.interviewer or judge, candidates * turns, _INTERVIEW_TURN)
     if spec.personality:
         labels = job.personality_labels.values()
         dimensions = sum(len(scale) for by_scale in labels for scale in by_scale.values())
@@ -80,16 +99,70 @@ def evaluations_usd(job: Job, characters: int, answering: list[ModelSpec]) -> fl
     if spec.motivation:
         questions = characters * spec.motivation.questions
         replies += questions
-        if not spec.motivation.file:
-            usd += questions * _usd(job.required_teacher, _MOTIVATION_SCENE)
-    usd += replies * sum(_usd(model, _INTERVIEW_TURN) for model in answering)
-    return usd + candidates * ratings * _usd(judge, _VERDICT)
+        if job.teacher and not spec.motivation.file:
+            yield JudgingRequests(job.teacher, questions, _MOTIVATION_SCENE)
+    for model in answering:
+        yield JudgingRequests(model, replies, _INTERVIEW_TURN)
+    if judge:
+        yield JudgingRequests(judge, candidates * ratings, _VERDICT)
 
 
-def _usd(model: ModelSpec, tokens: _Tokens) -> float:
-    if not model.price:
-        return 0
+def _comparison_requests(
+    job: Job, held_out: float, answering: list[ModelSpec]
+) -> Iterator[JudgingRequests]:
+    """Yield the answers to the held-out questions, and the verdicts on them."""
+    spec = job.judge
+    questions = min(held_out, spec.questions or held_out)
+    for model in answering:
+        yield JudgingRequests(model, questions, _ANSWER)
+
+    judge = spec.model or job.teacher
+    answer_files = sum(not isinstance(model, ModelSpec) for model in spec.candidates.values())
+    candidates = len(answering) + answer_files + _students_and_bases(job)
+    judged = min(questions, spec.sample)
+    if not judge or not judged or candidates < 2:
+        return
+    if spec.mode == "list":
+        verdicts = judged + min(judged, spec.checks)
+    else:
+        # All but one candidate have an opponent.
+        verdicts = _VERDICTS_PER_COMPARISON * judged * (candidates - 1)
+    yield JudgingRequests(judge, verdicts + _VERDICTS_PER_COMPARISON * spec.checks, _VERDICT)
+
+
+def _students_and_bases(job: Job) -> int:
+    return len(job.students) + len({student.model for student in job.students.values()})
+
+
+def _held_out_samples(pipeline: GenerationPipeline) -> float:
+    """Return the expected number of generated ones, plus the imported ones."""
+    inputs = pipeline.inputs
+    held_out = sum(
+        target * (1 if key.character.character_id in inputs.unseen else inputs.job.splits.test)
+        for key, target in pipeline.targets.items()
+    )
+    for parts in inputs.imported.parts.values():
+        for part in parts:
+            rows = read_part(part, ["split", "reason"])
+            held_out += len(rows.filter(pl.col("reason").is_null(), pl.col("split") != "train"))
+    return held_out
+
+
+def _cost(requests: JudgingRequests, share: float, reasoning: ExpectedReasoning) -> Cost:
+    model, number, tokens = requests
+    count = round(number * share)
+    if not count:
+        return Cost()
     input_tokens = tokens.input
     if isinstance(model, CandidateModel) and model.retrieval:
         input_tokens += model.retrieval.examples * _TOKENS_PER_EXAMPLE
-    return model.price.of(input_tokens, tokens.output)
+    thinking = reasoning.of(model)
+    output_cap = tokens.output / TYPICAL_SHARE_OF_CAP + thinking.room
+    return Cost.of_tokens(
+        model,
+        requests=count,
+        input_tokens=count * input_tokens,
+        output_tokens=round(count * (tokens.output + thinking.tokens)),
+        output_cap=round(count * output_cap),
+        live=True,
+    )

@@ -9,10 +9,11 @@ from ...schemas.errors import StoppedEarly
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec
 from ..execution.executor import Executor
-from ..execution.shard import Shard, ShardResult
+from ..execution.shard import RunShards, Shard, ShardResult
 from ..history.recorder import RunRecorder
 from ..models.spending import reconcile_ledger
 from ..progress import log
+from ..shard_stats import ShardStats
 from ..store.calls import update_calls
 from ..store.output import Output
 from ..store.tables import read_part
@@ -65,6 +66,19 @@ class JudgingPipeline:
         for candidate in self._candidates:
             yield from candidate.warnings
         yield from self._evaluations.warnings
+
+    def unfinished_share(self, replay: RunShards) -> float:
+        """Return the share of the work for which the journal lacks a reply. Nothing is bought."""
+        evaluations = self._evaluations
+        results = replay(evaluations.motivation_shards, "")
+        evaluations.add_motivation_items(results)
+        answers = [*self._answers, *evaluations.answer_shards()]
+        verdicts = [*self._comparisons, *evaluations.rating_shards()]
+        results = [*results, *replay(answers, "")]
+        if not all(result.finished for result in results):
+            return 1.0  # Verdicts on answers that are missing cannot be counted.
+        stats = ShardStats.of(result.stats for result in [*results, *replay(verdicts, "")])
+        return stats.missing / max(stats.missing + stats.replayed, 1)
 
     def run(self, executor: Executor, recorder: RunRecorder) -> Judged:
         """Run every step, as far as the executor goes."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...schemas.models import BATCH_DISCOUNT, ModelSpec
 from ..shard_stats import ShardStats
@@ -10,11 +11,25 @@ TYPICAL_SHARE_OF_CAP = 0.35
 """The share of its output cap that a reply is taken to use, until replies have been measured."""
 
 _MIN_REPLIES_MEASURED = 30
+_LONGEST_TYPICAL_ANSWER = 512
+"""A reasoning model's cap may have been raised for its reasoning, and then says little of this."""
 _API_SECONDS_PER_REQUEST = 3.0
 _API_CONCURRENCY = 64
 _SECONDS_PER_BATCH = 86_400
 _LOCAL_INPUT_TOKENS_PER_SECOND = 400
 _LOCAL_OUTPUT_TOKENS_PER_SECOND = 40
+
+
+class Reasoning(NamedTuple):
+    """What reasoning adds to each of a model's requests."""
+
+    tokens: float = 0
+    """The mean that is billed."""
+    room: int = 0
+    """What is added to the output cap."""
+
+
+_NO_REASONING = Reasoning()
 
 
 @dataclass(frozen=True)
@@ -29,7 +44,13 @@ class Cost:
     seconds: float = 0.0
 
     @classmethod
-    def of(cls, model: ModelSpec, stats: ShardStats, live: bool = False) -> "Cost":
+    def of(
+        cls,
+        model: ModelSpec,
+        stats: ShardStats,
+        live: bool = False,
+        reasoning: Reasoning = _NO_REASONING,
+    ) -> "Cost":
         """Price the requests that a replay missed, with the retries and lengths that it saw.
 
         If `live`, the model's `batch` is disregarded.
@@ -43,8 +64,35 @@ class Cost:
         requests = round(stats.missing * retry_factor)
         input_tokens = round(stats.missing_input_tokens * retry_factor)
         output_cap = round(stats.missing_output_cap * retry_factor)
-        output_tokens = round(requests * mean_output_tokens or output_cap * TYPICAL_SHARE_OF_CAP)
+        if mean_output_tokens:
+            # The mean holds the reasoning, unless the provider does not report it.
+            output_tokens = requests * max(mean_output_tokens, reasoning.tokens)
+        else:
+            output_tokens = output_cap * TYPICAL_SHARE_OF_CAP
+            if reasoning.tokens:
+                output_tokens = min(output_tokens, requests * _LONGEST_TYPICAL_ANSWER)
+                output_tokens += requests * reasoning.tokens
+        return cls.of_tokens(
+            model,
+            requests=requests,
+            input_tokens=input_tokens,
+            output_tokens=round(output_tokens),
+            output_cap=output_cap + requests * reasoning.room,
+            live=live,
+        )
 
+    @classmethod
+    def of_tokens(
+        cls,
+        model: ModelSpec,
+        *,
+        requests: int,
+        input_tokens: int,
+        output_tokens: int,
+        output_cap: int,
+        live: bool,
+    ) -> "Cost":
+        """Price and time some requests, given the sums of their tokens and of their caps."""
         usd = _usd(model, requests, input_tokens, output_tokens)
         if model.batch and requests and not live:
             seconds = _SECONDS_PER_BATCH

@@ -24,7 +24,8 @@ USABLE_SHARE_OF_CONTEXT = 0.8
 """Token counts are estimated, so a prompt leaves a margin for the estimate's error."""
 
 # The first fits beside any built-in prompt in the default context, and in most providers' limits.
-_ROOMS = (4096, 16384)
+FIRST_ROOM = 4096
+_ROOMS = (FIRST_ROOM, 16384)
 _MIN_GROWTH = 1.5
 """A reply is paid for again only if its cap can be this many times what it was."""
 _MIN_CASES = 5
@@ -97,7 +98,7 @@ class ReasoningRoom:
         """Count a bought request by its last try. Return the alarm, if reasoning spoils most."""
         findings = self._findings
         findings.replies["all"] += 1
-        if last.added_tokens > _ROOMS[0]:
+        if last.added_tokens > FIRST_ROOM:
             findings.replies["first_room"] += 1
         if not ran_out:
             return None

@@ -251,11 +251,15 @@ class FakeProvider:
             return _UNBILLED_FAULTS[fault]
         self.requests.append(body)
         text = self.respond(body) if self.respond else None
-        if text is None:
+        is_default = text is None
+        if is_default:
             text = default_reply(body, follow_schema=not self.ignores_schema)
         choice = _choice(text, fault)
         prompt = min(_prompt_tokens(body), self.context or 1 << 30)
         answer = len(text.encode(errors="replace")) // _BYTES_PER_TOKEN
+        if is_default:
+            # Only a reply that a test has written may stand for a server that ignores the cap.
+            answer = min(answer, output_cap(body) or answer)
         answer, reasoning = self._reason(body, choice, answer)
         usage = USAGE_STYLES[self.usage](prompt, answer, reasoning)
         self.bill.append((prompt, answer + reasoning))

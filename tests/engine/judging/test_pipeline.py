@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rolecast.engine.generation.judging_cost import evaluations_usd
+from rolecast.engine.generation.judging_cost import evaluation_requests
 from rolecast.engine.store.tables import publish_table
 from rolecast.schemas.errors import BadInput
 from tests.support.judging import (
@@ -47,7 +47,8 @@ def test_ready_made_data_is_judged_against_its_baseline_with_no_teacher(judging)
 def test_money_is_set_aside_only_for_evaluations_that_are_named(tmp_path):
     def usd(**keys):
         job = make_job(tmp_path, judge=keys)
-        return evaluations_usd(job, 2, [job.teacher])
+        requests = evaluation_requests(job, 2, [job.teacher])
+        return sum(number * model.price.of(*tokens) for model, number, tokens in requests)
 
     assert usd() == usd(**make_job(tmp_path).judge.model_dump()) == 0
     assert usd(interviews={"conversations": 0}) == pytest.approx((40 * 590 + 160 * 750) / 1e6)

@@ -65,7 +65,8 @@ def test_a_plan_with_other_settings_leaves_the_samples_to_their_job(
 ):
     job = copy_job(tmp_path / "job", provider)
     upgrade(monkeypatch, tmp_path / "later")
-    assert plan(job, same_model=True).total.requests == 0
+    steps = plan(job, same_model=True).steps
+    assert {step for step, cost in steps.items() if cost.requests} <= {"judge"}
     plan(load_job(job.file, [f"teacher.base_url={provider.url}", "seed=5"]))
     generate(job)
     assert provider.requests == []
