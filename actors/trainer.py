@@ -17,7 +17,8 @@ from typing import Any
 import ray
 
 from ..cluster.ray_compat import autoscaler_max_resources, train_worker_died
-from ..engine.models.local.cpu import KEEP_FREED_MEMORY
+from ..engine.models.hf.loading import is_out_of_memory
+from ..engine.models.local.cpu import cpu_environment
 from ..engine.progress import log
 from ..engine.store.output import Output
 from ..engine.store.storage.local_path import LocalPath
@@ -141,7 +142,7 @@ def _train_with_restarts(
         unfinished = [(run, dataset) for run, dataset in runs if reason_to_train(run)]
         if not unfinished:
             return
-        status_actor: Any = ray.remote(num_cpus=0)(_StatusActor).remote()
+        status_actor = _start_status_actor()
         try:
             # Only Ray Train's own bookkeeping goes here, and no worker reads it.
             with (scratch / f"run-{attempt}").temp_dir() as ray_storage:
@@ -164,6 +165,13 @@ def _train_with_restarts(
     )
 
 
+def _start_status_actor() -> Any:
+    """On the driver's node, it outlives the death of any other node."""
+    driver = next(node for node in live_nodes() if node.is_driver)
+    actor_class: Any = ray.remote(num_cpus=0)(_StatusActor)
+    return actor_class.options(scheduling_strategy=driver.scheduling_strategy).remote()
+
+
 def _start_training(
     runs: PreparedRuns, gpus: int, ray_storage: Path, status_actor: Any
 ) -> Future[None]:
@@ -182,7 +190,7 @@ def _start_training(
         run_config=RunConfig(
             name="run",
             storage_path=str(ray_storage),
-            worker_runtime_env={"env_vars": {} if gpus else KEEP_FREED_MEMORY},
+            worker_runtime_env={"env_vars": {} if gpus else cpu_environment()},
         ),
     )
     training: Future[None] = Future()
@@ -262,12 +270,13 @@ def _train_on_worker(config: dict[str, Any]) -> None:
         except BadInput as error:
             _update_status(status_actor, bad_input=str(error))
             raise
-        except torch.OutOfMemoryError:
-            message = (
-                f"students.{run.name}: out of GPU memory; lower tokens_per_pass or "
-                "max_length, or set gradient_checkpointing: true or method: qlora"
-            )
-            _update_status(status_actor, bad_input=message)
+        except Exception as error:
+            if is_out_of_memory(error):
+                message = (
+                    f"students.{run.name}: out of memory; lower tokens_per_pass or "
+                    "max_length, or set gradient_checkpointing: true or method: qlora"
+                )
+                _update_status(status_actor, bad_input=message)
             raise
 
 

@@ -43,6 +43,7 @@ _DEFAULTS = {
 _RETRIEVAL_DEFAULTS = {"retrieval.examples": 5, "retrieval.keep_instruction": False}
 _VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt")
 _OTHER_TOKENIZER_FILES = ("merges.txt", "special_tokens_map.json", "added_tokens.json")
+_TEMPLATE_FILE = "chat_template.jinja"
 _SHARD_PATTERN = "model-?????-of-?????.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
 # Copying an output can leave any of its files this much newer than another.
@@ -72,6 +73,8 @@ def in_current_format(folder: StoragePath, record: TrainingRecord) -> TrainingRe
         "settings": _DEFAULTS | record.settings,
         "defaults": _DEFAULTS | _RETRIEVAL_DEFAULTS,
     }
+    if files[_TEMPLATE_FILE] != _LOST and _ends_in_open_think(folder / _TEMPLATE_FILE):
+        update["fault"] = "it was taught to answer inside <think>"
     return record.model_copy(update=update)
 
 
@@ -89,6 +92,13 @@ def _migrate_record(output: Output, student: str, folder: StoragePath) -> None:
     _copy_edited_files(folder, [name for name in hashes if not _is_proved_ours(name)])
     remember_hashes(output, folder, hashes)
     write_record(folder, record)
+
+
+def _ends_in_open_think(template: StoragePath) -> bool:
+    """Whether the template's prompts open the tag, with no switch that would close it."""
+    _, found, prompt_end = template.read_bytes().rpartition(b"add_generation_prompt")
+    can_close = b"</think>" in prompt_end or b"thinking" in prompt_end
+    return bool(found) and b"<think>" in prompt_end and not can_close
 
 
 def _is_proved_ours(name: str) -> bool:
@@ -116,7 +126,7 @@ def _other_files(
     folder: StoragePath, record: TrainingRecord, all_names: list[str]
 ) -> dict[str, WrittenFile]:
     """Format 1 has no hashes of these, so any that can be read counts as what training wrote."""
-    required = [TRAINED_ON_FILE, "tokenizer_config.json", "chat_template.jinja"]
+    required = [TRAINED_ON_FILE, "tokenizer_config.json", _TEMPLATE_FILE]
     optional = [*_VOCABULARY_FILES, *_OTHER_TOKENIZER_FILES]
     if record.settings.get("method") == "full":
         required.append("config.json")

@@ -7,7 +7,7 @@ The path of one student:
 3. `loop.py` runs on every worker. It takes batches from `batches.py`, and saves its state through
    `checkpoints.py`.
 4. `trainer.py` takes one optimiser step, on a model from `model.py`. `packing.py` computes the
-   loss, with each shared prefix computed once.
+   loss, with each shared prefix computed once. `stop_token.py` chooses what ends a reply.
 5. `save_student.py` writes the weights, `training.json` (`record.py`) and the card (`card.py`).
    `adapter_files.py` moves them in among the user's own files, and later checks them.
 

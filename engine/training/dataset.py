@@ -217,7 +217,7 @@ class _TokenWriter:
         causes = {
             "too_long": f"the reply begins after the limit of {self._max_length} tokens; raise "
             "max_length, or choose a model with a longer context",
-            "refused": "the model's chat template refuses the order of turns; choose another model",
+            "refused": "the model's chat template refuses the turns; choose another model",
             "no_reply": "the character never speaks",
         }
         return " ".join(

@@ -1,5 +1,6 @@
 """Loading a student's model for training: full weights, LoRA, or LoRA over a 4-bit base."""
 
+import re
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -13,10 +14,11 @@ from transformers import BitsAndBytesConfig
 from ...schemas.errors import BadInput
 from ...schemas.students import Student
 from ..models.hf.loading import load_causal_lm, pick_dtype
+from .stop_token import StopToken
 
 
-def load_trainable(student: Student, device: torch.device) -> Any:
-    """Load the model in training mode. New LoRA weights come from torch's global generator."""
+def load_base(student: Student, device: torch.device) -> Any:
+    """Load the model that the student starts from, in the precision that its method needs."""
     dtype = compute_dtype(student, device)
     options: dict[str, Any] = {
         # Weights that are trained stay in float32.
@@ -25,13 +27,21 @@ def load_trainable(student: Student, device: torch.device) -> Any:
     }
     if student.method == "qlora":
         options["quantization_config"] = _four_bit_config(dtype)
-    model = load_causal_lm(student, **options)
+    return load_causal_lm(student, **options)
+
+
+def make_trainable(model: Any, student: Student, stop: StopToken) -> Any:
+    """Return the model in training mode. New LoRA weights come from torch's global generator."""
     if student.gradient_checkpointing:
         if not model.supports_gradient_checkpointing:
             raise BadInput(f"{student.model} cannot do gradient_checkpointing; turn it off")
         model.activation_checkpointing_enable()
+    other_layers = _non_text_layers(model)
     if student.method != "full":
-        model = _add_lora(model, student)
+        model = _add_lora(model, student, stop, other_layers)
+    elif other_layers:
+        for name, weight in model.named_parameters():
+            weight.requires_grad_(not re.fullmatch(other_layers, name))
     # With dropout, a step would depend on how its samples are divided among workers.
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
@@ -68,12 +78,38 @@ def _four_bit_config(dtype: torch.dtype) -> BitsAndBytesConfig:
     )
 
 
-def _add_lora(model: Any, student: Student) -> Any:
+def _non_text_layers(model: Any) -> str | None:
+    """Return a pattern for the names of the layers that read images or sound, if there are any."""
+    if model.config.get_text_config() is model.config:
+        return None
+    text_modules = (model.get_decoder(), model.get_output_embeddings())
+    names = "|".join(re.escape(_module_name(model, module)) for module in text_modules)
+    return rf"(?!({names})(\.|$)).*"
+
+
+def _module_name(model: Any, module: torch.nn.Module) -> str:
+    return next(name for name, candidate in model.named_modules() if candidate is module)
+
+
+def _rows_to_train(model: Any, stop: StopToken) -> dict[str, list[int]] | None:
+    """Name the stop token's output weights, if the model must learn them. LoRA leaves them out."""
+    if stop.is_learnt:
+        return None
+    inputs = model.get_input_embeddings()
+    outputs = model.get_output_embeddings()
+    # PEFT passes a change of the input embeddings on to an output layer that is tied to them.
+    layer = inputs if inputs.weight is outputs.weight else outputs
+    return {_module_name(model, layer): [stop.target]}
+
+
+def _add_lora(model: Any, student: Student, stop: StopToken, other_layers: str | None) -> Any:
     config = LoraConfig(
         task_type="CAUSAL_LM",
         r=student.rank,
         lora_alpha=student.alpha or 2 * student.rank,
         target_modules=student.target_modules or "all-linear",
+        exclude_modules=other_layers,
+        trainable_token_indices=_rows_to_train(model, stop),
     )
     try:
         peft_model = get_peft_model(model, config, revision=student.revision)

@@ -15,7 +15,10 @@ import torch
 from torch.nn import functional
 from transformers import AttentionInterface
 
+from ..models.hf.loading import is_out_of_memory
+from ..models.local.attention import require_plain_attention
 from .loss_mask import TokenSequence
+from .stop_token import StopToken
 
 _ATTENTION_NAME = "rolecast_shared_prefix"
 _TRIAL_PREFIX_LENGTH = 4
@@ -33,16 +36,16 @@ class PrefixGroup:
     sequences: Sequence[TokenSequence]
 
 
-def packed_loss(model: Any, groups: Sequence[PrefixGroup]) -> torch.Tensor:
+def packed_loss(model: Any, groups: Sequence[PrefixGroup], stop: StopToken) -> torch.Tensor:
     """Sum the loss over one packed row. The model must have been through `enable_packing`."""
     logits, targets = _packed_logits(model, groups)
-    return functional.cross_entropy(logits.float(), targets, reduction="sum")
+    return functional.cross_entropy(logits.float(), stop.replace_in(targets), reduction="sum")
 
 
-def padded_loss(model: Any, sequences: Sequence[TokenSequence]) -> torch.Tensor:
+def padded_loss(model: Any, sequences: Sequence[TokenSequence], stop: StopToken) -> torch.Tensor:
     """Sum the loss over a padded batch, which works for any architecture."""
     logits, targets = _padded_logits(model, sequences)
-    return functional.cross_entropy(logits.float(), targets, reduction="sum")
+    return functional.cross_entropy(logits.float(), stop.replace_in(targets), reduction="sum")
 
 
 @torch.no_grad()
@@ -63,8 +66,9 @@ def enable_packing(model: Any, longest_sequence: int) -> bool:
         model.set_attn_implementation(_ATTENTION_NAME)
         if _passes_trial(model, sequences, substitute, expected):
             return True
-    except _TRIAL_ERRORS:
-        pass
+    except _TRIAL_ERRORS as error:
+        if is_out_of_memory(error):
+            raise
     model.set_attn_implementation(original_attention)
     return False
 
@@ -196,13 +200,14 @@ def _shared_prefix_attention(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    attention_mask: None,
+    attention_mask: torch.Tensor | None,
     *,
     row_layout: _RowLayout,
     scaling: float | None = None,
-    **_: Any,
+    **options: Any,
 ) -> tuple[torch.Tensor, None]:
     """Inputs are (1, heads or kv_heads, tokens, dim). The output is (1, tokens, heads, dim)."""
+    require_plain_attention(attention_mask, options)
     attend = _attend_by_segment if query.device.type == "cpu" else _attend_whole_row
     return attend(query, key, value, row_layout, scaling), None
 

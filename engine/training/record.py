@@ -45,7 +45,7 @@ class Counts(_FrozenModel):
     no_reply: int
     """Left out: the character never speaks."""
     refused: int = 0
-    """Left out: the model's chat template refuses the order of turns."""
+    """Left out: the model's chat template refuses the turns."""
     cut: int
     """Kept, without what lies beyond `max_length`."""
 
@@ -95,6 +95,8 @@ class TrainingRecord(_FrozenModel):
     samples_run: str | None = None
     """The run that published the samples."""
     weights_digest: str
+    fault: str | None = None
+    """What a later release found wrong with this training, which must then be done again."""
     files: dict[str, WrittenFile] = {}
     characters: list[TrainedCharacter]
     recipes: dict[str, int]

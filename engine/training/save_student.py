@@ -68,5 +68,7 @@ def _save_model_and_tokenizer(folder: Path, student: Student, model: Any) -> Non
         model.generation_config.eos_token_id = sorted(end_of_turn_ids(tokenizer, model))
         model.save_pretrained(folder)
     else:
+        # PEFT would name the folder that it loaded, which for a base on S3 is this node's cache.
+        model.peft_config["default"].base_model_name_or_path = student.weights
         model.save_pretrained(folder, save_embedding_layers=False)
     tokenizer.save_pretrained(folder)

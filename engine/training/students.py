@@ -113,6 +113,8 @@ def reason_to_train(run: TrainingRun) -> str | None:
     damage = find_damage(run.output, run.folder, record)
     if damage:
         return damage
+    if record.fault:
+        return record.fault
     changed = changed_settings(run.student, run.settings, record)
     if changed:
         return f"{', '.join(changed)} changed"

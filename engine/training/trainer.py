@@ -8,10 +8,12 @@ import torch
 from torch import distributed
 
 from ...schemas.students import Student
+from ..models.hf.loading import load_tokenizer
 from .batches import SequenceRef, micro_batches
 from .dataset import TokenizedDataset
-from .model import compute_dtype, load_trainable, peak_learning_rate
+from .model import compute_dtype, load_base, make_trainable, peak_learning_rate
 from .packing import PrefixGroup, enable_packing, packed_loss, padded_loss
+from .stop_token import choose_stop_token
 
 _MAX_GRADIENT_NORM = 1.0
 
@@ -33,7 +35,10 @@ class Trainer:
         self.workers = distributed.get_world_size() if is_distributed else 1
 
         torch.manual_seed(seed % 2**63)
-        self.model = load_trainable(student, device)
+        base = load_base(student, device)
+        tokenizer = load_tokenizer(student.weights, student.revision, student.trust_remote_code)
+        self._stop = choose_stop_token(base, tokenizer)
+        self.model = make_trainable(base, student, self._stop)
         self._dtype = compute_dtype(student, device)
         with self._autocast():
             self.packed = enable_packing(self.model, dataset.longest_sequence)
@@ -91,7 +96,9 @@ class Trainer:
         """Restore the weights and the optimiser from what `state` returned."""
         for key, tensor in state.items():
             kind, _, name = key.partition("/")
-            weight = self._weights[name]
+            weight = self._weights.get(name)
+            if weight is None:
+                continue  # A checkpoint may hold layers that read images, which text never changed.
             if kind == "weight":
                 weight.copy_(tensor)
             else:
@@ -115,9 +122,9 @@ class Trainer:
             groups.append(PrefixGroup(prefix_length, sequences))
         with self._autocast():
             if self.packed:
-                return packed_loss(self.model, groups)
+                return packed_loss(self.model, groups, self._stop)
             sequences = [sequence for group in groups for sequence in group.sequences]
-            return padded_loss(self.model, sequences)
+            return padded_loss(self.model, sequences, self._stop)
 
     def _autocast(self) -> AbstractContextManager[Any]:
         is_bfloat16 = self._dtype == torch.bfloat16

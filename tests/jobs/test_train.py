@@ -1,13 +1,16 @@
 """`train` on Ray Train's workers."""
 
 import _thread
+from dataclasses import replace
+from unittest.mock import Mock
 
 import psutil
 import pytest
 import ray
 import torch
 
-from rolecast.actors import trainer
+from rolecast.actors import cuda, trainer
+from rolecast.actors.nodes import Node, live_nodes
 from rolecast.engine.store.output import Output
 from rolecast.engine.training.checkpoints import load_checkpoint
 from rolecast.engine.training.dataset import tokenize_dataset
@@ -129,3 +132,24 @@ def test_students_that_are_not_in_the_job_are_refused(make_job):
         train(make_job())
     with pytest.raises(BadInput, match="no student 'big'; it has small"):
         train(make_job(small={}), students=["big"])
+
+
+def test_a_gpu_that_torch_cannot_use_is_left_alone(ray_cluster, make_job, monkeypatch, capsys):
+    if torch.cuda.is_available():
+        pytest.skip("this torch has CUDA")
+    [node] = live_nodes()
+    monkeypatch.setattr(cuda, "live_nodes", lambda: [replace(node, gpus=1)])
+    monkeypatch.setattr(trainer, "resources_by_node", lambda: {node.id: {"CPU": 2, "GPU": 1}})
+    cuda._announce_cpus.cache_clear()
+    [student] = train(make_job(small={"epochs": 1})).trained
+    assert len(student.record.steps) == 3
+    assert capsys.readouterr().err.count("run on the CPU") == 1
+
+
+def test_the_status_actor_is_pinned_to_the_drivers_node(monkeypatch):
+    nodes = [Node(name * 56, name, cpus=1, gpus=0, is_driver=name == "b") for name in "ab"]
+    monkeypatch.setattr(trainer, "live_nodes", lambda: nodes)
+    monkeypatch.setattr(ray, "remote", remote := Mock())
+    trainer._start_status_actor()
+    strategy = remote()().options.call_args.kwargs["scheduling_strategy"]
+    assert (strategy.node_id, strategy.soft) == (nodes[1].id, False)

@@ -3,8 +3,10 @@
 Decoding and training both tokenise here, so a student is prompted exactly as it was trained.
 """
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 NO_THINKING = {"enable_thinking": False, "thinking": False}
 # A message's text that is easy to find again in what a template renders.
 _MARKER = "rolecastprobe"
+_OPEN_REASONING = re.compile(r"<(?P<tag>(?:\w+:)?(?:think|thinking|thought))>\s*\Z")
 
 
 def prompt_ids(tokenizer: "PreTrainedTokenizerBase", messages: Sequence[Message]) -> list[int]:
@@ -33,11 +36,9 @@ def chat_ids(
 ) -> list[int]:
     """Tokenise a conversation. A control token inside a message stays plain text.
 
-    Raises `jinja2.TemplateError` if the template refuses this order of turns.
+    Raises `jinja2.TemplateError` if the template refuses it even with alternating turns.
     """
-    turns: Any = list(messages)
-    if not _supports_system_role(tokenizer, tokenizer.get_chat_template()):
-        turns = _without_system_role(turns)
+    turns: Any = _in_accepted_order(tokenizer, list(messages))
     ids: Any = tokenizer.apply_chat_template(
         turns,
         add_generation_prompt=add_generation_prompt,
@@ -46,6 +47,20 @@ def chat_ids(
         **NO_THINKING,  # pyright: ignore[reportArgumentType]
     )
     return ids
+
+
+def close_open_reasoning(tokenizer: "PreTrainedTokenizerBase") -> None:
+    """Extend a template whose prompts end in an open `<think>`, so that they close it too.
+
+    Such a template has no switch for reasoning, and a student would learn to answer inside the tag.
+    """
+    prompt = _render(tokenizer, [Message(role="user", content="Hello.")], is_prompt=True)
+    if opened := _OPEN_REASONING.search(prompt):
+        closing = "{{ '\\n</" + opened["tag"] + ">\\n\\n' }}"
+        template = tokenizer.get_chat_template().removesuffix("\n")
+        tokenizer.chat_template = (
+            f"{template}{{% if add_generation_prompt %}}{closing}{{% endif %}}"
+        )
 
 
 def end_of_turn_ids(
@@ -69,20 +84,57 @@ def _template_end_token(tokenizer: "PreTrainedTokenizerBase") -> int | None:
     return None
 
 
-@lru_cache(maxsize=8)
-def _supports_system_role(tokenizer: "PreTrainedTokenizerBase", _template: str) -> bool:
-    """The template is an argument only to key the cache, since a tokenizer's can be replaced."""
-    # Some templates refuse a system turn, some drop it, and some drop it once a reply follows.
-    prompt = [Message(role="system", content=_MARKER), Message(role="user", content="Hello.")]
-    answered = [*prompt, Message(role="assistant", content="Good day.")]
-    try:
-        return all(_MARKER in _render(tokenizer, turns) for turns in (prompt, answered))
-    except TemplateError:
-        return False
+def _in_accepted_order(tokenizer: "PreTrainedTokenizerBase", turns: list[Message]) -> list[Message]:
+    """Rewrite a chat only as far as its template needs, as when the character speaks first."""
+    template = tokenizer.get_chat_template()
+
+    def accepts(chat: list[Message]) -> bool:
+        roles = tuple(turn["role"] for turn in chat)
+        if roles and roles[-1] != "assistant":
+            # Some templates drop a system turn only once a reply follows.
+            roles += ("assistant",)
+        return _keeps_turns(tokenizer, template, roles)
+
+    if accepts(turns):
+        return turns
+    turns = _without_system_role(turns)
+    return turns if accepts(turns) else _in_alternation(turns)
 
 
-def _render(tokenizer: Any, messages: list[Message]) -> str:
-    return tokenizer.apply_chat_template(messages, tokenize=False, **NO_THINKING)
+@lru_cache(maxsize=1024)
+def _keeps_turns(
+    tokenizer: "PreTrainedTokenizerBase", _template: str, roles: tuple[Any, ...]
+) -> bool:
+    """Return whether the template writes every turn of such a chat, and of its last prompt.
+
+    The template is an argument only to key the cache, since a tokenizer's can be replaced.
+    """
+    chat = [Message(role=role, content=f"{_MARKER}{number}.") for number, role in enumerate(roles)]
+    for turns in (chat[:-1] or chat, chat):
+        try:
+            text = _render(tokenizer, turns)
+        except TemplateError:
+            return False
+        if not all(turn["content"] in text for turn in turns):
+            return False
+    return True
+
+
+def _render(tokenizer: Any, messages: list[Message], is_prompt: bool = False) -> str:
+    return tokenizer.apply_chat_template(
+        messages, tokenize=False, add_generation_prompt=is_prompt, **NO_THINKING
+    )
+
+
+def _in_alternation(turns: list[Message]) -> list[Message]:
+    """Join the neighbouring turns of one role, and let the user begin, if only with no words."""
+    joined = [
+        Message(role=same[0]["role"], content="\n\n".join(turn["content"] for turn in same))
+        for same in (list(group) for _, group in groupby(turns, key=lambda turn: turn["role"]))
+    ]
+    if joined and joined[0]["role"] == "user":
+        return joined
+    return [Message(role="user", content=""), *joined]
 
 
 def _without_system_role(messages: list[Message]) -> list[Message]:

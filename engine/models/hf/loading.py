@@ -14,6 +14,7 @@ from ....schemas.errors import BadInput
 from ....schemas.models import ModelSpec
 from ....schemas.students import Student
 from ...store.locations import local_model_path
+from .chat_template import close_open_reasoning
 
 if TYPE_CHECKING:
     import torch
@@ -56,7 +57,7 @@ def require_local_extra() -> None:
 def load_tokenizer(
     weights: str, revision: str | None = None, trust_remote_code: bool = False
 ) -> "PreTrainedTokenizerBase":
-    """Load a model's tokenizer, and give it a plain chat template if it has none."""
+    """Load a model's tokenizer, with a chat template after which the reply itself begins."""
     with _explain_load_errors(weights):
         from transformers import AutoTokenizer
 
@@ -70,6 +71,7 @@ def load_tokenizer(
                 "not end. Use an instruction-tuned model."
             )
         tokenizer.chat_template = PLAIN_TEMPLATE
+    close_open_reasoning(tokenizer)
     return tokenizer
 
 
@@ -86,7 +88,7 @@ def load_config(spec: ModelSpec | Student) -> "PreTrainedConfig":
 
 
 def load_causal_lm(spec: ModelSpec | Student, **options: Any) -> Any:
-    """Load a model's weights, and return what `from_pretrained` does with these options."""
+    """Load a model with these options of `from_pretrained`, and refuse one that is not whole."""
     config = load_config(spec)
     with _explain_load_errors(spec.weights):
         import torch
@@ -107,12 +109,22 @@ def load_causal_lm(spec: ModelSpec | Student, **options: Any) -> Any:
             and not config.is_encoder_decoder
         )
         loader = AutoModelForImageTextToText if is_listed_for_images_only else AutoModelForCausalLM
-        return loader.from_pretrained(
+        loaded: Any = loader.from_pretrained(
             local_model_path(spec.weights),
             revision=spec.revision,
             trust_remote_code=spec.trust_remote_code,
+            output_loading_info=True,
             **options,
         )
+    model, loading_info = loaded
+    # transformers would only warn, and fill them with random numbers.
+    missing = sorted(loading_info["missing_keys"])
+    if missing:
+        raise BadInput(
+            f"{spec.weights} lacks {len(missing)} weights of a causal language model, such as "
+            f"{missing[0]}. Name a whole model that writes text."
+        )
+    return model
 
 
 def load_model(spec: ModelSpec) -> "PreTrainedModel":
@@ -125,19 +137,9 @@ def load_model(spec: ModelSpec) -> "PreTrainedModel":
     visible_gpus = 0 if spec.gpus == 0 else torch.cuda.device_count()
     device = "cuda" if visible_gpus else "cpu"
     spans_gpus = visible_gpus > 1 and (spec.gpus or 1) > 1
-    model, loading_info = load_causal_lm(
-        spec,
-        dtype=decoding_dtype(spec, device),
-        device_map="auto" if spans_gpus else device,
-        output_loading_info=True,
+    model = load_causal_lm(
+        spec, dtype=decoding_dtype(spec, device), device_map="auto" if spans_gpus else device
     )
-    # transformers would only warn, and fill them with random numbers.
-    missing = sorted(loading_info["missing_keys"])
-    if missing:
-        raise BadInput(
-            f"{spec.weights} lacks {len(missing)} weights of a causal language model, such as "
-            f"{missing[0]}. Name a whole model that writes text."
-        )
     if spec.adapter:
         model = _merge_adapter(model, local_model_path(spec.adapter), spec.model)
     return model.eval().requires_grad_(False)

@@ -22,6 +22,7 @@ from rolecast.engine.training.adapter_files import (
 from rolecast.engine.training.record import read_record
 from rolecast.engine.training.run import plan_training_runs
 from rolecast.engine.training.students import stale_reason, training_records, tuned_model
+from rolecast.jobs import load_job
 from rolecast.schemas import BadInput
 from tests.support.s3_server import BUCKET
 from tests.support.training import cast_samples, publish
@@ -278,3 +279,18 @@ def test_a_format_1_model_in_shards_is_checked_by_its_digest(tmp_path, whole):
     record.write_text(record.read_text().replace('"lora"', '"full"'))
     migrate_students(output)
     assert (adapter_files.find_damage(output, folder, read_record(folder)) is None) == whole
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_wrong"), [("<think>\n", True), ("<think>\n\n</think>", False), ("", False)]
+)
+def test_a_format_1_student_is_trained_again_only_if_it_answers_inside_think(
+    tmp_path, ending, is_wrong
+):
+    job = load_job(shutil.copytree(FORMAT_1.parents[2], tmp_path / "job") / "job.yaml")
+    output = Output.at(job.output)
+    template = "{% if add_generation_prompt %}assistant" + ending + "{% endif %}"
+    (output.student("small") / "chat_template.jinja").write_text(template)
+    migrate_students(output)
+    reason = stale_reason(output, "small", job.students["small"], job.seed)
+    assert reason == ("it was taught to answer inside <think>" if is_wrong else None)

@@ -53,7 +53,7 @@ def test_the_models_own_context_limits_the_length_too(output, student, tmp_path)
 
 
 def test_turns_that_the_template_refuses_are_counted(output, student, tmp_path):
-    strict = "{% if messages[-1].role == 'system' %}{{ raise_exception('ask first') }}{% endif %}"
+    strict = "{% if messages[-1].content == 'Sit.' %}{{ raise_exception('no orders') }}{% endif %}"
     model = save_tiny_model(tmp_path / "strict", strict + CHATML)
     greeting = [{"role": "system", "content": "Ada."}, {"role": "assistant", "content": "Sit."}]
     publish(output, [sample("Ada", 0), sample("Ada", 1, messages=greeting)])

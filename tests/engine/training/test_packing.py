@@ -5,7 +5,10 @@ import torch
 from rolecast.engine.training import packing
 from rolecast.engine.training.loss_mask import TokenSequence
 from rolecast.engine.training.packing import PrefixGroup, enable_packing, packed_loss, padded_loss
+from rolecast.engine.training.stop_token import StopToken
 from tests.support.tiny_model import tiny_model
+
+STOP = StopToken(2, 2, is_learnt=True)
 
 
 def prefix_groups():
@@ -54,7 +57,7 @@ def test_packed_loss_and_gradients_equal_a_padded_batchs(model_type):
     model = tiny_model(model_type)
     expected = unbatched_loss_and_gradient(model)
     assert enable_packing(model, longest_sequence=35)
-    assert_same(loss_and_gradient(model, packed_loss(model, prefix_groups())), expected)
+    assert_same(loss_and_gradient(model, packed_loss(model, prefix_groups(), STOP)), expected)
 
 
 def test_the_single_mask_used_on_gpus_gives_the_same(monkeypatch):
@@ -62,7 +65,7 @@ def test_the_single_mask_used_on_gpus_gives_the_same(monkeypatch):
     model = tiny_model()
     expected = unbatched_loss_and_gradient(model)
     assert enable_packing(model, longest_sequence=35)
-    assert_same(loss_and_gradient(model, packed_loss(model, prefix_groups())), expected)
+    assert_same(loss_and_gradient(model, packed_loss(model, prefix_groups(), STOP)), expected)
 
 
 @pytest.mark.parametrize(
@@ -79,5 +82,10 @@ def test_other_architectures_fall_back_to_padded_batches(model_type, config):
     expected = unbatched_loss_and_gradient(model)
     assert not enable_packing(model, longest_sequence=35)
     sequences = [sequence for group in prefix_groups() for sequence in group.sequences]
-    assert_same(loss_and_gradient(model, padded_loss(model, sequences)), expected)
+    assert_same(loss_and_gradient(model, padded_loss(model, sequences, STOP)), expected)
     assert not enable_packing(model.bfloat16(), longest_sequence=35)
+
+
+def test_attention_sinks_fall_back_though_bfloat16_hides_them():
+    model = tiny_model("gpt_oss", num_local_experts=2, num_experts_per_tok=1).bfloat16()
+    assert not enable_packing(model, longest_sequence=35)
