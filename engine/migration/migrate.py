@@ -38,14 +38,15 @@ def migrate(job: Job, output: Output, *, planning: bool = False, redraft: bool =
     """Migrate the output if that is still to do. Its published tables stay as they are.
 
     Raises `BadInput` if unpublished replies would be bought again. After that, and after
-    `planning`, the release that wrote the output can still finish it.
+    `planning`, the release that wrote the output can still finish generating it.
     """
     mark = output.manifest.parent / "migrated"
     if mark.exists():
         return
-    remove_leftovers(output)
     if not job.generates:
+        migrate_files(output)
         return
+    remove_leftovers(output)
     versions = format_1_versions(output)
     published = [version for version in versions if not version.preview]
     copy_profile_pins(job, output, in_use=_characters_of_teacher(job, published))
@@ -54,9 +55,9 @@ def migrate(job: Job, output: Output, *, planning: bool = False, redraft: bool =
     copy_rows(versions)
     if not redraft:
         check_unused_replies(job, output, versions, planning=planning)
+    migrate_students(output)
     if planning:
         return
-    migrate_students(output)
     remove_old_profile_pins(job, output)
     for version in published:
         record_published_tables(version)
