@@ -1,9 +1,9 @@
 """The review by a model: RoleLLM's three audit questions, and the user's policy.
 
-In a language that the filters have no rules for, it also stands in for those filters.
+In a language that the filters have no rules for, a review also stands in for those filters.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -67,6 +67,7 @@ class ReviewChecks:
     questions: tuple[str, ...]
     policy: str | None = None
     model: ModelSpec | None = None
+    template: str = "review"
 
     @classmethod
     def of(cls, settings: Review) -> "ReviewChecks":
@@ -74,17 +75,23 @@ class ReviewChecks:
         return cls(tuple(settings.questions), settings.policy, settings.model)
 
 
-def review_checks(filters: Filters, language: str, written_by_model: bool) -> ReviewChecks | None:
-    """Return the review of a character's replies, or None if they need none."""
-    if filters.review is False:
-        return None
-    checks = ReviewChecks.of(filters.review) if filters.review else ReviewChecks(())
+def reviews_for(filters: Filters, language: str, written_by_model: bool) -> list[ReviewChecks]:
+    """Return the user's review of a character's replies, and the one that stands in for rules.
+
+    They are two requests, so that the user's keeps its template and its stored verdicts.
+    """
+    review = filters.review
+    reviews = [ReviewChecks.of(review)] if review else []
     has_rules = primary_language(language) in SUPPORTED_LANGUAGES
     # `in_style` already rejects a reply that sounds like an assistant.
-    if written_by_model and not has_rules and "in_style" not in checks.questions:
-        for_filters = [check for check, name in _FILTER_BY_CHECK.items() if name not in filters.off]
-        checks = replace(checks, questions=(*checks.questions, *for_filters))
-    return checks if checks.questions or checks.policy else None
+    asks_in_style = review and "in_style" in review.questions
+    if review is False or has_rules or asks_in_style or not written_by_model:
+        return reviews
+    checks = tuple(check for check, name in _FILTER_BY_CHECK.items() if name not in filters.off)
+    if checks:
+        model = review.model if review else None
+        reviews.append(ReviewChecks(checks, model=model, template="in_character"))
+    return reviews
 
 
 class Reviewer:
@@ -182,7 +189,7 @@ class Reviewer:
         checks = self._checks(conversation)
         needs_source = "in_style" in checks or "correct" in checks
         return self._prompts.messages(
-            "review",
+            self._settings.template,
             conversation.language,
             checks=checks,
             policy=self._settings.policy,

@@ -15,7 +15,7 @@ from ...schemas.records import Character, Line
 from ..characters.system_prompt import render_system_prompt
 from ..execution.shard import ShardContext, ShardResult
 from ..filters.chain import FilterChain, custom_filters
-from ..filters.review import REVIEW_STEP, ReviewChecks, Reviewer, review_checks
+from ..filters.review import REVIEW_STEP, ReviewChecks, Reviewer, reviews_for
 from ..hashing import digest
 from ..models.journal_key import model_identity
 from ..recipes.catalog import find_recipe
@@ -175,18 +175,17 @@ class RecipeShard:
 
     def review_digest(self) -> str | None:
         """Return a digest of the review's settings, or None if it has no review."""
-        settings = self._review_checks()
-        if not settings:
-            return None
-        model = settings.model or self.model
-        templates = self.config.prompts.users_templates(["review"], self.character.language)
-        return digest(
-            model_identity(model),
-            model.sampling_with(None),
-            settings.questions,
-            settings.policy,
-            templates,
-        )
+        parts: list[object] = []
+        for review in self._reviews():
+            model = review.model or self.model
+            parts += [
+                model_identity(model),
+                model.sampling_with(None),
+                review.questions,
+                review.policy,
+                self.config.prompts.users_templates([review.template], self.character.language),
+            ]
+        return digest(*parts) if parts else None
 
     def stored_result(self, output: Output) -> ShardResult[RecipeResult] | None:
         """Return the result of an earlier run of this shard, if a new one would repeat it."""
@@ -270,13 +269,16 @@ class RecipeShard:
             inputs=self.recipe_inputs,
         )
 
-    def _review_checks(self) -> ReviewChecks | None:
-        return review_checks(self.config.filters, self.character.language, self.uses_teacher)
+    def _reviews(self) -> list[ReviewChecks]:
+        return reviews_for(self.config.filters, self.character.language, self.uses_teacher)
 
     def _review(self, context: ShardContext, role: Role, system_prompt: str) -> SampleReview | None:
-        settings = self._review_checks()
-        if not settings:
+        settings_digest = self.review_digest()
+        if not settings_digest:
             return None
         journal = self.character.character_id, self.recipe
-        reviewer = Reviewer(settings, self.model, self.config.prompts, context, journal)
-        return SampleReview(role, system_prompt, reviewer, self.review_digest() or "")
+        reviewers = [
+            Reviewer(checks, self.model, self.config.prompts, context, journal)
+            for checks in self._reviews()
+        ]
+        return SampleReview(role, system_prompt, reviewers, settings_digest)

@@ -2,6 +2,7 @@
 
 from ...schemas.records import Message, Rejection
 from ..filters.review import Reviewer, ReviewInput
+from ..models.backend import ReplyUnavailable
 from ..models.cost import TYPICAL_SHARE_OF_CAP
 from ..recipes.interface import Candidate, Role
 from ..shard_stats import ShardStats
@@ -15,33 +16,45 @@ class SampleReview:
     """The review of one character's samples, each shown with the source lines that it cites."""
 
     def __init__(
-        self, role: Role, system_prompt: str, reviewer: Reviewer, settings_digest: str
+        self, role: Role, system_prompt: str, reviewers: list[Reviewer], settings_digest: str
     ) -> None:
         self.settings_digest = settings_digest
         """A sample that has passed under the same settings is not reviewed again."""
         self._role = role
         self._system_prompt = system_prompt
-        self._reviewer = reviewer
+        self._reviewers = reviewers
         self._lines = {line.line_id: line for line in role.script}
 
     async def check(self, candidate: Candidate | KeptRow, turns: list[Message]) -> Rejection | None:
-        """Return the reviewer's reason to reject an answer, if it has one."""
-        return await self._reviewer(self._review_input(candidate, turns))
+        """Return the first reviewer's reason to reject an answer, if any has one."""
+        conversation = self._review_input(candidate, turns)
+        for index, reviewer in enumerate(self._reviewers):
+            try:
+                rejection = await reviewer(conversation)
+            except ReplyUnavailable:
+                for later in self._reviewers[index + 1 :]:
+                    later.expect_reviews(conversation)
+                raise
+            if rejection:
+                return rejection
+        return None
 
     def expect(self, candidate: Candidate) -> None:
         """Count, for `plan`, the review of an answer that has not been bought yet."""
         question = Message(role="user", content=candidate.question)
-        self._reviewer.expect_reviews(self._review_input(candidate, [question]))
+        for reviewer in self._reviewers:
+            reviewer.expect_reviews(self._review_input(candidate, [question]))
 
     def finish(self, shard_stats: ShardStats, unfetched: int) -> ShardStats:
         """Count the reviews of candidates not yet fetched, and return all the reviews' counts."""
-        review_stats = self._reviewer.stats
+        review_stats = ShardStats.of(reviewer.stats for reviewer in self._reviewers)
         unwritten_cap = shard_stats.missing_output_cap - review_stats.missing_output_cap
         typical = ReviewInput(
             self._role.character.language, self._system_prompt, [], _TYPICAL_SOURCE
         )
-        self._reviewer.expect_reviews(typical, unfetched, int(unwritten_cap * TYPICAL_SHARE_OF_CAP))
-        return review_stats
+        for reviewer in self._reviewers:
+            reviewer.expect_reviews(typical, unfetched, int(unwritten_cap * TYPICAL_SHARE_OF_CAP))
+        return ShardStats.of(reviewer.stats for reviewer in self._reviewers)
 
     def _review_input(self, candidate: Candidate | KeptRow, turns: list[Message]) -> ReviewInput:
         cited = [self._lines[line_id] for line_id in candidate.evidence if line_id in self._lines]

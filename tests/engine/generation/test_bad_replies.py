@@ -72,6 +72,16 @@ def test_a_filter_that_is_off_is_not_asked_about_and_the_source_is_not_reviewed(
     assert (summary.kept, summary.requests) == (2, 0)
 
 
+def test_the_users_own_review_keeps_its_template_and_is_planned_beside_ours(tmp_path):
+    (tmp_path / "prompts").mkdir()
+    (tmp_path / "prompts" / "review.en.jinja").write_text("Is it safe? {{ turns }}")
+    scripted = french(tmp_path, ADMISSION)
+    job = {"prompts": "prompts", "filters": {"review": {"questions": [], "policy": "No gin."}}}
+    assert scripted.run("role_gpt", job, samples=2).rejects == {"ai_identity": 2}
+    assert len(scripted.asked("Is it safe?")) == 4
+    assert scripted.plan("output=fresh").total.requests == 6
+
+
 def test_stored_french_samples_cost_one_review_each_and_the_shortfall(tmp_path):
     first_replies = iter([GOOD, ADMISSION, GOOD, ENGLISH_REPLY, GOOD])
     scripted = ScriptedRecipe(
