@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -52,9 +53,13 @@ def format_duration(seconds: float) -> str:
 
 
 class ProgressBar:
-    """Shows a step's progress: a live bar on a terminal, and otherwise a line now and then."""
+    """Shows a step's progress: a live bar on a terminal, and otherwise a line now and then.
 
-    def __init__(self, label: str, total: int) -> None:
+    `count_tokens` says how many tokens local models have computed. It moves before a reply ends.
+    """
+
+    def __init__(self, label: str, total: int, count_tokens: Callable[[], int] = lambda: 0) -> None:
+        self._count_tokens = count_tokens
         self._label = label
         self._total = total
         self._started_at = time.monotonic()
@@ -86,6 +91,8 @@ class ProgressBar:
         rate = stats.bought / max(now - self._started_at, 1e-3)
         self._counts = self._format_counts(stats, rate)
         line = self._counts
+        if tokens := self._count_tokens():
+            line += f", {tokens:,} tokens"
         if rate and 0 < stats.done < self._total:
             replies_per_item = (stats.bought + stats.replayed) / stats.done
             seconds_left = (self._total - stats.done) * replies_per_item / rate

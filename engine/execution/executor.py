@@ -6,11 +6,13 @@ Its implementations are `RayExecutor` in `actors/executor.py` and `InlineExecuto
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from typing import Self
 
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec
 from ..models.api.preflight import check_variant
+from ..models.local.routing import CountsTokens
 from ..progress import ProgressBar, log
 from ..shard_stats import ShardStats
 from ..stopping import INTERRUPTED, on_stop_signal
@@ -77,7 +79,8 @@ class Executor(ABC):
         models = self._start_unless_interrupted(specs)
         if models is None:
             return self.replay(shards)
-        with ProgressBar(label, sum(shard.size for shard in shards)) as progress:
+        total = sum(shard.size for shard in shards)
+        with ProgressBar(label, total, partial(_computed_tokens, models)) as progress:
             results = self._run_shards(shards, models, progress)
         for result in results:
             self.spent.add(result.stats)
@@ -163,3 +166,8 @@ def require_price(spec: ModelSpec, budget_usd: float | None) -> None:
             f"budget_usd needs a price for {spec.model}. Add `price: {{input: ..., output: "
             "...}` to that model, in USD a million tokens."
         )
+
+
+def _computed_tokens(models: StartedModels) -> int:
+    handles = [model.handle for model in models.values()]
+    return sum(handle.computed_tokens() for handle in handles if isinstance(handle, CountsTokens))

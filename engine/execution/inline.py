@@ -221,9 +221,15 @@ class _LocalModel:
         except BaseException:
             self.stop()
             raise
+        if isinstance(self._replica, Replica):
+            for notice in self._replica.take_notices():
+                log(notice)
 
     def backend(self) -> Backend:
         return LocalBackend([self._replica], self._batch_size, 0)
+
+    def computed_tokens(self) -> int:
+        return self._replica.computed_tokens() if isinstance(self._replica, Replica) else 0
 
     def stop(self) -> None:
         for notice in self._loop.run(self._replica.close()):

@@ -11,6 +11,7 @@ from ...schemas.records import Message
 from ..characters.system_prompt import published_system_prompt
 from ..models.hf.chat_template import prompt_ids
 from ..models.hf.loading import context_length, load_model, load_tokenizer
+from ..models.local.cpu import limit_thread_spinning
 from ..name_lookup import matches_name, unknown_name_error
 from ..store.output import Output
 from ..store.tables import scan_table
@@ -106,6 +107,7 @@ class Conversation:
     def __init__(self, persona: ChatPersona, sampling: Sampling) -> None:
         spec = persona.model
         self.persona = persona
+        limit_thread_spinning()
         self._tokenizer = load_tokenizer(spec.weights, spec.revision, spec.trust_remote_code)
         self._model = load_model(spec)
         self._sampling = {"max_tokens": ANSWER_TOKENS} | sampling.given()

@@ -207,7 +207,8 @@ def _shared_prefix_attention(
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     """Inputs are (1, heads or kv_heads, tokens, dim). The output is (1, tokens, heads, dim)."""
-    require_plain_attention(attention_mask, options)
+    # transformers' default attention, which padded batches use, leaves out soft-capping too.
+    require_plain_attention(attention_mask, options | {"softcap": None})
     attend = _attend_by_segment if query.device.type == "cpu" else _attend_whole_row
     return attend(query, key, value, row_layout, scaling), None
 

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import torch
 
+# OpenMP's threads spin while they wait. At its default of a hundred times this, a pass is many
+# times slower whenever another process takes a core; far below it, waking them costs more.
+_SPIN_COUNT = "3000"
+
 DECODING_ENVIRONMENT = {
-    # OpenMP's threads spin while they wait. At its default of ten times this, a pass is many
-    # times slower whenever another process takes a core; far below it, waking them costs more.
-    "GOMP_SPINCOUNT": "30000",
+    "GOMP_SPINCOUNT": _SPIN_COUNT,
     # Every pass reads all the weights, and huge pages spare it most address translations.
     "THP_MEM_ALLOC_ENABLE": "1",
 }
@@ -26,6 +28,11 @@ def cpu_environment() -> dict[str, str]:
     """
     defaults = DECODING_ENVIRONMENT | KEEP_FREED_MEMORY
     return {name: os.getenv(name, default) for name, default in defaults.items()}
+
+
+def limit_thread_spinning() -> None:
+    """Make this process's threads give up a busy core soon. Call it before torch is imported."""
+    os.environ.setdefault("GOMP_SPINCOUNT", _SPIN_COUNT)
 
 
 def split_linear_layers(model: "torch.nn.Module") -> None:

@@ -9,6 +9,7 @@ from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import ModelSpec
 from ....schemas.requests import Reply, Request
 from ..hf.loading import is_out_of_memory, load_model, load_tokenizer
+from .cpu import limit_thread_spinning
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -144,6 +145,7 @@ def _free_memory() -> None:
 def _load_engine(
     spec: ModelSpec, threads: int, max_batch_size: int | None, gpus: float
 ) -> "Engine":
+    limit_thread_spinning()
     # Before torch is imported, since this explains a missing installation.
     tokenizer = load_tokenizer(spec.weights, spec.revision, spec.trust_remote_code)
 

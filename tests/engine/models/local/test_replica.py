@@ -1,13 +1,20 @@
+import asyncio
+import os
+import re
 import weakref
 
 import pytest
 
+from rolecast.engine import progress
+from rolecast.engine.execution.executor import POLL_SECONDS
+from rolecast.engine.execution.inline import InlineExecutor
 from rolecast.engine.models.local import replica as replica_module
 from rolecast.engine.models.local.replica import Replica
+from rolecast.engine.store.output import Output
 from rolecast.schemas.errors import StoppedEarly
 from rolecast.schemas.models import ModelSpec
 from rolecast.schemas.requests import Request
-from tests.support.tiny_model import tiny_model, tiny_tokenizer
+from tests.support.tiny_model import save_tiny_model, tiny_model, tiny_tokenizer
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -52,3 +59,22 @@ async def test_closing_frees_the_model_for_the_next_one(monkeypatch):
     assert weights() is None
     with pytest.raises(StoppedEarly, match="was stopped"):
         await replica.complete("b", REQUEST)
+
+
+@pytest.mark.slow
+def test_progress_shows_tokens_and_a_fallback_is_announced(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LOG_LINES", 0)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    spec = ModelSpec(kind="local", model=str(save_tiny_model(tmp_path, model_type="bloom")))
+
+    class Shard:
+        models = (spec,)
+        size = 1
+
+        async def run(self, context):
+            await context.teacher(spec, "a", "test").reply(REQUEST.messages, max_tokens=2)
+            await asyncio.sleep(2 * POLL_SECONDS)
+
+    with InlineExecutor(Output.at(tmp_path / "output")) as executor:
+        executor.run_live([Shard()], "test")
+    assert re.search(r"padded batches.*test: 0/1, [^\n]*\d+ tokens", capsys.readouterr().err, re.S)
