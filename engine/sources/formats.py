@@ -16,7 +16,8 @@ from .novels.novel import read_novel
 from .plays.play import read_play
 from .script import Script
 from .tables.csv_rows import csv_rows, find_separator
-from .tables.json_rows import json_rows, parquet_rows
+from .tables.json_rows import json_rows
+from .tables.parquet_rows import parquet_rows
 from .tables.table import read_sheets, read_table
 
 SUFFIXES: dict[str, Format | None] = {

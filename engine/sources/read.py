@@ -19,6 +19,7 @@ from ..text.words import replace_surrogates
 from .formats import SUFFIXES, ParsedFile, parse_file
 from .globbing import find_files
 from .limits import MAX_FILE_BYTES, too_large
+from .reading_progress import ReadingProgress
 from .script import Script
 
 _SHORT_LINE_CHARS = 40
@@ -64,14 +65,16 @@ def read_sources(
     files = _list_files(sources, skip)
     stem_counts = Counter(path.stem for path, source in files if not source.work)
     collector = _SourceCollector()
-    for path, source in files:
-        file = _display_path(path, folder)
-        parsed = _read_file(path, source, file)
-        default_title = path.stem
-        if stem_counts[path.stem] > 1:
-            # Untitled files of one name are different works, told apart by folder and suffix.
-            default_title = f"{Path(file).parent.name} {path.name}".strip()
-        collector.add_file(parsed, source, file, replace_surrogates(default_title))
+    with ReadingProgress(len(files)) as progress:
+        for path, source in files:
+            file = _display_path(path, folder)
+            progress.start_file(file)
+            parsed = _read_file(path, source, file)
+            default_title = path.stem
+            if stem_counts[path.stem] > 1:
+                # Untitled files of one name are different works, told apart by folder and suffix.
+                default_title = f"{Path(file).parent.name} {path.name}".strip()
+            collector.add_file(parsed, source, file, replace_surrogates(default_title))
     return collector.result
 
 

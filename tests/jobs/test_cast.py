@@ -1,14 +1,18 @@
 """`cast`: its report, and the tables that it publishes."""
 
 import json
+import queue
 import subprocess
 import sys
 
 import polars as pl
 import pytest
 
+from rolecast.engine.sources import reading_progress
+from rolecast.engine.sources.formats import parse_file
 from rolecast.jobs.cast import cast
 from rolecast.schemas.errors import BadInput
+from tests.support.command_line import rolecast
 
 PLAY = "ODILE: Up.\n\nTARN: No.\n\nODILE: Yes.\n\nTARN: Why?\n\nODILE MARSH: Because.\n"
 JOB = "output: out\nsources: [.]\nteacher: {kind: api, model: any}\n"
@@ -54,3 +58,26 @@ def test_cast_loads_neither_ray_nor_torch(play):
         "assert not {'ray', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, play], check=True)
+
+
+def test_speakers_who_are_taken_for_narration_are_named(tmp_path):
+    (tmp_path / "t.csv").write_text("speaker,text\nAnn,Up.\nNone,No.\nAction,Go.\nNone,Yes.\n")
+    assert "narration: 'None' 2, 'Action' 1" in rolecast("cast", tmp_path / "t.csv").stdout
+
+
+def test_a_slow_source_is_named_while_it_is_read(tmp_path, monkeypatch):
+    logged = queue.Queue()
+    lines = []
+
+    def parse_after_a_line(*arguments):
+        while "slow.txt" not in "".join(lines):
+            lines.append(logged.get(timeout=30))
+        return parse_file(*arguments)
+
+    monkeypatch.setattr(reading_progress, "_SECONDS_BEFORE_FIRST_LINE", 0.01)
+    monkeypatch.setattr(reading_progress, "_SECONDS_BETWEEN_LINES", 0.01)
+    monkeypatch.setattr(reading_progress, "log", logged.put)
+    monkeypatch.setattr("rolecast.engine.sources.read.parse_file", parse_after_a_line)
+    (tmp_path / "slow.txt").write_text("ANN: Who is there?\nBEN: Only me.\n" * 6)
+    assert rolecast("cast", tmp_path / "slow.txt").code == 0
+    assert "slow.txt: file 1 of 1, 0:00:" in lines[-1]

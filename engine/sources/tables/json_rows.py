@@ -1,15 +1,10 @@
-"""Flattening JSON, JSON Lines and Parquet into the rows of a table."""
+"""Flattening JSON and JSON Lines into the rows of a table."""
 
-import io
 from collections.abc import Iterator
 from typing import Any, TypeGuard
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from ....schemas.sources import Columns
-from ...text.encoding import UnreadableContent
-from ..limits import MAX_COLUMNS, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_ROWS, too_large
+from ..limits import MAX_COLUMNS, MAX_DEPTH, too_large
 from .header import Row, cell_text, header_row, is_speech_column
 
 _Record = dict[str, str]
@@ -39,25 +34,6 @@ def json_rows(values: list[tuple[int, Any]]) -> list[Row]:
     return rows
 
 
-def parquet_rows(content: bytes) -> list[Row]:
-    """Turn a Parquet file into a header and rows. Its size is checked before it is expanded."""
-    try:
-        file = pq.ParquetFile(io.BytesIO(content))
-        metadata = file.metadata
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        size = sum(group.total_byte_size for group in groups)
-        if size > MAX_EXPANDED_BYTES or metadata.num_rows > MAX_ROWS:
-            raise too_large(
-                f"{metadata.num_rows:,} rows in {size >> 20} MB",
-                f"{MAX_ROWS:,} rows in {MAX_EXPANDED_BYTES >> 20} MB",
-            )
-        return json_rows([(1, file.read().to_pylist())])
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise UnreadableContent(
-            f"this is not a whole Parquet file ({error}); write it again"
-        ) from None
-
-
 def _data_frame_as_records(value: Any) -> Any:
     """Turn the layouts in which a data frame is saved into a list of objects. Others stay."""
     if not isinstance(value, dict) or not value:
@@ -84,7 +60,8 @@ def _data_frame_as_records(value: Any) -> Any:
 
 
 def _flatten(value: Any, inherited: _Record, depth: int) -> Iterator[_Record]:
-    if depth > MAX_DEPTH:
+    """Yield the rows in a value, which lies inside `depth` lists and objects."""
+    if depth >= MAX_DEPTH and isinstance(value, list | dict):
         raise too_large("JSON nested deeper", f"{MAX_DEPTH} levels")
     if isinstance(value, list):
         for item in value:
@@ -99,11 +76,12 @@ def _flatten_object(value: dict[Any, Any], inherited: _Record, depth: int) -> It
     if not any(map(_may_hold_rows, nested)):
         yield fields
         return
+    # `nested` is our own list, which stands in the object's place and adds no level.
     if not _is_speech(fields):
-        yield from _flatten(nested, fields, depth + 1)
+        yield from _flatten(nested, fields, depth)
         return
     # A script's own `name` and `content` look like a speech, though its speeches are inside it.
-    inner_records = list(_flatten(nested, {}, depth + 1))
+    inner_records = list(_flatten(nested, {}, depth))
     if not any(map(_is_speech, inner_records)):
         yield fields
         return

@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -22,6 +23,7 @@ _NARRATION_LABEL = re.compile(
 _HTML_MARKUP = re.compile(r"(?P<entity>&#?\w{2,8};)|(?P<break><br ?/?>)|</?(?:[biu]|em|strong)>")
 # `2`, or `2.0` as a data frame saves it.
 _WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:[.,]0)?")
+_MAX_LABELS_IN_NOTE = 5
 
 
 def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Script]:
@@ -42,6 +44,7 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
     lines_by_work: dict[str, list[RawLine]] = {}
     rows_without_speaker = 0
     rows_without_text = 0
+    narration_labels: Counter[str] = Counter()
     for file_line, cells in body:
         work, scene = position.advance(cells)
         speaker = unwrap(cells[indexes.speaker])
@@ -51,7 +54,9 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
             rows_without_speaker += 1
         elif not text.strip():
             rows_without_text += 1
-        elif not _NARRATION_LABEL.fullmatch(speaker):
+        elif _NARRATION_LABEL.fullmatch(speaker):
+            narration_labels[speaker] += 1
+        else:
             speech = spoken_text(text, cut_parentheses)
         if speech:
             line = RawLine(speaker, speech, file_line, scene)
@@ -71,6 +76,8 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
         notes.append(f"rows with no speaker, read as narration: {rows_without_speaker:,}")
     if rows_without_text:
         notes.append(f"rows with a speaker and no text, left out: {rows_without_text:,}")
+    if narration_labels:
+        notes.append(_narration_note(narration_labels))
     return [
         Script(_join_speeches(lines), title=work or None, notes=tuple(notes))
         for work, lines in lines_by_work.items()
@@ -119,6 +126,15 @@ class _WorkAndScene:
                 self._scene_parts[index] = part
         scene = ", ".join(filter(None, [self._sheet, *self._scene_parts.values()]))
         return self._work, scene
+
+
+def _narration_note(labels: Counter[str]) -> str:
+    """Name the labels that were taken for narration, since someone may be called None."""
+    commonest = labels.most_common(_MAX_LABELS_IN_NOTE)
+    listed = ", ".join(f"'{label}' {count:,}" for label, count in commonest)
+    if len(labels) > len(commonest):
+        listed += f" and {len(labels) - len(commonest):,} other labels"
+    return f"rows read as narration: {listed}; rename in the table any that is a speaker"
 
 
 def _body_rows(rows: list[Row], names: Sequence[str]) -> list[Row]:
