@@ -1,7 +1,6 @@
 """Loading users' own recipes and filters."""
 
 import importlib
-import importlib.util
 import inspect
 import sys
 import traceback
@@ -16,6 +15,9 @@ from .hashing import digest
 from .submitted_paths import on_this_node
 
 _USERS_FILES: set[str | None] = set()
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+_SOURCE_BY_MODULE: dict[ModuleType, bytes] = {}
+"""The code that each of the user's modules had when it was last run."""
 
 
 def load_function(reference: str, folder: Path) -> Callable[..., Any]:
@@ -28,7 +30,7 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
             path = on_this_node(folder / module_name)
             module = _import_file(path, path.read_bytes())
         else:
-            module = importlib.import_module(module_name)
+            module = _import_module(module_name)
     except Exception as error:
         raise BadInput(f"'{reference}' cannot be loaded: {type(error).__name__}: {error}") from None
     function = getattr(module, name, None)
@@ -54,6 +56,11 @@ def check_parameters(function: Callable[..., Any], reference: str, *names: str) 
         raise BadInput(f"'{reference}' must take the arguments ({', '.join(names)})") from None
 
 
+def is_installed(file: Path) -> bool:
+    """Whether a module's file came from a package manager, and so is not the user's own."""
+    return not _INSTALL_FOLDERS.isdisjoint(file.parts)
+
+
 def user_code_error(error: Exception) -> BadInput | None:
     """Return the error with its file and line, if it came through a user's own code."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
@@ -61,6 +68,20 @@ def user_code_error(error: Exception) -> BadInput | None:
             where = f"{frame.filename}:{frame.lineno}: in {frame.name}"
             return BadInput(f"{where}: {type(error).__name__}: {error}")
     return None
+
+
+def _import_module(name: str) -> ModuleType:
+    """Import a module. If it is the user's and has been edited since, run it again."""
+    module = importlib.import_module(name)
+    path = Path(getattr(module, "__file__", None) or "")
+    if name == "__main__" or path.suffix != ".py" or is_installed(path):
+        return module
+    source = path.read_bytes()
+    if _SOURCE_BY_MODULE.setdefault(module, source) != source:
+        # `importlib.reload` trusts its bytecode after an edit of the same size in the same second.
+        exec(compile(source, path, "exec"), vars(module))
+        _SOURCE_BY_MODULE[module] = source
+    return module
 
 
 @cache

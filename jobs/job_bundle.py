@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from ..cluster.bundle import archive_name, visible_files
 from ..engine.datasets.importing import dataset_files
+from ..engine.plugins import is_installed
 from ..engine.sources.globbing import find_files
 from ..engine.sources.read import read_sources, source_files
 from ..engine.sources.rolebench import is_profile, is_side_file
@@ -26,7 +27,6 @@ from ..schemas.students import Student
 
 _CODE_FIELDS = ((CustomRecipeOptions, "use"), (Filters, "custom"))
 _FIELDS_NEVER_UPLOADED = ("output", "adapter")
-_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 # The validator that `JobPath` is annotated with, by which a field of paths is recognised.
 _JOB_PATH_VALIDATOR = get_args(JobPath)[1]
 
@@ -173,4 +173,4 @@ def _user_module_files(name: str) -> dict[str, Path]:
     }
     if not files and spec.origin and spec.origin.endswith(".py"):
         files = {f"{name}.py": Path(spec.origin)}
-    return {key: file for key, file in files.items() if _INSTALL_FOLDERS.isdisjoint(file.parts)}
+    return {key: file for key, file in files.items() if not is_installed(file)}
