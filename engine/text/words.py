@@ -9,6 +9,8 @@ from ..hashing import digest
 
 _KANA_AND_HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 _WORD = re.compile(rf"[{_KANA_AND_HAN}]|[^\W_{_KANA_AND_HAN}]+")
+# Korean has spaces, but joins a particle to a name.
+_SPACED_LETTER = rf"[^\W_{_KANA_AND_HAN}\uac00-\ud7a3]"
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”]?\s|[。！？][’”」』]?")
 # A reply that was cut off can end inside its thought.
@@ -24,6 +26,16 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def replace_whole_words(text: str, phrases: Iterable[str], replacement: str) -> str:
+    """Replace each phrase as it is spelt, but not inside a longer word: "Al" is not in "Also"."""
+    patterns = []
+    for phrase in sorted(filter(None, phrases), key=len, reverse=True):
+        start = f"(?<!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, phrase[0]) else ""
+        end = f"(?!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, phrase[-1]) else ""
+        patterns.append(start + re.escape(phrase) + end)
+    return re.sub("|".join(patterns), lambda _: replacement, text) if patterns else text
 
 
 def join_padded(text_words: list[str]) -> str:

@@ -21,7 +21,7 @@ from ...models.teacher import Rejected, Teacher
 from ...name_lookup import resolve_name
 from ...store.output import Output
 from ...store.shared_file import SharedFile
-from ...text.words import estimate_tokens, words
+from ...text.words import estimate_tokens, replace_whole_words, words
 from ..interface import Batch, Candidate, ExpectedRequest, Role, Traits
 from ..prompting import ANSWER_TOKENS, chat_with_examples
 from .ordering import InterviewPlan, ScaleQuestion, plan_interviews
@@ -184,7 +184,8 @@ class _Interviewer:
         if not label:
             return
         # The rater is told neither the label nor whose answer it is, so can only read the answer.
-        masked = reply.replace(self._role.character.name, "X")
+        names = [self._role.character.name, *self._role.character.aliases]
+        masked = replace_whole_words(reply, names, "X")
         messages = self._role.messages(
             "personality_rating", item=item, question=question.text, answer=masked
         )

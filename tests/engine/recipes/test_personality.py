@@ -11,6 +11,7 @@ from rolecast.engine.text.chinese import is_traditional
 from rolecast.schemas import BadInput
 from tests.support.recipes import (
     CHINESE,
+    ENGLISH,
     TRADITIONAL,
     ScriptedRecipe,
     both_languages,
@@ -107,6 +108,29 @@ def test_an_answer_on_the_wrong_side_of_a_label_is_tried_again(tmp_path, story, 
     assert [(s["attempt"], contents(s)[2]) for s in scripted.samples()] == [(1, said)]
     rating = last_turn(scripted.calls("analysis")[0])
     assert "expects good outcomes" in rating and story.name not in rating
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        (
+            "Although they call me Al, Al's luck is Big Al's.",
+            "Although they call me X, X's luck is X's.",
+        ),
+        ("Say 我是Al或老葛吧 to them, and they will know me.", "Say 我是X或X吧 to them"),
+    ],
+    ids=["spaced", "unspaced"],
+)
+def test_the_rater_sees_no_name_or_alias_and_every_other_word(tmp_path, said, shown):
+    scripted = ScriptedRecipe(tmp_path, text=said, analysis=lambda _: {"analysis": "", "score": 4})
+    character = {"aliases": [ENGLISH.name, "Big Al", "老葛"]}
+    job = {
+        "cast": {"names": ["Al"], "characters": {"Al": character}},
+        "filters": {"off": ["third_person", "wrong_language"]},
+    }
+    labels = {"Al": {"lot_r": {"optimism": "high"}}}
+    scripted.run("personality", job, samples=1, scales=["lot_r"], labels=labels, **SINGLE)
+    assert shown in last_turn(scripted.calls("analysis")[0])
 
 
 def test_a_small_scale_ends_and_says_so(tmp_path):
