@@ -4,6 +4,7 @@ from hashlib import blake2b
 from itertools import chain
 
 from ...schemas.records import Character
+from ..characters.published import joined_works_metadata
 from ..datasets.importing import import_datasets
 from ..hashing import digest
 from ..recipes.catalog import traits_metadata
@@ -21,7 +22,8 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
     if any(character.character_id in imported.parts for character in cast):
         # Their imported rows' system prompts take the profiles that have been drafted since.
         imported = import_datasets(inputs.job, inputs.output, inputs.config.prompts, cast)
-    publication.add_table("characters", [to_arrow("characters", [*cast, *imported.characters])])
+    characters = to_arrow("characters", [*cast, *imported.characters])
+    publication.add_table("characters", [characters], joined_works_metadata(inputs.roster))
     lines = (read_part(part).to_arrow() for part in inputs.cast.line_parts)
     publication.add_table("lines", chain(lines, [to_arrow("lines", imported.lines)]))
     with checked_parts(pipeline, imported.parts) as parts:

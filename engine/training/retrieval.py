@@ -11,7 +11,7 @@ from ...schemas.errors import BadInput
 from ...schemas.records import Character, Message
 from ...schemas.students import Retrieval
 from ..characters.examples import Example, ExampleRetriever
-from ..characters.published import read_script
+from ..characters.published import read_joined_works, read_script
 from ..characters.system_prompt import published_system_prompt
 from ..characters.view import CharacterView
 from ..hashing import digest
@@ -33,9 +33,10 @@ class RetrievalPrompter:
         rows = scan_table(output, "characters").filter(character_id=character_id)
         identity = rows.select("character_id", "name", "work", "language").collect().row(0)
         character = Character(*identity)
-        view = CharacterView(character, read_script(output, character.work))
+        works = read_joined_works(output).get(character_id, [character.work])
+        view = CharacterView(character, read_script(output, *works))
         self._retriever = ExampleRetriever(view)
-        self._test_lines = set(_test_lines(output, pl.col("work") == character.work))
+        self._test_lines = set(_test_lines(output, pl.col("work").is_in(works)))
         self._count = retrieval.examples
         self._room = context // 2
         self._name_only_prompt = _name_only_prompt(character)
@@ -111,7 +112,8 @@ def check_retrievable(output: Output, where: str) -> None:
 def retrieval_digest(output: Output) -> str:
     """Return a hash that changes whenever what can be retrieved does."""
     lines = scan_table(output, "lines").sort("work", "position").select("line_id").collect()
-    return digest(lines["line_id"].to_list(), _test_lines(output))
+    joined_works = sorted(read_joined_works(output).items())
+    return digest(lines["line_id"].to_list(), _test_lines(output), *joined_works)
 
 
 def _name_only_prompt(character: Character) -> str:

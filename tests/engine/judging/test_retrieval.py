@@ -17,6 +17,7 @@ from rolecast.schemas.errors import BadInput
 from rolecast.schemas.records import Line
 from rolecast.schemas.requests import Reply
 from rolecast.schemas.students import Retrieval
+from tests.support.generation import ScriptedJob
 from tests.support.judging import ScriptedJudging, make_job, publish, sample, student, train_here
 from tests.support.tiny_model import save_tiny_model
 
@@ -59,6 +60,21 @@ def test_the_nearest_exchange_replaces_the_instruction_but_not_a_scene(tmp_path)
         texts(output, turns("gulls?", system=f"{INSTRUCTION}\nAt sea."))[0] == f"{NAMING}\nAt sea."
     )
     assert texts(output, turns("gulls?"), context=16) == [INSTRUCTION, "gulls?"]
+
+
+@pytest.mark.slow
+def test_a_character_who_is_joined_across_works_is_retrieved_for_from_all_of_them(tmp_path):
+    scripts = {"roof": ("Ada", BURN), "well": ("Old Ada", GULLS), "yard": ("Ada", NETS)}
+    for work, (name, reply) in scripts.items():
+        exchange = f"BO: What of the kelp?\n\n{name.upper()}: {reply}\n\n"
+        (tmp_path / f"{work}.txt").write_text(exchange + "BO: So.\n\nCY: Just so.\n\n" * 3)
+    job = ScriptedJob(tmp_path)
+    cast = {"names": ["roof/Ada"], "characters": {"roof/Ada": {"aliases": ["well/Old Ada"]}}}
+    job.generate(cast=cast, recipes={"role_gpt": {"samples": 1}})
+    (character_id,) = job.table("characters")["character_id"]
+    prompter = RetrievalPrompter(job.output, character_id, Retrieval(examples=3), 8192)
+    prompt = prompter.prompt(turns("kelp?"))
+    assert {turn["content"] for turn in prompt if turn["role"] == "assistant"} == {BURN, GULLS}
 
 
 def test_a_chinese_character_is_named_and_retrieved_for_in_chinese(tmp_path):
