@@ -16,6 +16,7 @@ from ..store.output import Output
 from ..store.storage.local_path import LocalPath
 
 _MANIFEST_VERSION = 1
+_MAX_NAME_IN_STAGING = 50
 
 
 @contextmanager
@@ -23,7 +24,7 @@ def export_dir(target: Path, output: Output, format: str) -> Iterator[Path]:
     """Yield an empty folder to fill, which replaces `target` if the block raises nothing."""
     _check_location(target, output)
     _check_replaceable(target)
-    staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    staging = target.with_name(f".{target.name[:_MAX_NAME_IN_STAGING]}.{uuid.uuid4().hex}")
     try:
         staging.mkdir(parents=True)
     except OSError as error:
@@ -34,6 +35,11 @@ def export_dir(target: Path, output: Output, format: str) -> Iterator[Path]:
         # The user may have added a file while the export ran.
         _check_replaceable(target)
         LocalPath(target).replace_dir(staging)
+    except OSError as error:
+        if error.filename and not Path(error.filename).is_relative_to(staging):
+            raise
+        # A failed write names no file, or one in the hidden folder.
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from ..store.tables import is_intact, published_rows, read_part, scan_table
 from .cross_shard_checks import ACROSS_SHARDS
-from .kept_rows import current_rows
+from .kept_rows import current_rows, naming_damaged_file
 from .pipeline import GenerationPipeline
 
 _SHARD = ["character_id", "recipe"]
@@ -42,8 +42,10 @@ def sample_changes(pipeline: GenerationPipeline) -> SampleChanges:
         samples = before.filter("is_sample")
         still_there = before.clear()
         if run and value and value.kept and len(before):
-            rows = current_rows(pl.scan_parquet(run.shard.file(output).path_or_bytes(), glob=False))
-            ids = rows.filter(pl.col("reason").is_null()).select("id").collect()
+            file = run.shard.file(output)
+            with naming_damaged_file([file]):
+                rows = current_rows(pl.scan_parquet(file.path_or_bytes(), glob=False))
+                ids = rows.filter(pl.col("reason").is_null()).select("id").collect()
             still_there = before.join(ids, on="id", how="semi")
         # One that a check across shards dropped counts towards the target, and stays dropped.
         kept = len(still_there.filter("is_sample"))

@@ -13,6 +13,7 @@ from ...schemas.tables import REJECTS, SAMPLES
 from ..hashing import digest
 from ..store.storage.storage_path import StoragePath
 from .cross_shard_checks import Part, drop_leaks, drop_shared_replies, screen_imported
+from .kept_rows import naming_damaged_file
 from .pipeline import GenerationPipeline
 from .settings_digest import code_digest
 
@@ -40,7 +41,10 @@ def checked_parts(
         if run.result.value and run.result.value.build_id
     }
     imported_paths = [path for paths in imported.values() for path in paths]
-    with output.root.as_local_files([*runs, *imported_paths]) as local_copies:
+    with (
+        naming_damaged_file(runs),
+        output.root.as_local_files([*runs, *imported_paths]) as local_copies,
+    ):
         generated_parts: dict[str, list[Part]] = defaultdict(list)
         for path in sorted(runs):
             key, value = runs[path]

@@ -5,7 +5,8 @@ that was ever finished under them. A few columns say how the shard's latest run 
 the same file is also what publishing reads.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import orjson
@@ -16,7 +17,9 @@ import pyarrow.parquet as pq
 from ...schemas.errors import BadInput
 from ...schemas.records import Message, Sample
 from ...schemas.tables import FORMAT_KEY, FORMAT_VERSION, REJECTS
+from ..store.parquet_files import can_decode
 from ..store.storage.storage_path import StoragePath
+from ..store.tables import POLARS_ERRORS
 from ..store.versioned import check_version
 
 _LINE_TEXTS_KEY = b"rolecast.line_texts"
@@ -109,9 +112,10 @@ def read_kept(path: StoragePath) -> KeptRows:
     """Read a file's rows, apart from the provisional ones. A missing file has none."""
     try:
         table = pq.read_table(pa.BufferReader(path.read_bytes()))
+        table.validate(full=True)
     except FileNotFoundError:
         return KeptRows()
-    except (pa.ArrowInvalid, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None):
             raise
         raise _damaged(path) from None
@@ -144,8 +148,23 @@ def read_build(path: StoragePath) -> bytes:
             return pq.read_metadata(file).metadata[_BUILD_KEY]
     except FileNotFoundError:
         return b""
-    except pa.ArrowInvalid:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if getattr(error, "errno", None):
+            raise
         raise _damaged(path) from None
+
+
+@contextmanager
+def naming_damaged_file(paths: Iterable[StoragePath]) -> Iterator[None]:
+    """If a query of these files of kept rows fails, find the one that is damaged and name it."""
+    try:
+        yield
+    except POLARS_ERRORS:
+        for path in paths:
+            with path.as_local_files([path]) as copies:
+                if not can_decode(copies[path]):
+                    raise _damaged(path) from None
+        raise
 
 
 def current_rows(kept: pl.LazyFrame) -> pl.LazyFrame:

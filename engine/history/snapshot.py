@@ -15,7 +15,7 @@ from ...schemas.errors import BadInput
 from ..hashing import digest
 from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import read_part
+from ..store.tables import DamagedTable, read_part
 
 PROFILE_FIELDS = ("description", "catchphrases", "machine", "aliases")
 
@@ -177,7 +177,7 @@ def _hash_texts(texts: pl.Series) -> NDArray[np.uint64]:
 def _read_frame(path: StoragePath) -> pl.DataFrame:
     try:
         return read_part(path)
-    except (FileNotFoundError, pl.exceptions.PolarsError):
+    except (FileNotFoundError, DamagedTable):
         raise BadInput(
             f"{path}: this file is missing or damaged, so its run cannot be compared. Restore "
             "it, or name other runs."

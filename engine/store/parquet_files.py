@@ -1,6 +1,7 @@
 """A table's Parquet files on this machine: writing them, and reading their footers."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -45,13 +46,22 @@ def stamped_run(footer: pq.FileMetaData) -> str:
 
 def can_decode(file: Path) -> bool:
     """Whether all of a file can be read. This is slow, and for files that have no checksum."""
+    status = file.stat()
+    return _can_decode_version(file, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _can_decode_version(file: Path, size: int, modified_at: int) -> bool:
+    """A command opens one table many times. The last two arguments only key the cache."""
     try:
         with pq.ParquetFile(file) as parquet:
-            for _ in parquet.iter_batches(ROWS_PER_GROUP):
-                pass
-    except (pa.ArrowException, OSError):
+            rows = 0
+            for batch in parquet.iter_batches(ROWS_PER_GROUP):
+                batch.validate(full=True)
+                rows += len(batch)
+            return rows == parquet.metadata.num_rows
+    except (pa.ArrowException, OSError, UnicodeDecodeError):
         return False
-    return True
 
 
 def _file_number(numbered_group: tuple[int, pa.Table]) -> int:

@@ -16,6 +16,9 @@ from .publication import open_publication
 from .storage.storage_path import StoragePath
 from .versioned import check_version
 
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+"""What Polars raises for a damaged file. It does not say which file that is."""
+
 
 class DamagedTable(BadInput):
     """A published table is cut short or damaged. The command that wrote it rebuilds it."""
@@ -38,7 +41,13 @@ def write_part(path: StoragePath, table: pa.Table) -> None:
 
 def read_part(path: StoragePath, columns: list[str] | None = None) -> pl.DataFrame:
     """Read one Parquet file of the output."""
-    return pl.read_parquet(path.path_or_bytes(), columns=columns, glob=False)
+    try:
+        return pl.read_parquet(path.path_or_bytes(), columns=columns, glob=False)
+    except POLARS_ERRORS:
+        raise DamagedTable(
+            f"{path}: this file is damaged or cut short. Copy it again, or delete it and run the "
+            "command that wrote it."
+        ) from None
 
 
 def publish_table(
@@ -129,16 +138,21 @@ def _checked_files(output: Output, name: str, manifest: Manifest) -> list[Path]:
         version = (footer.metadata or {}).get(FORMAT_KEY, FORMAT_VERSION)
         check_version(file, int(version), FORMAT_VERSION)
     record = manifest.tables.get(output.relative_path(name))
-    if record and (damaged := _find_damaged(footers, record)):
+    if damaged := _find_damaged(footers, record):
         raise _damage_error(output, name, damaged)
     return files
 
 
-def _find_damaged(footers: Mapping[Path, pq.FileMetaData], record: TableRecord) -> str | None:
+def _find_damaged(
+    footers: Mapping[Path, pq.FileMetaData], record: TableRecord | None
+) -> str | None:
     """Return the name of a file that is corrupted or lost.
 
-    A table that the user has rewritten or restored has other sizes or another run, and is read.
+    A table that the user has rewritten or restored has other sizes or another run, and one of the
+    first format has no record. With no checksum to go by, these are read if they can be decoded.
     """
+    if record is None:
+        return _find_undecodable(footers)
     for file, footer in footers.items():
         recorded = record.files.get(file.name)
         if (
@@ -146,10 +160,14 @@ def _find_damaged(footers: Mapping[Path, pq.FileMetaData], record: TableRecord) 
             or recorded.size != file.stat().st_size
             or stamped_run(footer) != record.run
         ):
-            return None
+            return _find_undecodable(footers)
         if FileRecord.of(file) != recorded:
             return file.name
     return min(record.files.keys() - {file.name for file in footers}, default=None)
+
+
+def _find_undecodable(files: Iterable[Path]) -> str | None:
+    return next((file.name for file in files if not can_decode(file)), None)
 
 
 def _intact_footer(output: Output, name: str, file: StoragePath | Path) -> pq.FileMetaData:

@@ -65,13 +65,22 @@ def write_sheet(path: Path, kind: SheetKind, rows: Sequence[dict[str, str]]) -> 
     _format_columns(tab, kind, columns, last_row=len(rows) + 1)
     _write_guide(workbook.create_sheet("guide"), kind)
     content = io.BytesIO()
-    workbook.save(content)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content.getvalue())
+        workbook.save(content)
+        _write_new_file(path, content.getvalue())
     except OSError as error:
         raise BadInput(f"{path}: cannot write it ({error.strerror}); name another folder") from None
+
+
+def _write_new_file(path: Path, content: bytes) -> None:
+    """Replace no file, and leave none that is half written, which `ratings` would try to read."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(exist_ok=False)
+    try:
+        path.write_bytes(content)
+    except OSError:
+        path.unlink()
+        raise
 
 
 def _write_rows(
