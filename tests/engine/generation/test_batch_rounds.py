@@ -162,3 +162,20 @@ def test_ctrl_c_leaves_a_recipes_batch_running_and_says_so(
     assert (provider.received, provider.sizes()) == (CHARACTERS + 1, [SAMPLES - 1])
     [batch] = open_batches(Output.at(tmp_path / "out"))
     assert batch.record.batch_id == "batch_0"
+
+
+def test_a_reasoning_teacher_costs_one_more_round(run, provider):
+    provider.reasoning = 1500
+    assert run() is None
+    assert provider.sizes() == [CHARACTERS, CHARACTERS, SAMPLES]
+    assert (run.result.kept, run.result.rejects) == (SAMPLES, {})
+
+
+def test_a_request_that_fails_again_is_sent_once_a_run(run, provider):
+    provider.context = 100
+    for batches in (1, 2):
+        assert "no sample was made" in run()
+        assert provider.sizes() == [CHARACTERS] * batches
+    provider.context = None
+    assert run() is None
+    assert run.result.kept == SAMPLES
