@@ -128,6 +128,8 @@ class ReasoningRoom:
     def _with_room(self, request: Request, step_cap: int, room: int) -> Request:
         """Raise the request's cap by the room, as far as the context holds it."""
         cap = request.sampling["max_tokens"]
+        if not room and cap <= step_cap:
+            return request
         if self._model.reasoning_tokens is None:
             # What the user's cap has beyond the step's own is room for reasoning already.
             whole_cap = max(cap, min(cap, step_cap) + room)

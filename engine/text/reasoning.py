@@ -32,7 +32,7 @@ _MODEL_MARKS = {
     r"\A(?-i:analysis(?=[^a-z\s:,.]))": "assistantfinal",
 }
 
-_MARKS = {None: _MODEL_MARKS} | {tag: {f"<{tag}>": f"</{tag}>"} for tag in GENERIC_TAGS}
+_MARKS = {"": _MODEL_MARKS} | {tag: {f"<{tag}>": f"</{tag}>"} for tag in GENERIC_TAGS}
 _ANY_MARK = re.compile(r"<[/|a-z]|\[/?think\]|◁", re.IGNORECASE)
 _ANSWER_BLOCK = re.compile(
     r"<(answer|response|reply|output)>(.*?)(?:</\1>)?"

@@ -49,14 +49,20 @@ def chat_ids(
     return ids
 
 
+def open_reasoning_tag(tokenizer: "PreTrainedTokenizerBase") -> str | None:
+    """Return the name of the tag, such as `think`, that the template's prompts leave open."""
+    prompt = _render(tokenizer, [Message(role="user", content="Hello.")], is_prompt=True)
+    opened = _OPEN_REASONING.search(prompt)
+    return opened["tag"] if opened else None
+
+
 def close_open_reasoning(tokenizer: "PreTrainedTokenizerBase") -> None:
     """Extend a template whose prompts end in an open `<think>`, so that they close it too.
 
     Such a template has no switch for reasoning, and a student would learn to answer inside the tag.
     """
-    prompt = _render(tokenizer, [Message(role="user", content="Hello.")], is_prompt=True)
-    if opened := _OPEN_REASONING.search(prompt):
-        closing = "{{ '\\n</" + opened["tag"] + ">\\n\\n' }}"
+    if tag := open_reasoning_tag(tokenizer):
+        closing = "{{ '\\n</" + tag + ">\\n\\n' }}"
         template = tokenizer.get_chat_template().removesuffix("\n")
         tokenizer.chat_template = (
             f"{template}{{% if add_generation_prompt %}}{closing}{{% endif %}}"

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ....schemas.models import LOCAL_SAMPLING_DEFAULTS
 from ....schemas.requests import Finish, Reply, Request
 from ...hashing import digest
-from ..hf.chat_template import end_of_turn_ids, prompt_ids
+from ..hf.chat_template import end_of_turn_ids, open_reasoning_tag, prompt_ids
 from ..hf.loading import context_length
 from .grammar import Grammar, GrammarCompiler
 
@@ -44,6 +44,8 @@ class DecodeState:
     """Tokens that are left out of the text."""
     tokenizer: Any
     on_reply: ReplyCallback
+    open_tag: str | None = None
+    """The reasoning tag that its prompt leaves open, unless a grammar skips the reasoning."""
     finished: bool = False
     slots: list[int] = field(default_factory=list)
     """The KV cache slots of the first `len(slots)` tokens. Only the packed decoder has any."""
@@ -90,8 +92,12 @@ class DecodeState:
 
     def _finish(self, finish: Finish) -> None:
         self.finished = True
+        text = self.text()
+        if self.open_tag and finish == "length":
+            # Nothing else would show that it was cut off inside its reasoning.
+            text = f"<{self.open_tag}>{text}"
         reply = Reply(
-            text=self.text(),
+            text=text,
             finish=finish,
             input_tokens=self.prompt_length,
             output_tokens=len(self.tokens) - self.prompt_length,
@@ -114,6 +120,7 @@ class SequenceFactory:
             for token_id, token in tokenizer.added_tokens_decoder.items()
             if token.special and not _REASONING_MARKER.search(token.content)
         }
+        self._open_tag = open_reasoning_tag(tokenizer)
         self._grammars = GrammarCompiler(tokenizer, self._stop_ids)
 
     def create(self, request: Request, on_reply: ReplyCallback) -> DecodeState | None:
@@ -143,6 +150,7 @@ class SequenceFactory:
             hidden_ids=self._hidden_ids,
             tokenizer=self._tokenizer,
             on_reply=on_reply,
+            open_tag=None if grammar else self._open_tag,
         )
 
 

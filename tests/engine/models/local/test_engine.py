@@ -295,3 +295,10 @@ def test_a_model_that_overflows_gives_no_reply():
     model.model.norm.weight.data.fill_(60_000)
     with pytest.raises(BadInput, match="dtype to bfloat16 or float32"):
         Engine(model.half(), TOKENIZER).complete([make_request("Hi")])
+
+
+def test_a_reply_that_ends_inside_the_templates_open_tag_is_marked_as_reasoning():
+    tokenizer = tiny_tokenizer()
+    tokenizer.chat_template += "{% if add_generation_prompt %}<think>\n{% endif %}"
+    [reply] = Engine(tiny_model(), tokenizer).complete([make_request("Hi", max_tokens=3)])
+    assert (reply.finish, reply.text[:7]) == ("length", "<think>")
