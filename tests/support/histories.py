@@ -299,7 +299,13 @@ class Player:
         return _NO_CREDIT if self._kill_switch.fired else None
 
     def _table(self, name):
-        return pl.read_parquet(self._folder / "out" / name).drop("run", strict=False)
+        """Read a table without what tells of its history: the run, and which try a call was."""
+        rows = pl.read_parquet(self._folder / "out" / name).drop("run", strict=False)
+        if "call_ids" not in rows.columns:
+            return rows
+        # A request that is sent before the model is known to reason needs a second try.
+        without_try = pl.element().str.replace(r"-\d+$", "")
+        return rows.with_columns(pl.col("call_ids").list.eval(without_try))
 
     def _snapshot(self):
         output = Output.at(self._folder / "out")
