@@ -27,10 +27,9 @@ def out_of_memory(folder: Path) -> None:
     engine = Engine(build_model(SMALL), tokenizer())
     with _only_free(96 * _MEGABYTE):
         texts = [reply.text for reply in engine.complete(requests)]
-    print(f"  with 96 MB free, the model {engine.notices[-1]}")
-    require_equal("with 96 MB free", texts, expected)
+    require_equal(f"with 96 MB free, in batches of {engine.max_batch_size}", texts, expected)
 
-    long_request = Request([{"role": "user", "content": "cheese " * 3500}], {"max_tokens": 4})
+    long_request = Request([{"role": "user", "content": "the " * 7000}], {"max_tokens": 4})
     engine = Engine(build_model(SMALL), tokenizer())
     with _only_free(_MEGABYTE):
         [failure] = engine.complete([long_request])
@@ -39,10 +38,10 @@ def out_of_memory(folder: Path) -> None:
     [reply] = engine.complete([long_request])
     assert reply.error is None, reply
 
+    spec = ModelSpec(kind="local", model=save_model(build_model(SMALL), folder), dtype="float32")
     del engine
     gc.collect()
     torch.cuda.empty_cache()
-    spec = ModelSpec(kind="local", model=save_model(build_model(SMALL), folder))
     print(f"  on too small a share of the card: {asyncio.run(_load_error(spec))}")
 
 

@@ -13,7 +13,7 @@ from ....schemas.requests import Reply, Request
 from ..hf.loading import is_out_of_memory
 from .cpu import split_linear_layers
 from .decode_state import DecodeState, ReplyCallback, SequenceFactory
-from .kv_cache import cache_capacity
+from .kv_cache import CacheTooLarge, cache_capacity
 from .packed import CannotPack, PackedDecoder, enable_packed_attention
 from .padded import PaddedDecoder
 
@@ -95,8 +95,9 @@ class Engine:
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
+            cache_is_cause = isinstance(error, CacheTooLarge)
         # Outside the handler, whose traceback holds the failed pass's tensors.
-        self._use_less_memory()
+        self._use_less_memory(cache_is_cause)
 
     def complete(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer the requests on this thread, and return their replies in order."""
@@ -130,21 +131,25 @@ class Engine:
             if sequence := self._factory.create(request, on_reply):
                 return sequence
 
-    def _use_less_memory(self) -> None:
-        """Halve the KV cache, the batch and the prefill budget. Sequences keep their tokens.
+    def _use_less_memory(self, cache_is_cause: bool) -> None:
+        """Halve the KV cache, and the batch too unless the cache alone was too large.
 
-        A sequence fails only when it runs alone, and none of the three can be made smaller.
+        Sequences keep their tokens.
         """
         sequences = self.decoder.reset()
         longest = max((sequence.max_length for sequence in sequences), default=1)
-        cache_shrank = isinstance(self.decoder, PackedDecoder) and self.decoder.shrink_cache(
-            longest
-        )
+        decoder = self.decoder
+        cache_shrank = isinstance(decoder, PackedDecoder) and decoder.shrink_cache(longest)
+        if not (cache_is_cause and cache_shrank):
+            self._shrink_batch(sequences, cache_shrank)
+        self._deferred.extendleft(reversed(sequences))
+        torch.cuda.empty_cache()
+
+    def _shrink_batch(self, sequences: list[DecodeState], cache_shrank: bool) -> None:
+        """Halve the batch and the prefill budget. A lone sequence fails once nothing can shrink."""
         if len(sequences) > 1:
             self.max_batch_size = len(sequences) // 2
             self.notices.append(f"ran out of memory, and its batch fell to {self.max_batch_size}.")
         elif sequences and not cache_shrank and self._prefill_budget == _MIN_PREFILL_BUDGET:
             sequences.pop().fail_for_memory()
         self._prefill_budget = max(self._prefill_budget // 2, _MIN_PREFILL_BUDGET)
-        self._deferred.extendleft(reversed(sequences))
-        torch.cuda.empty_cache()

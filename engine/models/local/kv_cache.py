@@ -5,10 +5,16 @@ from collections import Counter
 import psutil
 import torch
 
+from ..hf.loading import is_out_of_memory
+
 # About a hundred prompts. A CPU works through its queue too slowly to gain from keeping more.
 _MAX_CPU_SLOTS = 2**16
 _MAX_GPU_SLOTS = 2**20
 _SHARE_OF_FREE_GPU_MEMORY = 0.6
+
+
+class CacheTooLarge(MemoryError):
+    """The cache itself could not be allocated, so a smaller batch would not help."""
 
 
 class KVCache:
@@ -31,7 +37,12 @@ class KVCache:
         """
         entries = torch.cat((key[0].transpose(0, 1), value[0].transpose(0, 1)), dim=2)
         if layer == len(self.layers):
-            self.layers.append(entries.new_empty(self.capacity, *entries.shape[1:]))
+            try:
+                self.layers.append(entries.new_empty(self.capacity, *entries.shape[1:]))
+            except RuntimeError as error:
+                if is_out_of_memory(error):
+                    raise CacheTooLarge from None
+                raise
         stored = self.layers[layer]
         return stored.index_copy_(0, slots.to(stored.device), entries)
 

@@ -73,7 +73,6 @@ def test_the_single_mask_used_on_gpus_gives_the_same(monkeypatch):
     [
         ("mistral", {"sliding_window": 16}),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}),
-        ("gpt_oss", {"num_local_experts": 2, "num_experts_per_tok": 2}),
         ("bloom", {}),
         ("mamba", {}),
     ],

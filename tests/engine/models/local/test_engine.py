@@ -235,6 +235,7 @@ def test_a_cache_that_cannot_be_allocated_shrinks_until_it_can():
     expected = Engine(tiny_model(), TOKENIZER).complete(requests)
     engine = Engine(tiny_model(), TOKENIZER, cache_slots=2**50)
     assert engine.complete(requests) == expected
+    assert engine.max_batch_size == engine_module.CPU_LIMITS.sequences
 
 
 def test_too_small_a_cache_is_a_passing_trouble_and_cuts_no_reply():
