@@ -39,6 +39,8 @@ class CompletionReader:
     def __init__(self, spec: ModelSpec) -> None:
         self.fatal_error: BadInput | None = None
         """Set once it is clear that further replies would be paid for and useless."""
+        self.cut_lengths: frozenset[int] = frozenset()
+        """The counts of tokens to which the server is known to cut a longer prompt."""
         self._spec = spec
         self._replies = 0
         self._cut_prompts = 0
@@ -54,7 +56,8 @@ class CompletionReader:
 
         if finish == "length":
             reply = replace(reply, reasoning_tokens=_reasoning_tokens(body))
-        if _prompt_was_cut(request, size.prompt_bytes, reply.input_tokens):
+        fills_context = reply.input_tokens in self.cut_lengths
+        if fills_context or _prompt_was_cut(request, size.prompt_bytes, reply.input_tokens):
             explanation = (
                 f"{self._spec.base_url} silently cut a prompt of about "
                 f"{size.prompt_bytes // BYTES_PER_TOKEN} tokens to {reply.input_tokens}. "

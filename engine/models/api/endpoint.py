@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from ....schemas.errors import BadInput, StoppedEarly
@@ -62,6 +62,11 @@ class Endpoint:
     def on_loopback(self) -> bool:
         """Whether the server is on this machine, so that no proxy may be used."""
         return urlsplit(self.spec.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    def at_root(self) -> "Endpoint":
+        """Return the same server without `/v1`, where its own routes are."""
+        root_url = self.spec.base_url.removesuffix("/v1")
+        return replace(self, spec=self.spec.model_copy(update={"base_url": root_url}))
 
     def redact(self, content: bytes) -> bytes:
         """Return the content with the key redacted, also where JSON has escaped its slashes."""

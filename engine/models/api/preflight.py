@@ -85,11 +85,9 @@ def fetch_description(spec: ModelSpec) -> Description | None:
 
 def _describe(endpoint: Endpoint, listing: list[dict[str, Any]]) -> Description:
     """Describe the model from the list. llama.cpp is also asked which file it has loaded."""
-    spec = endpoint.spec
-    description = describe(spec.model, listing)
+    description = describe(endpoint.spec.model, listing)
     if len(listing) == 1 and recognise_program(listing) == "llama.cpp":
-        root_spec = spec.model_copy(update={"base_url": spec.base_url.removesuffix("/v1")})
-        match _send(replace(endpoint, spec=root_spec), "/props"):
+        match _send(endpoint.at_root(), "/props"):
             case Response(status=200, body={"model_path": str(path)}):
                 # This class splits at both kinds of slash.
                 description["file"] = PureWindowsPath(path).name

@@ -19,6 +19,7 @@ from .dialect import Dialect, RequestSize
 from .endpoint import Endpoint
 from .errors import Failure, FailureCause, classify_error, completion_in_error
 from .health import EndpointHealth, FailureHistory, judge_repeated_failure
+from .ollama import fetch_loaded_contexts
 
 Result = TypeVar("Result")
 
@@ -48,6 +49,8 @@ class ChatSender:
         self.completions = CompletionReader(endpoint.spec)
         self.health = EndpointHealth(endpoint)
         self._connection = Connection(endpoint, endpoint.spec.timeout)
+        self._endpoint = endpoint
+        self._must_ask_context = endpoint.program == "ollama"
         self._dialect = dialect
         self._clock = clock
         self._server_lost = server_lost
@@ -73,6 +76,10 @@ class ChatSender:
         attempt_id = self.health.attempt_started(sent_at)
         try:
             response = await self._connection.send("/chat/completions", body, extra_seconds)
+            if self._must_ask_context and isinstance(response, Response) and response.status == 200:
+                # Only now is the model sure to be loaded.
+                self.completions.cut_lengths = await fetch_loaded_contexts(self._endpoint)
+                self._must_ask_context = False
         except asyncio.CancelledError:
             self.health.attempt_ended(attempt_id, succeeded=False)
             raise

@@ -1,6 +1,7 @@
 import asyncio
 import time
 import uuid
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -20,11 +21,11 @@ from tests.support.fake_provider import FakeProvider
 class ApiRun:
     """Backends that share a quota server, as a run's workers do, but in one process."""
 
-    def __init__(self, provider, output, budget_usd=None, workers=1, **model_keys):
+    def __init__(self, provider, output, budget_usd=None, workers=1, program=None, **model_keys):
         ledger = Ledger(output, uuid.uuid4().hex)
         self.quota_server = QuotaServer(ledger, budget_usd, time.monotonic())
         spec = ModelSpec(**{"model": "m", "base_url": provider.url} | model_keys)
-        endpoint = Endpoint.from_spec(spec)
+        endpoint = replace(Endpoint.from_spec(spec), program=program)
         self.backends = [ApiBackend(endpoint, self._exchange) for _ in range(workers)]
 
     async def ask(self, prompt="Who goes there?", *, worker=0, group=None, schema=None, **sampling):
