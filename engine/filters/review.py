@@ -27,9 +27,9 @@ REVIEW_STEP = "filters.review"
 
 # What must be true of a sample, and the filter that checks it in English and Chinese.
 _FILTER_BY_CHECK = {
-    "no_ai_talk": "ai_identity",
-    "no_stock_refusal": "refusal",
-    "no_prompt_talk": "prompt_leak",
+    "keeps_identity": "ai_identity",
+    "own_words": "refusal",
+    "hides_prompt": "prompt_leak",
     "first_person": "third_person",
 }
 # In order of precedence: what must be true of a sample, and the reason if it is not.
@@ -67,12 +67,17 @@ class ReviewChecks:
     questions: tuple[str, ...]
     policy: str | None = None
     model: ModelSpec | None = None
-    template: str = "review"
+    stands_in_for_rules: bool = False
 
     @classmethod
     def of(cls, settings: Review) -> "ReviewChecks":
         """Return the checks that the user has asked for."""
         return cls(tuple(settings.questions), settings.policy, settings.model)
+
+    @property
+    def template(self) -> str:
+        """The name of its prompt's template."""
+        return "in_character" if self.stands_in_for_rules else "review"
 
 
 def reviews_for(filters: Filters, language: str, written_by_model: bool) -> list[ReviewChecks]:
@@ -90,7 +95,7 @@ def reviews_for(filters: Filters, language: str, written_by_model: bool) -> list
     checks = tuple(check for check, name in _FILTER_BY_CHECK.items() if name not in filters.off)
     if checks:
         model = review.model if review else None
-        reviews.append(ReviewChecks(checks, model=model, template="in_character"))
+        reviews.append(ReviewChecks(checks, model=model, stands_in_for_rules=True))
     return reviews
 
 

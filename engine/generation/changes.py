@@ -7,7 +7,7 @@ import polars as pl
 
 from ..store.tables import is_intact, published_rows, read_part, scan_table
 from .cross_shard_checks import ACROSS_SHARDS
-from .kept_rows import current_rows, naming_damaged_file
+from .kept_rows import AWAITS_REVIEW, current_rows, naming_damaged_file
 from .pipeline import GenerationPipeline
 
 _SHARD = ["character_id", "recipe"]
@@ -41,11 +41,10 @@ def sample_changes(pipeline: GenerationPipeline) -> SampleChanges:
             target = run.finished_value.kept
         samples = before.filter("is_sample")
         still_there = before.clear()
-        if run and value and value.kept and len(before):
+        if run and value and value.build_id and len(before):
             file = run.shard.file(output)
             with naming_damaged_file([file]):
-                rows = current_rows(pl.scan_parquet(file.path_or_bytes(), glob=False))
-                ids = rows.filter(pl.col("reason").is_null()).select("id").collect()
+                ids = _sample_ids(pl.scan_parquet(file.path_or_bytes(), glob=False))
             still_there = before.join(ids, on="id", how="semi")
         # One that a check across shards dropped counts towards the target, and stays dropped.
         kept = len(still_there.filter("is_sample"))
@@ -65,6 +64,13 @@ def change_notes(pipeline: GenerationPipeline, changes: SampleChanges) -> Iterat
         yield f"Reusing {pipeline.stats().replayed:,} stored replies."
     if changes.keep and not (changes.replace or changes.add) and _source_has_grown(pipeline):
         yield "The sources' new text gets no samples, since every target is full. Raise `samples`."
+
+
+def _sample_ids(kept: pl.LazyFrame) -> pl.DataFrame:
+    """Return the ids of a file's samples. One that awaits its review is expected to pass."""
+    samples = current_rows(kept).filter(pl.col("reason").is_null())
+    unreviewed = kept.filter(current_detail=AWAITS_REVIEW)
+    return pl.concat([samples.select("id"), unreviewed.select("id")]).collect()
 
 
 def _published_ids(pipeline: GenerationPipeline) -> pl.DataFrame:

@@ -22,6 +22,9 @@ from ..store.storage.storage_path import StoragePath
 from ..store.tables import POLARS_ERRORS
 from ..store.versioned import check_version
 
+AWAITS_REVIEW = "awaits its review"
+"""The `current_detail` of a sample that is left out only until its review has been bought."""
+
 _LINE_TEXTS_KEY = b"rolecast.line_texts"
 _BUILD_KEY = b"rolecast.build"
 _SCHEMA = pa.schema(

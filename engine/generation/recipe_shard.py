@@ -173,10 +173,14 @@ class RecipeShard:
             return output.scratch / "parts" / self.character.character_id / f"{self.recipe}.parquet"
         return self.kept_file(output)
 
+    def reviews(self) -> list[ReviewChecks]:
+        """Return the reviews that each of its samples must pass."""
+        return reviews_for(self.config.filters, self.character.language, self.uses_teacher)
+
     def review_digest(self) -> str | None:
         """Return a digest of the review's settings, or None if it has no review."""
         parts: list[object] = []
-        for review in self._reviews():
+        for review in self.reviews():
             model = review.model or self.model
             parts += [
                 model_identity(model),
@@ -269,9 +273,6 @@ class RecipeShard:
             inputs=self.recipe_inputs,
         )
 
-    def _reviews(self) -> list[ReviewChecks]:
-        return reviews_for(self.config.filters, self.character.language, self.uses_teacher)
-
     def _review(self, context: ShardContext, role: Role, system_prompt: str) -> SampleReview | None:
         settings_digest = self.review_digest()
         if not settings_digest:
@@ -279,6 +280,6 @@ class RecipeShard:
         journal = self.character.character_id, self.recipe
         reviewers = [
             Reviewer(checks, self.model, self.config.prompts, context, journal)
-            for checks in self._reviews()
+            for checks in self.reviews()
         ]
         return SampleReview(role, system_prompt, reviewers, settings_digest)

@@ -17,7 +17,7 @@ from ..models.backend import ReplyUnavailable
 from ..recipes.interface import Batch, Candidate
 from ..text.reasoning import THOUGHT_TAG, strip_reasoning
 from .exclusions import EXCLUDED
-from .kept_rows import KeptRow, KeptRows
+from .kept_rows import AWAITS_REVIEW, KeptRow, KeptRows
 from .sample_builder import SampleBuilder
 
 _MAX_REVIEWS_AT_ONCE = 256
@@ -187,7 +187,7 @@ class KeptSamples:
                 rejection = await review.check(row, row.turns)
             except ReplyUnavailable:
                 # As in the scheduler, it counts as kept, but it is not published yet.
-                self._rows[index] = replace(row, current=False)
+                self._rows[index] = replace(row, current=False, current_detail=AWAITS_REVIEW)
                 return
             if rejection:
                 self._reject(index, rejection)

@@ -128,7 +128,9 @@ def _own_rows(
     system_prompt = render_system_prompt(shard.character, shard.config.prompts)
     imported_parts = inputs.imported.parts.get(shard.character.character_id, ())
     imported = {row_id for part in imported_parts for row_id in read_part(part, ["id"])["id"]}
-    review = shard.review_digest()
+    # Format 1 had only the review that the user asked for.
+    has_new_review = any(checks.stands_in_for_rules for checks in shard.reviews())
+    review = None if has_new_review else shard.review_digest()
     has_own_description = bool(inputs.cast_by_id[shard.character.character_id].description)
     for row in rows:
         content = row.messages[0]["content"]

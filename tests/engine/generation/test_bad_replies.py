@@ -1,8 +1,16 @@
 """Bad replies that a job with no settings must not keep, whether they are new or stored."""
 
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
 import pytest
 
+from rolecast.engine.filters import review
 from rolecast.engine.generation import sample_builder
+from rolecast.engine.generation.kept_rows import KeptRows, read_kept, write_kept
+from rolecast.jobs import load_job, plan
 from tests.support.recipes import ScriptedRecipe, Story, contents, kind_of, last_turn
 
 FRENCH = Story(
@@ -24,7 +32,7 @@ ENGLISH_REPLY = "I keep my lamp burning, and the rest is nothing to me."
 
 def verdict(request):
     checks = dict.fromkeys(request.schema["properties"], True)
-    failed = {"no_ai_talk": ADMISSION, "no_stock_refusal": REFUSAL}
+    failed = {"keeps_identity": ADMISSION, "own_words": REFUSAL}
     checks |= {check: reply not in last_turn(request) for check, reply in failed.items()}
     return checks | {"analysis": "Read."}
 
@@ -66,10 +74,19 @@ def test_the_plan_counts_the_reviews_that_stand_in_for_the_rules(tmp_path):
 def test_a_filter_that_is_off_is_not_asked_about_and_the_source_is_not_reviewed(tmp_path):
     scripted = french(tmp_path)
     scripted.run("role_gpt", {"filters": {"off": ["refusal", "third_person"]}}, samples=1)
-    (review,) = scripted.calls("analysis")
-    assert list(review.schema["properties"]) == ["analysis", "no_ai_talk", "no_prompt_talk"]
+    (request,) = scripted.calls("analysis")
+    assert list(request.schema["properties"]) == ["analysis", "keeps_identity", "hides_prompt"]
     summary = scripted.run("script", samples=2)
     assert (summary.kept, summary.requests) == (2, 0)
+
+
+def test_format_1s_samples_are_not_taken_to_have_passed_this_review(tmp_path, monkeypatch):
+    stored = Path(__file__).parents[2] / "fixtures" / "format-1"
+    job = load_job(shutil.copytree(stored, tmp_path / "job") / "job.yaml", ["filters={}"])
+    monkeypatch.setattr(review, "SUPPORTED_LANGUAGES", ())
+    samples = pl.read_parquet(stored / "out" / "samples")
+    planned = plan(job, executor_factory=ScriptedRecipe(tmp_path).executor)
+    assert planned.steps["role_gpt"].requests == len(samples.filter(recipe="role_gpt"))
 
 
 def test_the_users_own_review_keeps_its_template_and_is_planned_beside_ours(tmp_path):
@@ -82,13 +99,15 @@ def test_the_users_own_review_keeps_its_template_and_is_planned_beside_ours(tmp_
     assert scripted.plan("output=fresh").total.requests == 6
 
 
-def test_stored_french_samples_cost_one_review_each_and_the_shortfall(tmp_path):
+def test_stored_french_samples_cost_one_review_each_and_the_shortfall(tmp_path, capsys):
     first_replies = iter([GOOD, ADMISSION, GOOD, ENGLISH_REPLY, GOOD])
     scripted = ScriptedRecipe(
         tmp_path, FRENCH, text=lambda _: next(first_replies, GOOD), analysis=verdict
     )
     scripted.run("role_gpt", {"filters": {"review": False, "off": ["wrong_language"]}}, samples=5)
     assert ADMISSION in replies(scripted)
+    assert scripted.plan("filters={}").total.requests == 6
+    assert "Keeping 4 samples, replacing 1" in capsys.readouterr().err
     scripted.run("role_gpt", samples=5)
     assert replies(scripted) == [GOOD] * 5
     assert sorted(map(kind_of, scripted.requests)) == ["analysis"] * 6 + ["text"] * 2
@@ -124,6 +143,18 @@ def test_a_special_token_in_a_line_of_the_source_is_text(tmp_path):
     scripted = ScriptedRecipe(tmp_path, story)
     scripted.run("script", samples=1)
     assert replies(scripted) == [line]
+
+
+def test_a_stored_reply_of_absurd_length_is_replaced(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    scripted.run("role_gpt", samples=2)
+    (file,) = scripted.output.kept.glob("*/role_gpt.*")
+    first, second = read_kept(file).rows
+    endless = {"role": "assistant", "content": " ".join(map(str, range(10_000)))}
+    first = replace(first, id="0" * 24, messages=[*first.messages[:-1], endless])
+    write_kept(file, KeptRows([first, second]))
+    summary = scripted.run("role_gpt", samples=2)
+    assert (summary.kept, summary.rejects) == (2, {"truncated": 1})
 
 
 def test_a_stored_reply_with_an_end_token_is_cut_and_not_bought_again(tmp_path, monkeypatch):
