@@ -3,11 +3,13 @@
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from ..cluster.connect import is_listening
 from ..engine.execution.executor import POLL_SECONDS, Executor
 from ..engine.execution.shard import Shard, ShardResult, Value
 from ..engine.execution.worker import StartedModels
@@ -21,6 +23,7 @@ from .nodes import NodeCheck, require_keys
 from .worker_pool import WorkerHandle, WorkerPool
 
 _MAX_DEATHS_PER_SHARD = 5
+_WORKER_EXIT_SECONDS = 5
 
 _RunningCalls = dict[Any, tuple[WorkerHandle, int]]
 """For each Ray call that has not been collected: its worker, and the index of its shard."""
@@ -34,6 +37,7 @@ class RayExecutor(Executor):
         self._output = output
         self._workers = WorkerPool(output, workers)
         self._models = ModelPool(output, budget_usd)
+        self._head_address = ray.get_runtime_context().gcs_address
 
     def check_models(self, specs: Sequence[ModelSpec]) -> None:
         require_keys(specs)
@@ -46,9 +50,12 @@ class RayExecutor(Executor):
         self._models = ModelPool(self._output, budget_usd)
 
     def stop_models(self) -> None:
-        self._models.close()
+        if not self._signal_ended_cluster():
+            self._models.close()
 
     def close(self) -> None:
+        if self._signal_ended_cluster():
+            return
         self._workers.release()
         self._models.close()
         self._workers.shutdown()
@@ -74,9 +81,15 @@ class RayExecutor(Executor):
         try:
             while waiting or running:
                 self._halt_if_stopped()
-                self._workers.refresh_nodes()
+                if self._signal_ended_cluster():
+                    return self._finish_without_cluster(shards, running, results)
+                if not self._interrupted:
+                    self._workers.refresh_nodes()
                 self._submit(shards, waiting, running, models)
-                for call in _wait_for_some(running):
+                ended = _wait_for_some(running)
+                if self._signal_ended_cluster():
+                    continue
+                for call in ended:
                     worker, index = running.pop(call)
                     result = self._collect(call, worker, index)
                     if result:
@@ -102,6 +115,29 @@ class RayExecutor(Executor):
         if progress:
             progress.show(finished)
             self._workers.release()
+        return [results[index] for index in range(len(shards))]
+
+    def _signal_ended_cluster(self) -> bool:
+        """A cluster that rolecast did not start may get the stop signal too, as under `scancel`."""
+        return self._interrupted and not is_listening(self._head_address)
+
+    def _finish_without_cluster(
+        self,
+        shards: Sequence[Shard[Value]],
+        running: _RunningCalls,
+        results: dict[int, ShardResult[Value]],
+    ) -> list[ShardResult[Value]]:
+        """Replay here the shards that have no result, so that what is stored can be published."""
+        from ..engine.execution.inline import InlineExecutor
+
+        if running:
+            time.sleep(_WORKER_EXIT_SECONDS)  # No worker may still be writing a shard's files.
+        for worker, index in running.values():
+            self.spent.add(worker.shard_stats.get(index, ShardStats()).spending())
+        missing = [index for index in range(len(shards)) if index not in results]
+        with closing(InlineExecutor(self._output)) as inline:
+            replayed = inline.replay([shards[index] for index in missing])
+        results.update(zip(missing, replayed, strict=True))
         return [results[index] for index in range(len(shards))]
 
     def _submit(

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from ..engine.stopping import stop_at_once
 from ..schemas.errors import BadInput
 from . import ray_compat
+
+_CONNECT_SECONDS = 5
 
 
 @contextmanager
@@ -60,11 +63,26 @@ def _connect(local_processes: Sized) -> None:
         ) from None
 
 
+def is_listening(address: str) -> bool:
+    """Return whether a cluster's head still takes connections at its `HOST:PORT`.
+
+    Ray's own calls cannot tell: they wait for a minute, and then end this process.
+    """
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    except OSError:
+        return False
+    return True
+
+
 def init_ray(**options: Any) -> Any:
     """Call `ray.init` without anything that gathers or reports usage."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Ray would run its workers at nice 15, where a busy machine starves them.
     os.environ.setdefault("RAY_worker_niceness", "0")
+    # Ray's metrics would go to this machine by way of `http_proxy`. Only gRPC reads this variable.
+    os.environ.setdefault("no_grpc_proxy", "0.0.0.0/0,::/0,localhost")
     import ray
 
     with ray_compat.without_unused_processes():

@@ -39,6 +39,11 @@ def lock_output(output: Output) -> Iterator[None]:
         output.scratch.remove_tree()
         try:
             yield
+        except OSError as error:
+            if error.filename or isinstance(error, ConnectionError | TimeoutError):
+                raise
+            # A failed write names no file, and a run writes only to its output.
+            raise OSError(error.errno, error.strerror or str(error), str(output.root)) from error
         finally:
             # The next run empties it anyway, and this error would hide the run's own result.
             with suppress(BadInput):

@@ -6,6 +6,7 @@ ROLECAST_SLOW=1 runs every case.
 import itertools
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -25,6 +26,18 @@ from tests.support.generation import read_table, write_job
 pytestmark = pytest.mark.ray
 
 MAIN = "from rolecast.cluster.local_entry import main; main()"
+CALLERS_RAY = "from rolecast.cluster.connect import init_ray; init_ray()"
+JOINED_CLUSTER = """
+import os, subprocess, sys
+head = '''
+import time
+from rolecast.cluster.connect import init_ray
+print(init_ray().address_info["gcs_address"], flush=True)
+time.sleep(300)
+'''
+cluster = subprocess.Popen([sys.executable, "-c", head], stdout=subprocess.PIPE, text=True)
+os.environ["RAY_ADDRESS"] = cluster.stdout.readline().strip()
+"""
 DEADLINE_SECONDS = 2
 only_if_slow = pytest.mark.skipif(not os.getenv("ROLECAST_SLOW"), reason="needs ROLECAST_SLOW=1")
 
@@ -199,14 +212,27 @@ def test_a_signal_during_the_start_is_quiet(tmp_path, provider, phase, number):
 
 
 @only_if_slow
-def test_a_run_publishes_though_the_signal_has_ended_its_cluster(tmp_path, provider):
-    """The caller has started this Ray, so its processes get the group's signal too."""
-    script = f"from rolecast.cluster.connect import init_ray; init_ray(); {MAIN}"
+@pytest.mark.parametrize("setup", [CALLERS_RAY, JOINED_CLUSTER], ids=["caller's", "joined"])
+def test_a_run_publishes_though_the_signal_has_ended_its_cluster(tmp_path, provider, setup):
+    """rolecast has not started this Ray, so its processes get the group's signal too."""
+    script = f"{setup}\n{MAIN}"
     with started("generate", write_job_for("generate", tmp_path, provider), script) as run:
         wait_for_requests(run, provider)
         os.killpg(run.pid, SIGTERM)
         assert run.wait(50) == 3, run.stderr.read()
     assert len(read_table(tmp_path, "samples")) > 0
+
+
+@only_if_slow
+def test_nothing_of_rays_goes_to_a_proxy(tmp_path, provider):
+    job = write_job_for("generate", tmp_path, provider)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        with started("generate", job, http_proxy=url, https_proxy=url, no_proxy="") as run:
+            wait_for_requests(run, provider, 60)
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
 
 
 @only_if_slow
