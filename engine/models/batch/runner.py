@@ -9,6 +9,7 @@ from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import BATCH_DISCOUNT, ModelSpec
 from ....schemas.requests import Request
 from ...progress import format_duration, log
+from ...stopping import INTERRUPTED, was_signalled
 from ...store.ledger import Ledger
 from ...store.output import Output
 from ..api.budget import WorkerBudget
@@ -100,6 +101,10 @@ class BatchRunner:
         try:
             record.file_id = self._client.upload(job.upload_file)
             job.save()
+            if was_signalled():
+                # An upload may take minutes, and only the next call spends.
+                self._abandon(job)
+                raise StoppedEarly(INTERRUPTED)
             record.batch_id = self._client.create(record.file_id)
         except BatchApiError as error:
             if error.refused or not record.file_id:
@@ -122,10 +127,7 @@ class BatchRunner:
                 raise self._user_error(error) from None
             job.save()
         if not record.batch_id:
-            if record.file_id:
-                with suppress(BatchApiError):
-                    self._client.delete(record.file_id)
-            job.settle()
+            self._abandon(job)
         return record.batch_id is not None
 
     def poll(self, job: BatchJob) -> BatchOutcome | BatchProgress | None:
@@ -184,6 +186,13 @@ class BatchRunner:
         outage_seconds = now - self._failing_since.setdefault(job.name, now)
         if cause is FailureCause.KEY or outage_seconds >= _MAX_OUTAGE_TIMEOUTS * self.spec.timeout:
             raise self._user_error(error)
+
+    def _abandon(self, job: BatchJob) -> None:
+        """Delete the upload of a job that became no batch, and release its money."""
+        if job.record.file_id:
+            with suppress(BatchApiError):
+                self._client.delete(job.record.file_id)
+        job.settle()
 
     def _user_error(self, error: BatchApiError) -> BadInput | StoppedEarly:
         """Build the error that ends the run, with its remedy."""

@@ -1,6 +1,7 @@
 """Submitting, recovering and polling batches, through crashes and outages."""
 
 import itertools
+import signal
 
 import pytest
 
@@ -26,6 +27,16 @@ def test_a_cancelled_batch_is_collected_and_not_submitted_again(run, provider):
     provider.endings = [("completed", None), ("cancelled", 12)]
     assert "cancelled" in run()
     assert (len(provider.batches), len(run.table("samples"))) == (2, 12)
+
+
+def test_a_signal_during_the_upload_creates_no_batch(run, provider, monkeypatch):
+    upload = BatchClient.upload
+    monkeypatch.setattr(
+        BatchClient, "upload", lambda *args: signal.raise_signal(signal.SIGTERM) or upload(*args)
+    )
+    assert "interrupted" in run()
+    assert not provider.batches
+    assert spent_usd(run.output) == 0
 
 
 def test_an_endpoint_without_batches_is_bad_input(tmp_path):
