@@ -250,6 +250,13 @@ def test_a_reply_is_held_to_its_characters_language_whichever_that_is(language, 
     assert reason(reply, replace(MABEL, language=language)) == expected
 
 
+def test_a_placeholder_that_the_teacher_left_unfilled_is_rejected():
+    assert reason("{{.answer}}") == "special_token"
+    assert reason("Two pence.", question="{{.question}}") == "special_token"
+    assert reason("Write {{name}} there.", question="Where does {{name}} go?") is None
+    assert reason("Write `{{name}}` in the page.") is None
+
+
 def test_a_translation_may_be_asked_for_in_another_language():
     odile = replace(MABEL, language="fr")
     assert reason("The boat has gone down the river.", odile, "Traduis cette phrase.") is None
