@@ -18,6 +18,8 @@ _MIN_REASONING_TOKENS = 16
 _PLAIN_CHARACTER = re.compile(r"[A-Za-z ]")
 _MAX_TOKENS_PER_PLAIN_CHARACTER = 0.4
 _ESTIMATE_MARGIN = 2
+_CHARACTERS_PER_TOKEN_IN_WIDE_SCRIPTS = 5
+"""Hindi or Thai letters take three bytes each, so an estimate from bytes is far too high."""
 _MAX_CHARACTERS_PER_TOKEN = 32
 _MIN_LENGTH_LIMIT = 8192
 
@@ -41,7 +43,10 @@ class AnswerReader:
         text = self._answer_text(reply.text)
         cap = self.request.sampling["max_tokens"]
         if added_tokens > 0 and self.request.schema is None:
-            is_too_long = estimate_tokens(text) > _ESTIMATE_MARGIN * cap
+            is_too_long = (
+                estimate_tokens(text) > _ESTIMATE_MARGIN * cap
+                and len(text) > _CHARACTERS_PER_TOKEN_IN_WIDE_SCRIPTS * cap
+            )
         else:
             limit = _MAX_CHARACTERS_PER_TOKEN * (cap + added_tokens)
             is_too_long = len(text) > max(limit, _MIN_LENGTH_LIMIT)

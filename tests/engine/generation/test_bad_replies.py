@@ -10,7 +10,9 @@ import pytest
 from rolecast.engine.filters import review
 from rolecast.engine.generation import sample_builder
 from rolecast.engine.generation.kept_rows import KeptRows, read_kept, write_kept
+from rolecast.engine.models.answers import AnswerReader
 from rolecast.jobs import load_job, plan
+from rolecast.schemas.requests import Reply, Request
 from tests.support.recipes import ScriptedRecipe, Story, contents, kind_of, last_turn
 
 FRENCH = Story(
@@ -165,3 +167,11 @@ def test_a_stored_reply_with_an_end_token_is_cut_and_not_bought_again(tmp_path, 
     assert "<eos>" in replies(scripted)[0]
     assert scripted.run("role_gpt", samples=2).requests == 0
     assert replies(scripted) == ["Mind the steps."] * 2
+
+
+@pytest.mark.parametrize("added_tokens", [0, 4096])
+@pytest.mark.parametrize("word", ["tide ", "ज्वार", "น้ำ", "潮水"])
+def test_a_reply_of_one_word_a_token_fits_its_cap_in_any_script(word, added_tokens):
+    reader = AnswerReader(Request([], {"max_tokens": 256}), False, True)
+    assert reader.answer(Reply(word * 256), added_tokens).finish == "stop"
+    assert reader.answer(Reply(word * 100_000), added_tokens).finish == "length"
