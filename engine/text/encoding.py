@@ -20,7 +20,9 @@ _ENCODING_REMEDY = "save it as UTF-8, or name its `encoding` in the job"
 _MAX_CONTROL_SHARE = 1 / 200
 _MAX_DAMAGED_SHARE = 1 / 4
 _MAX_GARBLED_SHARE = 1 / 10
+_PREFACE_BYTES_KEPT = 4096
 
+_NON_ASCII_BYTE = re.compile(rb"[\x80-\xff]")
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x1a\x7f]")
 # A file that was converted twice ends its lines in "\r\r\n".
 _WINDOWS_LINE_END = re.compile(r"(?<!\r)\r+\n")
@@ -59,7 +61,7 @@ def detect_encoding(content: bytes) -> str:
     import chardet
 
     detected = chardet.detect(
-        content,
+        _without_ascii_preface(content),
         # The only bytes that are not ASCII may come at the very end.
         max_bytes=len(content) + 1,
         include_encodings=_UNICODE_ENCODINGS + _SINGLE_BYTE_CODE_PAGES + _EAST_ASIAN_CODE_PAGES,
@@ -94,6 +96,14 @@ def clean_text(text: str) -> str:
     """Give one spelling to what looks the same, so that line ids do not depend on the editor."""
     visible = _INVISIBLE.sub("", text)
     return unicodedata.normalize("NFC", _UNUSUAL_SPACE.sub(" ", visible))
+
+
+def _without_ascii_preface(content: bytes) -> bytes:
+    """Start shortly before the first byte that is not ASCII, since chardet weighs only 16 kB."""
+    first = _NON_ASCII_BYTE.search(content)
+    start = max(first.start() - _PREFACE_BYTES_KEPT, 0) if first else 0
+    # A character of UTF-16 or UTF-32 must not be cut in two.
+    return content[start - start % 4 :]
 
 
 def _refuse_damaged_utf8(content: bytes) -> None:

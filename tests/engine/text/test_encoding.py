@@ -41,6 +41,16 @@ def test_one_accent_at_the_end_of_a_large_file_is_read(codec):
 
 @pytest.mark.parametrize(
     ("text", "codec"),
+    [(RUSSIAN, "cp1251"), (CHINESE, "gbk"), (JAPANESE, "cp932"), (WESTERN, "utf-16-le")],
+    ids=["russian", "chinese", "japanese", "utf-16"],
+)
+def test_a_long_ascii_preface_does_not_hide_the_encoding(text, codec):
+    text = ASCII * 500 + text * 20
+    assert decode(text.encode(codec))[0] == text
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
     [(WESTERN, "utf-8"), (CHINESE, "utf-8"), (RUSSIAN, "utf-8"), (ASCII, "utf-8-sig")],
     ids=["western", "chinese", "russian", "marked"],
 )
