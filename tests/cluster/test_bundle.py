@@ -42,6 +42,7 @@ def test_the_uploaded_package_beats_an_installed_one_and_has_its_prompts(tmp_pat
 
 def test_too_large_an_upload_names_the_file_and_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(bundle, "MAX_UPLOAD_BYTES", 2 << 20)
-    (tmp_path / "huge.txt").write_bytes(os.urandom(3 << 20))
-    with pytest.raises(BadInput, match=r"huge.txt \(3.0 MiB\).*--shared"):
-        submit(write_job(tmp_path), address="ray://never-asked")
+    (tmp_path / "huge.jsonl").write_bytes(os.urandom(3 << 20))
+    job = write_job(tmp_path, recipes={"role_gpt": {"instructions": "huge.jsonl"}})
+    with pytest.raises(BadInput, match=r"huge.jsonl \(3.0 MiB\).*--shared"):
+        submit(job, address="ray://never-asked")
