@@ -4,6 +4,7 @@ Each phase of a run says, with `on_stop_signal`, what the first signal does. Thi
 only the standard library, so that it can be in force while the rest is being imported.
 """
 
+import _thread
 import signal
 import threading
 import time
@@ -70,6 +71,16 @@ def finish_before_stopping() -> AbstractContextManager[None]:
 def was_signalled() -> bool:
     """Return whether a stop signal has come since the outermost block began."""
     return _first_signal_at is not None
+
+
+def stop_from_thread() -> None:
+    """Stop the run from another thread, as Ctrl-C does."""
+    main_thread = threading.main_thread().ident
+    if main_thread and hasattr(signal, "pthread_kill"):
+        # Only a real signal wakes a main thread that is waiting on a lock.
+        signal.pthread_kill(main_thread, signal.SIGINT)
+    else:
+        _thread.interrupt_main()
 
 
 def default_signals() -> AbstractContextManager[None]:

@@ -12,7 +12,8 @@ import openpyxl
 import pytest
 
 from tests.support.command_line import refusal, rolecast
-from tests.support.generation import ScriptedJob
+from tests.support.fake_provider import FakeProvider
+from tests.support.generation import ScriptedJob, write_job
 
 KEYS = {"recipes": {"role_gpt": {"samples": 4}}, "cast": {"top": 1}}
 EXPORT = ["export", "job.yaml", "--output", "exported", "--format"]
@@ -128,3 +129,31 @@ def test_no_half_written_sheet_is_left(folder, monkeypatch):
 )
 def test_a_name_that_is_too_long_gets_one_message(folder, command):
     assert LONG_NAME in refusal(*command)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("at_request", [1, 6])
+def test_renaming_the_output_stops_the_run_and_the_remedy_loses_no_reply(tmp_path, at_request):
+    output, moved = tmp_path / "out", tmp_path / "moved"
+
+    def rename_output(_):
+        if provider.received == at_request:
+            output.rename(moved)
+
+    with FakeProvider(respond=rename_output, latency=0.05) as provider:
+        teacher = {"model": "fake", "base_url": provider.url, "concurrency": 1}
+        keys = {
+            "teacher": teacher,
+            "cast": {"top": 1},
+            "recipes": {"role_gpt": {"samples": 60, "references": 1}},
+        }
+        job = write_job(tmp_path, **keys)
+        assert f"{output}: this output was moved or deleted" in refusal("generate", job)
+        assert len(provider.requests) < 60
+        if (output / "journal").exists():
+            shutil.copytree(output / "journal", moved / "journal", dirs_exist_ok=True)
+        shutil.rmtree(output, ignore_errors=True)
+        moved.rename(output)
+        provider.latency = 0
+        assert rolecast("generate", job).code == 0
+    assert len({str(body) for body in provider.requests}) == len(provider.requests)

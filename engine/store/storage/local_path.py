@@ -11,16 +11,15 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .local_lock import hold_file_lock
 from .segments import LocalSegmentWriter, stream_segments
-from .storage_path import LockHeld, SegmentWriter, StoragePath
+from .storage_path import SegmentWriter, StoragePath
 
 # `Path` itself can be subclassed only from Python 3.12 on.
 if sys.platform == "win32":
     from pathlib import WindowsPath as _NativePath
 else:
     from pathlib import PosixPath as _NativePath
-
-_LOCK_WAIT_SECONDS = 0.5
 
 
 class LocalPath(_NativePath, StoragePath):
@@ -118,12 +117,7 @@ class LocalPath(_NativePath, StoragePath):
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        file_lock = FileLock(self, timeout=_LOCK_WAIT_SECONDS)
-        try:
-            acquired = file_lock.acquire()
-        except Timeout:
-            raise LockHeld from None
-        with acquired:
+        with hold_file_lock(self):
             yield
 
     def is_locked(self) -> bool:

@@ -4,7 +4,6 @@ Its age is told by the server's clock, and every write names the version that it
 runs cannot both take it.
 """
 
-import _thread
 import threading
 import time
 import uuid
@@ -17,6 +16,7 @@ import orjson
 
 from ....schemas.errors import BadInput
 from ...progress import log
+from ...stopping import stop_from_thread
 from .s3_client import PreconditionFailed, s3_client, s3_url
 from .storage_path import LockHeld
 
@@ -100,7 +100,7 @@ class Lease:
                 if not self._write({"IfMatch": self._etag}):
                     self._lost = True
                     _lost_outputs.add(self._output_url)
-                    _thread.interrupt_main()  # As Ctrl-C does, this ends the spending.
+                    stop_from_thread()
                     return
 
     def _write(self, condition: dict[str, str]) -> bool:
