@@ -18,7 +18,12 @@ from ..cast.attribution import AttributionShard
 from ..cast.profiles import ProfileShard
 from ..execution.executor import Executor
 from ..execution.shard import Shard, ShardContext, ShardResult, Value
-from ..models.api.budget import MAX_JUDGING_SHARE, out_of_budget_error, overrun_error
+from ..models.api.budget import (
+    MAX_JUDGING_SHARE,
+    out_of_budget_error,
+    overrun_error,
+    with_judging_share,
+)
 from ..models.api.protocol import Overrun
 from ..models.batch.batch_job import BatchJob, open_batches, remove_incomplete_batches
 from ..models.batch.pending import PendingRequest, PendingRequests, pending_folder
@@ -221,9 +226,8 @@ class _BatchRounds:
         if running:
             return running
         if to_submit:
-            if cap_usd < self._budget_usd:
-                log(f"Setting ${self._budget_usd - cap_usd:,.2f} aside for judging.")
-            raise out_of_budget_error(spent_usd(self._output), cap_usd)
+            out_of_budget = out_of_budget_error(spent_usd(self._output), cap_usd)
+            raise with_judging_share(out_of_budget, self._budget_usd - cap_usd)
         for runner, pending in unfinished.items():
             _after_last_round(runner.spec, pending.total)
         return []

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from ...schemas.errors import StoppedEarly
 from ..execution.executor import Executor
-from ..models.api.budget import MAX_JUDGING_SHARE
+from ..models.api.budget import MAX_JUDGING_SHARE, with_judging_share
 from ..models.cost import Cost
 from ..progress import log
 from ..store.ledger import spent_usd
@@ -39,6 +40,8 @@ def buy_within_budget(pipeline: GenerationPipeline, executor: Executor, budget_u
         log(f"Setting ${reserved:,.2f} aside for judging.")
         executor.lower_budget(budget_usd - reserved)
     _buy_in_passes(pipeline, executor, affordable=(left - reserved) / needed if needed else 1)
+    if isinstance(executor.stopped, StoppedEarly):
+        executor.stopped = with_judging_share(executor.stopped, reserved)
 
 
 def _buy_in_passes(pipeline: GenerationPipeline, executor: Executor, affordable: float) -> None:

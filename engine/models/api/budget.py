@@ -49,6 +49,10 @@ _WANTED_REPORT_INTERVALS = 3
 """A worker wants to have this many intervals' spending to spare, or that share of its reserve."""
 
 
+class BilledPastCap(StoppedEarly):
+    """The run stopped because a reply was billed past its output cap."""
+
+
 class Budget:
     """All the money of a run, over every model and worker."""
 
@@ -259,10 +263,17 @@ def record_overrun(ledger: Ledger, overrun: Overrun) -> bool:
     return ledger.reserve_at_least(overrun.endpoint_name, _OVERRUN_MARGIN * overrun.billed_tokens)
 
 
-def overrun_error(overrun: Overrun, ledger: Ledger, cap: float) -> StoppedEarly:
+def overrun_error(overrun: Overrun, ledger: Ledger, cap: float) -> BilledPastCap:
     """Build the error that ends a run in which a reply was billed past its output cap."""
     remedy = "Run again" if ledger.total < cap else "Raise budget_usd and run again"
-    return StoppedEarly(f"{_describe_overrun(overrun, ledger, cap)} {remedy} to go on.")
+    return BilledPastCap(f"{_describe_overrun(overrun, ledger, cap)} {remedy} to go on.")
+
+
+def with_judging_share(stop: StoppedEarly, judging_usd: float) -> StoppedEarly:
+    """Explain, in an error that gives the cap, why that is lower than `budget_usd`."""
+    if not judging_usd or not isinstance(stop, OutOfBudget | BilledPastCap):
+        return stop
+    return type(stop)(f"{stop} The other ${judging_usd:.4g} of budget_usd is kept for judging.")
 
 
 def _describe_overrun(overrun: Overrun, ledger: Ledger, cap: float) -> str:

@@ -97,6 +97,7 @@ def test_a_budget_that_ends_leaves_the_judges_share_and_lets_run_go_on(run, prov
     run({"batch": {"rounds": 30}}, budget_usd=0.012, recipes=recipes, judge=judge)
     assert isinstance(run.stopped, OutOfBudget)
     assert 0.004 < provider.usd(PRICE) <= 0.006
+    assert "The other $0.006 of budget_usd is kept for judging" in str(run.stopped)
 
 
 @pytest.mark.parametrize("batch", [True, False])
