@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from rolecast.engine.store.journal import read_records
+from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, judge
 from rolecast.schemas import BadInput
 from tests.support.generation import read_table, write_job
@@ -31,7 +32,11 @@ pytestmark = [
 ROLECAST = Path(sys.executable).with_name("rolecast")
 OLLAMA_NAME = "me/Smol"
 SAMPLES = 4
-BRINE = {"description": "You are a gruff pirate. You answer in one sentence.", "machine": False}
+BRINE = {
+    "description": "You are a gruff pirate. You answer in one sentence.",
+    "catchphrases": ["Arr"],
+    "machine": False,
+}
 SAMPLING = {"temperature": 0.6, "repetition_penalty": 1.1, "max_tokens": 100}
 
 
@@ -57,7 +62,7 @@ def small_job(folder, samples=SAMPLES, description=BRINE["description"], **teach
     return write_job(
         folder,
         teacher=teacher | {"sampling": SAMPLING},
-        cast={"characters": {"Brine": BRINE | {"description": description}}},
+        cast={"top": 1, "characters": {"Brine": BRINE | {"description": description}}},
         recipes={"role_gpt": {"samples": samples, "examples": 1, "references": 1}},
         splits={"test": 0.5},
         workers=1,
@@ -71,7 +76,7 @@ def small_job(folder, samples=SAMPLES, description=BRINE["description"], **teach
 
 
 def stored_replies(folder):
-    partitions = (folder / "out" / "journal").glob("*/*")
+    partitions = Output.at(folder / "out").journal.glob("*/*")
     return [record for partition in partitions for record in read_records(partition)]
 
 
