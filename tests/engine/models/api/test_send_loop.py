@@ -5,6 +5,7 @@ import pytest
 from rolecast.engine.models.api.errors import Failure, FailureCause
 from rolecast.engine.models.api.send_loop import retry_after_failure
 from rolecast.engine.store.ledger import spent_usd
+from rolecast.jobs import generate
 from rolecast.schemas.errors import BadInput
 from rolecast.schemas.models import Price
 from rolecast.schemas.requests import Reply
@@ -15,6 +16,7 @@ from tests.support.fake_provider import (
     error,
     fault_sequence,
 )
+from tests.support.generation import write_job
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}
 CAP_REACHED = [
@@ -100,11 +102,18 @@ async def test_such_an_error_leaves_strict_json_on(start, provider):
     assert "response_format" in provider.requests[-1]
 
 
-async def test_many_such_errors_stop_the_run(start, provider):
-    provider.fault = lambda body: CAP_REACHED[0]
-    outcomes = await start(concurrency=1).ask_many(40)
-    assert isinstance(outcomes[-1], BadInput)
-    assert "reasoning" in str(outcomes[-1])
+@pytest.mark.slow
+def test_such_errors_bring_room_for_reasoning_or_else_the_alarm(provider, tmp_path):
+    def generate_in(folder):
+        teacher = {"model": "m", "base_url": provider.url}
+        recipes = {"role_gpt": {"samples": 4, "references": 1}}
+        return generate(write_job(tmp_path / folder, teacher=teacher, recipes=recipes))
+
+    provider.fault = lambda body: CAP_REACHED[0] if body["max_tokens"] < 2000 else None
+    assert generate_in("enough").kept == 12
+    provider.fault = lambda body: None if "response_format" in body else CAP_REACHED[0]
+    with pytest.raises(BadInput, match="on reasoning"):
+        generate_in("never enough")
 
 
 @pytest.mark.parametrize(("text", "finish"), [('{"a": "Hal', "length"), ('{"b": 1}', "stop")])
