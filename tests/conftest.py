@@ -10,6 +10,9 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 # A shell starts a background command with SIGINT ignored, and the Ctrl-C tests would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Likewise SIGHUP under `nohup`. A handler keeps pytest alive too, and no subprocess inherits it.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 _MARKERS_BY_FIXTURE = {"ray_cluster": "ray", "s3_server": "s3"}
 
