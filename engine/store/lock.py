@@ -40,7 +40,8 @@ def lock_output(output: Output) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            if error.filename or isinstance(error, ConnectionError | TimeoutError):
+            names_file = error.filename or str(output.root) in str(error)
+            if names_file or isinstance(error, ConnectionError | TimeoutError):
                 raise
             # A failed write names no file, and a run writes only to its output.
             raise OSError(error.errno, error.strerror or str(error), str(output.root)) from error
