@@ -166,7 +166,7 @@ class _TokenCount:
     def __init__(self, actor: Any) -> None:
         self._actor = actor
         self._call: Any = None
-        self._tokens = 0
+        self._tokens: Any = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A handle is sent to the workers, which have no use for the driver's open call."""

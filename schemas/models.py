@@ -201,8 +201,9 @@ class ModelSpec(Section):
     """
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """The precision of a local or served model. `auto` is `bfloat16` where the processor has
-    instructions for it, and otherwise `float32` on CPUs and `float16` on GPUs. llama.cpp ignores
-    it. Each value, `auto` included, counts as another model, with replies of its own.
+    instructions for it, and otherwise `float32` on CPUs and `float16` on GPUs (`float32` for a
+    local model that overflows it, such as Gemma). llama.cpp ignores it. Each value, `auto`
+    included, counts as another model, with replies of its own.
     """
     trust_remote_code: bool = False
     """Run the Python code that comes with a local or served model."""
