@@ -257,9 +257,13 @@ class Player:
         return stop
 
     def _run(self, job):
-        generate(job, executor_factory=ManyWorkers)
+        generate(job, executor_factory=self._open_executor)
         if self._judges and set(self._table("samples")["split"]) != {"train"}:
-            judge(job, executor_factory=ManyWorkers)
+            judge(job, executor_factory=self._open_executor)
+
+    def _open_executor(self, *settings):
+        self._executor = ManyWorkers(*settings)
+        return self._executor
 
     def _write(self, version, batch=None, **keys):
         def model(name):
@@ -296,7 +300,11 @@ class Player:
         return fault
 
     def _refusal_after_kill(self):
-        return _NO_CREDIT if self._kill_switch.fired else None
+        if not self._kill_switch.fired:
+            return None
+        # Refusals alone would not end a run that is waiting for a batch.
+        self._executor.stop(StoppedEarly("killed"))
+        return _NO_CREDIT
 
     def _table(self, name):
         """Read a table without what tells of its history: the run, and which try a call was."""
