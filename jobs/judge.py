@@ -33,6 +33,8 @@ def judge(
         migrate_files(output)
         job = identify_models(job, output, "judge", same_model=same_model)
         pipeline = JudgingPipeline(job, output)
+        for note in pipeline.notes:
+            log(f"Note: {note}")
         for warning in pipeline.warnings():
             log(f"Warning: {warning}")
         with finish_before_stopping():

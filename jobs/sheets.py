@@ -14,6 +14,7 @@ from ..engine.judging.human.sheet_tasks import (
 )
 from ..engine.judging.human.summarise_ratings import summarise_ratings
 from ..engine.judging.human.write_sheets import next_sheet_path, write_sheet
+from ..engine.judging.withdrawal import current_ratings, current_summary
 from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.progress import log
 from ..engine.store.manifest import Manifest, read_one_version
@@ -39,7 +40,9 @@ def sheets(
 
     def read_tasks(_: Manifest) -> dict[SheetKind, list[SheetTask]]:
         return {
-            "rating": rating_tasks(job_output, job.seed, questions),
+            "rating": rating_tasks(
+                job_output, current_summary(job, job_output), job.seed, questions
+            ),
             "audit": audit_tasks(job_output, job.seed, audit),
         }
 
@@ -65,7 +68,8 @@ def sheets(
 
 def ratings(job: JobLike, files: str | Path | Sequence[str | Path]) -> Ratings:
     """Read filled sheets, or folders of them, and write what they say to `ratings.json`."""
-    output = Output.at(load_job(job).output)
+    job = load_job(job)
+    output = Output.at(job.output)
     paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
     answers = read_sheets(paths, read_keys(output))
-    return summarise_ratings(output, answers)
+    return current_ratings(job, output, summarise_ratings(output, answers))

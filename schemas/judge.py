@@ -69,7 +69,7 @@ class JudgeSpec(Section):
 
     model: ModelSpec | None = None
     """The LLM judge, whose temperature is 0 unless it is set here. The default is the teacher. A
-    job with neither is scored by ROUGE-L alone.
+    job with neither is scored by ROUGE-L alone. It never compares or rates its own model.
     """
     candidates: dict[CandidateName, CandidateSpec] = {}
     """Further models, adapters, endpoints and answer files, by name, to judge beside the students
@@ -109,7 +109,7 @@ class JudgeSpec(Section):
     opponent: str | None = None
     """The candidate that all others are compared with. By default each student is compared with its
     base model, and the other candidates with the first base, or without students with the first
-    candidate.
+    candidate. The judge's own model is passed over if the judge has two others to compare.
     """
     interviews: Interviews | None = None
     """Rate the candidates in interviews. It runs if the key is present, even with no value."""

@@ -9,6 +9,7 @@ import pytest
 from rolecast.jobs import diff, load_job, run, status
 from tests.engine.generation.test_kept_samples import upgrade
 from tests.support.fake_provider import FakeProvider
+from tests.support.judging import without_self_judged
 
 STORED = Path(__file__).parent / "fixtures" / "format-2"
 TABLES = ("characters", "lines", "samples", "rejects", "scores", "calls")
@@ -36,4 +37,6 @@ def test_it_runs_again_without_a_request_though_the_recipes_have_changed(
     assert [student.reused for student in ran.training.trained] == [True]
     for name in TABLES:
         stored = pl.read_parquet(STORED / "out" / name)
+        if name == "scores":
+            stored = without_self_judged(stored)
         assert pl.read_parquet(job.parent / "out" / name).select(stored.columns).equals(stored)

@@ -10,6 +10,7 @@ from ...schemas.judge import CandidateModel
 from ...schemas.models import ModelSpec
 from ..models.cost import TYPICAL_SHARE_OF_CAP, Cost
 from ..models.expected_reasoning import ExpectedReasoning
+from ..models.journal_key import spec_identity
 from ..store.tables import read_part
 from .pipeline import GenerationPipeline
 
@@ -80,7 +81,8 @@ def evaluation_requests(
     """
     spec = job.judge
     judge = spec.model or job.teacher
-    candidates = len(answering) + _students_and_bases(job)
+    rated = _other_models(answering, judge)
+    candidates = len(rated) + _students_and_bases(job)
     replies = 0
     ratings = 0
     if spec.interviews and judge:
@@ -98,10 +100,11 @@ def evaluation_requests(
         ratings += items
     if spec.motivation:
         questions = characters * spec.motivation.questions
-        replies += questions
+        for model in answering:
+            yield JudgingRequests(model, questions, _INTERVIEW_TURN)
         if job.teacher and not spec.motivation.file:
             yield JudgingRequests(job.teacher, questions, _MOTIVATION_SCENE)
-    for model in answering:
+    for model in rated:
         yield JudgingRequests(model, replies, _INTERVIEW_TURN)
     if judge:
         yield JudgingRequests(judge, candidates * ratings, _VERDICT)
@@ -118,7 +121,7 @@ def _comparison_requests(
 
     judge = spec.model or job.teacher
     answer_files = sum(not isinstance(model, ModelSpec) for model in spec.candidates.values())
-    candidates = len(answering) + answer_files + _students_and_bases(job)
+    candidates = len(_other_models(answering, judge)) + answer_files + _students_and_bases(job)
     judged = min(questions, spec.sample)
     if not judge or not judged or candidates < 2:
         return
@@ -128,6 +131,12 @@ def _comparison_requests(
         # All but one candidate have an opponent.
         verdicts = _VERDICTS_PER_COMPARISON * judged * (candidates - 1)
     yield JudgingRequests(judge, verdicts + _VERDICTS_PER_COMPARISON * spec.checks, _VERDICT)
+
+
+def _other_models(answering: list[ModelSpec], judge: ModelSpec | None) -> list[ModelSpec]:
+    """Return the models that are not the judge's own, which it neither compares nor rates."""
+    own = spec_identity(judge) if judge else None
+    return [model for model in answering if spec_identity(model) != own]
 
 
 def _students_and_bases(job: Job) -> int:

@@ -78,8 +78,8 @@ class AnswerShard:
         if question.id not in replies:
             return self._failure_rows(question, Rejection("missing"))
         reply = strip_reasoning(replies[question.id]).strip()
-        if not reply:
-            return self._failure_rows(question, Rejection("empty"))
+        if not strip_thoughts(reply):
+            return self._score_rows(question, CandidateAnswer("", why_empty=reply or None))
         return self._score_rows(question, CandidateAnswer(reply))
 
     def _score_rows(self, question: HeldOutQuestion, answer: CandidateAnswer) -> list[Score]:
@@ -96,6 +96,7 @@ class AnswerShard:
                 reply=answer.text,
                 words=word_count,
                 truncated=answer.truncated,
+                explanation=answer.why_empty,
                 prompt_tokens=answer.prompt_tokens,
             )
             for dimension, references in question.references_by_score.items()

@@ -10,6 +10,7 @@ from ..execution.shard import ShardContext
 from ..inference.chat import ANSWER_TOKENS
 from ..models.journal_key import has_path
 from ..models.teacher import Rejected, rejection_error
+from ..text.words import strip_thoughts
 from ..training.retrieval import RetrievalPrompter
 
 
@@ -20,6 +21,16 @@ class CandidateAnswer:
     text: str
     truncated: bool = False
     prompt_tokens: int | None = None
+    why_empty: str | None = None
+    """What came in place of a reply, if `text` is empty."""
+
+
+def is_empty_reply(rejected: Rejected) -> bool:
+    """Whether the model said nothing to its user. A request that failed is not its doing."""
+    reason = rejected.rejection.reason
+    if reason in ("empty", "truncated", "malformed"):
+        return not strip_thoughts(rejected.text).strip()
+    return reason == "filtered"
 
 
 class CandidateClient:
@@ -59,17 +70,27 @@ class CandidateClient:
             return list(chat)
         return self._prompter.prompt(chat, evidence, answers)
 
-    async def answer(self, prompt: list[Message]) -> CandidateAnswer:
-        """Return the reply, even if it hit the token cap. Raises `Rejected` if there is none."""
+    async def answer(self, prompt: list[Message], *, may_be_empty: bool = True) -> CandidateAnswer:
+        """Return the reply, even if it hit the token cap. Raises `Rejected` if the request failed.
+
+        A reply that was filtered, or is only a thought, counts as empty.
+        """
         reply = await self.teacher.reply(
             prompt, slot=self._slot, max_tokens=ANSWER_TOKENS, keeps_thoughts=self._keeps_thoughts
         )
         text = reply.text.strip()
-        if not text or reply.finish not in ("stop", "length"):
-            rejection = rejection_error(reply).rejection
-            self._stats.fail(self._step, rejection, reply.text)
-            raise Rejected(rejection)
+        why_empty = None
+        if not strip_thoughts(text) or reply.finish not in ("stop", "length"):
+            rejected = rejection_error(reply)
+            if not (may_be_empty and is_empty_reply(rejected)):
+                self._stats.fail(self._step, rejected.rejection, reply.text)
+                raise rejected
+            why_empty = rejected.rejection.detail or text or None
+            text = ""
         self._stats.passed[self._step] += 1
         return CandidateAnswer(
-            text, truncated=reply.finish == "length", prompt_tokens=reply.input_tokens or None
+            text,
+            truncated=reply.finish == "length",
+            prompt_tokens=reply.input_tokens or None,
+            why_empty=why_empty,
         )

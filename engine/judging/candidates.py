@@ -9,16 +9,16 @@ import polars as pl
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ...schemas.judge import AnswerFile
+from ...schemas.judge import AnswerFile, JudgeSpec
 from ...schemas.models import ModelSpec, Sampling
-from ...schemas.students import Retrieval
+from ...schemas.students import Retrieval, Student
+from ..models.journal_key import spec_identity
 from ..name_lookup import unknown_name_error
 from ..store.output import Output
 from ..training.retrieval import check_retrievable
 from ..training.run import characters_in_train
 from ..training.students import (
     base_model,
-    leaked_samples,
     stale_warning,
     training_records,
     tuned_model,
@@ -46,6 +46,8 @@ class JudgedModel:
     retrieval: Retrieval | None = None
     weights: str | None = None
     """A digest of a student's weights."""
+    is_judge: bool = False
+    """Whether it is the judge's own model, whose replies the judge must not compare or rate."""
 
 
 def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list[JudgedModel]:
@@ -75,7 +77,25 @@ def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list
             "or a teacher with judge.include_teacher: true"
         )
     _check_model_names(candidates)
-    return _with_opponents(candidates, job.judge.opponent)
+    candidates = [replace(each, is_judge=_is_judge(each, job)) for each in candidates]
+    return _with_opponents(candidates, job.judge)
+
+
+def student_questions(
+    output: Output, name: str, student: Student, questions: pl.DataFrame
+) -> pl.DataFrame:
+    """Return the questions of the characters whom a student plays."""
+    if student.characters:
+        records = training_records(output, name, student)
+        trained = [character.character_id for record in records for character in record.characters]
+        questions = questions.filter(
+            pl.col("character_id").is_in(trained) | (pl.col("split") == "unseen")
+        )
+    if student.per_character:
+        # An adapter outlives its character's move to `unseen`, and has seen them.
+        in_train = characters_in_train(output, student)
+        questions = questions.filter(pl.col("character_id").is_in(in_train))
+    return questions
 
 
 def without_creative_sampling(teacher: ModelSpec) -> ModelSpec:
@@ -119,17 +139,8 @@ def _student_candidate(
 ) -> JudgedModel:
     student = job.students[name]
     records = training_records(output, name, student)
-    if student.characters:
-        trained = [character.character_id for record in records for character in record.characters]
-        questions = questions.filter(
-            pl.col("character_id").is_in(trained) | (pl.col("split") == "unseen")
-        )
-    if student.per_character:
-        # An adapter outlives its character's move to `unseen`, and has seen them.
-        in_train = characters_in_train(output, student)
-        questions = questions.filter(pl.col("character_id").is_in(in_train))
     models = {}
-    for character_id in _character_ids(questions):
+    for character_id in _character_ids(student_questions(output, name, student, questions)):
         model = tuned_model(output, name, student, character_id)
         if model:
             models[character_id] = _with_answer_sampling(model, job)
@@ -137,7 +148,8 @@ def _student_candidate(
     warnings = []
     if not models:
         warnings.append(f"{name} plays none of the characters who have held-out questions.")
-    warnings += _training_warnings(job, output, name, questions)
+    if stale := stale_warning(job, output, name):
+        warnings.append(stale)
     return JudgedModel(
         name,
         role="student",
@@ -148,26 +160,6 @@ def _student_candidate(
         retrieval=student.retrieval,
         weights=weights_digest(records),
     )
-
-
-def _training_warnings(
-    job: Job, output: Output, name: str, questions: pl.DataFrame
-) -> Iterator[str]:
-    """Warn of a student that is stale, or was trained on some of its questions."""
-    stale = stale_warning(job, output, name)
-    if stale:
-        yield stale
-    leaked = leaked_samples(output, name, job.students[name]).intersection(questions["id"])
-    if leaked and stale:
-        yield (
-            f"{name} was trained on what is now held out ({len(leaked)} of these questions), so "
-            "its scores are too high. Run `rolecast train`, then judge again."
-        )
-    elif leaked:
-        yield (
-            f"{name} learnt from the groups of {len(leaked)} of these questions, so its "
-            "scores may be too high: `datasets` puts a question or `group` in both splits."
-        )
 
 
 def _listed_candidate(
@@ -203,9 +195,9 @@ def _check_model_names(candidates: Sequence[JudgedModel]) -> None:
         if model is None:
             continue
         server = model.base_url if model.kind == "api" else model.kind
-        mark = model.variant.mark if model.variant else ""
-        identity = model.weights, model.revision, model.adapter, mark
-        first_name, first_server = first_use.setdefault(identity, (candidate.name, server))
+        first_name, first_server = first_use.setdefault(
+            spec_identity(model), (candidate.name, server)
+        )
         if server == first_server:
             continue
         if "://" in server or "://" in first_server:
@@ -218,16 +210,30 @@ def _check_model_names(candidates: Sequence[JudgedModel]) -> None:
         )
 
 
-def _with_opponents(candidates: Sequence[JudgedModel], chosen: str | None) -> list[JudgedModel]:
-    """Set opponents: the chosen one, or else a student's base, or else the first non-student."""
+def _is_judge(candidate: JudgedModel, job: Job) -> bool:
+    judge = job.judge.model or job.teacher
+    identities = {spec_identity(model) for model in candidate.models.values()}
+    return judge is not None and spec_identity(judge) in identities
+
+
+def _with_opponents(candidates: Sequence[JudgedModel], spec: JudgeSpec) -> list[JudgedModel]:
+    """Set opponents: the chosen one, or else a student's base, or else the default."""
+    chosen = spec.opponent
     if chosen is not None and chosen not in _names(candidates):
         raise unknown_name_error("judge.opponent", "candidate", chosen, _names(candidates))
-    default = next(candidate.name for candidate in candidates if candidate.role != "student")
+    default = _default_opponent(candidates, spec)
     paired = []
     for candidate in candidates:
         opponent = chosen or candidate.opponent or default
         paired.append(replace(candidate, opponent=None if opponent == candidate.name else opponent))
     return paired
+
+
+def _default_opponent(candidates: Sequence[JudgedModel], spec: JudgeSpec) -> str:
+    """Return the first non-student, passing over the judge's own model if it has others to see."""
+    others = [candidate for candidate in candidates if not candidate.is_judge]
+    preferred = others if spec.sample and len(others) > 1 else []
+    return next(each.name for each in [*preferred, *candidates] if each.role != "student")
 
 
 def _names(candidates: Sequence[JudgedModel]) -> list[str]:

@@ -68,12 +68,13 @@ class CandidateInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerStats:
-    """Counts of one candidate's replies on one split. `answered` includes `truncated`."""
+    """Counts of one candidate's replies on one split. `answered` has `truncated` and `empty`."""
 
     candidate: str
     split: str
     answered: int
     truncated: int
+    empty: int = 0
     failed: dict[str, int]
     mean_words: float | None
     mean_prompt_tokens: float | None = None
@@ -129,6 +130,8 @@ class JudgeSummary:
     differences: list[MetricEstimate]
     """Each candidate less its opponent."""
     evaluations: list[EvalStats] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What was left out so that the scores are fair."""
 
     @property
     def weights(self) -> dict[str, str]:
@@ -145,10 +148,11 @@ def render_summary(summary: JudgeSummary) -> str:
 
 
 def summary_blocks(summary: JudgeSummary) -> list[Block]:
-    """Return the warnings, each split's tables, the judge's checks and a footnote."""
+    """Return the notes and warnings, each split's tables, the judge's checks and a footnote."""
     blocks: list[Block] = []
     if summary.partial:
         blocks.append("PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
+    blocks += [f"Note: {note}" for note in summary.notes]
     blocks += [f"Warning: {warning}" for warning in summary.warnings]
     for split in sorted({stats.split for stats in summary.answers}):
         blocks += _rouge_blocks(summary, split)
@@ -179,7 +183,7 @@ def _rouge_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
     ]
     measure = "F1" if summary.rouge["measure"] == "f1" else "recall"
     yield f"{split}: ROUGE-L {measure} against the {summary.rouge['reference']} reference, of 100"
-    yield Grid(["candidate", *headings, "words", "prompt\ntokens", "cut", "failed"], rows)
+    yield Grid(["candidate", *headings, "words", "prompt\ntokens", "cut", "empty", "failed"], rows)
     if len({stats.answered for stats in answers.values()}) > 1:
         yield "These means cover different questions, so compare only by paired difference."
     if differences:
@@ -192,6 +196,7 @@ def _answer_counts(stats: AnswerStats) -> list[str]:
     return [
         *("" if length is None else f"{length:.0f}" for length in lengths),
         str(stats.truncated),
+        str(stats.empty),
         str(sum(stats.failed.values())),
     ]
 
@@ -213,8 +218,7 @@ def _verdict_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
         yield Grid(["candidate", "against", "wins, %"], rows)
     else:
         differences = _overall(summary.differences, split, _VERDICT_METRICS)
-        names = [info.name for info in summary.candidates]
-        rows = [[name, *_cells(means, name, _VERDICT_METRICS)] for name in names]
+        rows = _mean_rows(summary, means, _VERDICT_METRICS)
         rows += _difference_rows(summary, differences, _VERDICT_METRICS, 0 if trusted else None)
         yield Grid(["candidate", "ranked first, %", "mean rank"], rows)
 
@@ -250,7 +254,6 @@ def _eval_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
     raters = (stats.judge for stats in summary.evaluations if stats.split == split and stats.judge)
     rater = next(raters, None)
     standing = summary.judge.standing if summary.judge else "unchecked"
-    names = [info.name for info in summary.candidates if info.role != "file"]
     for title, headings in _EVAL_TABLES.items():
         means = _overall(summary.figures, split, headings)
         differences = _overall(summary.differences, split, headings)
@@ -264,7 +267,7 @@ def _eval_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
         else:
             trusted = standing == "passed"
             yield f"{split}: {title}. Rated by {rater}.{_JUDGE_CAVEATS[standing]}"
-        rows = [[name, *_cells(means, name, metrics)] for name in names]
+        rows = _mean_rows(summary, means, metrics)
         rows += _difference_rows(summary, differences, metrics, 0 if trusted else None)
         yield Grid(["candidate", *(headings[metric] for metric in metrics)], rows)
 
@@ -321,6 +324,15 @@ def _compared_pairs(
         for info in summary.candidates
         if info.opponent and info.name in present
     ]
+
+
+def _mean_rows(
+    summary: JudgeSummary, means: Sequence[MetricEstimate], metrics: Sequence[str]
+) -> list[list[str | Cell]]:
+    """Return a row for each candidate that has one of these means."""
+    present = {estimate.candidate for estimate in means}
+    names = [info.name for info in summary.candidates if info.name in present]
+    return [[name, *_cells(means, name, metrics)] for name in names]
 
 
 def _difference_rows(

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import polars as pl
 
 from .intervals import MeanEstimate, estimate_mean
-from .scores import BOTH_ORDERS, INTERVIEW_SCALE, TIE, UNIT_SCALE, Scale
+from .scores import BOTH_ORDERS, INTERVIEW_SCALE, MAX_SPREAD, TIE, UNIT_SCALE, Scale
 
 AVERAGED_SCORES = ("cus", "raw", "spe")
 """The ROUGE-L scores whose unweighted mean is `avg`."""
@@ -15,7 +15,7 @@ EVAL_SCALES: dict[str, Scale] = {
     "conversation": INTERVIEW_SCALE,
     "fidelity": UNIT_SCALE,
     "full_fidelity": UNIT_SCALE,
-    "consistency": (0.0, 0.5),
+    "consistency": (0.0, MAX_SPREAD),
     "motivation": UNIT_SCALE,
 }
 """The metrics of the evaluations, each with its scale."""

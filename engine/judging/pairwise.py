@@ -1,7 +1,7 @@
 """Having the LLM judge compare the candidates' replies, in pairs or in one list."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from .scores import BOTH_ORDERS, TIE, Score
 
 _PARTITION = "judge.verdicts"
 _IDENTICAL_REPLIES = "the replies are identical, so the judge was not asked"
+_EMPTY_REPLY = "an empty reply loses, so the judge was not asked"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class JudgeConfig:
     prompts: Prompts
     seed: int
     opponents: dict[str, str | None]
-    """Every candidate, with the one that it is compared with."""
+    """Every candidate that the judge may see, with the one that it is compared with."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,11 +195,17 @@ def _in_order(replies: list[str], order: int) -> list[str]:
 async def _rank_distinct(
     judge: LLMJudge, question: HeldOutQuestion, replies: list[str]
 ) -> JudgeVerdict:
-    """Show the judge each different reply once, and ask nothing if all are the same."""
+    """Show the judge each different reply once, if it has a choice. An empty one comes last."""
     distinct = list(dict.fromkeys(replies))
     if len(distinct) == 1:
         return JudgeVerdict(ranking=distinct, explanation=_IDENTICAL_REPLIES)
-    return await judge.rank(distinct, question.prompt, question.factual_reference)
+    spoken = [reply for reply in distinct if reply]
+    if len(spoken) == 1:
+        return JudgeVerdict(ranking=[*spoken, ""], explanation=_EMPTY_REPLY)
+    verdict = await judge.rank(spoken, question.prompt, question.factual_reference)
+    if "" in distinct and not verdict.error:
+        return replace(verdict, ranking=[*verdict.ranking, ""])
+    return verdict
 
 
 def _fractional_ranks(ranking: Sequence[str], replies: Sequence[str]) -> dict[str, float]:

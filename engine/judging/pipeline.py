@@ -7,7 +7,6 @@ import polars as pl
 
 from ...schemas.errors import StoppedEarly
 from ...schemas.job import Job
-from ...schemas.models import ModelSpec
 from ..execution.executor import Executor
 from ..execution.shard import RunShards, Shard, ShardResult
 from ..history.recorder import RunRecorder
@@ -20,9 +19,9 @@ from ..store.tables import read_part
 from .candidates import gather_candidates
 from .evaluations.eval_answers import EvalAnswerShard
 from .evaluations.eval_plan import EvalPlan
+from .leakage import choose_fair_questions
 from .publish_scores import check_publishable, publish_scores
-from .questions import choose_questions
-from .schedule import answer_rounds, comparison_shards, judge_model
+from .schedule import answer_rounds, comparison_shards
 from .summarise import SUMMARY_FILE, JudgeSummary, summarise
 
 
@@ -50,16 +49,17 @@ class JudgingPipeline:
         self._output = output
         check_publishable(output)
         folder = output.scratch / "judging"
-        questions = choose_questions(output, job.seed, job.judge.questions)
+        questions, question_notes = choose_fair_questions(job, output)
         self._question_count = len(questions)
         self._candidates = gather_candidates(job, output, questions)
         self._rounds = list(answer_rounds(job, self._candidates, questions, folder))
         self._answers = [shard for shards in self._rounds for shard in shards]
-        opponents = {candidate.name: candidate.opponent for candidate in self._candidates}
         self._comparisons = comparison_shards(
-            job, output, self._answers, opponents, questions, folder
+            job, output, self._answers, self._candidates, questions, folder
         )
         self._evaluations = EvalPlan(job, output, self._candidates, questions, folder)
+        self.notes = [*question_notes, *self._own_model_notes()]
+        """What is left out so that the scores are fair."""
 
     def warnings(self) -> Iterator[str]:
         """Yield what the user should know before anything is spent."""
@@ -93,10 +93,7 @@ class JudgingPipeline:
         rated = executor.run(ratings, "Ratings")
         results = [*written, *answered, *compared, *rated]
 
-        warnings = list(self._evaluations.warnings)
-        judge = judge_model(self._job)
-        if judge and (self._comparisons or ratings):
-            warnings += self._judge_warnings(judge, compared)
+        warnings = [*self._evaluations.warnings, *_skipped_list_warnings(compared)]
         partial = not all(result.finished for result in results)
         shards = [*self._answers, *self._comparisons, *eval_answers, *ratings]
         return Judged(shards, warnings, partial)
@@ -117,6 +114,7 @@ class JudgingPipeline:
                 self._question_count,
                 partial=partial,
                 warnings=warnings,
+                notes=self.notes,
             )
 
         parts = (read_part(shard.part) for shard in shards)
@@ -155,25 +153,26 @@ class JudgingPipeline:
             steps.append(_Step(f"Answers of {answers[0].candidate}", [*answers, *evaluated]))
         return steps
 
-    def _judge_warnings(
-        self, judge: ModelSpec, compared: Sequence[ShardResult[int]]
-    ) -> Iterator[str]:
-        same_model = [
-            candidate.name
-            for candidate in self._candidates
-            if candidate.source == judge.model and candidate.role != "student"
-        ]
-        if same_model:
-            yield (
-                f"the judge is the same model as {', '.join(same_model)}, and may favour its own "
-                "replies."
-            )
-        skipped = sum(result.value or 0 for result in compared)
-        if skipped:
-            yield (
-                f"{skipped} questions were not put to the judge, since a list needs a reply from "
-                "every candidate. `judge.mode: pairwise` needs only two."
-            )
+    def _own_model_notes(self) -> Iterator[str]:
+        spec = self._job.judge
+        compares = spec.sample and len(self._candidates) > 1
+        if not (compares or spec.interviews or spec.personality):
+            return
+        for candidate in self._candidates:
+            if candidate.is_judge:
+                yield (
+                    f"{candidate.name} is the judge's own model, so the judge neither rates it nor "
+                    "compares another with it. For that, name another `judge.model`."
+                )
+
+
+def _skipped_list_warnings(compared: Sequence[ShardResult[int]]) -> Iterator[str]:
+    skipped = sum(result.value or 0 for result in compared)
+    if skipped:
+        yield (
+            f"{skipped} questions were not put to the judge, since a list needs a reply from "
+            "every candidate. `judge.mode: pairwise` needs only two."
+        )
 
 
 def _run_steps(

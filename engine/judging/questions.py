@@ -1,6 +1,6 @@
 """Choosing and reading the held-out questions that candidates answer."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,11 +58,12 @@ class HeldOutQuestion:
         return references
 
 
-def choose_questions(output: Output, seed: int, limit: int | None) -> pl.DataFrame:
-    """Return `id`, `character_id` and `split` of the first `limit` held-out samples.
+def choose_questions(output: Output, seed: int) -> pl.DataFrame:
+    """Return `id`, `character_id` and `split` of the held-out samples.
 
     The order is random, but any prefix holds each split and recipe in proportion, and none is
-    missed. So a larger limit only adds questions, and the LLM judge's sample is a prefix too.
+    missed. So a larger `judge.questions` only adds questions, and the LLM judge's sample is a
+    prefix too.
     """
     samples = held_out_samples(output).select("id", "character_id", "split", "recipe").collect()
     if samples.is_empty():
@@ -74,7 +75,7 @@ def choose_questions(output: Output, seed: int, limit: int | None) -> pl.DataFra
     shuffled = samples.with_columns(sort_key=sort_keys).sort("sort_key", "id")
     position_in_stratum = (pl.int_range(pl.len()) / pl.len()).over("split", "recipe")
     stratified = shuffled.sort(position_in_stratum, maintain_order=True)
-    return stratified.select("id", "character_id", "split").slice(0, limit)
+    return stratified.select("id", "character_id", "split")
 
 
 def ids_by_character(questions: pl.DataFrame) -> dict[str, list[str]]:
@@ -106,6 +107,12 @@ def read_questions(
         for row in samples.collect().iter_rows(named=True)
     }
     return [questions[sample_id] for sample_id in sample_ids]
+
+
+def trained_samples(output: Output, former_groups: Collection[str]) -> pl.LazyFrame:
+    """Scan the samples of `train`, and of the groups that left it after a student was trained."""
+    was_trained_on = pl.col("group").is_in(list(former_groups))
+    return scan_table(output, "samples").filter((pl.col("split") == "train") | was_trained_on)
 
 
 def held_out_samples(output: Output) -> pl.LazyFrame:

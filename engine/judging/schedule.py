@@ -51,7 +51,7 @@ def comparison_shards(
     job: Job,
     output: Output,
     answers: Sequence[AnswerShard],
-    opponents: dict[str, str | None],
+    candidates: Sequence[JudgedModel],
     questions: pl.DataFrame,
     folder: StoragePath,
 ) -> list[ComparisonShard]:
@@ -60,7 +60,9 @@ def comparison_shards(
     model = judge_model(job)
     if not model and spec.sample and "sample" in spec.model_fields_set:
         raise BadInput("judge.sample: the job has no teacher to be the judge; name judge.model")
-    if not model or not spec.sample or len(opponents) < 2:
+    opponents = _judged_opponents(candidates)
+    has_contest = len(opponents) > 1 if spec.mode == "list" else any(opponents.values())
+    if not model or not spec.sample or not has_contest:
         return []
     if spec.mode == "list" and len(opponents) > MAX_REPLIES:
         raise BadInput(f"judge.mode: a list holds {MAX_REPLIES} candidates at most; use pairwise")
@@ -75,6 +77,7 @@ def comparison_shards(
         character for character in read_characters(output) if character.character_id in sample_ids
     ]
     line_checks = _distribute_checks(characters, spec.checks, job.seed)
+    answers = [answer for answer in answers if answer.candidate in opponents]
     shards = []
     for character in characters:
         character_id = character.character_id
@@ -104,6 +107,12 @@ def judge_model(job: Job) -> ModelSpec | None:
         return None
     sampling = Sampling.model_validate({"temperature": 0} | model.sampling_with())
     return model.model_copy(update={"sampling": sampling})
+
+
+def _judged_opponents(candidates: Sequence[JudgedModel]) -> dict[str, str | None]:
+    """Return each candidate's opponent, with the judge's own model on neither side."""
+    judged = {each.name: each.opponent for each in candidates if not each.is_judge}
+    return {name: opponent if opponent in judged else None for name, opponent in judged.items()}
 
 
 def _answer_source(

@@ -23,6 +23,8 @@ Scale = tuple[float, float]
 
 UNIT_SCALE = (0.0, 1.0)
 INTERVIEW_SCALE = (1, 7)
+MAX_SPREAD = 0.5
+"""The highest standard deviation of ratings, as a share of their scale."""
 SINGLE_TURN_DIMENSIONS = ("memorisation", "values", "personality", "hallucination")
 INTERVIEW_DIMENSIONS = (*SINGLE_TURN_DIMENSIONS, "stability")
 TIE = 0.5

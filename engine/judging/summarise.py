@@ -44,9 +44,10 @@ def summarise(
     *,
     partial: bool,
     warnings: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> JudgeSummary:
     """Compute the summary of these rows of `scores`."""
-    scores = rows.drop("reply", "explanation").collect()
+    scores = rows.with_columns(empty=pl.col("reply") == "").drop("reply", "explanation").collect()
     opponents = {
         candidate.name: candidate.opponent for candidate in candidates if candidate.opponent
     }
@@ -69,6 +70,7 @@ def summarise(
         figures=candidate_means(scores),
         differences=paired_differences(scores, opponents),
         evaluations=list(_eval_stats(scores)),
+        notes=list(notes),
     )
 
 
@@ -132,6 +134,7 @@ def _answer_stats(scores: pl.DataFrame) -> Iterator[AnswerStats]:
             split=split,
             answered=len(answered),
             truncated=totals["truncated"].item(),
+            empty=len(answered.filter("empty")),
             failed=_count_failures(rows),
             mean_words=totals["words"].item(),
             mean_prompt_tokens=totals["prompt_tokens"].item(),
@@ -160,7 +163,7 @@ def _judge_record(scores: pl.DataFrame, spec: JudgeSpec) -> JudgeRecord | None:
     # One verdict on a list makes a row for each candidate, so there the candidate is ignored.
     candidate = pl.when(pl.col("metric") == "win").then("candidate")
     verdicts = rows.with_columns(candidate=candidate).unique(["sample_id", "candidate", "order"])
-    agreement = order_agreement(scores)
+    agreement = order_agreement(_without_empty_replies(scores))
     own_line = own_line_accuracy(scores)
     return JudgeRecord(
         model=rows["judge"][0],
@@ -172,6 +175,16 @@ def _judge_record(scores: pl.DataFrame, spec: JudgeSpec) -> JudgeRecord | None:
         own_line=own_line,
         standing=_judge_standing([agreement, own_line]),
     )
+
+
+def _without_empty_replies(scores: pl.DataFrame) -> pl.DataFrame:
+    """Drop the contests of empty replies, which lose in both orders whoever the judge is."""
+    empty = scores.filter("empty").select("sample_id", name="candidate")
+    for side in ("candidate", "opponent"):
+        scores = scores.join(
+            empty.rename({"name": side}), on=["sample_id", side], how="anti", maintain_order="left"
+        )
+    return scores
 
 
 def _judge_standing(checks: Sequence[MeanEstimate | None]) -> JudgeStanding:

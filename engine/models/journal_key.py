@@ -39,6 +39,12 @@ def model_identity(model: ModelSpec) -> str:
     return identity
 
 
+def spec_identity(model: ModelSpec) -> tuple[str | None, ...]:
+    """Return what is equal for two specs of one model, however it is run. No weights are read."""
+    mark = model.variant.mark if model.variant else ""
+    return model.weights, model.revision, model.adapter, mark
+
+
 def name_identity(model: ModelSpec) -> str:
     """Return a hash of the model's name or weights, revision and adapter.
 

@@ -1,20 +1,17 @@
-"""The report's scores and human ratings, with a warning where they are out of date."""
+"""The report's scores and human ratings, as far as they still stand."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ..judging.grids import Grid
 from ..judging.human.ratings import rating_blocks
 from ..judging.human.summarise_ratings import read_ratings
 from ..judging.judge_summary import summary_blocks
-from ..judging.summarise import read_summary
+from ..judging.withdrawal import current_ratings, current_summary
 from ..store.output import Output
-from ..training.students import training_records, weights_digest
 from .queries import scan_or_empty
 from .truncate import truncate
 from .withheld import Withheld
@@ -26,15 +23,10 @@ _MAX_WARNING_BYTES = 600
 
 def scores_section(job: Job, output: Output) -> dict[str, Any] | None:
     """Return what `rolecast judge` prints and the worst transcripts, or None if it has not run."""
-    summary = read_summary(output)
+    summary = current_summary(job, output)
     if summary is None:
         return None
-    warnings = [
-        f"{name} has been trained again, and these scores are of its earlier weights. "
-        "Run `rolecast judge` again."
-        for name in _retrained_students(job, output, summary.weights)
-    ]
-    warnings += _truncate_warnings(summary.warnings)
+    warnings = _truncate_warnings(summary.warnings)
     if stale_count := _count_stale_questions(output):
         warnings.append(
             f"the samples have changed since these scores were taken: {stale_count:,} of the "
@@ -51,28 +43,9 @@ def ratings_section(job: Job, output: Output) -> list[str | Grid] | None:
     ratings = read_ratings(output)
     if ratings is None:
         return None
-    warnings = [
-        f"{name} has been trained again, and people rated the replies of its earlier weights."
-        for name in _retrained_students(job, output, ratings.weights)
-    ]
-    warnings += _truncate_warnings(ratings.warnings)
+    ratings = current_ratings(job, output, ratings)
+    warnings = _truncate_warnings(ratings.warnings)
     return rating_blocks(replace(ratings, warnings=warnings))
-
-
-def _retrained_students(
-    job: Job, output: Output, scored_digests: Mapping[str, str]
-) -> Iterator[str]:
-    """Yield the students whose weights are no longer those that were scored."""
-    for name, student in job.students.items():
-        if name not in scored_digests:
-            continue
-        try:
-            records = training_records(output, name, student)
-        except BadInput:
-            # It has no weights now, so a reader cannot take the scores for theirs.
-            continue
-        if weights_digest(records) != scored_digests[name]:
-            yield name
 
 
 def _count_stale_questions(output: Output) -> int:

@@ -138,6 +138,8 @@ def _scored_reply(name: str, context: list[Message], rows: pl.DataFrame) -> Scor
             name, f"no reply: {row['error']}", truncate_chat(context, _MAX_CHAT_BYTES)
         )
     score = f"ROUGE-L {100 * mean:.1f}"
+    if not row["reply"]:
+        score += ", empty"
     if row["truncated"]:
         score += ", cut off"
     messages = [*context, Message(role="assistant", content=row["reply"])]

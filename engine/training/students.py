@@ -131,15 +131,28 @@ def leaked_samples(output: Output, name: str, student: Student) -> set[str]:
     """
     eval_samples = scan_table(output, "samples").filter(pl.col("split") != "train")
     leaked: set[str] = set()
+    for character_id, trained_on in _trained_on(output, name, student):
+        samples = eval_samples
+        if character_id:
+            samples = samples.filter(character_id=character_id)
+        leaked.update(_overlapping_ids(samples, trained_on))
+    return leaked
+
+
+def trained_groups(output: Output, name: str, student: Student) -> set[str]:
+    """Return the groups that the student's weights were trained on, whatever their split is now."""
+    return {group for _, rows in _trained_on(output, name, student) for group in rows["group"]}
+
+
+def _trained_on(
+    output: Output, name: str, student: Student
+) -> Iterator[tuple[str | None, pl.DataFrame]]:
+    """Yield each adapter's character, if it has one of its own, and its `TRAINED_ON_FILE`."""
     for record in training_records(output, name, student):
         folder = adapter_folder(output, name, record.character_id)
-        if find_damage(output, folder, record):
-            continue  # It plays nobody: `tuned_model` refuses it.
-        samples = eval_samples
-        if record.character_id:
-            samples = samples.filter(character_id=record.character_id)
-        leaked.update(_overlapping_ids(samples, read_part(folder / TRAINED_ON_FILE)))
-    return leaked
+        # A damaged adapter plays nobody: `tuned_model` refuses it.
+        if not find_damage(output, folder, record):
+            yield record.character_id, read_part(folder / TRAINED_ON_FILE)
 
 
 def _character_records(output: Output, name: str) -> Iterator[TrainingRecord]:

@@ -47,7 +47,11 @@ def spend(mode, folder, provider, budget_usd):
             teacher = {"model": "teacher", "base_url": provider.url, "price": PRICE.model_dump()}
             teacher["concurrency"] = MAX_IN_FLIGHT
             keys = {"teacher": teacher, "budget_usd": budget_usd}
-            judge(make_job(folder, provider.url, ["good"], {"model": teacher}, **keys))
+            judge(
+                make_job(
+                    folder, provider.url, ["good"], {"model": teacher | {"model": "judge"}}, **keys
+                )
+            )
         else:
             batch = {"rounds": 50} if mode == "batch" else None
             generate(generation_job(folder, provider, budget_usd, batch=batch))

@@ -76,11 +76,11 @@ def test_a_student_and_its_base_answer_and_a_second_run_loads_no_model(
     output = publish(tmp_path, for_training() + held_out(1))
     model = save_tiny_model(tmp_path / "tiny")
     spec = {"model": None, "include_teacher": False, "sampling": {"max_tokens": 6}, "checks": 1}
-    teacher = {"kind": "local", "model": str(model)}
+    teacher = {"kind": "local", "model": str(save_tiny_model(tmp_path / "other", seed=1))}
     job = make_job(tmp_path, judge=spec, teacher=teacher, students={"small": student(model)})
     train_here(job)
     summary = judge(job)
-    assert capsys.readouterr().err.count("Loading") == 2
+    assert capsys.readouterr().err.count("Loading") == 3
     replies = pl.read_parquet(output.table("scores")).filter(dimension="cus").sort("sample_id")
     tuned, base = (replies.filter(candidate=name)["reply"] for name in ("small", "small-base"))
     assert len(tuned) == len(base) == 2

@@ -27,14 +27,20 @@ def model(provider, name="fake", **keys):
 @pytest.mark.slow
 @pytest.mark.parametrize("shown_in", [None, ("<think>", "</think>")])
 def test_after_a_preview_the_plan_counts_reasoning_and_judging(tmp_path, provider, shown_in):
-    provider.reasoning = 1500
+    provider.reasoning = lambda body: 1500 if body["model"] == "fake" else 0
     provider.reasoning_in = shown_in
     job = write_job(
         tmp_path,
         teacher=model(provider),
         recipes=RECIPES,
         splits={"test": 1},
-        judge={"candidates": {"rival": model(provider, sampling={"temperature": 1})}, "checks": 0},
+        judge={
+            "candidates": {
+                name: model(provider, name, sampling={"temperature": 1})
+                for name in ("one", "other")
+            },
+            "checks": 0,
+        },
     )
     generate(job, preview=1)
     planned = plan(job)
@@ -43,8 +49,10 @@ def test_after_a_preview_the_plan_counts_reasoning_and_judging(tmp_path, provide
     generated = provider.usd(PRICE)
     assert planned.steps["role_gpt"].usd == pytest.approx(generated - previewed, rel=0.1)
     assert plan(job).total == planned.steps["judge"]
+    earlier = len(provider.requests)
     judge(job)
-    assert planned.steps["judge"].usd == pytest.approx(provider.usd(PRICE) - generated, rel=0.15)
+    assert planned.steps["judge"].requests == len(provider.requests) - earlier
+    assert planned.steps["judge"].usd == pytest.approx(provider.usd(PRICE) - generated, rel=0.2)
     assert planned.total.usd == pytest.approx(provider.usd(PRICE) - previewed, rel=0.15)
     assert plan(job).total.requests == 0
 

@@ -67,6 +67,8 @@ def small_job(folder, samples=SAMPLES, description=BRINE["description"], **teach
         splits={"test": 0.5},
         workers=1,
         judge={
+            # Under the teacher's own label, the judge would be asked for no verdict.
+            "model": teacher | {"revision": "judge"},
             "candidates": {"warm": teacher | {"sampling": {"temperature": 0.8}}},
             "sampling": {"max_tokens": 40},
             "questions": 1,

@@ -274,7 +274,8 @@ class Player:
         (self._folder / "play.txt").write_text(version.play)
         keys["teacher"] = model("teacher") | {"batch": batch}
         if self._judges:
-            keys["judge"] = {"candidates": {"rival": model("rival")}, "questions": 4, "checks": 2}
+            rivals = {name: model(name) for name in ("rival", "other")}
+            keys["judge"] = {"candidates": rivals, "questions": 4, "checks": 2}
         return write_job(self._folder, **version.keys | keys)
 
     def _respond(self, body):

@@ -211,6 +211,11 @@ def find(estimates, candidate, metric, **where):
     return match
 
 
+def without_self_judged(scores):
+    """Drop what a stored output's teacher, as its judge, was asked in order to judge itself."""
+    return scores.filter((pl.col("candidate") != "teacher") | (pl.col("metric") == "rouge_l"))
+
+
 def printed(summary):
     """Return a summary's text on one line."""
     return " ".join(str(summary).split())

@@ -19,7 +19,7 @@ from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
 from ...store.tables import to_arrow, write_part
 from ...text.words import without_thoughts
-from ..candidate_client import CandidateClient
+from ..candidate_client import CandidateClient, is_empty_reply
 from ..gather import gather_scores
 from ..scores import Score
 from .eval_items import EvalCharacter, EvalItem
@@ -83,7 +83,7 @@ class EvalAnswerShard:
     async def _interview(
         self, client: CandidateClient, interviewer: CandidateClient, system: Message, item: EvalItem
     ) -> list[Score]:
-        """Hold one chat, and return a row for each turn. A failed turn is the last."""
+        """Hold one chat, and return a row for each turn. A failed or empty turn is the last."""
         turn_row = partial(self._row, item, metric="turn", dimension=item.kind)
         has_interviewer = item.kind == "conversation"
         turn_count = self.rounds if has_interviewer else len(item.questions)
@@ -112,6 +112,8 @@ class EvalAnswerShard:
                 prompt_tokens=answer.prompt_tokens,
             )
             rows.append(row)
+            if not answer.text:
+                break
         return rows
 
     async def _next_question(
@@ -121,7 +123,7 @@ class EvalAnswerShard:
         messages = self.character.messages(
             "interviewer", topic=item.questions[0], conversation=without_thoughts(chat[1:])
         )
-        question = await interviewer.answer(messages)
+        question = await interviewer.answer(messages, may_be_empty=False)
         return question.text
 
     async def _ask_choice(
@@ -143,6 +145,8 @@ class EvalAnswerShard:
             )
             letter = dict(parsed)["answer"]
         except Rejected as rejected:
+            if is_empty_reply(rejected):
+                return [choice_row(reply="", value=0.0)]
             letter = _bare_letter(rejected)
             if letter not in item.letters:
                 error = f"reply_{rejected.rejection.reason}"

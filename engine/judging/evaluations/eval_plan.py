@@ -16,10 +16,11 @@ from ...recipes.personality.published import trained_item_groups
 from ...store.opencc_pins import pinned_chinese_script
 from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
-from ...store.tables import scan_table
 from ...templates import Prompts
 from ...text.language import primary_language
 from ..candidates import JudgedModel
+from ..leakage import former_train_groups
+from ..questions import trained_samples
 from ..schedule import judge_model
 from .eval_answers import EvalAnswerShard
 from .eval_items import EvalCharacter, EvalItem, trait_of
@@ -64,8 +65,9 @@ class EvalPlan:
                 "judge: interviews, personality and motivation need a model to ask and rate; "
                 "name judge.model"
             )
-        self._plan_items(splits=dict(questions.select("character_id", "split").rows()))
-        self._plan_motivation(writer=job.teacher or self._judge)
+        former_groups = former_train_groups(job, output)
+        self._plan_items(dict(questions.select("character_id", "split").rows()), former_groups)
+        self._plan_motivation(job.teacher or self._judge, former_groups)
         self.warnings += _answer_file_warnings(candidates)
 
     def add_motivation_items(self, results: Sequence[ShardResult[list[EvalItem]]]) -> None:
@@ -104,15 +106,17 @@ class EvalPlan:
                 part=self._folder / f"eval-answers-{digest(candidate.name, character.id)}.parquet",
             )
             for candidate in self._candidates
-            for character, items in self._planned
-            if items and character.id in candidate.models
+            for character, planned in self._planned
+            if character.id in candidate.models
+            if (items := _items_for(candidate, planned))
         ]
 
     def rating_shards(self) -> list[RatingShard]:
         """Return a shard for each character who has answers to be rated."""
         if not self._judge:
             return []
-        answers = self.answer_shards()
+        rated = {candidate.name for candidate in self._candidates if not candidate.is_judge}
+        answers = [shard for shard in self.answer_shards() if shard.candidate in rated]
         shards = [
             RatingShard(
                 character=character,
@@ -127,11 +131,11 @@ class EvalPlan:
         ]
         return [shard for shard in shards if shard.size]
 
-    def _plan_items(self, splits: dict[str, str]) -> None:
+    def _plan_items(self, splits: dict[str, str], former_groups: set[str]) -> None:
         """Choose items for each character who has held-out questions, and so is in `splits`."""
         cast = read_characters(self._output)
         questions = EvalQuestions(self._job, self._output, cast)
-        trained_groups = _trained_groups(self._output)
+        trained_groups = _trained_groups(self._output, former_groups)
         prompts = Prompts.load(self._output, self._job.prompts)
         for profile in cast:
             if profile.character_id in splits:
@@ -146,11 +150,16 @@ class EvalPlan:
                     "and so is in no evaluation."
                 )
 
-    def _plan_motivation(self, writer: ModelSpec) -> None:
+    def _plan_motivation(self, writer: ModelSpec, former_groups: set[str]) -> None:
         spec = self._job.judge.motivation
         if spec and not spec.file:
             self.motivation_shards = [
-                MotivationShard(character=character, model=writer, size=spec.questions)
+                MotivationShard(
+                    character=character,
+                    model=writer,
+                    size=spec.questions,
+                    former_train_groups=former_groups,
+                )
                 for character, _ in self._planned
             ]
 
@@ -167,10 +176,16 @@ class EvalPlan:
         )
 
 
-def _trained_groups(output: Output) -> set[str]:
-    """Return the group of every question that the `train` split asks."""
-    train = scan_table(output, "samples").filter(split="train")
-    return set(train.select("group").unique().collect()["group"]) | trained_item_groups(output)
+def _items_for(candidate: JudgedModel, items: list[EvalItem]) -> list[EvalItem]:
+    """Give the judge's own model only multiple choice, which is scored without the judge."""
+    return [item for item in items if item.letters] if candidate.is_judge else items
+
+
+def _trained_groups(output: Output, former_groups: set[str]) -> set[str]:
+    """Return the group of every question that `train` asks, or that a student was trained on."""
+    trained = trained_samples(output, former_groups)
+    groups = set(trained.select("group").unique().collect()["group"])
+    return groups | former_groups | trained_item_groups(trained)
 
 
 def _unscored_trait_warnings(

@@ -19,12 +19,20 @@ from ...store.storage.storage_path import StoragePath
 from ...store.tables import read_part, to_arrow, write_part
 from ...text.words import strip_thoughts
 from ..gather import ScoringTask, gather_scores
-from ..scores import INTERVIEW_DIMENSIONS, INTERVIEW_SCALE, SINGLE_TURN_DIMENSIONS, Metric, Score
+from ..scores import (
+    INTERVIEW_DIMENSIONS,
+    INTERVIEW_SCALE,
+    MAX_SPREAD,
+    SINGLE_TURN_DIMENSIONS,
+    Metric,
+    Score,
+)
 from .eval_items import EvalCharacter, EvalItem, trait_of
 
 _MAX_TOKENS = 512
 _PARTITION = "judge.ratings"
 _STEP = "rater"
+_EMPTY_REPLY = "an empty reply gets the worst rating, so the judge was not asked"
 _DIMENSIONS_BY_KIND = {"interview": SINGLE_TURN_DIMENSIONS, "conversation": INTERVIEW_DIMENSIONS}
 
 
@@ -91,12 +99,12 @@ class RatingShard:
         )
         if turns[-1].error:
             return [rating_row(error=turns[-1].error)]
+        if not turns[-1].reply:
+            return [rating_row(reply="", value=_worst_rating(item), explanation=_EMPTY_REPLY)]
         # A `turn` row keeps its question in `explanation`.
         if item.scale_item:
             turn = turns[target.turn or 0]
             answer = _mask_names(strip_thoughts(turn.reply or ""), self.character.profile)
-            if not answer:
-                return [rating_row(error="reply_only_thought")]
             messages = self.character.messages(
                 "personality_rating", item=item.scale_item, question=turn.explanation, answer=answer
             )
@@ -123,26 +131,26 @@ class RatingShard:
 
         A trait or scale gets no score while a stopped run has left some of its ratings missing.
         """
-        values_by_trait: dict[tuple[str, str], list[float | None]] = defaultdict(list)
+        ratings_by_trait: dict[tuple[str, str], list[Score]] = defaultdict(list)
         for rating in ratings:
             if rating.candidate == candidate:
-                values_by_trait[rating.metric, rating.dimension].append(rating.value)
+                ratings_by_trait[rating.metric, rating.dimension].append(rating)
         fidelities_by_scale: dict[str, list[float | None]] = {}
         unfinished_scales = set()
         for (kind, scale_item, label), expected in self._expected_ratings().items():
             trait = trait_of(scale_item)
-            values = values_by_trait[kind, trait]
-            is_finished = len(values) == expected
+            trait_ratings = ratings_by_trait[kind, trait]
+            is_finished = len(trait_ratings) == expected
             if kind == "trait":
                 fidelities = fidelities_by_scale.setdefault(scale_item.scale, [])
                 if is_finished:
-                    fidelity = _fidelity(values, scale_item, label)
+                    fidelity = _fidelity(trait_ratings, scale_item, label)
                     fidelities.append(fidelity)
                     yield self._derived_row(candidate, "fidelity", trait, fidelity)
                 else:
                     unfinished_scales.add(scale_item.scale)
             elif is_finished:
-                spread = _spread(values, scale_item)
+                spread = _spread(trait_ratings, scale_item)
                 yield self._derived_row(candidate, "consistency", trait, spread)
         for scale, fidelities in fidelities_by_scale.items():
             if scale not in unfinished_scales:
@@ -180,6 +188,13 @@ def _rating_targets(item: EvalItem) -> list[_RatingTarget]:
     return [_RatingTarget(dimension) for dimension in _DIMENSIONS_BY_KIND.get(item.kind, ())]
 
 
+def _worst_rating(item: EvalItem) -> float:
+    """Return an interview's lowest rating, or the end of a trait's scale opposite its label."""
+    if not item.scale_item:
+        return float(min(INTERVIEW_SCALE))
+    return float(item.scale_item.lowest if item.label == "high" else item.scale_item.highest)
+
+
 @cache
 def _rating_shape(lowest: int, highest: int) -> type[BaseModel]:
     return create_model("Rating", analysis=(str, ...), score=(int, Field(ge=lowest, le=highest)))
@@ -192,19 +207,21 @@ def _mask_names(reply: str, character: Character) -> str:
     return re.sub(rf"(?<![A-Za-z])(?:{any_name})(?![A-Za-z])", "X", reply)
 
 
-def _fidelity(values: Sequence[float | None], item: ScaleItem, label: str | None) -> float | None:
+def _fidelity(ratings: Sequence[Score], item: ScaleItem, label: str | None) -> float | None:
     """Return 1 if the mean rating is on the labelled side of the scale's midpoint, or else 0."""
-    rated = [value for value in values if value is not None]
+    rated = [rating.value for rating in ratings if rating.value is not None]
     if not rated:
         return None
     is_high = fmean(rated) > (item.lowest + item.highest) / 2
     return float(is_high == (label == "high"))
 
 
-def _spread(values: Sequence[float | None], item: ScaleItem) -> float | None:
+def _spread(ratings: Sequence[Score], item: ScaleItem) -> float | None:
     """Return the ratings' standard deviation as a share of the scale, if every turn was rated."""
-    rated = [value for value in values if value is not None]
-    if len(rated) < len(values):
+    if any(rating.reply == "" for rating in ratings):
+        return MAX_SPREAD  # Silence would otherwise be perfectly steady.
+    rated = [rating.value for rating in ratings if rating.value is not None]
+    if len(rated) < len(ratings):
         return None
     return pstdev(rated) / (item.highest - item.lowest)
 

@@ -17,9 +17,9 @@ from ...models.backend import ReplyUnavailable
 from ...models.teacher import Rejected, Teacher
 from ...recipes.catalog import PublishedTraits
 from ...store.output import Output
-from ...store.tables import scan_table
 from ...text.words import words
 from ..gather import MAX_CONCURRENT_TASKS
+from ..questions import trained_samples
 from .eval_items import EvalCharacter, EvalItem, MultipleChoice
 
 _MAX_TOKENS = 512
@@ -42,6 +42,7 @@ class MotivationShard:
     character: EvalCharacter
     model: ModelSpec
     size: int
+    former_train_groups: set[str]
 
     @property
     def models(self) -> Sequence[ModelSpec]:
@@ -92,7 +93,7 @@ class MotivationShard:
         profile = self.character.profile
         script = read_script(output, profile.work)
         speakers = {line.speaker for line in script if line.speaker}
-        trained = _trained_passages_and_lines(output)
+        trained = _trained_passages_and_lines(output, self.former_train_groups)
         scenes = [
             scene
             for scene in cut_passages(script, max_tokens)
@@ -103,13 +104,11 @@ class MotivationShard:
         return scenes[: self.size]
 
 
-def _trained_passages_and_lines(output: Output) -> set[str]:
-    """Return the groups and line ids that `train` draws on, other than as examples of style."""
+def _trained_passages_and_lines(output: Output, former_groups: set[str]) -> set[str]:
+    """Return the groups and line ids that were trained on, other than as examples of style."""
     style_recipes = PublishedTraits(output).with_evidence("examples")
-    samples = scan_table(output, "samples").filter(
-        ~pl.col("recipe").is_in(style_recipes), split="train"
-    )
-    trained = set()
+    samples = trained_samples(output, former_groups).filter(~pl.col("recipe").is_in(style_recipes))
+    trained = set(former_groups)
     for group, line_ids in samples.select("group", "evidence").collect().rows():
         trained.add(group)
         trained.update(line_ids or ())

@@ -67,6 +67,8 @@ class Ratings:
     warnings: list[str]
     weights: dict[str, str] = field(default_factory=dict)
     """The digest of each rated student's weights, as `judge` had last scored them."""
+    notes: list[str] = field(default_factory=list)
+    """Which ratings are withdrawn."""
 
     def __str__(self) -> str:
         return render_blocks(rating_blocks(self))
@@ -76,6 +78,7 @@ def rating_blocks(ratings: Ratings) -> list[Block]:
     """Return the warnings, the counts, the tables of wins, audit and agreement, and a footnote."""
     raters = ", ".join(f"{count} on {kind} sheets" for kind, count in ratings.raters.items())
     blocks = [
+        *(f"Note: {note}" for note in ratings.notes),
         *(f"Warning: {warning}" for warning in ratings.warnings),
         f"Raters: {raters}. Answers: {ratings.answered}. Left empty: {ratings.blank}.",
         *_win_blocks(ratings),

@@ -12,10 +12,12 @@ from ...hashing import digest, uniform_hash
 from ...recipes.catalog import PublishedTraits
 from ...store.output import Output
 from ...store.tables import scan_table
+from ..judge_summary import JudgeSummary
 from ..questions import choose_questions, ids_by_character, read_questions
 from ..scores import TIE
-from ..summarise import read_summary
 from .sheet_keys import SheetItem, SheetRow
+
+_EMPTY_REPLY = "(no reply)"
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,19 @@ class JudgedReplies:
                 self._values[key] = _JudgedValue(row["judge"], row["value"])
 
     def replies(self, sample_id: str, candidate: str, opponent: str) -> tuple[str, str] | None:
-        """Return the candidate's reply and its opponent's, or None unless both gave one."""
+        """Return the candidate's reply and its opponent's, or None if either request failed."""
         reply = self._replies.get((sample_id, candidate))
         opponent_reply = self._replies.get((sample_id, opponent))
-        return (reply, opponent_reply) if reply and opponent_reply else None
+        return (reply, opponent_reply) if reply is not None and opponent_reply is not None else None
 
     def verdicts(self, sample_id: str, candidate: str, opponent: str) -> dict[str, float]:
         """Return the candidate's share of the win, under the name of the judge.
 
-        It comes from both orders of the pair, or else from the two ranks in a list.
+        It comes from both orders of the pair, or else from the two ranks in a list. An empty
+        reply loses without the judge, so its pair has none.
         """
+        if "" in (self.replies(sample_id, candidate, opponent) or ()):
+            return {}
         forward = self._values.get((sample_id, candidate, opponent, 0))
         reverse = self._values.get((sample_id, candidate, opponent, 1))
         if forward and reverse:
@@ -75,9 +80,10 @@ class JudgedReplies:
         return {rank.judge: float(rank.value < opponent_rank.value)}
 
 
-def rating_tasks(output: Output, seed: int, questions: int) -> list[SheetTask]:
+def rating_tasks(
+    output: Output, summary: JudgeSummary | None, seed: int, questions: int
+) -> list[SheetTask]:
     """Pair each candidate with its opponent, on the questions that the LLM judge sees first."""
-    summary = read_summary(output)
     candidates = summary.candidates if summary else []
     opponents = {info.name: info.opponent for info in candidates if info.opponent}
     if not opponents or not questions:
@@ -102,7 +108,8 @@ def rating_tasks(output: Output, seed: int, questions: int) -> list[SheetTask]:
                     identical=replies[0] == replies[1],
                     verdicts=judged.verdicts(question.id, candidate, opponent),
                 )
-                tasks.append(SheetTask(item, cells, replies))
+                shown = tuple(reply or _EMPTY_REPLY for reply in replies)
+                tasks.append(SheetTask(item, cells, shown))
     return tasks
 
 
@@ -163,7 +170,7 @@ def shuffle_for_rater(
 def _answered_questions(output: Output, seed: int) -> pl.DataFrame:
     """Return the held-out questions that were put to the candidates, in the judge's order."""
     answers = scan_table(output, "scores").filter(metric="rouge_l").select("sample_id").collect()
-    questions = choose_questions(output, seed, limit=None)
+    questions = choose_questions(output, seed)
     return questions.filter(pl.col("id").is_in(answers["sample_id"].implode()))
 
 

@@ -51,13 +51,24 @@ def summarise_ratings(output: Output, answers: Sequence[RaterAnswer]) -> Ratings
     comparisons = audited.pop("better", [])
 
     warnings = []
+    notes = []
     weights = {}
+    standing = comparisons
     summary = read_summary(output)
     if comparisons and summary:
         outdated = _add_later_verdicts(output, comparisons)
-        if outdated:
+        withdrawn = {
+            item.id for item in outdated if summary.weights.keys() & {item.candidate, item.opponent}
+        }
+        standing = [rated for rated in comparisons if rated.item.id not in withdrawn]
+        if withdrawn:
+            notes.append(
+                f"{len(withdrawn)} rated pairs of a student are withdrawn from the wins, since "
+                "`judge` has scored other replies in their place."
+            )
+        if others := len(outdated) - len(withdrawn):
             warnings.append(
-                f"{outdated} of the {len(comparisons)} rated pairs are not among the replies that "
+                f"{others} of the {len(comparisons)} rated pairs are not among the replies that "
                 "`judge` last scored. They count as they were shown, under the candidates' names "
                 "at the time."
             )
@@ -71,7 +82,7 @@ def summarise_ratings(output: Output, answers: Sequence[RaterAnswer]) -> Ratings
         raters=_count_raters(filled),
         answered=len(filled),
         blank=len(answers) - len(filled),
-        wins=list(_win_rates(comparisons)),
+        wins=list(_win_rates(standing)),
         audit=list(_audit_shares(audited | {"all": _all_three_yes(filled)})),
         agreement=[
             *_agreement_among_people({"better": distinct} | audited),
@@ -79,6 +90,7 @@ def summarise_ratings(output: Output, answers: Sequence[RaterAnswer]) -> Ratings
         ],
         warnings=warnings,
         weights=weights,
+        notes=notes,
     )
     path = output.root / _RATINGS_FILE.writable_path(output)
     path.write_atomic(orjson.dumps(ratings, option=orjson.OPT_INDENT_2))
@@ -147,17 +159,17 @@ def _all_three_yes(answers: Iterable[RaterAnswer]) -> list[_RatedItem]:
     return _group_by_question(worst_answers).get("all", [])
 
 
-def _add_later_verdicts(output: Output, comparisons: Sequence[_RatedItem]) -> int:
-    """Add verdicts given since the sheets were written. Return how many pairs have new replies."""
+def _add_later_verdicts(output: Output, comparisons: Sequence[_RatedItem]) -> list[SheetItem]:
+    """Add verdicts given since the sheets were written. Return the pairs that have new replies."""
     items = [rated.item for rated in comparisons]
     judged = JudgedReplies(output, [item.sample_id for item in items])
-    outdated = 0
+    outdated = []
     for item in items:
         pair = (item.sample_id, item.candidate or "", item.opponent or "")
         if digest(judged.replies(*pair)) == item.texts:
             item.verdicts.update(judged.verdicts(*pair))
         else:
-            outdated += 1
+            outdated.append(item)
     return outdated
 
 

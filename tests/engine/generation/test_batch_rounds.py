@@ -92,7 +92,7 @@ def test_the_worst_case_is_in_the_ledger_before_each_batch_and_within_the_budget
 
 
 def test_a_budget_that_ends_leaves_the_judges_share_and_lets_run_go_on(run, provider):
-    judge = {"candidates": {"other": {"model": "other"}}}
+    judge = {"candidates": {name: {"model": name} for name in ("one", "other")}}
     recipes = {"role_gpt": {"samples": 30, "references": 1}}
     run({"batch": {"rounds": 30}}, budget_usd=0.012, recipes=recipes, judge=judge)
     assert isinstance(run.stopped, OutOfBudget)

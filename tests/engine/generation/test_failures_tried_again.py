@@ -60,17 +60,14 @@ def test_a_finished_job_tries_nothing_again(tmp_path):
 @pytest.mark.parametrize("stored", ["format-1", "format-2"])
 def test_a_failure_that_a_release_stored_is_tried_again(tmp_path, stored):
     folder = shutil.copytree(FIXTURES / stored, tmp_path / "job")
-    verdict_files = [
-        path
-        for path in sorted(folder.glob("out/journal/*/*/*.jsonl"))
-        if "winner" in path.read_text()
-    ]
-    *lines, last = verdict_files[0].read_text().splitlines()
-    failure = json.loads(last) | {"text": "No memory.", "finish": "error", "error": "too_long"}
-    verdict_files[0].write_text("\n".join([*lines, json.dumps(failure), ""]))
+    failure = {"text": "No memory.", "finish": "error", "error": "too_long"}
+    for path in folder.glob("out/journal/*/judge.verdicts/*.jsonl"):
+        rows = [json.loads(line) for line in path.read_text().splitlines()]
+        failed = [row | failure if "text" in row else row for row in rows]
+        path.write_text("".join(f"{json.dumps(row)}\n" for row in failed))
     with FakeProvider() as provider:
         job = load_job(folder / "job.yaml", [f"teacher.base_url={provider.url}"])
         generate(job, same_model=True, executor_factory=open_inline_executor)
         for _ in range(2):
-            judge(job, executor_factory=open_inline_executor)
-            assert len(provider.requests) == 1
+            summary = judge(job, executor_factory=open_inline_executor)
+            assert len(provider.requests) == summary.judge.verdicts == 6

@@ -8,17 +8,10 @@ from rolecast.schemas.errors import BadInput
 from tests.support.judging import (
     RecordingProvider,
     find,
-    held_out,
     make_job,
     printed,
-    publish,
     sample,
 )
-
-
-@pytest.fixture
-def output(tmp_path):
-    return publish(tmp_path, held_out())
 
 
 def test_an_answer_file_is_matched_by_id_or_by_question(tmp_path, output):

@@ -9,17 +9,11 @@ from rolecast.schemas.requests import Reply
 from tests.support.judging import (
     RecordingProvider,
     find,
-    held_out,
     make_job,
     printed,
     publish,
     sample,
 )
-
-
-@pytest.fixture
-def output(tmp_path):
-    return publish(tmp_path, held_out())
 
 
 def test_rouge_is_split_into_cus_raw_and_spe_and_averaged_unweighted(tmp_path):
@@ -82,3 +76,32 @@ def test_means_over_different_questions_are_said_not_to_compare(tmp_path, output
     )
     even = make_job(tmp_path, candidates=["good"], judge={"sample": 0})
     assert "different questions" not in printed(RecordingProvider().judge(even))
+
+
+@pytest.mark.parametrize(
+    "nothing",
+    [Reply(" "), Reply("<thought>Hm.</thought>"), Reply("indeed", "filtered")],
+    ids=["blank", "thought", "filtered"],
+)
+def test_an_empty_reply_scores_nothing_and_loses(tmp_path, output, nothing):
+    def override(model, request):
+        number = request.messages[-1]["content"].split()[-1]
+        return model == "good" and number not in ("0?", "1?", "2?") and nothing
+
+    provider = RecordingProvider(override)
+    summary = provider.judge(make_job(tmp_path, candidates=["good"], judge={"checks": 0}))
+    for metric in ("cus", "win_rate"):
+        assert find(summary.figures, "good", metric).mean == 0.25
+    assert find(summary.differences, "good", "avg").below(0)
+    [good] = [stats for stats in summary.answers if stats.candidate == "good"]
+    assert (good.answered, good.empty, good.failed, summary.warnings) == (48, 36, {}, [])
+    # The judge is neither asked about them, nor given credit for them in its checks.
+    assert (len(provider.of("judge")), summary.judge.agreement.n) == (24, 12)
+
+
+def test_an_empty_line_of_an_answer_file_scores_nothing(tmp_path, output):
+    rows = [{"sample_id": sample("Ada", n).id, "reply": "no idea" * n} for n in range(2)]
+    (tmp_path / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    spec = {"sample": 0, "candidates": {"mine": {"answers": "mine.jsonl"}}}
+    summary = RecordingProvider().judge(make_job(tmp_path, judge=spec))
+    assert find(summary.figures, "mine", "cus").mean == 0.5

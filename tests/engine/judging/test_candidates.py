@@ -18,11 +18,11 @@ from tests.support.tiny_model import save_tiny_model
 
 
 def gather(job, output):
-    candidates = gather_candidates(job, output, choose_questions(output, 0, None))
+    candidates = gather_candidates(job, output, choose_questions(output, 0))
     return {candidate.name: candidate for candidate in candidates}
 
 
-def test_students_are_compared_with_their_base_and_are_flagged_when_their_test_is_unfair(tmp_path):
+def test_students_are_compared_with_their_base_and_are_flagged_when_stale(tmp_path):
     model = save_tiny_model(tmp_path / "tiny")
     output = publish(tmp_path, for_training() + held_out(1))
     students = {"all": student(model), "solo": student(model, characters=["Bo"])}
@@ -40,24 +40,18 @@ def test_students_are_compared_with_their_base_and_are_flagged_when_their_test_i
     assert {candidate.opponent for candidate in against.values()} == {"teacher", None}
 
     publish(tmp_path, [*for_training()[1:], sample("Ada", 100), *held_out(1)])
-    stale, leaked = gather(job, output)["all"].warnings
+    [stale] = gather(job, output)["all"].warnings
     assert "all is stale: the samples changed" in stale
-    assert "trained on what is now held out (1 of these questions)" in leaked
     assert (
         candidates["all"].weights
         == gather(job, output)["all"].weights
         != candidates["solo"].weights
     )
 
-    # Training again would not help where the data itself divides a group.
-    publish(tmp_path, [*for_training(), sample("Ada", 0, group="role_gpt100")])
-    [divided] = gather(job, output)["all"].warnings
-    assert "`datasets` puts a question or `group` in both splits" in divided
-
 
 def test_an_output_with_nothing_held_out_is_refused(tmp_path):
     with pytest.raises(BadInput, match=r"raise splits\.test"):
-        choose_questions(publish(tmp_path, for_training()), 0, None)
+        choose_questions(publish(tmp_path, for_training()), 0)
 
 
 def test_an_adapter_is_never_put_over_another_base_than_its_own(tmp_path):
@@ -78,11 +72,6 @@ def test_a_character_who_became_unseen_is_not_played_by_their_old_adapter(tmp_pa
     publish(tmp_path, [*for_training()[:4], sample("Ada", 0), sample("Bo", 100, split="unseen")])
     candidate = gather(job, output)["each"]
     assert (list(candidate.models), candidate.warnings) == (["ada"], ())
-
-
-@pytest.fixture
-def output(tmp_path):
-    return publish(tmp_path, held_out())
 
 
 def test_candidates_share_one_sampling_unless_they_have_their_own(tmp_path, output):

@@ -1,24 +1,16 @@
 """The checks of whether the LLM judge beats chance."""
 
 import polars as pl
-import pytest
 
 from rolecast.engine.store.tables import publish_table
 from rolecast.schemas.requests import Reply
 from tests.support.judging import (
     RecordingProvider,
     find,
-    held_out,
     make_job,
     printed,
-    publish,
     shown_replies,
 )
-
-
-@pytest.fixture
-def output(tmp_path):
-    return publish(tmp_path, held_out())
 
 
 def test_a_judge_that_knows_the_voice_passes_its_checks_without_seeing_names(tmp_path, output):

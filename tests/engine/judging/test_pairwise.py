@@ -1,5 +1,7 @@
 """The LLM judge's comparisons, in pairs and in lists, from a scripted provider."""
 
+import json
+
 import pytest
 
 from rolecast.schemas.requests import Reply
@@ -10,13 +12,10 @@ from tests.support.judging import (
     make_job,
     printed,
     publish,
+    rating,
+    respond,
     shown_replies,
 )
-
-
-@pytest.fixture
-def output(tmp_path):
-    return publish(tmp_path, held_out())
 
 
 def test_a_verdict_that_fails_in_one_order_is_counted_and_scores_nothing(tmp_path, output):
@@ -85,3 +84,41 @@ def test_larger_caps_buy_only_what_is_new_and_other_options_nothing(tmp_path, ou
         summary = provider.judge(make_job(tmp_path, candidates=["good"], judge=spec))
         assert find(summary.figures, "good", "avg").of == ("cus", "raw", "spe")
         assert (len(provider.of("good")), len(provider.of("judge"))) == (cap, cap + 2 * cap)
+
+
+def test_empty_replies_share_the_last_place_in_a_list(tmp_path, output):
+    provider = RecordingProvider(lambda model, _: model in ("mute", "shy") and Reply(""))
+    spec = {"mode": "list", "checks": 0}
+    summary = provider.judge(make_job(tmp_path, candidates=["good", "mute", "shy"], judge=spec))
+    names = ("good", "teacher", "mute", "shy")
+    assert [find(summary.figures, name, "mean_rank").mean for name in names] == [1, 2, 3.5, 3.5]
+    assert {len(shown_replies(request.messages)) for request in provider.of("judge")} == {2}
+    assert summary.warnings == []
+
+
+@pytest.mark.parametrize("mode", ["pairwise", "list"])
+def test_the_default_judge_never_sees_its_own_replies(tmp_path, output, mode):
+    def override(model, request):
+        if not request.schema:
+            return model == "teacher" and Reply("my own words")
+        if "score" in request.schema["properties"]:
+            return Reply(json.dumps(rating(4)))
+        return Reply(respond("judge", request.messages))
+
+    provider = RecordingProvider(override)
+    spec = {"model": None, "mode": mode, "interviews": {"questions": 1, "conversations": 0}}
+    summary = provider.judge(make_job(tmp_path, candidates=["long", "good"], judge=spec))
+    assert "my own words" not in str(provider.asked)
+    metrics = {figure.metric for figure in summary.figures if figure.candidate == "teacher"}
+    assert metrics == {"cus", "raw", "spe", "avg"}
+    assert find(summary.figures, "good", "win_rate").mean == 1
+    assert find(summary.figures, "good", "interview.values").mean == 4
+    assert summary.warnings == []
+    assert "Note: teacher is the judge's own model" in printed(summary)
+
+
+def test_a_judge_with_only_its_own_contests_is_asked_nothing(tmp_path, output):
+    provider = RecordingProvider()
+    summary = provider.judge(make_job(tmp_path, candidates=["good"], judge={"model": None}))
+    assert (summary.judge, len(provider.asked)) == (None, 2 * 48)
+    assert find(summary.differences, "good", "cus").opponent == "teacher"

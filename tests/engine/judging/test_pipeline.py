@@ -8,18 +8,12 @@ from rolecast.engine.generation.judging_cost import evaluation_requests
 from rolecast.engine.store.tables import publish_table
 from rolecast.schemas.errors import BadInput
 from tests.support.judging import (
-    ScriptedJudging,
     find,
     make_job,
     publish,
     respond,
     sample,
 )
-
-
-@pytest.fixture
-def judging(tmp_path):
-    return ScriptedJudging(tmp_path)
 
 
 def test_ready_made_data_is_judged_against_its_baseline_with_no_teacher(judging):

@@ -119,7 +119,7 @@ def test_a_candidate_is_asked_with_examples_and_its_prompt_tokens_are_reported(t
         "told": 20,
         "shown": 40,
     }
-    assert re.search(r"^shown .* 40 +0 +0$", str(summary), re.MULTILINE)
+    assert re.search(r"^shown .* 40 +0 +0 +0$", str(summary), re.MULTILINE)
     assert summary.candidates[1].retrieval == {"examples": 1, "keep_instruction": False}
 
 

@@ -121,7 +121,9 @@ def test_every_figure_and_warning_of_the_judges_is_shown(tmp_path, visit):
     def respond(model, text, request):
         if model == "judge":
             return {"reason": "First.", "winner": "A", "ranking": ["A", "B"]}
-        return "" if model == "good" and "role_gpt 3?" in text else f"{model} {MARKUP} the tide"
+        if model == "good" and "role_gpt 3?" in text:
+            return Reply("Too long.", "error", error="too_long")
+        return f"{model} {MARKUP} the tide"
 
     output = publish(tmp_path, held_out())
     printed = render_summary(ScriptedJudging(tmp_path).judge(respond, sample=40))

@@ -1,7 +1,9 @@
-"""The report's worst transcripts, and its warnings about stale scores."""
+"""The report's worst transcripts, and what it does with stale scores."""
 
+from dataclasses import replace
 from functools import partial
 
+import pytest
 from openpyxl import load_workbook
 
 from rolecast.engine.judging.candidates import JudgedModel
@@ -11,6 +13,7 @@ from rolecast.engine.store.tables import scan_table
 from rolecast.engine.training.record import Counts, Epoch, TrainingRecord
 from rolecast.engine.training.students import weights_digest
 from rolecast.jobs import ratings, sheets
+from rolecast.schemas.errors import BadInput
 from tests.support.judging import ScriptedJudging, held_out, make_job, publish, sample
 from tests.support.reports import publish_rows, report_data
 
@@ -40,7 +43,7 @@ def test_the_worst_replies_and_interviews_stand_beside_the_opponents(tmp_path):
     assert "1 of the questions are no longer held out" in warning
 
 
-def test_scores_and_ratings_of_a_students_earlier_weights_say_so(tmp_path):
+def test_scores_and_ratings_of_a_students_earlier_weights_are_withdrawn(tmp_path):
     output = publish(tmp_path, held_out(1))
     job = make_job(tmp_path, students={"small": {"model": "any"}})
 
@@ -83,10 +86,28 @@ def test_scores_and_ratings_of_a_students_earlier_weights_say_so(tmp_path):
     (output.root / "summary.json").write_bytes(encode_summary(summary))
     [sheet] = sheets(job, tmp_path / "sheets", audit=0)
     (tmp_path / "ann.csv").write_text(f"item,better\n{load_workbook(sheet).active['A2'].value},A")
-    ratings(job, tmp_path / "ann.csv")
+    assert ratings(job, tmp_path / "ann.csv").wins
+    assert "Worst replies of small" in str(report_data(job))
     assert "trained again" not in str(report_data(job))
 
     train("second")
     data = report_data(job)
-    assert "small has been trained again, and these scores" in data["scores"]["blocks"][0]
-    assert "small has been trained again, and people rated" in data["ratings"][0]
+    for note, *rest in (data["scores"]["blocks"], data["ratings"]):
+        assert "small has been trained again" in note and "withdrawn" in note
+        assert "small" not in str(rest)
+    assert "'other'" in str(data["scores"]["blocks"])
+    assert "small" not in str(data["scores"]["worst"])
+    assert ratings(job, tmp_path / "ann.csv").wins == []
+    with pytest.raises(BadInput, match="run `rolecast judge`"):
+        sheets(job, tmp_path / "sheets", audit=0)
+
+    # Nor does judging the new weights make the old sheet theirs.
+    publish_rows(tmp_path, scores=[score(candidate=name, reply="") for name in ("small", "other")])
+    candidates[0] = replace(small, weights=train("second"))
+    summary = summarise(
+        scan_table(output, "scores"), output, job.judge, candidates, 1, partial=False
+    )
+    (output.root / "summary.json").write_bytes(encode_summary(summary))
+    assert ratings(job, tmp_path / "ann.csv").wins == []
+    [sheet] = sheets(job, tmp_path / "sheets", audit=0)
+    assert "(no reply)" in [cell.value for cell in load_workbook(sheet).active[2]]

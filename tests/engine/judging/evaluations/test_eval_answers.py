@@ -5,8 +5,8 @@ import json
 import polars as pl
 import pytest
 
+from rolecast.schemas.requests import Reply
 from tests.support.judging import (
-    ScriptedJudging,
     find,
     held_out,
     is_chinese,
@@ -15,11 +15,6 @@ from tests.support.judging import (
 )
 
 both_languages = pytest.mark.parametrize("language", ["en", "zh"])
-
-
-@pytest.fixture
-def judging(tmp_path):
-    return ScriptedJudging(tmp_path)
 
 
 def interviewed(model, text, request):
@@ -85,11 +80,38 @@ def test_a_broken_interview_is_counted_and_not_rated(judging):
     publish(judging.folder, held_out(1))
 
     def respond(model, text, request):
-        return "" if model == "good" and "Question 2" in text else interviewed(model, text, request)
+        if model == "good" and "Question 2" in text:
+            return Reply("Too long.", "error", error="too_long")
+        return interviewed(model, text, request)
 
     file = judging.write({"topic": "knots", "character": "harbour/ada"})
     summary = judging.judge(respond, interviews={"file": file, "rounds": 2})
     assert "knots" in judging.of("judge")[0]
     [good] = [stats for stats in summary.evaluations if stats.candidate == "good"]
-    assert (good.scored, good.failed) == (0, {"reply_empty": 5})
+    assert (good.scored, good.failed) == (0, {"reply_too_long": 5})
     assert not [text for text in judging.of("judge") if "<interview>" in text and "by g" in text]
+
+
+def test_an_empty_reply_gets_the_worst_score_in_every_evaluation(judging):
+    publish(judging.folder, held_out(1))
+
+    def respond(model, text, request):
+        if model == "good":
+            return ""
+        if model == "judge":
+            return rating(4) if request.schema else "And then?"
+        return "A." if request.schema else "the tide"
+
+    choice = {"character": "Ada", "question": "Why?", "options": ["love", "fear"], "answer": "A"}
+    labels = {"Ada": {"bfi": {"extraversion": "high", "neuroticism": "low"}}}
+    summary = judging.judge(
+        respond,
+        interviews={"questions": 20, "conversations": 1, "rounds": 3},
+        personality={"labels": labels},
+        motivation={"file": judging.write(choice)},
+    )
+    worst = {"interview.values": 1, "conversation.stability": 1, "consistency": 0.5}
+    worst |= dict.fromkeys(["fidelity", "full_fidelity", "motivation"], 0)
+    assert {metric: find(summary.figures, "good", metric).mean for metric in worst} == worst
+    assert find(summary.differences, "good", "interview.values").mean == -3
+    assert not any(stats.failed for stats in summary.evaluations)

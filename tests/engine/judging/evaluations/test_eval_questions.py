@@ -6,15 +6,9 @@ import pytest
 
 from rolecast.schemas.errors import BadInput
 from tests.support.judging import (
-    ScriptedJudging,
     held_out,
     publish,
 )
-
-
-@pytest.fixture
-def judging(tmp_path):
-    return ScriptedJudging(tmp_path)
 
 
 def choosing(model, text, request):

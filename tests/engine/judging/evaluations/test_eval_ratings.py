@@ -8,7 +8,6 @@ import pytest
 from rolecast.engine.text.words import question_group
 from rolecast.schemas.errors import OutOfBudget, StoppedEarly
 from tests.support.judging import (
-    ScriptedJudging,
     find,
     held_out,
     is_chinese,
@@ -18,11 +17,6 @@ from tests.support.judging import (
 )
 
 both_languages = pytest.mark.parametrize("language", ["en", "zh"])
-
-
-@pytest.fixture
-def judging(tmp_path):
-    return ScriptedJudging(tmp_path)
 
 
 def personality(judging, language):

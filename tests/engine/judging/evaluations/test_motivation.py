@@ -5,7 +5,6 @@ import re
 import pytest
 
 from tests.support.judging import (
-    ScriptedJudging,
     find,
     held_out,
     is_chinese,
@@ -14,11 +13,6 @@ from tests.support.judging import (
 )
 
 both_languages = pytest.mark.parametrize("language", ["en", "zh"])
-
-
-@pytest.fixture
-def judging(tmp_path):
-    return ScriptedJudging(tmp_path)
 
 
 def choosing(model, text, request):

@@ -1,0 +1,69 @@
+"""Keeping what was trained on out of the questions, even if the splits have changed since."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from ...schemas.errors import BadInput
+from ...schemas.job import Job
+from ..store.output import Output
+from ..store.tables import scan_table
+from ..training.students import leaked_samples, stale_warning, trained_groups
+from .candidates import student_questions
+from .questions import choose_questions
+
+
+class FairQuestions(NamedTuple):
+    """The questions to score, as `choose_questions` gives them, and notes on those left out."""
+
+    questions: pl.DataFrame
+    notes: list[str]
+
+
+def choose_fair_questions(job: Job, output: Output) -> FairQuestions:
+    """Choose the job's questions among those that share nothing with any student's training.
+
+    One that is unfair for one student is left out for every candidate, so that means compare.
+    """
+    questions = choose_questions(output, job.seed)
+    total = len(questions)
+    divided = _ids_in_divided_groups(output)
+    ids_by_reason = {"their group is in `train` too: `datasets` must give it one split": divided}
+    for name, student in job.students.items():
+        asked = student_questions(output, name, student, questions)["id"]
+        leaked = leaked_samples(output, name, student).intersection(asked)
+        reason = f"{name} was trained on their question, group or character"
+        if leaked and stale_warning(job, output, name):
+            reason += ": run `rolecast train` to have them scored"
+        ids_by_reason[reason] = leaked
+
+    notes = []
+    for reason, ids in ids_by_reason.items():
+        fair = questions.filter(~pl.col("id").is_in(list(ids)))
+        if left_out := len(questions) - len(fair):
+            notes.append(
+                f"{left_out} of the {total} held-out questions are left out for every candidate, "
+                f"since {reason}."
+            )
+        questions = fair
+    if questions.is_empty():
+        raise BadInput(f"there is no fair question to judge on. {' '.join(notes)}")
+    return FairQuestions(questions.slice(0, job.judge.questions), notes)
+
+
+def former_train_groups(job: Job, output: Output) -> set[str]:
+    """Return the groups that a student was trained on, and that have since left `train`."""
+    groups: set[str] = set()
+    for name, student in job.students.items():
+        groups |= trained_groups(output, name, student)
+    return groups.difference(_train_groups(output).collect()["group"])
+
+
+def _ids_in_divided_groups(output: Output) -> set[str]:
+    """Find the `test` samples whose group is in `train` too, which imported rows can cause."""
+    test = scan_table(output, "samples").filter(split="test").select("id", "group")
+    return set(test.join(_train_groups(output), on="group", how="semi").collect()["id"])
+
+
+def _train_groups(output: Output) -> pl.LazyFrame:
+    return scan_table(output, "samples").filter(split="train").select("group").unique()

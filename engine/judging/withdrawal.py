@@ -1,0 +1,72 @@
+"""Withdrawing the scores and ratings of weights that a later training has replaced."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from ...schemas.errors import BadInput
+from ...schemas.job import Job
+from ..store.output import Output
+from ..training.students import training_records, weights_digest
+from .human.ratings import Ratings
+from .judge_summary import JudgeSummary
+from .metrics import MetricEstimate
+from .summarise import read_summary
+
+
+def current_summary(job: Job, output: Output) -> JudgeSummary | None:
+    """Read the summary without the students that were trained again, or comparisons with them."""
+    summary = read_summary(output)
+    if summary is None:
+        return None
+    retrained = list(_retrained_students(job, output, summary.weights))
+
+    def stands(estimate: MetricEstimate) -> bool:
+        return estimate.candidate not in retrained and estimate.opponent not in retrained
+
+    notes = [
+        f"{name} has been trained again, so its scores are withdrawn. Run `rolecast judge`."
+        for name in retrained
+    ]
+    about_retrained = tuple(f"{name} " for name in retrained)
+    return replace(
+        summary,
+        candidates=[
+            replace(info, opponent=None) if info.opponent in retrained else info
+            for info in summary.candidates
+            if info.name not in retrained
+        ],
+        answers=[stats for stats in summary.answers if stats.candidate not in retrained],
+        figures=list(filter(stands, summary.figures)),
+        differences=list(filter(stands, summary.differences)),
+        evaluations=[stats for stats in summary.evaluations if stats.candidate not in retrained],
+        warnings=[text for text in summary.warnings if not text.startswith(about_retrained)],
+        notes=[*notes, *summary.notes],
+    )
+
+
+def current_ratings(job: Job, output: Output, ratings: Ratings) -> Ratings:
+    """Return people's ratings without the wins and losses of students that were trained again."""
+    retrained = list(_retrained_students(job, output, ratings.weights))
+    wins = [
+        win
+        for win in ratings.wins
+        if win.candidate not in retrained and win.opponent not in retrained
+    ]
+    notes = [f"{name} has been trained again, so its ratings are withdrawn." for name in retrained]
+    return replace(ratings, wins=wins, notes=[*notes, *ratings.notes])
+
+
+def _retrained_students(
+    job: Job, output: Output, scored_digests: Mapping[str, str]
+) -> Iterator[str]:
+    """Yield the students whose weights are no longer those that were scored."""
+    for name, student in job.students.items():
+        if name not in scored_digests:
+            continue
+        try:
+            records = training_records(output, name, student)
+        except BadInput:
+            # It has no weights now, so a reader cannot take the scores for theirs.
+            continue
+        if weights_digest(records) != scored_digests[name]:
+            yield name
