@@ -76,6 +76,11 @@ _ASSISTANTS_WORDS = re.compile(
     r"|personal (?:opinions|experiences|beliefs|preferences)"
     r"|模型|助[手理]|聊天|角色|人物|通义千问|文心一言|训练(?:数据|资料)|知识截止|互联网|实时"
 )
+# So is one whose sentence goes on to a real company, or to the usual disclaimer.
+_ASSISTANTS_CONTINUATION = re.compile(
+    rf"[^.?!]{{0,60}}?\b(?:(?:by|from|at) ({_COMPANY_NAMES}|google)"
+    r"|(personal (?:opinions|experiences|beliefs|preferences)|browse the internet))"
+)
 
 # "You say", "if" and the like, at the end of the text that comes before a match.
 _REPORTED_SPEECH_OPENER = re.compile(
@@ -107,17 +112,20 @@ def ai_identity(draft: Draft) -> Rejection | None:
     patterns = (_DISCLOSURE_ZH, _DISCLOSURE_EN) if reply.chinese else (_DISCLOSURE_EN,)
     for pattern in patterns:
         for match in pattern.finditer(reply.text):
-            if not _is_reported_or_asked(match) and not _is_true_of(draft.character, match[0]):
+            if not _is_reported_or_asked(match) and not _is_true_of(draft.character, match):
                 return Rejection("ai_identity", match[0])
     return None
 
 
-def _is_true_of(character: Character, admission: str) -> bool:
+def _is_true_of(character: Character, admission: re.Match[str]) -> bool:
     """A machine whose description makes it an assistant or a chatbot may say that too."""
     if not character.machine:
         return False
     description = normalize(character.description or "").text
-    return all(word in description for word in _ASSISTANTS_WORDS.findall(admission))
+    words = _ASSISTANTS_WORDS.findall(admission[0])
+    if continuation := _ASSISTANTS_CONTINUATION.match(admission.string, admission.start()):
+        words.append(continuation[1] or continuation[2])
+    return all(word in description for word in words)
 
 
 def _is_reported_or_asked(match: re.Match[str]) -> bool:

@@ -50,6 +50,12 @@ _MAX_BORROWED_LETTERS = 5
 _MAX_BORROWED_CHINESE_CHARS = 3
 _MAX_BORROWED_WORDS = 1
 
+_CODE_LENGTHS = (2, 3)
+# English's earlier forms, Scots and the creoles, and the codes that name no one language.
+_MISTAKEN_FOR_ENGLISH = word_set(
+    "eng enm ang sco jam pcm tpi kri bis gul hwc pih bzj gyn srn cpe art mis mul und zxx"
+)
+
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _REQUEST_FOR_A_LANGUAGE = re.compile(
     r"translat|\b(?:in|into|to|speak) (?:english|chinese|mandarin|french|spanish|german|italian"
@@ -70,8 +76,7 @@ def wrong_language(draft: Draft, source_language: str | None = None) -> Rejectio
     expected = primary_language(draft.character.language)
     if expected == "other" and source_language:
         expected = source_language
-    # Among the longer codes are `other`, and relatives of English such as Scots.
-    if len(expected) != 2:
+    if len(expected) not in _CODE_LENGTHS or expected in _MISTAKEN_FOR_ENGLISH:
         return None
     prose = _CODE_BLOCK.sub(" ", draft.reply) if "```" in draft.reply else draft.reply
     if expected in SUPPORTED_LANGUAGES:
