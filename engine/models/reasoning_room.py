@@ -1,8 +1,9 @@
 """The room that a model gets for its reasoning, on top of the output cap for its reply.
 
 No list says which models reason. A request is first sent with the reply's cap alone. If reasoning
-uses that up, it is sent again with more room, and the model's later requests start with room. The
-room is no part of a journal key, so finding this out changes no prompt and loses no stored reply.
+uses that up, it is sent again with more room, and the model's later requests start with room. One
+that is refused as too large is sent again with less. The room is no part of a journal key, so
+finding this out changes no prompt and loses no stored reply.
 """
 
 import asyncio
@@ -85,6 +86,20 @@ class ReasoningRoom:
                 return larger
         return None
 
+    def smaller_request(self, request: Request, refused: int, exhausted: int) -> Request | None:
+        """Return the request with less room than the `refused` tokens, or None if that is no use.
+
+        With `exhausted` tokens of room, its reply has been cut off already.
+        """
+        if refused <= 0 or self._model.reasoning_tokens is not None:
+            return None
+        cap = request.sampling["max_tokens"]
+        # The next lower power of two, as most providers' limits are.
+        whole_cap = 2 ** ((cap + refused - 1).bit_length() - 1)
+        if whole_cap < (cap + exhausted) * _MIN_GROWTH:
+            return None
+        return _with_cap(request, whole_cap)
+
     async def note_reasoning(self) -> None:
         """Give the model's requests room from now on."""
         if self._findings.reasons:
@@ -140,10 +155,7 @@ class ReasoningRoom:
             prompt = sum(estimate_tokens(message["content"]) for message in request.messages)
             free = self._model.context - int(prompt / USABLE_SHARE_OF_CONTEXT)
             whole_cap = min(whole_cap, max(free, least))
-        if whole_cap == cap:
-            return request
-        sampling = request.sampling | {"max_tokens": whole_cap}
-        return replace(request, sampling=sampling, added_tokens=whole_cap - cap)
+        return request if whole_cap == cap else _with_cap(request, whole_cap)
 
     async def _read_note(self) -> None:
         async with self._note_lock:
@@ -151,6 +163,12 @@ class ReasoningRoom:
                 noted = await _exists(self._note)
                 self._findings.reasons |= noted
             self._note_read = True
+
+
+def _with_cap(request: Request, whole_cap: int) -> Request:
+    added_tokens = whole_cap - request.sampling["max_tokens"]
+    sampling = request.sampling | {"max_tokens": whole_cap}
+    return replace(request, sampling=sampling, added_tokens=added_tokens)
 
 
 async def _exists(path: StoragePath) -> bool:

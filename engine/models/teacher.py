@@ -18,6 +18,9 @@ from .journal_key import model_identity, request_key
 from .reasoning_room import USABLE_SHARE_OF_CONTEXT, ReasoningRoom, reserved_for_reply
 from .structured import Shape, parse_all, schema_of
 
+_TOO_LARGE = ("too_long", "over_token_limit")
+"""The failures that a request may escape with less room for reasoning."""
+
 
 class Rejected(Exception):
     """Raised for a reply that cannot be used.
@@ -149,7 +152,7 @@ class Teacher:
     async def _settle(
         self, key: str, reader: AnswerReader, reply: Reply | None, step_cap: int
     ) -> Reply:
-        """Buy the reply if need be, and again with more room while reasoning cuts it off."""
+        """Buy the reply if need be, and again while its room for reasoning is what spoils it."""
         request = reader.request
         reasoning = self._reasoning
         sent = None
@@ -164,15 +167,20 @@ class Teacher:
             ran_out = reader.ran_out_in_reasoning(reply, added)
             if (ran_out or added > 0) and reader.shows_reasoning(reply):
                 await reasoning.note_reasoning()
-            larger = reasoning.larger_request(request, step_cap, added) if ran_out else None
-            if larger is None:
+            resized = None
+            if ran_out:
+                resized = reasoning.larger_request(request, step_cap, added)
+            elif reply.error in _TOO_LARGE:
+                exhausted = self._journal.exhausted_tokens(key)
+                resized = reasoning.smaller_request(request, added, exhausted)
+            if resized is None:
                 break
-            sent = larger
+            sent = resized
             reply = await self._buy_and_store(key, sent)
 
         if sent is None:
             self._count_replayed(reply)
-        elif alarm := reasoning.count(sent, ran_out=ran_out):
+        elif reply.finish != "error" and (alarm := reasoning.count(sent, ran_out=ran_out)):
             self._halt(alarm)
         if ran_out or reply.finish == "error":
             self._stats.mendable += 1

@@ -71,6 +71,8 @@ class _Replies:
         """All the replies, in order, of each key that has more than one."""
         self.added_tokens: dict[str, int] = {}
         """The room for reasoning that each used reply was bought with, if it had any."""
+        self.exhausted_tokens: dict[str, int] = {}
+        """The most room for reasoning with which a key's reply was still cut off."""
         self.failed_in_run: set[str] = set()
         for record in read_records(folder):
             added_tokens = record.get("added_tokens", 0)
@@ -79,6 +81,8 @@ class _Replies:
     def add(self, key: str, reply: Reply, added_tokens: int, in_run: bool) -> None:
         if in_run and reply.finish == "error":
             self.failed_in_run.add(key)
+        if reply.finish == "length" and added_tokens > self.exhausted_tokens.get(key, 0):
+            self.exhausted_tokens[key] = added_tokens
         used = self.used.get(key)
         if used:
             self.repeated.setdefault(key, [used]).append(reply)
@@ -116,6 +120,10 @@ class Journal:
         """Return the room for reasoning that the reply which `get` gives was bought with."""
         return self._replies.added_tokens.get(key, 0)
 
+    def exhausted_tokens(self, key: str) -> int:
+        """Return the most room for reasoning with which a reply to the key was still cut off."""
+        return self._replies.exhausted_tokens.get(key, 0)
+
     def failed_earlier(self, key: str) -> bool:
         """Whether the key's reply is a failure that this run should try again.
 
@@ -126,8 +134,11 @@ class Journal:
             return False
         return key not in self._replies.failed_in_run
 
-    def holds(self, key: str, reply: Reply) -> bool:
+    def holds(self, key: str, reply: Reply, added_tokens: int) -> bool:
         """Whether this very reply is stored under the key, even if another is used."""
+        # A refusal, or reasoning that was cut off, may look the same whatever its room was.
+        if reply.finish != "stop" and added_tokens != self.added_tokens(key):
+            return False
         if reply.finish == "error" and self.failed_earlier(key):
             return False
         return reply in self._replies.repeated.get(key, [self.get(key)])

@@ -88,6 +88,7 @@ _CLEARLY_TOO_LONG = re.compile(
 """What is believed even of a 5xx. A server whose cache is full for now also speaks of context."""
 _CAP_TOO_HIGH = re.compile(r"max_(completion_)?tokens\W+must be less than")
 """Groq's refusal of the output cap, which goes on to mention the context window."""
+_OUTPUT_CAP = re.compile(r"max[_ ]?(completion|output|new)?[_ ]?tokens", re.IGNORECASE)
 _TOKENS_PER_MINUTE = re.compile(r"tokens per min|\btpm\b")
 _OUTPUT_CAP_REACHED = re.compile(
     r"could not finish the message because max_tokens|max completion tokens reached"
@@ -136,6 +137,12 @@ def classify_error(status: int, headers: Mapping[str, str], body: Any) -> Failur
         maybe_billed=maybe_billed,
         param=str(error.get("param") or ""),
     )
+
+
+def refuses_output_cap(failure: Failure) -> bool:
+    """Return whether a request was refused in words that name its output cap."""
+    names_cap = _OUTPUT_CAP.search(f"{failure.param} {failure.message}")
+    return failure.cause is FailureCause.INVALID and names_cap is not None
 
 
 def completion_in_error(body: Any, max_tokens: int) -> dict[str, Any] | None:

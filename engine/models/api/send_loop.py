@@ -8,6 +8,7 @@ counts the money, and a served model's `ServerClient` watches the server's proce
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
@@ -17,7 +18,7 @@ from .completions import CompletionReader
 from .connection import Connection, Response
 from .dialect import Dialect, RequestSize
 from .endpoint import Endpoint
-from .errors import Failure, FailureCause, classify_error, completion_in_error
+from .errors import Failure, FailureCause, classify_error, completion_in_error, refuses_output_cap
 from .health import EndpointHealth, FailureHistory, judge_repeated_failure
 from .ollama import fetch_loaded_contexts
 
@@ -94,6 +95,8 @@ class ChatSender:
             return outcome
         if outcome.cause is FailureCause.INVALID and self._dialect.adapt(request, body, outcome):
             return REWORDED
+        if request.added_tokens > 0 and refuses_output_cap(outcome):
+            outcome = replace(outcome, cause=FailureCause.TOO_LONG)
         history.count += 1
         history.last_message = outcome.message
         if self._server_lost():

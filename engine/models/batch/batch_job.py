@@ -128,7 +128,7 @@ class BatchJob:
         self.folder.remove_tree()
 
     def _write_ledger(self, usd: float, overrun: Overrun | None = None) -> None:
-        if self.record.price:
+        if self.record.price or overrun:
             ledger = Ledger(self.output, f"{self.name}-batch")
             ledger.accounts["batch"] = usd
             if overrun:

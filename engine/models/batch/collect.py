@@ -20,7 +20,14 @@ from ..api.budget import WorkerBudget
 from ..api.completions import CompletionReader
 from ..api.connection import Response
 from ..api.endpoint import Endpoint
-from ..api.errors import REJECT_REASONS, SETUP_CAUSES, Failure, FailureCause, classify_error
+from ..api.errors import (
+    REJECT_REASONS,
+    SETUP_CAUSES,
+    Failure,
+    FailureCause,
+    classify_error,
+    refuses_output_cap,
+)
 from ..api.protocol import Overrun
 from ..api.send_loop import read_reply
 from .batch_job import BatchJob, SentRequest
@@ -149,6 +156,8 @@ class BatchCollector:
         if self._stored_dialect.adapt(sent.request, sent.body, refusal):
             outcome.reworded = True
             return None
+        if sent.request.added_tokens > 0 and refuses_output_cap(refusal):
+            return REJECT_REASONS[FailureCause.TOO_LONG]
         if self._any_succeeded or sent.request.failed_before:
             return "bad_request"
         raise BadInput(
@@ -238,9 +247,10 @@ class _ResultsFile:
         """
         record = self._job.record
         key = result.sent.pending.key
-        if not result.journal.holds(key, reply):
+        request = result.sent.request
+        if not result.journal.holds(key, reply, request.added_tokens):
             result.journal.put(
-                key, reply, model=record.model, source=record.base_url, request=result.sent.request
+                key, reply, model=record.model, source=record.base_url, request=request
             )
         del self._offsets[result.sent.custom_id]
 

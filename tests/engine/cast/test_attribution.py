@@ -9,6 +9,7 @@ from rolecast.engine.store.output import Output
 from rolecast.engine.templates import Prompts
 from rolecast.jobs import load_job
 from rolecast.schemas.errors import OutOfBudget
+from rolecast.schemas.requests import Reply
 from tests.support.generation import ScriptedJob, write_job
 
 BOOK = """CHAPTER I.
@@ -140,3 +141,17 @@ def test_a_chinese_book_is_asked_about_in_chinese(tmp_path):
     _, after, _ = attribute(scripted, book)
     assert attributed(after) == [("阿青", "誰在那裡？"), ("船夫", "是我。")]
     assert scripted.asked(r"[1] 他問：「誰在那裡？」\n[2] 她答：「是我。」\n\n[1] 到 [2] 各是")
+
+
+def test_a_teacher_that_reasons_names_the_same_speakers(tmp_path):
+    guess = '<think>Perhaps {"items": [{"number": 1, "speaker": "Odile"}]}? No. '
+
+    def reasoning_first(request):
+        if not request.added_tokens:
+            return Reply(guess * 9, "length")
+        return f"{guess}</think>{knowing(TRUTH)(request)}"
+
+    (tmp_path / "plain").mkdir()
+    _, expected, _ = attribute(ScriptedJob(tmp_path / "plain", knowing(TRUTH)))
+    _, after, _ = attribute(ScriptedJob(tmp_path, reasoning_first))
+    assert attributed(after) == attributed(expected) != []

@@ -25,6 +25,7 @@ from tests.support.batch_runs import (
     run_fixture,  # noqa: F401
     write_batch_job,
 )
+from tests.support.fake_provider import completion, error, output_cap
 from tests.support.generation import read_table
 
 
@@ -169,6 +170,22 @@ def test_a_reasoning_teacher_costs_one_more_round(run, provider):
     provider.reasoning = 1500
     assert run() is None
     assert provider.sizes() == [CHARACTERS, CHARACTERS, SAMPLES]
+    assert (run.result.kept, run.result.rejects) == (SAMPLES, {})
+
+
+def test_a_reply_that_is_cut_off_alike_with_more_room_is_not_bought_each_round(run, provider):
+    usage = {"prompt_tokens": 100, "completion_tokens": 200}
+    cut_off = completion({"content": ""}, "length", usage=usage)
+    provider.fault = lambda body: cut_off
+    assert "no sample was made" in run()
+    assert provider.sizes() == [CHARACTERS] * 3
+
+
+def test_a_batch_finds_the_room_that_the_provider_takes(run, provider):
+    provider.reasoning = 1500
+    refusal = error(400, "max_tokens must be at most 3000.")
+    provider.fault = lambda body: refusal if output_cap(body) > 3000 else None
+    assert run() is None
     assert (run.result.kept, run.result.rejects) == (SAMPLES, {})
 
 

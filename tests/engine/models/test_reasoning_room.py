@@ -170,7 +170,30 @@ def test_a_provider_that_refuses_the_largest_room_loses_only_that_request(tmp_pa
     with FakeProvider(reasoning=reasoning) as provider:
         provider.fault = lambda body: too_large if output_cap(body) > 8192 else None
         made = run(tmp_path, provider)
-    assert (made.kept, made.rejects) == (3, {"bad_request": 1})
+        paid = len(provider.bill)
+        # The failure is tried again, but with no room that has run out before.
+        more = run(tmp_path, provider, recipes={"role_gpt": {"samples": 4}})
+    assert (made.kept, made.rejects) == (3, {"too_long": 1})
+    assert (more.kept, len(provider.bill)) == (4, paid + 1)
+
+
+@pytest.mark.parametrize(
+    ("limit", "refusal"),
+    [
+        (4096, error(400, "The valid range of max_tokens is [1, 4096].")),
+        (3000, error(400, "This model's maximum context length is 4096 tokens.")),
+        (3000, error(413, "Request too large on tokens per minute (TPM): Limit 6000.")),
+    ],
+    ids=["cap", "context", "tier"],
+)
+def test_the_room_shrinks_to_what_the_provider_takes(tmp_path, limit, refusal):
+    with FakeProvider(reasoning=1500) as provider:
+        provider.fault = lambda body: refusal if output_cap(body) > limit else None
+        made = run(tmp_path, provider)
+        assert run(tmp_path, provider).requests == 0
+    assert (made.kept, made.rejects) == (3, {})
+    # The profile is the one reply that was bought twice.
+    assert len(provider.bill) == 2 + 3
 
 
 @pytest.mark.slow
