@@ -38,7 +38,8 @@ def without_own_output(files: Iterable[Path], named_folder: Path) -> list[Path]:
 def is_job_output(folder: Path) -> bool:
     """Whether `generate` or `cast` writes to this folder."""
     output = Output.at(folder)
-    return output.pins.is_dir() or (output.table("lines") / _FIRST_PART).is_file()
+    # `pins` alone is a name that a user's folder may have too.
+    return (output.pins / "prompts").is_dir() or (output.table("lines") / _FIRST_PART).is_file()
 
 
 def _is_own_folder(folder: Path) -> bool:

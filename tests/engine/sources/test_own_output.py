@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rolecast.engine.sources.globbing import find_files
 from rolecast.jobs import generate, load_job
 from tests.support.command_line import rolecast
 from tests.support.generation import ScriptedJob, write_job
@@ -57,3 +58,11 @@ def test_a_folder_of_data_sets_does_not_import_the_exports_in_it(folder, tmp_pat
         assert generate(load_job(job)).kept == 1
     finally:
         chats.unlink()
+
+
+def test_a_users_folder_called_pins_hides_nothing(tmp_path):
+    files = [tmp_path / "guild/general.txt", tmp_path / "guild/pins/best.txt"]
+    for file in files:
+        file.parent.mkdir()
+        file.touch()
+    assert find_files(str(tmp_path), None, []) == files
