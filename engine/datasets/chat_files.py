@@ -12,11 +12,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.errors import BadInput
+from ..sources.limits import MAX_EXPANDED_BYTES
+from ..sources.parquet_size import check_expanded_size
+from ..text.encoding import UnreadableContent
 from ..text.json_lines import InvalidJson, read_json_lines
 from .chat_rows import Row
 
 ROWS_PER_BATCH = 5000
 _PARQUET_MAGIC = b"PAR1"
+# A data set is streamed, and so may be large. Real ones expand far less than this many times.
+_MAX_EXPANSION = 1000
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError)
 
 _FieldTypes = dict[str, pa.DataType | None]
@@ -50,10 +55,7 @@ class ChatFile:
 def open_chat_file(path: Path) -> ChatFile:
     """Find a file's schema. JSON is read to its end for that, so a bad line is reported at once."""
     if _is_parquet(path):
-        try:
-            return ChatFile(path, is_parquet=True, schema=pq.read_schema(path))
-        except (pa.ArrowException, OSError) as error:
-            raise _broken_parquet_error(path, error) from None
+        return _open_parquet(path)
     types = _infer_field_types(path)
     as_json = tuple(name for name in types if types[name] is None)
     schema = pa.schema(types | dict.fromkeys(as_json, pa.string()))
@@ -79,6 +81,18 @@ def _is_parquet(path: Path) -> bool:
         raise BadInput(
             f"{path}: cannot read it ({error.strerror}); name one JSON Lines or Parquet file"
         ) from None
+
+
+def _open_parquet(path: Path) -> ChatFile:
+    limit = max(MAX_EXPANDED_BYTES, _MAX_EXPANSION * path.stat().st_size)
+    try:
+        with path.open("rb") as file:
+            check_expanded_size(file, limit)
+        return ChatFile(path, is_parquet=True, schema=pq.read_schema(path))
+    except UnreadableContent as error:
+        raise BadInput(f"{path}: {error}") from None
+    except (pa.ArrowException, OSError) as error:
+        raise _broken_parquet_error(path, error) from None
 
 
 def _parquet_batches(path: Path) -> Iterator[pa.Table]:

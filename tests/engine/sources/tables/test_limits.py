@@ -23,6 +23,8 @@ def test_a_small_parquet_file_that_holds_800_megabytes_is_refused(tmp_path, nest
     pq.write_table(table, path, store_schema=False, dictionary_pagesize_limit=2**21)
     assert path.stat().st_size < 2**17
     assert "expands to 800 MB or more, where the limit is 512 MB" in refusal("cast", path)
+    message = refusal("filter", path, "--output", tmp_path / "filtered")
+    assert "expands to 800 MB or more, where the limit is 512 MB" in message
 
 
 @pytest.mark.parametrize(
