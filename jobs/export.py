@@ -16,6 +16,7 @@ from ..engine.exporting.export_rolebench import write_rolebench
 from ..engine.exporting.export_stats import ExportStats
 from ..engine.exporting.hf_dataset import write_hf_dataset
 from ..engine.exporting.merged_model import write_merged_model
+from ..engine.generation.exclusions import check_exclusions_applied
 from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.migration.students import migrate_students
 from ..engine.store.manifest import Manifest, read_one_version
@@ -74,12 +75,14 @@ def export(
     _check_arguments(format, output, student, character, dtype)
     job = load_job(job)
     job_output = Output.at(job.output)
-    target = Path(os.path.expanduser(output)).resolve()
+    target = Path(os.path.realpath(os.path.expanduser(output)))
     # This raises if there are no samples yet, before any folder is made.
     table_files(job_output, "samples")
     check_uploads_ended(job_output)
     if format == "merged":
         migrate_students(job_output)
+    else:
+        check_exclusions_applied(job, job_output)
 
     def write(_: Manifest) -> ExportStats:
         with export_dir(target, job_output, format) as folder:

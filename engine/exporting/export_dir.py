@@ -48,7 +48,9 @@ def _check_location(target: Path, output: Output) -> None:
     """Refuse a target inside the job's own folders, or one that cannot be replaced whole."""
     job_folders = [
         output.journal,
+        output.calls,
         output.ledger,
+        output.kept,
         output.pins,
         output.manifest.parent,
         output.student("any").parent,

@@ -41,6 +41,18 @@ def check_exclusions(job: Job, output: Output, imported: Iterable[StoragePath]) 
     )
 
 
+def check_exclusions_applied(job: Job, output: Output) -> None:
+    """Raise `BadInput` while the `samples` table holds a sample that the job excludes."""
+    if not job.exclude:
+        return
+    ids = scan_table(output, "samples").select("id").collect()["id"]
+    if count := ids.is_in(job.exclude).sum():
+        raise BadInput(
+            f"{output.table('samples')} still holds {count:,} of the samples under `exclude`; "
+            "run `rolecast generate` to its end first"
+        )
+
+
 def _stored_ids(output: Output, imported: Iterable[StoragePath]) -> Iterator[pl.Series]:
     """Yield the ids of each table and file of samples, the likeliest and cheapest first."""
     for preview, unfinished, name in product((False, True), (False, True), ("rejects", "samples")):

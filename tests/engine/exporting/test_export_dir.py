@@ -34,12 +34,36 @@ def test_a_file_that_the_user_added_or_edited_is_never_lost(make_job, tmp_path, 
 
 
 @pytest.mark.parametrize(
-    "target", [".", "out", "out/samples/x", "out/journal", "out/samples/part-00000.parquet"]
+    "target",
+    [
+        ".",
+        "out",
+        "out/samples/x",
+        "out/journal",
+        "out/kept/x",
+        "out/calls/x",
+        "out/samples/part-00000.parquet",
+    ],
 )
 def test_the_jobs_own_files_are_no_place_for_an_export(make_job, tmp_path, target):
     with pytest.raises(BadInput, match="another --output"):
         export(make_job(), "messages", tmp_path / target)
     assert visible_files(tmp_path / "out/samples") == ["part-00000.parquet"]
+
+
+def test_a_link_to_itself_is_an_os_error(make_job, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(OSError, match="loop"):
+        export(make_job(), "messages", tmp_path / "loop")
+
+
+def test_a_sample_that_is_excluded_but_still_published_is_not_exported(make_job, tmp_path):
+    rows = [sample("Ada", 0), sample("Ada", 1)]
+    with pytest.raises(BadInput, match="run `rolecast generate`"):
+        export(make_job(rows, exclude=[rows[1].id]), "messages", tmp_path / "x")
+    assert not (tmp_path / "x").exists()
+    exported = export(make_job(rows[:1], exclude=[rows[1].id]), "messages", tmp_path / "x")
+    assert exported.written == {"train": 1}
 
 
 @pytest.mark.slow
