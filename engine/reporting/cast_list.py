@@ -15,6 +15,7 @@ from .queries import scan_or_empty
 from .reply_stats import ReplyStyle
 from .shown_samples import ShownSample
 from .truncate import MAX_NAME_BYTES, json_size, truncate
+from .withheld import Withheld
 
 _MAX_ALIASES = 8
 _MAX_CATCHPHRASES = 12
@@ -51,7 +52,9 @@ class CastEntry:
         return min([1.0, *shares])
 
 
-def read_cast_list(job: Job, output: Output, styles: dict[str, ReplyStyle]) -> list[CastEntry]:
+def read_cast_list(
+    job: Job, output: Output, styles: dict[str, ReplyStyle], withheld: Withheld
+) -> list[CastEntry]:
     """Return an entry for every character, the least complete first, without samples yet."""
     characters = scan_or_empty(output, "characters").collect().to_dicts()
     counts = _count_samples(output)
@@ -73,6 +76,8 @@ def read_cast_list(job: Job, output: Output, styles: dict[str, ReplyStyle]) -> l
         if character_id not in only_imported:
             targets = _targets(job, weights.get(character_id, 1), max_target)
         aliases = character["aliases"] or []
+        description = character["description"] or ""
+        catchphrases = character["catchphrases"] or []
         entry = CastEntry(
             id=character_id,
             name=truncate(character["name"], MAX_NAME_BYTES),
@@ -80,8 +85,8 @@ def read_cast_list(job: Job, output: Output, styles: dict[str, ReplyStyle]) -> l
             language=truncate(character["language"], _MAX_LANGUAGE_BYTES),
             aliases=[truncate(alias, MAX_NAME_BYTES) for alias in aliases[:_MAX_ALIASES]],
             speeches=character["speeches"] or 0,
-            description=character["description"] or "",
-            catchphrases=character["catchphrases"] or [],
+            description="" if withheld.is_in_text(description) else description,
+            catchphrases=[phrase for phrase in catchphrases if not withheld.is_in_text(phrase)],
             kept=kept.get(character_id, {}),
             target=targets,
             rejected=reject_counts.get(character_id, 0),

@@ -65,7 +65,7 @@ def _gather_data(job: Job, version: Output) -> dict[str, Any]:
     output = version_with(version, "samples")
     replies = sample_replies(output)
     withheld = Withheld(job)
-    cast = read_cast_list(job, output, reply_styles(replies, withheld))
+    cast = read_cast_list(job, output, reply_styles(replies, withheld), withheld)
     data = _totals(job, output, cast)
     data["reasons"] = group_rejects(output, withheld)
     data["lengths"] = length_histograms(replies)

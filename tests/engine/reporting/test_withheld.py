@@ -17,9 +17,10 @@ def test_blocklisted_and_excluded_text_is_only_counted(tmp_path):
         return replace(sample("Ada", 0), id=id, messages=messages, **fields)
 
     shown = row("shown", "By the sea.", evidence=["line"])
+    profile = {"description": f"You live at {ADDRESS}.", "catchphrases": (ADDRESS, "Ahoy")}
     publish_rows(
         tmp_path,
-        characters=[Character(shown.character_id, "Ada", "Saga", "en")],
+        characters=[Character(shown.character_id, "Ada", "Saga", "en", **profile)],
         lines=[Line("line", "Saga", "I", 0, "Ada", f"Write to {ADDRESS}.", "play.txt", 1)],
         samples=[shown, row("ticked", "Private."), *(row(f"u{n}", ADDRESS) for n in range(5))],
         rejects=[
@@ -38,3 +39,4 @@ def test_blocklisted_and_excluded_text_is_only_counted(tmp_path):
     groups = {each["reason"]: (each["count"], len(each["examples"])) for each in data["reasons"]}
     assert groups == {"blocklist": (1, 0), "excluded": (1, 0), "truncated": (2, 1)}
     assert [each["id"] for each in data["cast"][0]["samples"]] == ["shown"]
+    assert data["cast"][0]["catchphrases"] == ["Ahoy"]
