@@ -4,14 +4,16 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 
 import polars as pl
 from rich.cells import cell_len, set_cell_size
 
+from ..store.manifest import read_manifest
 from ..store.output import Output
 from .causes import Causes, find_causes, plural
 from .choose_runs import choose_runs, describe_run
-from .run_record import RunRecord, run_folder, run_records
+from .run_record import RunRecord, run_file, run_records
 from .sample_changes import ASPECTS, sample_changes
 from .snapshot import Snapshot
 
@@ -138,7 +140,7 @@ def diff_runs(output: Output, before: str | None, after: str | None) -> RunDiff:
 
 def _read_snapshot(output: Output, record: RunRecord) -> Snapshot:
     assert record.snapshot
-    return Snapshot.read(output.root / run_folder(record.snapshot.run))
+    return Snapshot.read(partial(run_file, output, read_manifest(output), record.snapshot.run))
 
 
 def _display_names(characters: pl.DataFrame) -> dict[str, str]:

@@ -1,14 +1,16 @@
 """`OUT/runs/ID/run.json`: what a run was asked to do, how it ended, and what it made and cost."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 import orjson
 
 from ...schemas.errors import BadInput
 from ..progress import log
+from ..store.manifest import Manifest, read_manifest
 from ..store.output import Output
-from ..store.storage.storage_path import in_parallel
+from ..store.storage.storage_path import StoragePath, in_parallel
 from ..store.tables import published_run
 from ..store.versioned import read_versioned
 from .job_copy import JobCopy
@@ -88,6 +90,12 @@ def run_folder(run_id: str) -> str:
     return f"{_RUNS_FOLDER}/{run_id}"
 
 
+def run_file(output: Output, manifest: Manifest, run_id: str, name: str) -> StoragePath:
+    """Return where a file of a run is: still staged, if the run was killed while it published."""
+    path = f"{run_folder(run_id)}/{name}"
+    return manifest.locate(output, path) or output.root / path
+
+
 def published_record(output: Output) -> RunRecord | None:
     """Return the record of the run that published the samples, or None if there is none."""
     run_id = published_run(output, "samples")
@@ -95,12 +103,13 @@ def published_record(output: Output) -> RunRecord | None:
 
 
 def read_run_record(output: Output, run_id: str) -> RunRecord | None:
-    """Return a run's record, or None if it has none that can be read.
+    """Return a run's record, or None if it has none that can be read."""
+    return _read_record(run_file(output, read_manifest(output), run_id, RECORD_FILE))
 
-    No work depends on a record, so a damaged one gets a warning and stops no command.
-    """
+
+def _read_record(path: StoragePath) -> RunRecord | None:
+    """No work depends on a record, so a damaged one gets a warning and stops no command."""
     remedy = "this record is damaged, so its run is left out. Restore it, or delete its folder."
-    path = output.root / run_folder(run_id) / RECORD_FILE
     try:
         return read_versioned(path, RunRecord, FORMAT_VERSION, if_damaged=remedy)
     except FileNotFoundError:
@@ -112,7 +121,12 @@ def read_run_record(output: Output, run_id: str) -> RunRecord | None:
 
 def run_records(output: Output) -> list[RunRecord]:
     """Return the records of all runs, the oldest first."""
-    paths = (output.root / _RUNS_FOLDER).glob(_RECORD_PATTERN)
-    run_ids = sorted(path.parent.name for path in paths)
-    records = in_parallel(lambda run_id: read_run_record(output, run_id), run_ids)
+    manifest = read_manifest(output)
+    staged = map(PurePosixPath, manifest.pending.staged if manifest.pending else ())
+    run_ids = {path.parent.name for path in staged if path.match(_RECORD_PATTERN)}
+    run_ids |= {path.parent.name for path in (output.root / _RUNS_FOLDER).glob(_RECORD_PATTERN)}
+    records = in_parallel(
+        lambda run_id: _read_record(run_file(output, manifest, run_id, RECORD_FILE)),
+        sorted(run_ids),
+    )
     return [record for record in records if record]

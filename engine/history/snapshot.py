@@ -53,9 +53,9 @@ class Snapshot:
         )
 
     @classmethod
-    def read(cls, folder: StoragePath) -> "Snapshot":
-        """Read the snapshot in a run's folder."""
-        return cls(**{name: _read_frame(folder / f"{name}.parquet") for name in _TABLES})
+    def read(cls, locate: Callable[[str], StoragePath]) -> "Snapshot":
+        """Read the snapshot whose files `locate` finds by name."""
+        return cls(**{name: _read_frame(locate(f"{name}.parquet")) for name in _TABLES})
 
     def to_files(self) -> dict[str, bytes]:
         """Return the content of its files in a run's folder, by name."""

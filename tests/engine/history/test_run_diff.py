@@ -15,6 +15,7 @@ from rolecast.engine.shard_stats import ShardStats
 from rolecast.engine.store.lock import lock_output
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.publication import open_publication
+from rolecast.engine.store.storage.local_path import LocalPath
 from rolecast.engine.store.tables import to_arrow
 from rolecast.jobs import diff, generate
 from rolecast.jobs.cli import app
@@ -270,3 +271,15 @@ def test_runs_in_a_bucket_are_recorded_and_compared(s3, tmp_path):
     with pytest.raises(BadInput, match="missing or damaged"):
         diff_of(job)
     assert read_run_record(job.output, "no such run") is None
+
+
+def test_a_run_that_was_killed_after_its_commit_is_compared(tmp_path, monkeypatch):
+    publish_run(tmp_path, [sample("Ada", 0)])
+
+    def die(*args, **keys):
+        raise SystemExit
+
+    monkeypatch.setattr(LocalPath, "swap_in", die)
+    with pytest.raises(SystemExit):
+        publish_run(tmp_path, [sample("Ada", 0), sample("Ada", 1)])
+    assert totals(diff(tmp_path / "job.yaml")) == (1, 0, 0, 1)
