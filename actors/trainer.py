@@ -89,8 +89,8 @@ class _TrainingStatus:
 
     started: bool = False
     progress: TrainingProgress | None = None
-    bad_input: str | None = None
-    """The message of an error that the user can mend."""
+    error: BadInput | OSError | None = None
+    """A worker's error that the user can mend, which the driver raises as its own."""
     stop_requested: bool = False
 
 
@@ -151,8 +151,8 @@ def _train_with_restarts(
             return
         except TrainingFailedError as error:
             status = _read_status(status_actor)
-            if status.bad_input:
-                raise BadInput(status.bad_input) from None
+            if status.error:
+                raise status.error from None
             if not train_worker_died(error):
                 raise
             if attempt + 1 < _MAX_ATTEMPTS:
@@ -268,7 +268,7 @@ def _train_on_worker(config: dict[str, Any]) -> None:
             if not finished:
                 return
         except BadInput as error:
-            _update_status(status_actor, bad_input=str(error))
+            _update_status(status_actor, error=error)
             raise
         except Exception as error:
             if is_out_of_memory(error):
@@ -276,7 +276,9 @@ def _train_on_worker(config: dict[str, Any]) -> None:
                     f"students.{run.name}: out of memory; lower tokens_per_pass or "
                     "max_length, or set gradient_checkpointing: true or method: qlora"
                 )
-                _update_status(status_actor, bad_input=message)
+                _update_status(status_actor, error=BadInput(message))
+            elif isinstance(error, OSError) and error.filename:
+                _update_status(status_actor, error=error)
             raise
 
 

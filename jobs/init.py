@@ -10,6 +10,7 @@ import jinja2
 
 from ..engine.cast.roster import list_speakers
 from ..engine.sources.read import read_sources
+from ..engine.store.storage.local_path import LocalPath
 from ..schemas.errors import BadInput
 from ..schemas.records import Character
 from ..schemas.sources import CastSpec, Source
@@ -34,8 +35,7 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
     speakers = list_speakers(parsed, CastSpec()).speakers
     text = _render_job_file(path, sources, speakers)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        LocalPath(path).write_atomic(text.encode())
     except OSError as error:
         raise BadInput(f"{path}: cannot write the job file ({error.strerror})") from None
     return path

@@ -19,6 +19,7 @@ from ..store.output import Output
 from ..training.card import model_card
 from ..training.record import TrainedCharacter, TrainingRecord
 from ..training.students import stale_warning, training_records, tuned_model
+from ..training.write_errors import as_os_errors
 from .export_stats import ExportStats
 from .ollama import TRIPLE_QUOTES, go_template, render_modelfile
 from .row_io import Row, write_json
@@ -131,8 +132,9 @@ def _save_model(spec: ModelSpec, dtype: str, folder: Path) -> _OllamaSettings:
     stop_ids = sorted(end_of_turn_ids(tokenizer, model))
     # Other programs stop only at the tokens named here.
     model.generation_config.eos_token_id = stop_ids
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+    with as_os_errors(folder):
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
     _add_legacy_rope_keys(folder / "config.json")
     # safetensors makes files that only their owner can read, and a server is often another user.
     for weights in folder.glob("*.safetensors"):

@@ -11,6 +11,7 @@ from ..store.storage.storage_path import StoragePath
 from .dataset import TokenizedDataset
 from .record import Epoch, Step
 from .run import TrainingRun
+from .write_errors import as_os_errors
 
 FORMAT_VERSION = 1
 
@@ -36,7 +37,7 @@ def save_checkpoint(path: StoragePath, state: dict[str, torch.Tensor], log: Trai
         leftover.unlink()
     header = {"rolecast.format": str(FORMAT_VERSION), "log": log.model_dump_json()}
     tensors = {name: tensor.contiguous() for name, tensor in state.items()}
-    with path.atomic_file() as temp_path:
+    with path.atomic_file() as temp_path, as_os_errors(temp_path):
         save_file(tensors, temp_path, header)
 
 

@@ -15,6 +15,7 @@ from .record import CARD_FILE, TRAINED_ON_FILE, TrainingRecord
 from .run import TrainingRun
 from .settings import setting_defaults
 from .trainer import Trainer
+from .write_errors import as_os_errors
 
 
 def save_student(run: TrainingRun, trainer: Trainer, log: TrainingLog) -> None:
@@ -33,7 +34,8 @@ def _write_files(
 ) -> TrainingRecord:
     """Write all files but the record, and return that."""
     dataset = trainer.dataset
-    _save_model_and_tokenizer(folder, run.student, trainer.model)
+    with as_os_errors(folder):
+        _save_model_and_tokenizer(folder, run.student, trainer.model)
     shutil.copyfile(dataset.folder.local_copy() / TRAINED_ON_FILE, folder / TRAINED_ON_FILE)
     record = TrainingRecord(
         student=run.name,

@@ -2,16 +2,14 @@
 
 import errno
 import os
-import resource
 import shutil
-import signal
-from contextlib import contextmanager
 from pathlib import Path
 
 import openpyxl
 import pytest
 
 from tests.support.command_line import refusal, rolecast
+from tests.support.failing_writes import writes_fail
 from tests.support.fake_provider import FakeProvider
 from tests.support.generation import ScriptedJob, write_job
 
@@ -42,18 +40,6 @@ def damage_middle(file):
     footer_start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
     content[20:footer_start] = b"\xff" * (footer_start - 20)
     file.write_bytes(content)
-
-
-@contextmanager
-def writes_fail():
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
 
 
 def contents(folder):
@@ -157,3 +143,9 @@ def test_renaming_the_output_stops_the_run_and_the_remedy_loses_no_reply(tmp_pat
         provider.latency = 0
         assert rolecast("generate", job).code == 0
     assert len({str(body) for body in provider.requests}) == len(provider.requests)
+
+
+def test_init_leaves_no_part_of_a_job_file_to_stand_in_its_next_attempts_way(folder):
+    with writes_fail():
+        assert "new.yaml" in refusal("init", "play.txt", "--job", "new.yaml")
+    assert rolecast("init", "play.txt", "--job", "new.yaml").code == 0

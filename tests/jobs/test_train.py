@@ -12,12 +12,13 @@ import torch
 from rolecast.actors import cuda, trainer
 from rolecast.actors.nodes import Node, live_nodes
 from rolecast.engine.store.output import Output
-from rolecast.engine.training.checkpoints import load_checkpoint
+from rolecast.engine.training.checkpoints import TrainingLog, load_checkpoint, save_checkpoint
 from rolecast.engine.training.dataset import tokenize_dataset
 from rolecast.engine.training.loop import train_adapter
 from rolecast.engine.training.run import plan_training_runs
 from rolecast.jobs.train import train
 from rolecast.schemas import BadInput, Job, StoppedEarly
+from tests.support.failing_writes import writes_fail
 from tests.support.tiny_model import save_tiny_model
 from tests.support.training import cast_samples, publish
 
@@ -125,6 +126,21 @@ def test_workers_that_the_cluster_cannot_hold_are_refused(ray_cluster, make_job,
 def test_bad_input_found_by_a_worker_is_one_message(ray_cluster, make_job):
     with pytest.raises(BadInput, match=r"^target_modules: tiny cannot take LoRA weights on query"):
         train(make_job(small={"target_modules": ["query"]}))
+
+
+def test_a_checkpoint_that_cannot_be_written_is_an_os_error(tmp_path):
+    path = Output.at(tmp_path).root / "step.safetensors"
+    with writes_fail(), pytest.raises(OSError, match="File too large"):
+        save_checkpoint(path, {"weight": torch.zeros(100)}, TrainingLog())
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_write_that_fails_on_a_worker_is_the_drivers_error(ray_cluster, make_job):
+    job = make_job(small={"epochs": 1})
+    [run] = plan_training_runs(Output.at(job.output), "small", job.students["small"], job.seed)
+    run.checkpoint_folder.write_atomic(b"in the way")
+    with pytest.raises(OSError, match=run.checkpoint_folder.name):
+        train(job)
 
 
 def test_students_that_are_not_in_the_job_are_refused(make_job):

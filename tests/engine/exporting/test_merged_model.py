@@ -13,6 +13,7 @@ from rolecast.engine.training.loop import train_adapter
 from rolecast.engine.training.run import plan_training_runs
 from rolecast.jobs import export
 from rolecast.schemas import BadInput
+from tests.support.failing_writes import writes_fail
 from tests.support.tiny_model import save_tiny_model
 from tests.support.training import cast_samples, turns
 
@@ -65,6 +66,14 @@ def test_the_merged_model_equals_its_base_with_the_adapter(train_student, tmp_pa
     assert 'PARAMETER stop "<|im_end|>"' in modelfile
     assert "merged into `tiny`" in (folder / "README.md").read_text()
     assert not [path for path in folder.iterdir() if bytes(tmp_path) in path.read_bytes()]
+
+
+def test_a_failed_write_names_the_folder_and_leaves_nothing(train_student, tmp_path):
+    job = train_student()
+    with writes_fail(after_bytes=5000), pytest.raises(OSError, match="File too large") as failure:
+        export(job, "merged", tmp_path / "exported")
+    assert failure.value.filename == str(tmp_path / "exported")
+    assert not list(tmp_path.glob("*exported*"))
 
 
 def test_a_per_character_student_exports_the_adapter_that_is_named(train_student, tmp_path):
