@@ -1,3 +1,3 @@
 """Teach language models to play characters. The commands are functions in `rolecast.jobs`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

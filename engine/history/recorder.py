@@ -28,7 +28,7 @@ from .run_record import (
 )
 from .snapshot import Snapshot
 
-ROLECAST_VERSION = "0.1.0"
+ROLECAST_VERSION = "0.2.0"
 """The same as `rolecast.__version__`, which no layer imports."""
 
 _CUT_OFF = "it is still going on, or it failed or was killed"
