@@ -142,8 +142,8 @@ class ModelSpec(Section):
     """How this model's replies are drawn."""
     reasoning_tokens: int | None = Field(default=None, ge=0)
     """The room for reasoning, on top of the output cap. By default a model gets none until its
-    reasoning cuts a reply off, then 4,096 tokens, and 16,384 where those run out. Changing it buys
-    no finished reply again.
+    reasoning cuts a reply off, then 4,096 tokens, and 16,384 where those run out. Changing it
+    replaces no finished sample.
     """
     extra_body: dict[str, Any] | None = None
     """Short for `sampling.extra_body`."""
