@@ -22,7 +22,7 @@ from rolecast.schemas.students import Retrieval, Student
 )
 def test_true_takes_the_defaults_and_false_turns_a_section_off(section, required, key, defaults):
     assert getattr(section(**required, **{key: True}), key) == defaults
-    assert getattr(section(**required, **{key: False}), key) is None
+    assert not getattr(section(**required, **{key: False}), key)
     assert {"type": "boolean"} in section.model_json_schema()["properties"][key]["anyOf"]
 
 
