@@ -4,7 +4,9 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # The S3 tests' server, where it is missing and micromamba can fetch it. Without it they skip.
 WEED := $(if $(shell command -v weed),,$(if $(shell command -v micromamba),.venv/seaweedfs/bin/weed))
-QUICK := -m 'not (ray or s3 or browser or real_model or slow)' --numprocesses=auto --maxprocesses=4
+# A file's tests stay in one process, so that its shared fixtures are built once.
+PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
+QUICK := -m 'not (ray or s3 or browser or real_model or slow)' $(PARALLEL)
 
 .PHONY: demo test quick coverage lint reference install
 
@@ -12,7 +14,7 @@ demo: $(INSTALLED)
 	$(BIN)/rolecast demo
 
 test: $(INSTALLED) $(WEED)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(PARALLEL)
 
 quick: $(INSTALLED)
 	$(BIN)/pytest -q $(QUICK)

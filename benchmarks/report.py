@@ -10,7 +10,8 @@ from pathlib import Path
 
 from rolecast.engine.store.journal import Journal
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.engine.store.publication import open_publication
+from rolecast.engine.store.tables import to_arrow
 from rolecast.jobs import report
 from rolecast.schemas.records import Character, Line, Message, Sample
 from rolecast.schemas.requests import Reply
@@ -53,14 +54,15 @@ def write_output(output: Output, character_count: int, sample_count: int) -> Non
     """Publish random tables, and journal one reply for each sample."""
     cast = [random_character(number) for number in range(character_count)]
     lines = [random_line(number) for number in range(LINE_COUNT)]
-    publish_table(output, "characters", [to_arrow("characters", cast)])
-    publish_table(output, "lines", [to_arrow("lines", lines)])
     numbers = range(sample_count // character_count)
     parts = (
         to_arrow("samples", [random_sample(character, number) for number in numbers])
         for character in cast
     )
-    publish_table(output, "samples", parts)
+    with open_publication(output) as publication:
+        publication.add_table("characters", [to_arrow("characters", cast)])
+        publication.add_table("lines", [to_arrow("lines", lines)])
+        publication.add_table("samples", parts)
     for character in cast:
         journal = Journal(output.journal / character.character_id / "role_gpt")
         for number in numbers:

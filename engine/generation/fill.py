@@ -7,7 +7,7 @@ from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
 from ..execution.shard import ShardContext
 from ..recipes.interface import Batch, Candidate
 from .kept_rows import KeptRows
-from .rescreen import KeptSamples
+from .rescreen import Rescreening
 from .sample_builder import SampleBuilder
 from .scheduler import CandidateScheduler, Ending
 
@@ -37,7 +37,7 @@ async def fill_shard(
 
     So a change to our own prompts or defaults costs nothing for the samples that are finished.
     """
-    kept = KeptSamples(stored, builder, is_built_in=not isinstance(options, CustomRecipeOptions))
+    kept = Rescreening(stored, builder, is_built_in=not isinstance(options, CustomRecipeOptions))
     await kept.screen(target)
     builder.count_kept(kept.counted)
     if len(kept.counted) >= target:

@@ -26,8 +26,8 @@ _MAX_REVIEWS_AT_ONCE = 256
 _MAX_REPLY_CHARS = 32_000
 
 
-class KeptSamples:
-    """One shard's kept rows, during one run of it."""
+class Rescreening:
+    """One run's screening of a shard's kept rows, which finds those that still count."""
 
     def __init__(self, stored: KeptRows, builder: SampleBuilder, *, is_built_in: bool) -> None:
         self.counted: list[KeptRow] = []

@@ -18,7 +18,7 @@ from ..models.call_log import Call, record_calls
 from ..models.teacher import Rejected
 from ..recipes.interface import Batch, Candidate
 from .expected_requests import count_as_missing
-from .rescreen import KeptSamples
+from .rescreen import Rescreening
 from .sample_builder import Excluded, SampleBuilder
 
 MAX_PENDING = 256
@@ -65,7 +65,7 @@ class CandidateScheduler:
         self,
         context: ShardContext,
         builder: SampleBuilder,
-        kept: KeptSamples,
+        kept: Rescreening,
         *,
         target: int,
         tries: int,

@@ -12,7 +12,6 @@ from ...schemas.tables import FORMAT_KEY, FORMAT_VERSION, TABLES
 from .manifest import FileRecord, Manifest, TableRecord, read_one_version
 from .output import Output
 from .parquet_files import can_decode, read_footer, stamped_run
-from .publication import open_publication
 from .storage.storage_path import StoragePath
 from .versioned import check_version
 
@@ -48,17 +47,6 @@ def read_part(path: StoragePath, columns: list[str] | None = None) -> pl.DataFra
             f"{path}: this file is damaged or cut short. Copy it again, or delete it and run the "
             "command that wrote it."
         ) from None
-
-
-def publish_table(
-    output: Output,
-    name: str,
-    parts: Iterable[pa.Table],
-    metadata: Mapping[bytes, bytes] | None = None,
-) -> int:
-    """Publish one table by itself, and count its rows. See `Publication.add_table`."""
-    with open_publication(output) as publication:
-        return publication.add_table(name, parts, metadata)
 
 
 def is_published(output: Output, name: str) -> bool:

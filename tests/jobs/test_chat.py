@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from rolecast.engine.models.local import streaming
-from rolecast.engine.store.tables import publish_table
 from rolecast.jobs.chat import chat
 from rolecast.schemas.errors import BadInput
 from tests.support.judging import for_training, make_job, publish, sample, student, train_here
+from tests.support.tables import publish_table
 from tests.support.tiny_model import save_tiny_model
 
 

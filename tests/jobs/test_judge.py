@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 from rolecast.engine.judging.metrics import EVAL_SCALES
-from rolecast.engine.store.tables import publish_table
 from rolecast.jobs.job_file import load_job
 from rolecast.jobs.judge import judge
 from rolecast.schemas.errors import BadInput, StoppedEarly
@@ -20,6 +19,7 @@ from tests.support.judging import (
     student,
     train_here,
 )
+from tests.support.tables import publish_table
 from tests.support.tiny_model import save_tiny_model
 
 

@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 from rolecast.engine.models.journal_key import model_identity
 from rolecast.engine.store.journal import read_records
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import publish_table, scan_table
+from rolecast.engine.store.tables import scan_table
 from rolecast.engine.training.dataset import tokenize_dataset
 from rolecast.engine.training.loop import train_adapter
 from rolecast.engine.training.record import read_record
@@ -34,6 +34,7 @@ from tests.support.judging import (
     publish,
     student,
 )
+from tests.support.tables import publish_table
 from tests.support.tiny_model import save_tiny_model
 from tests.support.training import cast_samples
 

@@ -8,13 +8,14 @@ import polars as pl
 
 from rolecast.engine.hashing import digest
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.engine.store.tables import to_arrow
 from rolecast.jobs import judge
 from rolecast.schemas.job import Job
 from rolecast.schemas.records import Character, Line, Sample
 from rolecast.schemas.requests import Reply
 from tests.support.fake_provider import unused_url
 from tests.support.scripted_executor import ScriptedExecutor
+from tests.support.tables import publish_table
 
 HABITS = {"Ada": "indeed", "Bo": "matey"}
 

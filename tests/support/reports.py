@@ -5,8 +5,9 @@ import re
 from itertools import cycle
 
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.engine.store.tables import to_arrow
 from rolecast.jobs import report
+from tests.support.tables import publish_table
 
 
 def publish_rows(folder, **tables):

@@ -1,8 +1,9 @@
 """A small published `samples` table for training's tests."""
 
 from rolecast.engine.hashing import digest
-from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.engine.store.tables import to_arrow
 from rolecast.schemas.records import Sample
+from tests.support.tables import publish_table
 
 REPLIES = {"Ada": "Quite so.", "Bo": "Aye, mate!", "Cy": "Hmm, no."}
 

@@ -1,8 +1,9 @@
 import pytest
 
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.engine.store.tables import to_arrow
 from rolecast.schemas import Character, Job
+from tests.support.tables import publish_table
 from tests.support.training import publish, sample, turns
 
 

@@ -5,8 +5,9 @@ import json
 from rolecast.engine.recipes.catalog import traits_metadata
 from rolecast.engine.recipes.interface import Traits
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import publish_table, to_arrow
+from rolecast.engine.store.tables import to_arrow
 from rolecast.jobs import export
+from tests.support.tables import publish_table
 from tests.support.training import sample
 
 

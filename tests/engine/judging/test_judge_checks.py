@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from rolecast.engine.store.tables import publish_table
 from rolecast.schemas.requests import Reply
 from tests.support.judging import (
     RecordingProvider,
@@ -11,6 +10,7 @@ from tests.support.judging import (
     printed,
     shown_replies,
 )
+from tests.support.tables import publish_table
 
 
 def test_a_judge_that_knows_the_voice_passes_its_checks_without_seeing_names(tmp_path, output):

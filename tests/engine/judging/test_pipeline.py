@@ -5,7 +5,6 @@ import json
 import pytest
 
 from rolecast.engine.generation.judging_cost import evaluation_requests
-from rolecast.engine.store.tables import publish_table
 from rolecast.schemas.errors import BadInput
 from tests.support.judging import (
     find,
@@ -14,6 +13,7 @@ from tests.support.judging import (
     respond,
     sample,
 )
+from tests.support.tables import publish_table
 
 
 def test_ready_made_data_is_judged_against_its_baseline_with_no_teacher(judging):

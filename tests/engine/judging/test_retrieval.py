@@ -7,7 +7,7 @@ import pytest
 
 from rolecast.engine.models.hf.loading import load_tokenizer
 from rolecast.engine.models.local import streaming
-from rolecast.engine.store.tables import publish_table, scan_table, to_arrow
+from rolecast.engine.store.tables import scan_table, to_arrow
 from rolecast.engine.training.dataset import tokenize_dataset
 from rolecast.engine.training.retrieval import RetrievalPrompter
 from rolecast.engine.training.run import plan_training_runs
@@ -19,6 +19,7 @@ from rolecast.schemas.requests import Reply
 from rolecast.schemas.students import Retrieval
 from tests.support.generation import ScriptedJob
 from tests.support.judging import ScriptedJudging, make_job, publish, sample, student, train_here
+from tests.support.tables import publish_table
 from tests.support.tiny_model import save_tiny_model
 
 EXCHANGES = {

@@ -8,13 +8,14 @@ from dataclasses import replace
 import pytest
 
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import publish_table, scan_table
+from rolecast.engine.store.tables import scan_table
 from rolecast.jobs import report
 from rolecast.schemas.records import Character, Line
 from rolecast.schemas.requests import Reply
 from tests.support.generation import ScriptedJob
 from tests.support.judging import ScriptedJudging, held_out, make_job, publish, sample
 from tests.support.reports import chat_messages, publish_rows, report_data
+from tests.support.tables import publish_table
 
 TEN_SAMPLES = {"role_gpt": {"samples": 10}}
 

@@ -3,14 +3,9 @@ import pytest
 
 from rolecast.engine.store import parquet_files
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import (
-    publish_table,
-    published_rows,
-    scan_table,
-    table_files,
-    to_arrow,
-)
+from rolecast.engine.store.tables import published_rows, scan_table, table_files, to_arrow
 from rolecast.schemas import BadInput
+from tests.support.tables import publish_table
 from tests.support.training import cast_samples
 
 

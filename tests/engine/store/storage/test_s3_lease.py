@@ -5,8 +5,8 @@ import pytest
 from rolecast.engine.store.lock import is_locked, lock_output
 from rolecast.engine.store.storage import s3_lease
 from rolecast.engine.store.storage.s3_lease import Lease
-from rolecast.engine.store.tables import publish_table
 from rolecast.schemas import BadInput
+from tests.support.tables import publish_table
 
 
 def test_a_live_runs_lease_refuses_a_second_and_a_dead_runs_expires(output, monkeypatch, capsys):

@@ -78,6 +78,7 @@ async def test_replies_wait_out_an_outage_and_a_long_one_stops_the_run(s3, outpu
     dead_url = f"http://127.0.0.1:{free_ports(1)[0]}"
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     journal = Journal(output.journal)
+    assert journal.get("a") is None
 
     monkeypatch.setenv("AWS_ENDPOINT_URL", dead_url)
     with pytest.raises(BadInput, match="does not answer"):
