@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     settings = vars(parser.parse_args())
 
-    from rolecast.engine.models.local.cpu import KEEP_FREED_MEMORY
+    from rolecast.engine.models.local.cpu import cpu_environment
 
     with tempfile.TemporaryDirectory() as folder:
         state_file = Path(folder, "state.json")
@@ -52,7 +52,7 @@ def main() -> None:
         for python, side in ((sys.executable, "ours"), (settings["trl_python"], "trl")):
             command = [python, __file__, "--side", side, str(state_file)]
             subprocess.run(
-                command, check=True, env=os.environ | KEEP_FREED_MEMORY, stdout=sys.stderr
+                command, check=True, env=os.environ | cpu_environment(), stdout=sys.stderr
             )
         print_report(json.loads(state_file.read_text()))
 
