@@ -132,6 +132,7 @@ def test_every_page_with_python_has_a_test_that_runs_it():
     assert set(pages_with("python")) == tested
 
 
+@pytest.mark.slow
 def test_getting_started_leads_to_a_preview_and_a_report(project):
     assert (project / "runs/my_play/preview/samples").is_dir()
     assert "Tex" in (project / "runs/my_play/report.html").read_text(encoding="utf-8")
@@ -151,6 +152,7 @@ def test_the_polars_queries_read_the_tables(project):
     assert {"profile", "role_gpt", "context_instruct"} <= set(names["costs"]["recipe"])
 
 
+@pytest.mark.slow
 def test_the_export_loads_as_a_data_set(project, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", project / "cache")
     generate("job.yaml")

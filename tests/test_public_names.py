@@ -16,6 +16,7 @@ import polars as pl
 import pytest
 
 from rolecast import jobs, schemas
+from rolecast.engine.stopping import default_signals
 from tests.support.fake_provider import FakeProvider
 
 SOURCE = Path(__file__).parent / "fixtures" / "format-1" / "lamp.jsonl"
@@ -355,7 +356,8 @@ def test_a_record_keeps_its_fields_in_order(record):
 def test_a_command_keeps_its_name_and_flags(command, monkeypatch, capsys):
     main = entry_points(group="console_scripts")["rolecast"].load()
     monkeypatch.setattr(sys, "argv", ["rolecast", command, "--help"])
-    with pytest.raises(SystemExit) as exited:
+    # The entry point leaves the signals ignored, since its process is about to end.
+    with default_signals(), pytest.raises(SystemExit) as exited:
         main()
     assert exited.value.code == 0
     flags = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", capsys.readouterr().out, re.MULTILINE)

@@ -27,6 +27,7 @@ def test_it_opens_with_its_student_its_money_and_its_history(job):
     assert "4 added" in str(diff(job))
 
 
+@pytest.mark.slow
 def test_it_runs_again_without_a_request_though_the_recipes_have_changed(
     job, tmp_path, monkeypatch
 ):

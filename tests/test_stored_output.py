@@ -51,6 +51,7 @@ def test_it_resumes_without_a_request_and_grows_by_the_difference(job, ray_clust
         assert (more.kept, more.requests) == (ran.generated.kept + 2, 0)
 
 
+@pytest.mark.slow
 def test_its_checkpoint_is_trained_on_from(job):
     halted, output, steps = load_job(job, [HALTED]), Output.at(job.parent / "out"), []
     train_here(halted, lambda progress: steps.append(progress.step) or False)

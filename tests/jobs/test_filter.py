@@ -154,6 +154,7 @@ def test_a_bad_file_gets_one_message_and_no_tables(tmp_path, content, message):
     assert not (tmp_path / "out/samples").exists()
 
 
+@pytest.mark.slow
 def test_filtering_imports_neither_ray_nor_torch():
     check = "import sys, rolecast.jobs.filter; assert not {'ray', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -86,6 +86,7 @@ def test_run_goes_no_further_with_fewer_samples_than_before(finished, monkeypatc
 
 
 @pytest.mark.parametrize("name", ["characters", "lines", "samples", "rejects"])
+@pytest.mark.slow
 def test_generate_rebuilds_a_table_that_was_cut_short_for_nothing(finished, name):
     rows = len(finished.table(name))
     [part] = finished.output.table(name).iterdir()
@@ -117,6 +118,7 @@ def judge_until_stopped(job):
     return stop.value
 
 
+@pytest.mark.slow
 def test_partial_scores_stand_beside_finished_ones_until_a_judging_finishes(tmp_path):
     output = publish(tmp_path, held_out(2))
     summary = RecordingProvider().judge(make_job(tmp_path, candidates=["good"]))
@@ -140,6 +142,7 @@ def test_partial_scores_replace_partial_ones_that_they_include(tmp_path):
         assert read_summary(output).run == stop.result.run
 
 
+@pytest.mark.slow
 def test_a_score_names_the_run_that_first_published_it(finished):
     output = publish(finished.folder / "judged", held_out(2))
     job = make_job(finished.folder / "judged", candidates=["good"])
@@ -163,6 +166,7 @@ def test_a_summary_names_the_run_whose_samples_it_judged(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["summary.json", "scores/part-00000.parquet"])
+@pytest.mark.slow
 def test_judge_rebuilds_what_was_cut_short(tmp_path, name):
     output = publish(tmp_path, held_out(2))
     job = make_job(tmp_path, candidates=["good"])

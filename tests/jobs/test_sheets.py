@@ -69,6 +69,7 @@ def test_sheets_are_blind_balanced_and_shuffled_for_each_rater(job, tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["pairwise", "list"])
+@pytest.mark.slow
 def test_wins_and_agreement_are_counted_through_the_key(job, tmp_path, mode):
     run_judge(tmp_path, mode=mode)
     first, second = sheets(job, tmp_path / "s", raters=2, audit=0)
@@ -104,6 +105,7 @@ def test_an_audit_needs_no_judging_and_counts_what_a_half_filled_row_has(tmp_pat
 
 
 @pytest.mark.parametrize("text", ["=1+1", "-2", "@SUM(A1)", "#N/A", "007", "a\x07 b\uffff"])
+@pytest.mark.slow
 def test_a_reply_stays_text(job, tmp_path, text):
     run_judge(tmp_path, text, sampling={"temperature": 1}, sample=0, questions=1)
     [path] = sheets(job, tmp_path / "s", audit=0)
@@ -146,6 +148,7 @@ def test_a_rater_is_a_file_name_or_a_rater_cell(job, tmp_path):
         ("item", "R-0", r"bad\.csv:4: this row is answered, but 'R-0' is no item"),
     ],
 )
+@pytest.mark.slow
 def test_a_doubtful_row_is_refused_by_line(job, tmp_path, column, value, message):
     head, row, *_ = table_of(sheets(job, tmp_path / "s", audit=0)[0])
     row = [str(cell or "").replace("\n", " ") for cell in row]
@@ -154,6 +157,7 @@ def test_a_doubtful_row_is_refused_by_line(job, tmp_path, column, value, message
         ratings(job, save(tmp_path / "bad.csv", [head, row, [], changed]))
 
 
+@pytest.mark.slow
 def test_a_filled_sheet_outlives_new_sheets_and_another_judging(job, tmp_path):
     [path] = sheets(job, tmp_path / "s", audit=0)
     with pytest.raises(BadInput, match="no answers yet"):

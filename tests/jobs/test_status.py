@@ -17,6 +17,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 @pytest.mark.parametrize(
     "name", ["adapter_model.safetensors", "trained_on.parquet", "training.json"]
 )
+@pytest.mark.slow
 def test_a_damaged_student_is_not_called_trained(tmp_path, fixture, name):
     job = shutil.copytree(FIXTURES / fixture, tmp_path / "job") / "job.yaml"
     folder = job.parent / "out/students/small"

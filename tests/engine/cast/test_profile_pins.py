@@ -47,6 +47,7 @@ def make_format_1(output):
 
 
 @pytest.mark.parametrize("format_1", [False, True])
+@pytest.mark.slow
 def test_another_teacher_drafts_again_and_the_first_ones_profile_comes_back(tmp_path, format_1):
     write_play(tmp_path, address=False)
     scripted = ScriptedJob(tmp_path, drafting("You are what the small teacher says."))
@@ -92,6 +93,7 @@ def test_a_format_1_pin_stays_its_jobs_though_the_migration_is_killed(tmp_path, 
 
 @pytest.mark.parametrize("redraft", [False, True])
 @pytest.mark.parametrize(("deleted", "blocked"), [(True, True), (True, False), (False, True)])
+@pytest.mark.slow
 def test_a_deleted_or_blocked_address_leaves_the_profile(tmp_path, deleted, blocked, redraft):
     write_play(tmp_path, address=True)
     scripted = ScriptedJob(tmp_path, drafting())
@@ -164,6 +166,7 @@ def test_a_script_is_read_once_for_all_its_characters_and_only_after_an_edit(tmp
     ],
 )
 @pytest.mark.parametrize("max_bytes", [0, 1 << 20])
+@pytest.mark.slow
 def test_a_phrase_stays_in_any_case_script_or_translation(
     tmp_path, monkeypatch, language, said, phrase, stays, max_bytes
 ):

@@ -141,6 +141,7 @@ def test_namesakes_stay_apart_through_rolebench(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["messages", "sharegpt", "alpaca", "hf"])
+@pytest.mark.slow
 def test_a_chat_export_is_imported_unchanged(tmp_path, format):
     greeting = [*turns("You are Ann."), {"role": "assistant", "content": "Hello."}]
     rows = [{"messages": greeting + turns("", "Tea?", "Yes.")[1:]}, chat_row("Why?", split="dev")]

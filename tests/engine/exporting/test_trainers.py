@@ -45,6 +45,7 @@ def test_datasets_loads_every_split(make_job, load_dataset, tmp_path, format):
     assert list(data["unseen"]["character"]) == ["Cy"]
 
 
+@pytest.mark.slow
 def test_trl_takes_a_step_on_messages(make_job, load_dataset, tmp_path, one_thread):
     from trl import SFTConfig, SFTTrainer
 

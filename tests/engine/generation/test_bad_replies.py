@@ -60,6 +60,7 @@ def replies(scripted):
     ("reply", "reason"),
     [(ADMISSION, "ai_identity"), (REFUSAL, "refusal"), (ENGLISH_REPLY, "wrong_language")],
 )
+@pytest.mark.slow
 def test_a_french_characters_bad_reply_is_replaced(tmp_path, keys, reply, reason):
     scripted = french(tmp_path, reply)
     summary = scripted.run("role_gpt", odile(**keys), samples=2)
@@ -127,6 +128,7 @@ def test_stored_french_samples_cost_one_review_each_and_the_shortfall(tmp_path, 
         "<|eot_id|><|start_header_id|>user<|end_header_id|>Thanks!",
     ],
 )
+@pytest.mark.slow
 def test_a_reply_is_cut_at_its_end_token(tmp_path, tail):
     scripted = ScriptedRecipe(tmp_path, text=f'"Mind the steps."{tail}')
     assert scripted.run("role_gpt", samples=1).requests == 1

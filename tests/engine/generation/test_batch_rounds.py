@@ -70,6 +70,7 @@ def test_a_queue_that_takes_nothing_stops_the_run(run, provider):
     assert "queue" in run()
 
 
+@pytest.mark.slow
 def test_the_worst_case_is_in_the_ledger_before_each_batch_and_within_the_budget(run, provider):
     reserved = []
 
@@ -92,6 +93,7 @@ def test_the_worst_case_is_in_the_ledger_before_each_batch_and_within_the_budget
     assert kept.min() >= kept.max() / 2
 
 
+@pytest.mark.slow
 def test_a_budget_that_ends_leaves_the_judges_share_and_lets_run_go_on(run, provider):
     judge = {"candidates": {name: {"model": name} for name in ("one", "other")}}
     recipes = {"role_gpt": {"samples": 30, "references": 1}}
@@ -102,6 +104,7 @@ def test_a_budget_that_ends_leaves_the_judges_share_and_lets_run_go_on(run, prov
 
 
 @pytest.mark.parametrize("batch", [True, False])
+@pytest.mark.slow
 def test_an_interrupted_run_picks_up_its_batch(interrupted, provider, batch):
     assert spent_usd(interrupted.output) > provider.usd(PRICE)
     assert interrupted({"batch": batch}) is None
@@ -189,6 +192,7 @@ def test_a_batch_finds_the_room_that_the_provider_takes(run, provider):
     assert (run.result.kept, run.result.rejects) == (SAMPLES, {})
 
 
+@pytest.mark.slow
 def test_a_request_that_fails_again_is_sent_once_a_run(run, provider):
     provider.context = 100
     for batches in (1, 2):

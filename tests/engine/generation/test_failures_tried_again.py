@@ -29,6 +29,7 @@ def fail_one(reason):
 
 
 @pytest.mark.parametrize("reason", ["too_long", "prompt_cut", "server_error"])
+@pytest.mark.slow
 def test_each_run_that_needs_a_failed_request_tries_it_once(tmp_path, reason):
     job = job_with_three_questions(tmp_path)
     scripted = ScriptedJob(tmp_path, fail_one(reason))

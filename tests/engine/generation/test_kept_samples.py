@@ -69,6 +69,7 @@ def upgrade(monkeypatch, folder):
     monkeypatch.setattr(inputs, "code_digest", lambda: "a later release")
 
 
+@pytest.mark.slow
 def test_new_templates_and_defaults_buy_nothing(job, monkeypatch, tmp_path):
     job.generate(recipes=EVERY_RECIPE)
     before = job.table("samples")
@@ -154,6 +155,7 @@ def test_an_output_keeps_the_default_targets_that_it_was_made_with(job, tmp_path
         {"recipes": {"role_gpt": {"samples": 4, "references": 1, "examples": 1}}},
     ],
 )
+@pytest.mark.slow
 def test_the_users_edit_replaces_samples_and_undoing_it_brings_them_back(job, tmp_path, edit):
     job.generate(**general(4))
     before = job.table("samples")
@@ -183,6 +185,7 @@ def test_a_lower_target_deletes_nothing(job, tmp_path):
     assert ids(job) == before
 
 
+@pytest.mark.slow
 def test_a_source_that_grows_keeps_its_samples_and_a_higher_target_uses_the_new_text(
     job, tmp_path, capsys
 ):
@@ -204,6 +207,7 @@ def test_a_source_that_grows_keeps_its_samples_and_a_higher_target_uses_the_new_
     assert set(on_passages["evidence"].explode().drop_nulls()) - old_lines
 
 
+@pytest.mark.slow
 def test_a_sample_goes_with_the_text_that_it_cites_and_returns_with_it(job, tmp_path):
     keys = {"recipes": {"context_instruct": {"samples": 12, "segment_words": 100}}}
     job.generate(**keys)
@@ -227,6 +231,7 @@ def test_a_redraft_sets_the_kept_samples_aside(job, monkeypatch, tmp_path):
     assert len(list(tmp_path.glob("out/retired-kept/*/*/role_gpt.*.parquet"))) == 3
 
 
+@pytest.mark.slow
 def test_only_the_shards_that_an_edit_touches_run_again(job, monkeypatch):
     job.generate(**general(4))
     name = job.table("characters")["name"][0]
@@ -265,6 +270,7 @@ def test_a_damaged_file_of_kept_samples_is_named_and_nothing_is_bought(job, tmp_
     assert job.generate(**general(2)).requests == 0
 
 
+@pytest.mark.slow
 def test_every_sample_joins_to_its_calls_and_their_dollars_are_the_bill(tmp_path):
     with FakeProvider(faults={"truncated": 0.1, "null": 0.05}) as provider:
         teacher = {"model": "fake", "base_url": provider.url, "price": PRICE}

@@ -24,6 +24,7 @@ FEW = {"role_gpt": {"samples": 3, "references": 1}}
         ("student_scene", "experiences", "{{ scene.where }}", "where"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_template_buys_nothing(tmp_path, template, recipe, source, message):
     (tmp_path / "mine").mkdir()
     (tmp_path / f"mine/{template}.en.jinja").write_text(source)

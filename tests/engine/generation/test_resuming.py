@@ -38,6 +38,7 @@ def test_a_second_run_buys_nothing_and_gives_the_same_tables(tmp_path):
 
 
 @pytest.mark.parametrize(("first", "then", "top"), [(15, 30, 3), (140, 170, 1)])
+@pytest.mark.slow
 def test_raising_the_target_equals_asking_for_it_outright(tmp_path, first, then, top):
     def job(samples):
         return {"recipes": recipes(samples), "cast": {"top": top}}
@@ -107,6 +108,7 @@ def test_a_stricter_filter_buys_only_the_gap(tmp_path):
         ({"price": {"input": 1, "output": 2}}, False),
     ],
 )
+@pytest.mark.slow
 def test_only_what_changes_a_reply_buys_it_anew(tmp_path, teacher, buys):
     scripted, job = (
         ScriptedJob(tmp_path),

@@ -14,6 +14,7 @@ REVIEWED = {"filters": {"review": {"policy": "No talk of gin."}}}
 
 @both_languages
 @pytest.mark.parametrize("recipe", BUILT_IN)
+@pytest.mark.slow
 def test_every_kept_sample_was_reviewed_once_with_its_source(tmp_path, story, recipe):
     scripted = ScriptedRecipe(tmp_path, story, analysis=GOOD)
     assert scripted.run(recipe, REVIEWED, samples=1).kept == 1
@@ -39,6 +40,7 @@ def test_every_kept_sample_was_reviewed_once_with_its_source(tmp_path, story, re
         ("correct", "incorrect"),
     ],
 )
+@pytest.mark.slow
 def test_a_reply_that_fails_is_a_reject_and_another_is_bought(tmp_path, check, reason):
     scripted = ScriptedRecipe(
         tmp_path,
@@ -79,6 +81,7 @@ def test_turning_the_review_on_buys_only_reviews_and_only_the_questions_chosen(t
 
 @pytest.mark.parametrize("recipe", ["role_gpt", "context_instruct", "experiences"])
 @pytest.mark.parametrize("review", [True, {"model": {"model": "critic"}}], ids=["same", "own"])
+@pytest.mark.slow
 def test_the_plan_counts_the_reviews_under_the_model_that_makes_them(tmp_path, recipe, review):
     scripted = ScriptedRecipe(tmp_path)
     scripted.run(recipe, {"filters": {"review": review}}, samples=15)

@@ -174,6 +174,7 @@ def test_thousands_of_characters_fit_on_a_screen_and_the_rows_add_up(tmp_path):
     assert len(result.by_character) == 3000
 
 
+@pytest.mark.slow
 def test_idle_runs_previews_judgings_and_unfinished_work_do_not_hide_the_last_change(job):
     job.generate(recipes=recipes(8))
     expected = [record.id for record in run_records(job.output)]
@@ -196,6 +197,7 @@ def test_idle_runs_previews_judgings_and_unfinished_work_do_not_hide_the_last_ch
         diff_of(job, judging)
 
 
+@pytest.mark.slow
 def test_runs_are_named_by_a_prefix_and_a_wrong_name_lists_them(job):
     job.generate(recipes=recipes(7))
     job.generate(recipes=recipes(9))

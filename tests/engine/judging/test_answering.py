@@ -83,6 +83,7 @@ def test_means_over_different_questions_are_said_not_to_compare(tmp_path, output
     [Reply(" "), Reply("<thought>Hm.</thought>"), Reply("indeed", "filtered")],
     ids=["blank", "thought", "filtered"],
 )
+@pytest.mark.slow
 def test_an_empty_reply_scores_nothing_and_loses(tmp_path, output, nothing):
     def override(model, request):
         number = request.messages[-1]["content"].split()[-1]

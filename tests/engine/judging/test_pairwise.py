@@ -97,6 +97,7 @@ def test_empty_replies_share_the_last_place_in_a_list(tmp_path, output):
 
 
 @pytest.mark.parametrize("mode", ["pairwise", "list"])
+@pytest.mark.slow
 def test_the_default_judge_never_sees_its_own_replies(tmp_path, output, mode):
     def override(model, request):
         if not request.schema:

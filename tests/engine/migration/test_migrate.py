@@ -42,6 +42,7 @@ def assert_whole(folder):
         assert pl.read_parquet(folder / "out" / name).select(stored.columns).equals(stored)
 
 
+@pytest.mark.slow
 def test_its_samples_stay_though_the_recipes_have_changed(tmp_path, provider, monkeypatch):
     job = copy_job(tmp_path / "job", provider)
     upgrade(monkeypatch, tmp_path / "later")
@@ -50,6 +51,7 @@ def test_its_samples_stay_though_the_recipes_have_changed(tmp_path, provider, mo
     assert_whole(tmp_path / "job")
 
 
+@pytest.mark.slow
 def test_another_teacher_does_not_get_its_samples_and_they_wait_for_their_own(tmp_path, provider):
     job = copy_job(tmp_path / "job", provider, "teacher.model=another")
     generate(job)
@@ -60,6 +62,7 @@ def test_another_teacher_does_not_get_its_samples_and_they_wait_for_their_own(tm
     assert_whole(tmp_path / "job")
 
 
+@pytest.mark.slow
 def test_a_plan_with_other_settings_leaves_the_samples_to_their_job(
     tmp_path, provider, monkeypatch
 ):

@@ -75,6 +75,7 @@ def test_batches_leave_their_prompts_and_their_bill(interrupted):
     assert not any(column.has_nulls() for column in table)
 
 
+@pytest.mark.slow
 def test_a_reply_bought_both_live_and_in_a_batch_is_counted_twice(interrupted, tmp_path):
     batches = interrupted.output.root / "batches"
     batches.rename(tmp_path / "set-aside")

@@ -58,6 +58,7 @@ def test_the_job_file_of_init_meets_every_target_with_a_reasoning_model(tmp_path
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_no_reasoning_reaches_a_sample_or_a_profile(tmp_path, options):
     with FakeProvider(**options) as provider:
         made = run(tmp_path, provider)
@@ -120,6 +121,7 @@ def test_a_reply_far_past_its_cap_is_rejected(tmp_path):
 
 
 @pytest.mark.parametrize("max_tokens", [8000, 16000])
+@pytest.mark.slow
 def test_a_high_cap_starves_no_prompt(tmp_path, max_tokens):
     job = SMALL | {"recipes": {"role_gpt": {"samples": 2}, "context_instruct": {"samples": 2}}}
     prompts = []

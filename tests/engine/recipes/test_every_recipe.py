@@ -14,6 +14,7 @@ REVIEWS = "analysis", "authentic", "character_lives", "unknown_thing"
 
 
 @pytest.mark.parametrize("recipe", NEW)
+@pytest.mark.slow
 def test_a_larger_target_keeps_what_was_bought_whatever_the_order_of_arrival(tmp_path, recipe):
     grown, outright = ScriptedRecipe(tmp_path / "a"), ScriptedRecipe(tmp_path / "b", arrival=1)
     bought = grown.run(recipe, samples=7).requests + grown.run(recipe, samples=45).requests
@@ -24,6 +25,7 @@ def test_a_larger_target_keeps_what_was_bought_whatever_the_order_of_arrival(tmp
 
 
 @pytest.mark.parametrize("recipe", NEW)
+@pytest.mark.slow
 def test_the_plan_counts_the_requests_that_wait_on_other_replies(tmp_path, recipe):
     scripted = ScriptedRecipe(tmp_path)
     bought = scripted.run(recipe, samples=15).requests
@@ -32,6 +34,7 @@ def test_the_plan_counts_the_requests_that_wait_on_other_replies(tmp_path, recip
 
 @pytest.mark.parametrize("recipe", [*NEW, "role_gpt", "context_instruct"])
 @pytest.mark.parametrize("story", [CHINESE, TRADITIONAL], ids=["simplified", "traditional"])
+@pytest.mark.slow
 def test_a_chinese_character_is_prompted_in_chinese_and_in_their_script(tmp_path, story, recipe):
     scripted = ScriptedRecipe(tmp_path, story)
     cast = {"names": [story.name]}

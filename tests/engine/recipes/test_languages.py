@@ -56,6 +56,7 @@ def test_starter_instructions_come_in_the_characters_script_with_one_split(tmp_p
         (CHINESE, "這燈我點了三十年。", "这灯我点了三十年。"),
     ],
 )
+@pytest.mark.slow
 def test_a_reply_in_the_other_script_is_converted_and_not_bought_again(tmp_path, story, said, kept):
     scripted = ScriptedRecipe(tmp_path, story, text=said)
     assert scripted.run("role_gpt", samples=1).requests == 1
@@ -71,6 +72,7 @@ def test_retrieval_finds_lines_in_the_other_script(tmp_path):
     assert scripted.requests[0].messages[2]["content"] == TRADITIONAL.exchanges[2][1]
 
 
+@pytest.mark.slow
 def test_conversion_uses_the_dictionaries_that_the_output_pinned(tmp_path):
     scripted = ScriptedRecipe(tmp_path, TRADITIONAL)
     scripted.run("role_gpt", samples=3)
@@ -123,6 +125,7 @@ def test_a_reply_in_the_sources_language_is_rejected_and_the_script_is_no_materi
 
 
 @pytest.mark.parametrize("recipe", [*RECIPES, "personality"])
+@pytest.mark.slow
 def test_english_is_asked_for_by_name_when_the_source_is_chinese(tmp_path, recipe):
     scripted = ScriptedRecipe(tmp_path, CHINESE)
     cast = {"names": ["老葛"], "characters": {"老葛": {"language": "en"}}}

@@ -184,6 +184,7 @@ def test_incharacters_layout_is_read_without_its_fillers(tmp_path):
         (None, {"labels": {"Edde": {}}}, r"personality\.labels.*Edda"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_is_named_before_anything_is_bought(tmp_path, text, options, message):
     scripted = ScriptedRecipe(tmp_path)
     if text is not None:

@@ -76,6 +76,7 @@ def test_a_local_teacher_writes_only_the_replies_one_a_call(tmp_path, story):
 
 @both_languages
 @pytest.mark.parametrize(("year", "reviews"), [(1850, 0), (2020, 3)])
+@pytest.mark.slow
 def test_a_local_teacher_reviews_topics_only_for_a_modern_character(tmp_path, story, year, reviews):
     scripted = ScriptedRecipe(tmp_path, story, year={"year": year})
     small = {"teacher": {"kind": "local", "model": "small"}}

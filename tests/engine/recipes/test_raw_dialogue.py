@@ -46,6 +46,7 @@ def asked(folder, story, **options):
     ("prompting", "turns", "shown"),
     [("dialogue", 4, True), ("few_shot", 2, True), ("zero_shot", 2, False)],
 )
+@pytest.mark.slow
 def test_examples_come_as_turns_in_one_prompt_or_not(tmp_path, story, prompting, turns, shown):
     request, question, plain = asked(tmp_path, story, prompting=prompting)
     assert len(request.messages) == turns

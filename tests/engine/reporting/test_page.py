@@ -52,6 +52,7 @@ def test_a_generated_output_is_shown_whole_without_its_sources_ray_or_torch(tmp_
     ("characters", "letter"),
     [(10, "<"), (2000, "汉"), pytest.param(25_000, "a", marks=pytest.mark.slow)],
 )
+@pytest.mark.slow
 def test_the_page_stays_under_ten_megabytes(tmp_path, characters, letter):
     long_text = letter * (50_000 // characters + 600)
     cast = [

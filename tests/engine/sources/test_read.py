@@ -106,6 +106,7 @@ def test_untitled_files_of_one_name_are_different_works(tmp_path):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.slow
 def test_a_mangled_file_is_read_consistently_or_refused(tmp_path, name):
     for number in range(40):
         content, format = mangle(name, number, repeat_chars=30)

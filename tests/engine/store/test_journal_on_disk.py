@@ -23,6 +23,7 @@ def put(journal, key, reply=None):
     journal.put(key, reply or Reply("Aye"), model="m", source="here", request=REQUEST)
 
 
+@pytest.mark.slow
 def test_it_is_synced_each_second_by_another_thread(folder, tmp_path, monkeypatch):
     syncs = []
 

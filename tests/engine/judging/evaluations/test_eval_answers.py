@@ -39,6 +39,7 @@ def test_a_job_that_names_no_evaluation_gets_none(judging):
 
 
 @both_languages
+@pytest.mark.slow
 def test_interviews_are_led_rated_and_compared(judging, language):
     publish(judging.folder, held_out(1), language)
     keys = {"interviews": {"questions": 10, "conversations": 1, "rounds": 3}}
@@ -92,6 +93,7 @@ def test_a_broken_interview_is_counted_and_not_rated(judging):
     assert not [text for text in judging.of("judge") if "<interview>" in text and "by g" in text]
 
 
+@pytest.mark.slow
 def test_an_empty_reply_gets_the_worst_score_in_every_evaluation(judging):
     publish(judging.folder, held_out(1))
 

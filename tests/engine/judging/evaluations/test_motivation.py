@@ -27,6 +27,7 @@ def choosing(model, text, request):
 
 
 @both_languages
+@pytest.mark.slow
 def test_options_are_shuffled_and_an_unreadable_choice_is_counted(judging, language):
     publish(judging.folder, held_out(1), language)
     row = {"character": "Ada", "options": ["love", "fear", "greed", "spite"]}
@@ -44,6 +45,7 @@ def test_options_are_shuffled_and_an_unreadable_choice_is_counted(judging, langu
 
 
 @both_languages
+@pytest.mark.slow
 def test_the_teacher_asks_only_about_held_out_scenes(judging, language):
     publish(judging.folder, held_out(1), language)
     summary = judging.judge(choosing, motivation=None)

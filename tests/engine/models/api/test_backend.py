@@ -36,6 +36,7 @@ async def test_a_halt_ends_a_long_wait_for_a_retry(start, provider):
         await call
 
 
+@pytest.mark.slow
 async def test_a_rate_limit_in_the_response_headers_is_obeyed(start, provider):
     provider.rpm = 1800
     replies = await start(workers=4).ask_many(60)

@@ -16,6 +16,7 @@ PROMPT = "Tell me of the sea. " * 20
 
 
 @pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.slow
 async def test_a_run_uses_nine_tenths_of_the_cap_and_no_more(start, provider, output, workers):
     run = start(budget_usd=0.02, price=PRICE, workers=workers)
     outcomes = await run.ask_many(200, PROMPT)
@@ -35,6 +36,7 @@ async def test_replies_that_were_billed_and_lost_count(start, provider):
 
 
 @pytest.mark.parametrize("usage", USAGE_STYLES)
+@pytest.mark.slow
 async def test_hidden_reasoning_stays_within_the_cap_however_it_is_reported(
     start, provider, output, usage
 ):

@@ -74,6 +74,7 @@ async def test_spent_credit_stops_the_run_and_paid_replies_are_returned(start, p
 
 
 @pytest.mark.parametrize(("status", "reason"), [(400, "bad_request"), (500, "server_error")])
+@pytest.mark.slow
 async def test_a_run_of_requests_that_failed_before_is_no_outage(start, provider, status, reason):
     provider.fault = lambda body: error(status, "Cannot.", headers={"retry-after-ms": "1"})
     request = Request([{"role": "user", "content": "Hm?"}], {"max_tokens": 9}, failed_before=True)

@@ -47,12 +47,14 @@ CAP_REACHED = [
         error(402, "Too much in flight.", 402, {"Retry-After": "0.01"}),
     ],
 )
+@pytest.mark.slow
 async def test_a_transient_failure_is_retried(start, provider, fault):
     provider.fault = fault_sequence(fault)
     reply = await start(timeout=1).ask()
     assert reply.text == default_reply(provider.requests[-1])
 
 
+@pytest.mark.slow
 async def test_every_request_succeeds_among_many_random_faults(start, provider):
     provider.faults = dict.fromkeys(["http500", "http503", "html", "error_in_200", "drop"], 0.03)
     replies = await start(workers=3).ask_many(150)

@@ -23,6 +23,7 @@ def test_status_lists_a_batch_until_it_is_collected(interrupted, provider):
 
 
 @pytest.mark.parametrize(("limit", "maximum"), [("MAX_REQUESTS", 12), ("MAX_BYTES", 25_000)])
+@pytest.mark.slow
 def test_files_stay_within_the_limits(run, provider, monkeypatch, limit, maximum):
     monkeypatch.setattr(batch_job, limit, maximum)
     assert run({"batch": {"rounds": 2}}) is None

@@ -50,6 +50,7 @@ def test_an_endpoint_without_batches_is_bad_input(tmp_path):
     [(BatchClient, "upload", 2), (BatchClient, "create", 2), (Journal, "put", 9)],
 )
 @pytest.mark.parametrize("after", [False, True])
+@pytest.mark.slow
 def test_a_crash_at_any_step_buys_nothing_twice(
     run, monkeypatch, owner, step, crashing_call, after
 ):

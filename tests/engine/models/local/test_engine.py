@@ -79,6 +79,7 @@ def text_and_counts(replies):
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, PaddedDecoder),
     ],
 )
+@pytest.mark.slow
 def test_greedy_replies_equal_those_of_generate(model_type, config, decoder):
     model = tiny_model(model_type, tie_word_embeddings=False, **config)
     requests = mixed_requests(temperature=0)
@@ -205,6 +206,7 @@ def test_an_end_token_stops_a_reply_and_is_not_shown():
 
 
 @pytest.mark.parametrize("model_type", ["llama", "bloom"])
+@pytest.mark.slow
 def test_running_out_of_memory_shrinks_the_batch_and_changes_no_reply(model_type):
     requests = mixed_requests()
     expected = Engine(tiny_model(model_type), TOKENIZER).complete(requests)

@@ -88,6 +88,7 @@ async def test_closing_ends_even_children_that_ignore_sigterm(start, short_grace
 
 
 @pytest.mark.parametrize("killed", ["pid", "supervisor_pid"])
+@pytest.mark.slow
 async def test_a_killed_server_is_restarted_and_its_requests_are_answered(start, tmp_path, killed):
     if killed == "supervisor_pid":
         (tmp_path / "no_daemon").touch()
@@ -122,6 +123,7 @@ async def test_a_server_that_hangs_is_restarted(start, short_grace):
     assert (await describe_server(replica))["pid"] != first["pid"]
 
 
+@pytest.mark.slow
 async def test_restarts_are_bounded_and_store_no_error(start, tmp_path):
     with pytest.raises(StoppedEarly, match=r"(?s)exited with code 7.*the engine fell over"):
         await ask(start(), "crash")
