@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ..schemas.records import Rejection
+from ..schemas.requests import Reply
 
 MIN_FAILURES_AT_END = 5
 """For `failure_message` once a run has ended: a small job never gives more evidence than this."""
@@ -32,7 +33,7 @@ class ShardStats:
     """Requests that were neither stored nor bought."""
     missing_input_tokens: int = 0
     missing_output_cap: int = 0
-    mendable: int = 0
+    retryable: int = 0
     """Requests that failed or ran out of room, and that a later run may therefore answer."""
     passed: Counter[str] = field(default_factory=Counter)
     """The teacher's usable replies, by step."""
@@ -56,6 +57,13 @@ class ShardStats:
                 setattr(self, name, getattr(self, name) + getattr(other, name))
         for step, examples in other.examples.items():
             self.examples[step] = (self.examples.get(step, []) + examples)[:_MAX_EXAMPLES]
+
+    def count_bought(self, reply: Reply) -> None:
+        """Count a reply that was bought, with its tokens and cost."""
+        self.bought += 1
+        self.input_tokens += reply.input_tokens
+        self.output_tokens += reply.output_tokens
+        self.usd += reply.usd
 
     def spending(self) -> "ShardStats":
         """Return only the counts of what was bought."""

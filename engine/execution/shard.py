@@ -45,6 +45,23 @@ class Shard(Protocol[Value]):
 
 
 @dataclass(frozen=True)
+class ShardWrapper(Generic[Value]):
+    """The base of a shard that runs another, after changing its context."""
+
+    shard: Shard[Value]
+
+    @property
+    def models(self) -> Sequence[ModelSpec]:
+        """The wrapped shard's models."""
+        return self.shard.models
+
+    @property
+    def size(self) -> int:
+        """The wrapped shard's size."""
+        return self.shard.size
+
+
+@dataclass(frozen=True)
 class ShardResult(Generic[Value]):
     """What one run of a shard returned, with its counts."""
 

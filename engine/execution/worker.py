@@ -12,7 +12,7 @@ from ..shard_stats import ShardStats
 from ..store.output import Output
 from .shard import Shard, ShardContext, ShardResult, StopReason
 
-LEASE_SECONDS = 1.5
+_DRIVER_LEASE_SECONDS = 1.5
 """How long a worker goes on sending requests after it last heard from its driver."""
 
 
@@ -87,7 +87,7 @@ class Worker:
             backend.halt()
 
     def _renew_lease(self) -> None:
-        self._lease.expires_at = time.monotonic() + LEASE_SECONDS
+        self._lease.expires_at = time.monotonic() + _DRIVER_LEASE_SECONDS
 
     def _backend(self, models: StartedModels, spec: ModelSpec) -> Backend:
         model = models[spec.key]

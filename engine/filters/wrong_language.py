@@ -80,8 +80,9 @@ def wrong_language(draft: Draft, source_language: str | None = None) -> Rejectio
         return None
     prose = _CODE_BLOCK.sub(" ", draft.reply) if "```" in draft.reply else draft.reply
     if expected in SUPPORTED_LANGUAGES:
-        detected = _detect_by_rules(normalize(prose), expected)
-        if detected is None and _is_unknown_to_the_rules(normalize(prose)):
+        normalized = normalize(prose)
+        detected = _detect_by_rules(normalized, expected)
+        if detected is None and _is_unknown_to_the_rules(normalized):
             detected = identify_other_language(prose, expected)
     else:
         detected = identify_other_language(prose, expected)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO, Generic
+from typing import TYPE_CHECKING, BinaryIO
 
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec
@@ -17,7 +17,7 @@ from ...schemas.requests import Request
 from ..cast.attribution import AttributionShard
 from ..cast.profiles import ProfileShard
 from ..execution.executor import Executor
-from ..execution.shard import Shard, ShardContext, ShardResult, Value
+from ..execution.shard import Shard, ShardContext, ShardResult, ShardWrapper, Value
 from ..models.api.budget import (
     MAX_JUDGING_SHARE,
     out_of_budget_error,
@@ -69,20 +69,8 @@ def buy_in_batches(pipeline: GenerationPipeline, executor: Executor) -> None:
 
 
 @dataclass(frozen=True)
-class RecordMisses(Generic[Value]):
+class RecordMisses(ShardWrapper[Value]):
     """Wraps a shard, so that replaying it writes down the requests that the journal lacks."""
-
-    shard: Shard[Value]
-
-    @property
-    def models(self) -> Sequence[ModelSpec]:
-        """The wrapped shard's models."""
-        return self.shard.models
-
-    @property
-    def size(self) -> int:
-        """The wrapped shard's size."""
-        return self.shard.size
 
     async def run(self, context: ShardContext) -> Value:
         """Run the shard, and write what it misses into the models' pending folders."""

@@ -114,14 +114,11 @@ class KeptRows:
 def read_kept(path: StoragePath) -> KeptRows:
     """Read a file's rows, apart from the provisional ones. A missing file has none."""
     try:
-        table = pq.read_table(pa.BufferReader(path.read_bytes()))
-        table.validate(full=True)
+        with _reporting_damage(path):
+            table = pq.read_table(pa.BufferReader(path.read_bytes()))
+            table.validate(full=True)
     except FileNotFoundError:
         return KeptRows()
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise _damaged(path) from None
     metadata = table.schema.metadata
     check_version(path, int(metadata[FORMAT_KEY]), FORMAT_VERSION)
     rows = [KeptRow(**row) for row in table.to_pylist() if not row["provisional"]]
@@ -147,14 +144,10 @@ def write_kept(path: StoragePath, kept: KeptRows, build: bytes = b"") -> None:
 def read_build(path: StoragePath) -> bytes:
     """Return the `build` that a file was written with, from its footer alone. Empty if missing."""
     try:
-        with path.open("rb") as file:
+        with _reporting_damage(path), path.open("rb") as file:
             return pq.read_metadata(file).metadata[_BUILD_KEY]
     except FileNotFoundError:
         return b""
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise _damaged(path) from None
 
 
 @contextmanager
@@ -189,6 +182,17 @@ def first_question(turns: Sequence[Message]) -> str:
         if turn["role"] == "user":
             return turn["content"]
     return ""
+
+
+@contextmanager
+def _reporting_damage(path: StoragePath) -> Iterator[None]:
+    """Raise `BadInput` if Arrow cannot decode the file. An error of the system passes through."""
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if isinstance(error, FileNotFoundError) or getattr(error, "errno", None):
+            raise
+        raise _damaged(path) from None
 
 
 def _damaged(path: StoragePath) -> BadInput:

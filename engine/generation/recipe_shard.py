@@ -200,7 +200,7 @@ class RecipeShard:
             return None
         if build.inputs_digest != self._inputs_digest():
             return None
-        if build.stats.mendable and build.result.ending != "target":
+        if build.stats.retryable and build.result.ending != "target":
             return None
         exclude = self.config.exclude
         ids = read_part(path, ["id"])["id"] if exclude else ()

@@ -6,13 +6,11 @@ Such a reply is found only by its request, and a later release's prompts or caps
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ...schemas.models import ModelSpec
 from ...schemas.requests import Reply
-from ..execution.shard import Shard, ShardContext, ShardResult, Value
+from ..execution.shard import Shard, ShardContext, ShardResult, ShardWrapper, Value
 from ..generation.inputs import GenerationInputs
 from ..generation.pipeline import GenerationPipeline
 from ..progress import log
@@ -110,19 +108,10 @@ class _WatchedJournal(Journal):
 
 
 @dataclass(frozen=True)
-class _WatchedShard(Generic[Value]):
+class _WatchedShard(ShardWrapper[Value]):
     """Wraps a shard that runs in this process, so that its lookups are noted."""
 
-    shard: Shard[Value]
     lookups: _Lookups
-
-    @property
-    def models(self) -> Sequence[ModelSpec]:
-        return self.shard.models
-
-    @property
-    def size(self) -> int:
-        return self.shard.size
 
     async def run(self, context: ShardContext) -> Value:
         context.open_journal = partial(_WatchedJournal, self.lookups)

@@ -7,9 +7,8 @@ finding this out changes no prompt and loses no stored reply.
 """
 
 import asyncio
-from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -38,12 +37,15 @@ class _Findings:
     """What one process has seen of one model in one run."""
 
     reasons: bool = False
-    replies: Counter[str] = field(default_factory=Counter)
-    """The requests that were bought, under "all", and those that ran out of each kind of room."""
+    bought: int = 0
+    past_first_room: int = 0
+    """The bought requests that needed more than the first room."""
+    ran_out: int = 0
+    """The bought requests whose reasoning used up all the room that they could get."""
 
-    def mostly(self, outcome: str) -> bool:
-        """Whether at least half of the requests, and more than a few, had this outcome."""
-        return self.replies[outcome] >= max(_MIN_CASES, self.replies["all"] / 2)
+    def is_most(self, count: int) -> bool:
+        """Whether this is at least half of the bought requests, and more than a few."""
+        return count >= max(_MIN_CASES, self.bought / 2)
 
 
 @lru_cache(maxsize=32)
@@ -71,8 +73,9 @@ class ReasoningRoom:
         rooms = self._rooms(request)
         if rooms and self._model.reasoning_tokens is not None:
             return self._with_room(request, step_cap, rooms[0])
-        if rooms and (self._findings.reasons or tried > 0):
-            needs_most = tried > rooms[0] or self._findings.mostly("first_room")
+        findings = self._findings
+        if rooms and (findings.reasons or tried > 0):
+            needs_most = tried > rooms[0] or findings.is_most(findings.past_first_room)
             return self._with_room(request, step_cap, rooms[-1] if needs_most else rooms[0])
         return self._with_room(request, step_cap, 0)
 
@@ -112,13 +115,13 @@ class ReasoningRoom:
     def count(self, last: Request, *, ran_out: bool) -> BadInput | None:
         """Count a bought request by its last try. Return the alarm, if reasoning spoils most."""
         findings = self._findings
-        findings.replies["all"] += 1
+        findings.bought += 1
         if last.added_tokens > FIRST_ROOM:
-            findings.replies["first_room"] += 1
+            findings.past_first_room += 1
         if not ran_out:
             return None
-        findings.replies["all_room"] += 1
-        if not findings.mostly("all_room"):
+        findings.ran_out += 1
+        if not findings.is_most(findings.ran_out):
             return None
         return BadInput(
             f"{self._model.model} spends its output cap of {last.sampling['max_tokens']:,} tokens "

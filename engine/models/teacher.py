@@ -143,13 +143,13 @@ class Teacher:
             if stored:
                 self._journal.claim(key)
             try:
-                reply = await self._settle(key, reader, stored, max_tokens)
+                reply = await self._final_reply(key, reader, stored, max_tokens)
             finally:
                 self._journal.release(key)
         log_call(self._journal.call_id(key), reply.output_tokens)
         return reply
 
-    async def _settle(
+    async def _final_reply(
         self, key: str, reader: AnswerReader, reply: Reply | None, step_cap: int
     ) -> Reply:
         """Buy the reply if need be, and again while its room for reasoning is what spoils it."""
@@ -183,7 +183,7 @@ class Teacher:
         elif reply.finish != "error" and (alarm := reasoning.count(sent, ran_out=ran_out)):
             self._halt(alarm)
         if ran_out or reply.finish == "error":
-            self._stats.mendable += 1
+            self._stats.retryable += 1
         if ran_out:
             return replace(reply, text="")
         return reader.answer(reply, added)
@@ -203,10 +203,7 @@ class Teacher:
             )
             stats.missing_output_cap += request.sampling["max_tokens"] - request.added_tokens
             raise
-        stats.bought += 1
-        stats.input_tokens += reply.input_tokens
-        stats.output_tokens += reply.output_tokens
-        stats.usd += reply.usd
+        stats.count_bought(reply)
         try:
             self._journal.put(
                 key, reply, model=self.model.model, source=self._source, request=request

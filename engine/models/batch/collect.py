@@ -56,13 +56,6 @@ class BatchOutcome:
     stop: BadInput | StoppedEarly | None = None
     """Why no further round should be submitted."""
 
-    def count(self, reply: Reply) -> None:
-        """Add a reply that was bought to `stats`."""
-        self.stats.bought += 1
-        self.stats.input_tokens += reply.input_tokens
-        self.stats.output_tokens += reply.output_tokens
-        self.stats.usd += reply.usd
-
 
 class BatchCollector:
     """Collects one model's batches. A request with nothing stored is pending again next round."""
@@ -114,7 +107,7 @@ class BatchCollector:
                 self._budget.pay(reply, size)
             reply = replace(reply, usd=reply.usd * BATCH_DISCOUNT)
             results.store(result, reply)
-            outcome.count(reply)
+            outcome.stats.count_bought(reply)
         outcome.stop = completions.fatal_error
         if self._budget:
             outcome.overrun = self._budget.overrun
