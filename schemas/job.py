@@ -105,6 +105,11 @@ class Job(Section):
         return bool(self.sources) or any(character.description for character in characters)
 
     @property
+    def judge_model(self) -> ModelSpec | None:
+        """The LLM judge: `judge.model`, or else the teacher."""
+        return self.judge.model or self.teacher
+
+    @property
     def required_teacher(self) -> ModelSpec:
         """The job's teacher. Raises `BadInput` if the job has none."""
         if self.teacher is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 Split = Literal["train", "test", "unseen"]
+LineSplit = Literal["train", "test", "canon"]
 
 
 class Message(TypedDict):
@@ -26,6 +27,11 @@ class Line:
     text: str
     file: str
     file_line: int
+    stretch: str | None = None
+    """The run of consecutive lines that it shares its `split` with."""
+    split: LineSplit = "train"
+    held_out: bool = False
+    """Whether it is a real line kept for likeness, which nothing but judging may see."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,6 +37,9 @@ LINES = _table(
     text=_TEXT,
     file=_TEXT,
     file_line=_INT,
+    stretch=_TEXT,
+    split=_TEXT,
+    held_out=pa.bool_(),
 )
 
 SAMPLES = _table(
@@ -168,6 +171,9 @@ COLUMN_MEANINGS = {
             "The line in that file. It counts rows in Parquet and in a JSON array, paragraphs in "
             "Final Draft, passages in a card, and lines of the extracted text in EPUB and PDF."
         ),
+        "stretch": "The id of the run of consecutive lines that it shares its `split` with.",
+        "split": "`train`, `test` (for test questions) or `canon` (held out for likeness).",
+        "held_out": "Whether it is a real line kept for likeness, which only judging sees.",
     },
     "samples": _SAMPLE_MEANINGS,
     "rejects": {

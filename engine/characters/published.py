@@ -35,7 +35,12 @@ def read_joined_works(output: Output) -> dict[str, list[str]]:
 
 
 def read_script(output: Output, *works: str) -> list[Line]:
-    """Return the published lines of these works, in order."""
+    """Return the published lines of these works, in order, without those that are held out."""
+    return [line for line in read_all_lines(output, *works) if not line.held_out]
+
+
+def read_all_lines(output: Output, *works: str) -> list[Line]:
+    """Return the published lines of these works with the held-out ones, which are for judging."""
     lines = scan_table(output, "lines")
     rows = pl.concat(lines.filter(work=work) for work in works).collect()
     return [Line(**row) for row in rows.iter_rows(named=True)]

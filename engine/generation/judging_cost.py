@@ -80,7 +80,7 @@ def evaluation_requests(
     Students and their bases answer for nothing, but their answers are rated.
     """
     spec = job.judge
-    judge = spec.model or job.teacher
+    judge = job.judge_model
     rated = _other_models(answering, judge)
     candidates = len(rated) + _students_and_bases(job)
     replies = 0
@@ -119,7 +119,7 @@ def _comparison_requests(
     for model in answering:
         yield JudgingRequests(model, questions, _ANSWER)
 
-    judge = spec.model or job.teacher
+    judge = job.judge_model
     answer_files = sum(not isinstance(model, ModelSpec) for model in spec.candidates.values())
     candidates = len(_other_models(answering, judge)) + answer_files + _students_and_bases(job)
     judged = min(questions, spec.sample)

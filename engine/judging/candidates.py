@@ -211,7 +211,7 @@ def _check_model_names(candidates: Sequence[JudgedModel]) -> None:
 
 
 def _is_judge(candidate: JudgedModel, job: Job) -> bool:
-    judge = job.judge.model or job.teacher
+    judge = job.judge_model
     identities = {spec_identity(model) for model in candidate.models.values()}
     return judge is not None and spec_identity(judge) in identities
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ...schemas.recipes import RecipeOptions
 from ...schemas.records import Line
+from ..characters.conversation import format_speeches
 from ..characters.passages import cut_passages, passage_tokens
 from ..models.teacher import Teacher
 from .interface import Candidate, Role, Traits
@@ -36,7 +37,7 @@ async def raw_dialogue(
         if all(role.split(groups[cue.line_id]) == role.split(group) for cue in cues):
             yield Candidate(
                 reply.line_id,
-                _format_cues(cues),
+                format_speeches(cues),
                 reply.text,
                 group=group,
                 evidence=[line.line_id for line in (*cues, reply)],
@@ -54,10 +55,3 @@ def _turns(name: str, script: Sequence[Line]) -> Iterator[_Turn]:
             since_last = []
         elif line.speaker:
             since_last.append(line)
-
-
-def _format_cues(cues: Sequence[Line]) -> str:
-    """Several speakers are named, since the last is often answering another and not us."""
-    if len({cue.speaker for cue in cues}) > 1:
-        return "\n".join(f"{cue.speaker}: {cue.text}" for cue in cues)
-    return "\n".join(cue.text for cue in cues)
