@@ -27,6 +27,8 @@ MAX_SPREAD = 0.5
 """The highest standard deviation of ratings, as a share of their scale."""
 SINGLE_TURN_DIMENSIONS = ("memorisation", "values", "personality", "hallucination")
 INTERVIEW_DIMENSIONS = (*SINGLE_TURN_DIMENSIONS, "stability")
+LOWER_IS_BETTER = frozenset({"mean_rank", "consistency"})
+"""The metrics of the summary on which the better candidate has the lower figure."""
 TIE = 0.5
 """The value of a comparison that neither side won. A win is 1, and a loss 0."""
 BOTH_ORDERS = (0, 1)

@@ -21,7 +21,6 @@ from .judge_summary import (
     JudgeRecord,
     JudgeStanding,
     JudgeSummary,
-    describe_failures,
 )
 from .metrics import (
     EVAL_SCALES,
@@ -30,6 +29,7 @@ from .metrics import (
     own_line_accuracy,
     paired_differences,
 )
+from .summary_text import describe_failures
 
 SUMMARY_FILE = OwnFile("summary.json", rb'\{\s*"format":\s*\d+,\s*"partial":')
 _CHANCE = 0.5

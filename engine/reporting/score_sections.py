@@ -9,7 +9,7 @@ from ...schemas.job import Job
 from ..judging.grids import Grid
 from ..judging.human.ratings import rating_blocks
 from ..judging.human.summarise_ratings import read_ratings
-from ..judging.judge_summary import summary_blocks
+from ..judging.summary_text import summary_blocks
 from ..judging.withdrawal import current_ratings, current_summary
 from ..store.output import Output
 from .queries import scan_or_empty

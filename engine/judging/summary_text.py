@@ -1,0 +1,210 @@
+"""Laying out a judging's summary as sentences and tables, for the terminal and the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .estimate_rows import (
+    compared_pairs,
+    difference_label,
+    difference_rows,
+    estimate_cells,
+    mean_rows,
+    metrics_present,
+    overall_estimates,
+)
+from .grids import Block, Cell, Grid, estimate_cell, interval_footnote, render_blocks
+from .scores import INTERVIEW_DIMENSIONS, TIE
+
+if TYPE_CHECKING:
+    from .judge_summary import AnswerStats, JudgeRecord, JudgeStanding, JudgeSummary
+
+_MAX_CHARACTERS_SHOWN = 12
+_ROUGE_HEADINGS = {
+    "cus": "CUS style",
+    "raw": "RAW content",
+    "spe": "SPE knowledge",
+    "avg": "avg",
+    "other": "other",
+}
+_VERDICT_METRICS = ("win_rate", "mean_rank")
+# Each evaluation's title, with the heading of each of its metrics.
+_EVAL_TABLES = {
+    "single-turn interviews, from 1 to 7": {
+        f"interview.{dimension}": dimension for dimension in INTERVIEW_DIMENSIONS
+    },
+    "interviews by an LLM, from 1 to 7": {
+        f"conversation.{dimension}": dimension for dimension in INTERVIEW_DIMENSIONS
+    },
+    "personality against your labels; n counts dimensions, or scales if in full": {
+        "fidelity": "by dimension, %",
+        "full_fidelity": "in full, %",
+        "consistency": "spread over turns, % (lower is steadier)",
+    },
+    "motivation recognition": {"motivation": "right, %"},
+}
+_JUDGE_CAVEATS: dict[JudgeStanding, str] = {
+    "passed": "",
+    "chance": " DO NOT RELY ON THESE VERDICTS: the judge did no better than chance in its checks.",
+    "unchecked": " Take these verdicts with care: too few checks to show that it beats chance.",
+}
+
+
+def render_summary(summary: JudgeSummary) -> str:
+    """Lay out a summary as plain text."""
+    return render_blocks(summary_blocks(summary))
+
+
+def summary_blocks(summary: JudgeSummary) -> list[Block]:
+    """Return the notes and warnings, each split's tables, the judge's checks and a footnote."""
+    blocks: list[Block] = []
+    if summary.partial:
+        blocks.append("PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
+    blocks += [f"Note: {note}" for note in summary.notes]
+    blocks += [f"Warning: {warning}" for warning in summary.warnings]
+    for split in sorted({stats.split for stats in summary.answers}):
+        blocks += _rouge_blocks(summary, split)
+        blocks += _verdict_blocks(summary, split)
+        blocks += _character_blocks(summary, split)
+        blocks += _eval_blocks(summary, split)
+        blocks += _eval_failure_blocks(summary, split)
+    if summary.judge:
+        blocks.append(_judge_checks_grid(summary.judge))
+    return [*blocks, interval_footnote(blocks)]
+
+
+def describe_failures(counts: dict[str, int]) -> str:
+    """Write counts by reason as "2 empty, 1 too_long"."""
+    return ", ".join(f"{count} {reason}" for reason, count in counts.items())
+
+
+def _rouge_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+    means = overall_estimates(summary.figures, split, _ROUGE_HEADINGS)
+    differences = overall_estimates(summary.differences, split, _ROUGE_HEADINGS)
+    metrics = metrics_present(means, _ROUGE_HEADINGS)
+    headings = [_ROUGE_HEADINGS[metric] for metric in metrics]
+    answers = {stats.candidate: stats for stats in summary.answers if stats.split == split}
+    rows = [
+        [info.name, *estimate_cells(means, info.name, metrics), *_answer_counts(answers[info.name])]
+        for info in summary.candidates
+        if info.name in answers
+    ]
+    measure = "F1" if summary.rouge["measure"] == "f1" else "recall"
+    yield f"{split}: ROUGE-L {measure} against the {summary.rouge['reference']} reference, of 100"
+    yield Grid(["candidate", *headings, "words", "prompt\ntokens", "cut", "empty", "failed"], rows)
+    if len({stats.answered for stats in answers.values()}) > 1:
+        yield "These means cover different questions, so compare only by paired difference."
+    if differences:
+        rows = difference_rows(summary, differences, metrics, level=0)
+        yield Grid(["paired difference", *headings], rows)
+
+
+def _answer_counts(stats: AnswerStats) -> list[str]:
+    lengths = (stats.mean_words, stats.mean_prompt_tokens)
+    return [
+        *("" if length is None else f"{length:.0f}" for length in lengths),
+        str(stats.truncated),
+        str(stats.empty),
+        str(sum(stats.failed.values())),
+    ]
+
+
+def _verdict_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+    """Show the LLM judge's verdicts. Nobody is called better unless it passed its checks."""
+    judge = summary.judge
+    means = overall_estimates(summary.figures, split, _VERDICT_METRICS)
+    if not means or not judge:
+        return
+    caveat = _JUDGE_CAVEATS[judge.standing]
+    yield f"{split}: judged by {judge.model} on the {judge.criteria} criteria.{caveat}"
+    trusted = judge.standing == "passed"
+    if judge.mode == "pairwise":
+        rows = [
+            [
+                name,
+                opponent,
+                *estimate_cells(means, name, ["win_rate"], level=TIE if trusted else None),
+            ]
+            for name, opponent in compared_pairs(summary, means)
+        ]
+        yield Grid(["candidate", "against", "wins, %"], rows)
+    else:
+        differences = overall_estimates(summary.differences, split, _VERDICT_METRICS)
+        rows = mean_rows(summary, means, _VERDICT_METRICS)
+        rows += difference_rows(summary, differences, _VERDICT_METRICS, 0 if trusted else None)
+        yield Grid(["candidate", "ranked first, %", "mean rank"], rows)
+
+
+def _character_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+    """Show each student's gain in ROUGE-L for each character, if there are several."""
+    students = {info.name for info in summary.candidates if info.role == "student"}
+    gains = [
+        gain
+        for gain in summary.differences
+        if gain.character_id and gain.split == split and gain.metric == "avg"
+        if gain.candidate in students
+    ]
+    character_ids = sorted({gain.character_id or "" for gain in gains})
+    if len(character_ids) < 2:
+        return
+    pairs = compared_pairs(summary, gains)
+    rows = []
+    for character_id in character_ids[:_MAX_CHARACTERS_SHOWN]:
+        character_gains = [gain for gain in gains if gain.character_id == character_id]
+        row: list[str | Cell] = [summary.characters.get(character_id, character_id)]
+        for name, _ in pairs:
+            row += estimate_cells(character_gains, name, ["avg"], level=0)
+        rows.append(row)
+    title = f"{split}: paired difference in ROUGE-L avg, by character"
+    if len(character_ids) > _MAX_CHARACTERS_SHOWN:
+        title += f" (summary.json has all {len(character_ids)})"
+    yield title
+    yield Grid(["character", *(difference_label(*pair) for pair in pairs)], rows)
+
+
+def _eval_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+    raters = (stats.judge for stats in summary.evaluations if stats.split == split and stats.judge)
+    rater = next(raters, None)
+    standing = summary.judge.standing if summary.judge else "unchecked"
+    for title, headings in _EVAL_TABLES.items():
+        means = overall_estimates(summary.figures, split, headings)
+        differences = overall_estimates(summary.differences, split, headings)
+        metrics = metrics_present(means, headings)
+        if not metrics:
+            continue
+        # Multiple choice is scored without the judge, so the judge's standing has no bearing.
+        if metrics == ["motivation"]:
+            trusted = True
+            yield f"{split}: {title}."
+        else:
+            trusted = standing == "passed"
+            yield f"{split}: {title}. Rated by {rater}.{_JUDGE_CAVEATS[standing]}"
+        rows = mean_rows(summary, means, metrics)
+        rows += difference_rows(summary, differences, metrics, 0 if trusted else None)
+        yield Grid(["candidate", *(headings[metric] for metric in metrics)], rows)
+
+
+def _eval_failure_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+    rows = [
+        [stats.candidate, stats.metric, str(stats.scored), describe_failures(stats.failed)]
+        for stats in summary.evaluations
+        if stats.split == split and stats.failed
+    ]
+    if rows:
+        yield Grid([f"{split}: candidate", "metric", "scored", "failed and left out"], rows)
+
+
+def _judge_checks_grid(judge: JudgeRecord) -> Grid:
+    checks = {
+        "keeps its verdict when the order is swapped": judge.agreement,
+        "prefers the character's own line to another's": judge.own_line,
+    }
+    rows = [
+        [name, estimate_cell(check) if check else "not measured"] for name, check in checks.items()
+    ]
+    failed = str(sum(judge.failed.values()))
+    if judge.failed:
+        failed += f" ({describe_failures(judge.failed)})"
+    rows.append(["verdicts given; failed and left out", f"{judge.verdicts}; {failed}"])
+    return Grid(["the judge itself", "% (chance is 50)"], rows)
