@@ -196,7 +196,7 @@ def test_cast_imports_neither_ray_nor_torch():
         "app(['cast', sys.argv[1]], standalone_mode=False);"
         "print({'ray', 'torch', 'transformers'} & set(sys.modules))"
     )
-    command = [sys.executable, "-c", script, ROOT / "jobs/demo_files/play.txt"]
+    command = [sys.executable, "-c", script, ROOT / "tests/support/play.txt"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "Brine" in printed
     assert printed.endswith("set()\n")

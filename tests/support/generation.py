@@ -1,4 +1,4 @@
-"""Jobs on the demo play, run through the real commands with a scripted model."""
+"""Jobs on a short play, run through the real commands with a scripted model."""
 
 import asyncio
 import random
@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 import yaml
 
-import rolecast.jobs
 from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, load_job, plan
 from rolecast.jobs.generate import open_generation
@@ -16,11 +15,11 @@ from rolecast.schemas.requests import Reply
 from tests.support.fake_provider import default_reply
 from tests.support.scripted_executor import ScriptedExecutor
 
-PLAY = (Path(rolecast.jobs.__file__).parent / "demo_files" / "play.txt").read_text()
+PLAY = Path(__file__).with_name("play.txt").read_text()
 
 
 def write_job(folder, **keys):
-    """A job on the demo play, beside a copy of it."""
+    """A job on the short play, beside a copy of it."""
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.glob("*.txt")):
         (folder / "play.txt").write_text(PLAY)
