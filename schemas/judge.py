@@ -36,7 +36,7 @@ class CandidateModel(ModelSpec):
     def key(self) -> str:
         """As `ModelSpec.key`, and the same with or without retrieval."""
         # One loaded model serves both ways of asking, and judges too if it is the judge.
-        return self.model_dump_json(exclude={"sampling", "extra_body", "retrieval"})
+        return self.model_dump_json(exclude={"sampling", "extra_body", "size", "retrieval"})
 
 
 def _parse_candidate(data: Any, info: ValidationInfo) -> Any:

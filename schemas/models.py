@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from .model_size import parameters_in_name, parameters_in_weights, parse_size
 from .section import JobPath, Section, job_folder, true_means_defaults
 from .server import ServerOrPreset
 
@@ -25,6 +26,7 @@ BATCH_DISCOUNT = 0.5
 LOCAL_SAMPLING_DEFAULTS = {"temperature": 0.7, "top_p": 0.95}
 """The defaults of local and served models. They are the same, since the two share replies."""
 
+_SMALL_BELOW_PARAMETERS = 7e9
 # API keys are long and mix cases with digits, so they do not match this.
 _VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}")
 
@@ -132,6 +134,12 @@ class ModelSpec(Section):
     anew. A served folder whose weights are not `.safetensors` or `.bin` files needs one, since only
     those files identify it in the journal.
     """
+    size: str | None = None
+    """The model's parameters, such as `360M` or `32B`. A model under 7B is small: it gets short
+    passages and reminders, and is asked for one item at a time. By default the size is the one in
+    the model's name, or else is estimated from the bytes of its folder or file. Failing both, only
+    a local model counts as small. Changing it replaces no finished sample.
+    """
     context: int = Field(default=8192, ge=512)
     """The tokens that a prompt and its reply may take together. Passages and examples are sized to
     fit. For an API, set it to what the server has. A local model's own limit or a small memory
@@ -209,6 +217,7 @@ class ModelSpec(Section):
     """Run the Python code that comes with a local or served model."""
 
     _folder: Path | None = PrivateAttr(default=None)
+    _parameters_in_weights: float | None = PrivateAttr(default=None)
     _variant: Variant | None = PrivateAttr(default=None)
 
     @property
@@ -222,14 +231,24 @@ class ModelSpec(Section):
         return str(self._folder or self.model)
 
     @property
+    def parameters(self) -> float | None:
+        """Its number of parameters, by `size`, its name or its weights, if any of them tells."""
+        if self.size:
+            return parse_size(self.size)
+        return parameters_in_name(self.model) or self._parameters_in_weights
+
+    @property
     def is_small(self) -> bool:
         """Whether it gets small requests: short passages, reminders, and one item at a time."""
-        return self.kind == "local"
+        parameters = self.parameters
+        if parameters is None:
+            return self.kind == "local"
+        return parameters < _SMALL_BELOW_PARAMETERS
 
     @cached_property
     def key(self) -> str:
         """A text that is equal for two specs which one running backend can serve."""
-        return self.model_dump_json(exclude={"sampling", "extra_body"})
+        return self.model_dump_json(exclude={"sampling", "extra_body", "size"})
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Copy the spec as pydantic does, but without its cached `key`."""
@@ -249,6 +268,13 @@ class ModelSpec(Section):
         if override:
             sampling |= override.given()
         return sampling
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _check_size(cls, size: Any) -> Any:
+        if size is not None and not parse_size(str(size)):
+            raise ValueError("write the number of parameters with its unit, such as 360M or 8B")
+        return size
 
     @field_validator("base_url")
     @classmethod
@@ -291,6 +317,8 @@ class ModelSpec(Section):
     def _find_weights_folder(self, info: ValidationInfo) -> Self:
         if self.kind != "api" and self._folder is None:
             self._folder = find_weights(self.model, info, gguf=self.kind == "served")
+            if self._folder:
+                self._parameters_in_weights = parameters_in_weights(self._folder)
         return self
 
     @model_validator(mode="after")

@@ -87,12 +87,12 @@ class ContextInstructOptions(RecipeOptions):
     """
     questions: int | None = Field(default=None, ge=1, le=20)
     """The questions asked for in one call. The default is 3 on a passage and 10 on the description,
-    or 1 for a local teacher. A local teacher that is asked for one question answers it in a second
+    or 1 for a small teacher. A small teacher that is asked for one question answers it in a second
     call, because a small model loses the voice inside JSON. With 2 or more, it writes each
     question, answer and confidence together.
     """
     segment_words: int | None = Field(default=None, ge=40)
-    """The longest passage, in words. The default is 1,000, or 200 for a local teacher. A small
+    """The longest passage, in words. The default is 1,000, or 200 for a small teacher. A small
     `context` lowers it.
     """
 
@@ -114,7 +114,7 @@ class PlotQuestionsOptions(RecipeOptions):
     The default is `passages`, or `memory` if there are none.
     """
     segment_words: int | None = Field(default=None, ge=40)
-    """The longest passage, in words. The default is 1,000, or 200 for a local teacher."""
+    """The longest passage, in words. The default is 1,000, or 200 for a small teacher."""
     review: bool = True
     """Ask the teacher whether each plot is authentic, interactive and self-contained, and reject
     one that is not as `bad_plot`.
@@ -135,9 +135,9 @@ class ExperiencesOptions(RecipeOptions):
     words: int = Field(default=600, ge=30)
     """The length asked for a dialogue, thoughts included. In Chinese a word is 1.5 characters."""
     scenes: int | None = Field(default=None, ge=1, le=20)
-    """The scenes planned on a passage in one call. The default is 5, or 1 for a local teacher."""
+    """The scenes planned on a passage in one call. The default is 5, or 1 for a small teacher."""
     segment_words: int | None = Field(default=None, ge=40)
-    """The longest passage, in words. The default is 1,000, or 200 for a local teacher."""
+    """The longest passage, in words. The default is 1,000, or 200 for a small teacher."""
 
 
 class ProtectiveOptions(RecipeOptions):
@@ -152,7 +152,7 @@ class ProtectiveOptions(RecipeOptions):
     """
     review: bool = True
     """Reject as `unsuitable` a topic that the character may know of, before a dialogue is bought. A
-    local teacher misjudges topics, so for the built-in ones it is first asked once for the year in
+    small teacher misjudges topics, so for the built-in ones it is first asked once for the year in
     which the character lives, and before 1920 all of them pass.
     """
 

@@ -14,6 +14,7 @@ from ..execution.concurrent import map_concurrently
 from ..execution.shard import ShardContext, ShardResult
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
+from ..models.request_size import gets_small_requests
 from ..models.teacher import Rejected
 from ..sources.read import ParsedSources
 from ..store.output import Output
@@ -64,6 +65,8 @@ class AttributionShard:
     model: ModelSpec
     prompts: Prompts
     size: int
+    max_quotations: int
+    """The most quotations that one request asks about."""
 
     @property
     def models(self) -> Sequence[ModelSpec]:
@@ -85,12 +88,11 @@ class AttributionShard:
         return speakers
 
     async def _ask_teacher(self, context: ShardContext, excerpt: Excerpt) -> AttributedSpeakers:
-        max_quotations = _max_quotations(self.model)
+        max_quotations = self.max_quotations
         max_tokens = _TOKENS_PER_ANSWER * (len(excerpt.line_ids) + 1)
         speaker_list_tokens = estimate_tokens(", ".join(excerpt.speakers))
-        journal_owner = f"work-{digest(self.work)}"
         for attempt, sampling in enumerate(_SAMPLING_BY_ATTEMPT):
-            teacher = context.teacher(self.model, journal_owner, PARTITION, sampling)
+            teacher = context.teacher(self.model, _journal_owner(self.work), PARTITION, sampling)
             passage_tokens = teacher.room(max_tokens) - _TEMPLATE_TOKENS - speaker_list_tokens
             passage = excerpt.passage(passage_tokens)
             messages = self.prompts.messages(
@@ -162,7 +164,10 @@ def attribution_shards(
     for work, lines in lines_by_work.items():
         if not any(line.line_id in sources.quotations for line in lines):
             continue
-        work_excerpts = build_excerpts(lines, sources.quotations, _max_quotations(model))
+        # A small model loses count in a list.
+        is_small = gets_small_requests(model, output.journal / _journal_owner(work) / PARTITION)
+        max_quotations = 1 if is_small else _MAX_QUOTATIONS_PER_REQUEST
+        work_excerpts = build_excerpts(lines, sources.quotations, max_quotations)
         shard = AttributionShard(
             work=work,
             excerpts=SharedFile.of(output, Excerpt, work_excerpts),
@@ -170,6 +175,7 @@ def attribution_shards(
             model=model,
             prompts=prompts,
             size=len(work_excerpts),
+            max_quotations=max_quotations,
         )
         shards.append(shard)
     return shards
@@ -196,9 +202,8 @@ def apply_attribution(
     return replace(sources, lines=lines, quotations=still_unknown)
 
 
-def _max_quotations(model: ModelSpec) -> int:
-    """Ask a small model about one quotation at a time, because it loses count in a list."""
-    return 1 if model.is_small else _MAX_QUOTATIONS_PER_REQUEST
+def _journal_owner(work: str) -> str:
+    return f"work-{digest(work)}"
 
 
 def _name_in_passage(answer: str, passage: str) -> str | None:

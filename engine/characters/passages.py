@@ -39,9 +39,14 @@ class Passage:
         return [line.line_id for line in self.lines]
 
 
+def default_passage_words(is_small: bool) -> int:
+    """Return the words of the longest passage for a small model, or for a large one."""
+    return _SMALL_TEACHER_WORDS if is_small else _DEFAULT_WORDS
+
+
 def passage_tokens(words: int | None, teacher: Teacher, max_tokens: int) -> int:
     """Return the length of the longest passage: `words`, if that fits beside the reply."""
-    words = words or (_SMALL_TEACHER_WORDS if teacher.model.is_small else _DEFAULT_WORDS)
+    words = words or default_passage_words(teacher.model.is_small)
     fitting = teacher.room(max_tokens) - _PROMPT_TOKENS
     return max(_MIN_PASSAGE_TOKENS, min(int(words * _TOKENS_PER_WORD), fitting))
 

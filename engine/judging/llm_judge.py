@@ -52,7 +52,7 @@ class LLMJudge:
         """Rank two or more different replies, shown in this order."""
         by_letter = dict(zip(ascii_uppercase, replies, strict=False))
         # A local judge pays for a reason in time, token by token, on every verdict.
-        explain = not self.teacher.model.is_small
+        explain = self.teacher.model.kind != "local"
         if explain:
             max_tokens = _EXPLAINED_VERDICT_TOKENS
         else:

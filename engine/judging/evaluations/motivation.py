@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field
 
 from ....schemas.models import ModelSpec
 from ....schemas.records import Character, Rejection
-from ...characters.passages import Passage, cut_passages, passage_tokens
+from ...characters.passages import Passage, cut_passages, default_passage_words, passage_tokens
 from ...characters.published import read_script
 from ...execution.concurrent import map_concurrently
 from ...execution.shard import ShardContext
 from ...hashing import uniform_hash
 from ...models.backend import ReplyUnavailable
+from ...models.request_size import gets_small_requests
 from ...models.teacher import Rejected, Teacher
 from ...recipes.catalog import PublishedTraits
 from ...store.output import Output
@@ -53,7 +54,9 @@ class MotivationShard:
         """Return one question for each scene. Those that are unusable are counted as failures."""
         stats = context.stats
         teacher = context.teacher(self.model, self.character.id, _PARTITION)
-        scenes = self._choose_scenes(context.output, passage_tokens(None, teacher, _MAX_TOKENS))
+        partition = context.output.journal / self.character.id / _PARTITION
+        length = default_passage_words(gets_small_requests(self.model, partition))
+        scenes = self._choose_scenes(context.output, passage_tokens(length, teacher, _MAX_TOKENS))
         stats.done += self.size - len(scenes)
 
         async def write_and_count(scene: Passage) -> EvalItem | None:
