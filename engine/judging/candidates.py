@@ -25,6 +25,7 @@ from ..training.students import (
     weights_digest,
 )
 from .answer_files import baseline_answers, read_answers
+from .questions import cast_splits
 
 CandidateKind = Literal["student", "base", "teacher", "model", "file"]
 
@@ -51,9 +52,13 @@ class JudgedModel:
 
 
 def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list[JudgedModel]:
-    """List each student before its base, then the teacher, baselines and `judge.candidates`."""
-    character_ids = _character_ids(questions)
-    candidates = list(_students_and_bases(job, output, questions))
+    """List each student before its base, then the teacher, baselines and `judge.candidates`.
+
+    A model plays every character that it can, whether or not they have held-out questions.
+    """
+    cast = cast_splits(output)
+    character_ids = _character_ids(cast)
+    candidates = list(_students_and_bases(job, output, cast, questions))
     if job.teacher and job.judge.include_teacher:
         teacher = _with_answer_sampling(without_creative_sampling(job.teacher), job)
         models = dict.fromkeys(character_ids, teacher)
@@ -115,7 +120,9 @@ def _with_answer_sampling(model: ModelSpec, job: Job) -> ModelSpec:
     return model.model_copy(update={"sampling": Sampling.model_validate(sampling)})
 
 
-def _students_and_bases(job: Job, output: Output, questions: pl.DataFrame) -> Iterator[JudgedModel]:
+def _students_and_bases(
+    job: Job, output: Output, cast: pl.DataFrame, questions: pl.DataFrame
+) -> Iterator[JudgedModel]:
     """Yield each student, and then its base unless an earlier one has that base and retrieval."""
     base_names: dict[tuple[str, Retrieval | None], str] = {}
     for name, student in job.students.items():
@@ -123,30 +130,30 @@ def _students_and_bases(job: Job, output: Output, questions: pl.DataFrame) -> It
         base_key = (base.key, student.retrieval)
         is_new_base = base_key not in base_names
         base_name = base_names.setdefault(base_key, f"{name}-base")
-        yield _student_candidate(job, output, name, questions, opponent=base_name)
+        yield _student_candidate(job, output, name, cast, questions, opponent=base_name)
         if is_new_base:
             yield JudgedModel(
                 base_name,
                 role="base",
                 source=student.model,
-                models=dict.fromkeys(_character_ids(questions), base),
+                models=dict.fromkeys(_character_ids(cast), base),
                 retrieval=student.retrieval,
             )
 
 
 def _student_candidate(
-    job: Job, output: Output, name: str, questions: pl.DataFrame, opponent: str
+    job: Job, output: Output, name: str, cast: pl.DataFrame, questions: pl.DataFrame, opponent: str
 ) -> JudgedModel:
     student = job.students[name]
     records = training_records(output, name, student)
     models = {}
-    for character_id in _character_ids(student_questions(output, name, student, questions)):
+    for character_id in _character_ids(student_questions(output, name, student, cast)):
         model = tuned_model(output, name, student, character_id)
         if model:
             models[character_id] = _with_answer_sampling(model, job)
 
     warnings = []
-    if not models:
+    if models.keys().isdisjoint(_character_ids(questions)):
         warnings.append(f"{name} plays none of the characters who have held-out questions.")
     if stale := stale_warning(job, output, name):
         warnings.append(stale)

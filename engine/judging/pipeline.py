@@ -1,5 +1,6 @@
 """The judging pipeline: write questions, collect answers, compare and rate them, then publish."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from .evaluations.eval_answers import EvalAnswerShard
 from .evaluations.eval_plan import EvalPlan
 from .leakage import choose_fair_questions
 from .publish_scores import check_publishable, publish_scores
-from .schedule import answer_rounds, comparison_shards
+from .schedule import answer_shards, comparison_shards
 from .summarise import SUMMARY_FILE, JudgeSummary, summarise
 
 
@@ -52,12 +53,11 @@ class JudgingPipeline:
         questions, question_notes = choose_fair_questions(job, output)
         self._question_count = len(questions)
         self._candidates = gather_candidates(job, output, questions)
-        self._rounds = list(answer_rounds(job, self._candidates, questions, folder))
-        self._answers = [shard for shards in self._rounds for shard in shards]
+        self._answers = list(answer_shards(job, self._candidates, questions, folder))
         self._comparisons = comparison_shards(
             job, output, self._answers, self._candidates, questions, folder
         )
-        self._evaluations = EvalPlan(job, output, self._candidates, questions, folder)
+        self._evaluations = EvalPlan(job, output, self._candidates, folder)
         self.notes = [*question_notes, *self._own_model_notes()]
         """What is left out so that the scores are fair."""
 
@@ -145,13 +145,11 @@ class JudgingPipeline:
 
     def _answer_steps(self, eval_answers: Sequence[EvalAnswerShard]) -> list[_Step]:
         """Return one step for each model, which answers the evaluations while it is loaded."""
-        by_owner = {(shard.candidate, shard.character.id): shard for shard in eval_answers}
-        steps = []
-        for answers in self._rounds:
-            owners = [(shard.candidate, shard.character_id) for shard in answers]
-            evaluated = [by_owner[owner] for owner in owners if owner in by_owner]
-            steps.append(_Step(f"Answers of {answers[0].candidate}", [*answers, *evaluated]))
-        return steps
+        by_model: dict[tuple[str, str], list[Shard[Any]]] = defaultdict(list)
+        for shard in [*self._answers, *eval_answers]:
+            model_key = shard.models[0].key if shard.models else ""
+            by_model[shard.candidate, model_key].append(shard)
+        return [_Step(f"Answers of {name}", shards) for (name, _), shards in by_model.items()]
 
     def _own_model_notes(self) -> Iterator[str]:
         spec = self._job.judge

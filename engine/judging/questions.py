@@ -78,6 +78,18 @@ def choose_questions(output: Output, seed: int) -> pl.DataFrame:
     return stratified.select("id", "character_id", "split")
 
 
+def cast_splits(output: Output) -> pl.DataFrame:
+    """Return every `character_id` of the cast, with the `split` that their scores stand under.
+
+    It is `test` for one who has samples in `train` or `test`, and otherwise `unseen`.
+    """
+    seen = scan_table(output, "samples").filter(pl.col("split") != "unseen")
+    tested = seen.select("character_id").unique().with_columns(split=pl.lit("test"))
+    cast = scan_table(output, "characters").select("character_id")
+    splits = cast.join(tested, on="character_id", how="left").fill_null("unseen")
+    return splits.sort("character_id").collect()
+
+
 def ids_by_character(questions: pl.DataFrame) -> dict[str, list[str]]:
     """Group the sample ids that `choose_questions` gave by character id, keeping their order."""
     return dict(questions.group_by("character_id").agg("id").sort("character_id").iter_rows())

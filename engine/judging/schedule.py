@@ -22,18 +22,17 @@ from .pairwise import ComparisonShard, JudgeConfig
 from .questions import ids_by_character
 
 
-def answer_rounds(
+def answer_shards(
     job: Job, candidates: Sequence[JudgedModel], questions: pl.DataFrame, folder: StoragePath
-) -> Iterator[list[AnswerShard]]:
-    """Yield the answer shards in one round for each model, so local models can share one GPU."""
+) -> Iterator[AnswerShard]:
+    """Yield a shard for each candidate and each of its characters who has held-out questions."""
     sample_ids_by_character = ids_by_character(questions)
     for candidate in candidates:
-        shards_by_model: dict[str, list[AnswerShard]] = {}
         for character_id, sample_ids in sample_ids_by_character.items():
             source = _answer_source(candidate, character_id, sample_ids)
             if source is None:
                 continue
-            shard = AnswerShard(
+            yield AnswerShard(
                 candidate=candidate.name,
                 character_id=character_id,
                 sample_ids=sample_ids,
@@ -42,9 +41,6 @@ def answer_rounds(
                 rouge=job.judge.rouge,
                 part=folder / f"answers-{digest(candidate.name, character_id)}.parquet",
             )
-            model_key = source.key if isinstance(source, ModelSpec) else ""
-            shards_by_model.setdefault(model_key, []).append(shard)
-        yield from shards_by_model.values()
 
 
 def comparison_shards(

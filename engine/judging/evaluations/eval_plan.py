@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import polars as pl
-
 from ....schemas.errors import BadInput
 from ....schemas.job import Job
 from ....schemas.models import ModelSpec
@@ -20,7 +18,7 @@ from ...templates import Prompts
 from ...text.language import primary_language
 from ..candidates import JudgedModel
 from ..leakage import former_train_groups
-from ..questions import trained_samples
+from ..questions import cast_splits, trained_samples
 from ..schedule import judge_model
 from .eval_answers import EvalAnswerShard
 from .eval_items import EvalCharacter, EvalItem, trait_of
@@ -47,7 +45,6 @@ class EvalPlan:
         job: Job,
         output: Output,
         candidates: Sequence[JudgedModel],
-        questions: pl.DataFrame,
         folder: StoragePath,
     ) -> None:
         self._job = job
@@ -66,7 +63,7 @@ class EvalPlan:
                 "name judge.model"
             )
         former_groups = former_train_groups(job, output)
-        self._plan_items(dict(questions.select("character_id", "split").rows()), former_groups)
+        self._plan_items(former_groups)
         self._plan_motivation(job.teacher or self._judge, former_groups)
         self.warnings += _answer_file_warnings(candidates)
 
@@ -131,24 +128,19 @@ class EvalPlan:
         ]
         return [shard for shard in shards if shard.size]
 
-    def _plan_items(self, splits: dict[str, str], former_groups: set[str]) -> None:
-        """Choose items for each character who has held-out questions, and so is in `splits`."""
+    def _plan_items(self, former_groups: set[str]) -> None:
+        """Choose the items of each character of the cast."""
+        splits = dict(cast_splits(self._output).iter_rows())
         cast = read_characters(self._output)
         questions = EvalQuestions(self._job, self._output, cast)
         trained_groups = _trained_groups(self._output, former_groups)
         prompts = Prompts.load(self._output, self._job.prompts)
         for profile in cast:
-            if profile.character_id in splits:
-                character = self._eval_character(profile, splits[profile.character_id], prompts)
-                items = questions.items_for(character, trained_groups)
-                self._planned.append(_CharacterItems(character, items))
-                labels = questions.labels.get(character.id, {})
-                self.warnings += _unscored_trait_warnings(profile.name, labels, items)
-            elif profile.character_id in questions.named_characters:
-                self.warnings.append(
-                    f"{profile.name} has none of the held-out questions that are answered, "
-                    "and so is in no evaluation."
-                )
+            character = self._eval_character(profile, splits[profile.character_id], prompts)
+            items = questions.items_for(character, trained_groups)
+            self._planned.append(_CharacterItems(character, items))
+            labels = questions.labels.get(character.id, {})
+            self.warnings += _unscored_trait_warnings(profile.name, labels, items)
 
     def _plan_motivation(self, writer: ModelSpec, former_groups: set[str]) -> None:
         spec = self._job.judge.motivation

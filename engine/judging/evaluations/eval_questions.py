@@ -45,12 +45,6 @@ class EvalQuestions:
         if job.judge.motivation and job.judge.motivation.file:
             self._read_choices(Path(job.judge.motivation.file))
 
-    @property
-    def named_characters(self) -> set[str]:
-        """The ids of those who have labels or questions of their own."""
-        interviewed = (character_id for character_id, _ in self._interview_texts if character_id)
-        return {*self.labels, *self._choices, *interviewed}
-
     def items_for(
         self, character: EvalCharacter, trained_groups: Collection[str]
     ) -> list[EvalItem]:

@@ -8,10 +8,12 @@ import pytest
 from rolecast.schemas.requests import Reply
 from tests.support.judging import (
     find,
+    for_training,
     held_out,
     is_chinese,
     publish,
     rating,
+    sample,
 )
 
 both_languages = pytest.mark.parametrize("language", ["en", "zh"])
@@ -67,6 +69,13 @@ def test_interviews_are_led_rated_and_compared(judging, language):
     assert "20 rating_malformed" in str(summary)
     assert judging.judge(interviewed, **keys) == summary
     assert not judging.asked
+
+
+def test_a_character_without_held_out_questions_is_interviewed_too(judging):
+    publish(judging.folder, [*for_training(), sample("Ada", 0)])
+    summary = judging.judge(interviewed, interviews={"questions": 2, "conversations": 0})
+    assert find(summary.figures, "good", "interview.values", character_id="bo").n == 2
+    assert summary.warnings == []
 
 
 def test_a_character_in_traditional_script_is_interviewed_in_it(judging):
