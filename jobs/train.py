@@ -42,10 +42,13 @@ class TrainedAdapter:
         batching = "" if record.packed else " (plain batches: this model cannot share prefixes)"
         held_out = "no samples held out"
         if record.counts.held_out:
+            kept_loss = record.kept.loss if record.kept else last_epoch.held_out_loss
             held_out = (
-                f"held-out loss {first_epoch.held_out_loss:.3f} -> {last_epoch.held_out_loss:.3f} "
+                f"held-out loss {first_epoch.held_out_loss:.3f} -> {kept_loss:.3f} "
                 f"(n = {record.counts.held_out})"
             )
+        if record.kept:
+            held_out += f", lowest at step {record.kept.step}, which was kept"
         return (
             f"{self.name}: {state}, on {record.counts.trained} samples in {steps}{batching}\n"
             f"  training loss {last_epoch.train_loss:.3f}, {held_out}\n  {self.folder}"

@@ -89,7 +89,8 @@ class Student(Section):
     """
     held_out: float = Field(default=0.05, ge=0, le=0.5)
     """The share of `train` that is kept back to measure loss on, in whole groups and up to about
-    500 samples.
+    500 samples. It is measured up to four times an epoch, and the step with the lowest loss is
+    kept. With fewer than 5 such samples, or 200 tokens of replies, the last step is.
     """
     max_length: int = Field(default=2048, ge=16)
     """The most tokens in a sample, unless the model's context is smaller. A longer sample is cut at

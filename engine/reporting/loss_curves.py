@@ -42,6 +42,8 @@ class LossCurve:
     """The number of samples that it was trained on and that are no longer in `train`."""
     train: list[tuple[float, float]]
     held_out: list[tuple[float, float]]
+    kept_step: int
+    """The step whose weights the student has."""
 
 
 def loss_curves(job: Job, output: Output) -> Iterator[LossCurve]:
@@ -68,6 +70,7 @@ def loss_curves(job: Job, output: Output) -> Iterator[LossCurve]:
                 gone=_count_removed_samples(folder, train_ids),
                 train=_train_points(record),
                 held_out=_held_out_points(record),
+                kept_step=record.kept.step if record.kept else len(record.steps),
             )
 
 
@@ -97,8 +100,10 @@ def _train_points(record: TrainingRecord) -> list[tuple[float, float]]:
 
 def _held_out_points(record: TrainingRecord) -> list[tuple[float, float]]:
     steps_per_epoch = len(record.steps) / max(record.epochs[-1].epoch, 1)
-    return [
-        (epoch.epoch * steps_per_epoch, round(epoch.held_out_loss, 4))
+    losses = {
+        epoch.epoch * steps_per_epoch: epoch.held_out_loss
         for epoch in record.epochs
         if epoch.held_out_loss is not None
-    ]
+    }
+    losses |= {measured.step: measured.loss for measured in record.held_out_losses}
+    return [(step, round(loss, 4)) for step, loss in sorted(losses.items())]

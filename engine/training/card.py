@@ -141,7 +141,18 @@ def _training_section(record: TrainingRecord, is_merged: bool) -> list[str]:
         for epoch in record.epochs
     ]
     table = markdown_table(("Epoch", "Training loss", "Held-out loss"), losses)
-    return ["## Training", introduction, table]
+    return ["## Training", introduction, table, *_kept_step(record)]
+
+
+def _kept_step(record: TrainingRecord) -> list[str]:
+    if record.kept:
+        return [
+            f"The weights of step {record.kept.step} were kept, since its held-out loss was the "
+            f"lowest: {record.kept.loss:.3f}."
+        ]
+    if record.held_out_losses:
+        return ["The last step's weights were kept, since too little was held out to choose."]
+    return []
 
 
 def _escape_cell(value: object) -> str:

@@ -9,7 +9,7 @@ from ...schemas.errors import BadInput
 from ..hashing import digest
 from ..store.storage.storage_path import StoragePath
 from .dataset import TokenizedDataset
-from .record import Epoch, Step
+from .record import Epoch, HeldOutLoss, Step
 from .run import TrainingRun
 from .write_errors import as_os_errors
 
@@ -22,6 +22,9 @@ class TrainingLog(BaseModel):
     seconds: float = 0
     epochs: list[Epoch] = []
     steps: list[Step] = []
+    held_out_losses: list[HeldOutLoss] = []
+    best: HeldOutLoss | None = None
+    """The lowest so far of a step that may be kept. Its weights are in the checkpoint too."""
 
 
 def checkpoint_path(run: TrainingRun, dataset: TokenizedDataset) -> StoragePath:

@@ -11,7 +11,8 @@ from ...schemas.students import Student
 from .batches import epoch_batches
 from .checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
 from .dataset import TokenizedDataset
-from .record import Epoch, Step
+from .held_out import can_choose_step, steps_to_check
+from .record import Epoch, HeldOutLoss, Step
 from .run import TrainingProgress, TrainingRun
 from .save_student import save_student
 from .trainer import Trainer
@@ -58,8 +59,8 @@ class _TrainingLoop:
         self._trainer.load_state(state)
         del state  # It is as large as the weights and the optimiser's state together.
         if not self._log.epochs:
-            base_model = Epoch(epoch=0, train_loss=None, held_out_loss=self._held_out_loss())
-            self._log.epochs.append(base_model)
+            base_loss = self._trainer.held_out_loss() if dataset.counts.held_out else None
+            self._log.epochs.append(Epoch(epoch=0, train_loss=None, held_out_loss=base_loss))
         self._resumed_steps = len(self._log.steps)
         self._resumed_seconds = self._log.seconds
         self._started_at = time.monotonic()
@@ -78,12 +79,17 @@ class _TrainingLoop:
             steps_per_epoch = len(batches)
             total_steps = steps_per_epoch * student.epochs
             done_in_epoch = len(self._log.steps) - (epoch - 1) * steps_per_epoch
-            for batch in batches[done_in_epoch:]:
+            checked_steps = steps_to_check(self._dataset, steps_per_epoch)
+            for step_in_epoch, batch in enumerate(batches[done_in_epoch:], done_in_epoch + 1):
                 self._step(batch, total_steps)
-                if len(self._log.steps) % steps_per_epoch == 0:
+                if step_in_epoch in checked_steps:
+                    self._check_held_out_loss()
+                if step_in_epoch == steps_per_epoch:
                     self._end_epoch(epoch, steps_per_epoch)
                 if self._checkpoint_and_report(report, total_steps):
                     return False
+        if self._log.best:
+            self._trainer.restore_best()
         if self._is_leader:
             save_student(self._run, self._trainer, self._log)
         return True
@@ -107,12 +113,22 @@ class _TrainingLoop:
         steps = self._log.steps[-steps_per_epoch:]
         tokens = sum(step.tokens for step in steps)
         train_loss = sum(step.loss * step.tokens for step in steps) / tokens
-        result = Epoch(epoch=epoch, train_loss=train_loss, held_out_loss=self._held_out_loss())
+        result = Epoch(epoch=epoch, train_loss=train_loss, held_out_loss=self._latest_held_out())
         self._log.epochs.append(result)
 
-    def _held_out_loss(self) -> float | None:
-        samples = self._dataset.held_out_samples()
-        return self._trainer.evaluate(samples) if samples else None
+    def _check_held_out_loss(self) -> None:
+        """Measure it, and set the weights aside if it is the lowest so far."""
+        log = self._log
+        measured = HeldOutLoss(step=len(log.steps), loss=self._trainer.held_out_loss())
+        log.held_out_losses.append(measured)
+        is_lowest = log.best is None or measured.loss < log.best.loss
+        if is_lowest and can_choose_step(self._dataset):
+            log.best = measured
+            self._trainer.keep_as_best()
+
+    def _latest_held_out(self) -> float | None:
+        measured = self._log.held_out_losses
+        return measured[-1].loss if measured else self._log.epochs[-1].held_out_loss
 
     def _checkpoint_and_report(
         self, report: Callable[[TrainingProgress], bool], total_steps: int
@@ -146,6 +162,6 @@ class _TrainingLoop:
             step=steps_done,
             steps=total_steps,
             loss=self._log.steps[-1].loss,
-            held_out_loss=self._log.epochs[-1].held_out_loss,
+            held_out_loss=self._latest_held_out(),
             seconds_left=seconds_per_step * (total_steps - steps_done),
         )

@@ -73,6 +73,13 @@ class Epoch(_FrozenModel):
     held_out_loss: float | None
 
 
+class HeldOutLoss(_FrozenModel):
+    """The loss on the held-out samples after a step, in nats per token."""
+
+    step: int
+    loss: float
+
+
 class WrittenFile(_FrozenModel):
     """A file as training wrote it."""
 
@@ -108,6 +115,9 @@ class TrainingRecord(_FrozenModel):
     seconds: float
     epochs: list[Epoch]
     steps: list[Step]
+    held_out_losses: list[HeldOutLoss] = []
+    kept: HeldOutLoss | None = None
+    """The step whose weights were kept, for its lowest held-out loss. Without one, the last was."""
 
 
 def read_record(folder: StoragePath) -> TrainingRecord | None:

@@ -188,7 +188,7 @@ class TrainingProgress:
     """In the whole run."""
     loss: float
     held_out_loss: float | None
-    """As last measured: before training, or at the end of an epoch."""
+    """As last measured."""
     seconds_left: float
 
     def __str__(self) -> str:

@@ -55,6 +55,8 @@ def _write_files(
         seconds=round(log.seconds, 1),
         epochs=log.epochs,
         steps=log.steps,
+        held_out_losses=log.held_out_losses,
+        kept=log.best,
     )
     (folder / CARD_FILE).write_text(model_card(record), encoding="utf-8")
     # safetensors lets only a file's owner read it, and a server often runs as someone else.

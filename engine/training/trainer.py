@@ -50,6 +50,8 @@ class Trainer:
         weights = list(self._weights.values())
         self.gradient = _attach_flat_gradient(weights, device)
         self._optimiser = _create_optimiser(weights, student.weight_decay)
+        self._best: dict[str, torch.Tensor] = {}
+        """A copy of the best step's weights, in main memory. Only the worker of rank 0 has it."""
 
     def step(self, batch: list[int], learning_rate: float) -> float:
         """Take one optimiser step, and return the mean loss over all workers' tokens."""
@@ -69,8 +71,9 @@ class Trainer:
         return self.sum_over_workers(worker_loss)
 
     @torch.no_grad()
-    def evaluate(self, samples: list[int]) -> float:
-        """Return the mean loss over the samples' tokens, without training on them."""
+    def held_out_loss(self) -> float:
+        """Return the mean loss over the held-out samples' tokens."""
+        samples = self.dataset.held_out_samples()
         worker_loss = sum(
             self._summed_loss(micro_batch).item() for micro_batch in self._micro_batches(samples)
         )
@@ -83,9 +86,25 @@ class Trainer:
             distributed.all_reduce(total)
         return total.item()
 
+    def keep_as_best(self) -> None:
+        """Copy the weights as they are now, for `restore_best`."""
+        if self.rank == 0:
+            for name, weight in self._weights.items():
+                self._best[name] = weight.detach().to("cpu", copy=True)
+
+    @torch.no_grad()
+    def restore_best(self) -> None:
+        """Give every worker the weights that were last kept."""
+        for name, weight in self._weights.items():
+            if self.rank == 0:
+                weight.copy_(self._best[name])
+            if self.workers > 1:
+                distributed.broadcast(weight.detach(), src=0)
+
     def state(self) -> dict[str, torch.Tensor]:
-        """Return a checkpoint's tensors: `weight/NAME`, and AdamW's, such as `exp_avg/NAME`."""
+        """Return a checkpoint's tensors: `weight/NAME`, `best/NAME`, and AdamW's `exp_avg/NAME`."""
         state = {f"weight/{name}": weight.detach() for name, weight in self._weights.items()}
+        state |= {f"best/{name}": weight for name, weight in self._best.items()}
         for name, weight in self._weights.items():
             for kind, tensor in self._optimiser.state[weight].items():
                 state[f"{kind}/{name}"] = tensor
@@ -101,6 +120,9 @@ class Trainer:
                 continue  # A checkpoint may hold layers that read images, which text never changed.
             if kind == "weight":
                 weight.copy_(tensor)
+            elif kind == "best":
+                if self.rank == 0:
+                    self._best[name] = tensor.clone()
             else:
                 self._optimiser.state[weight][kind] = tensor.to(self._device, copy=True)
 

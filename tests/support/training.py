@@ -1,11 +1,22 @@
 """A small published `samples` table for training's tests."""
 
+from random import Random
+from string import ascii_lowercase
+
 from rolecast.engine.hashing import digest
 from rolecast.engine.store.tables import to_arrow
 from rolecast.schemas.records import Sample
 from tests.support.tables import publish_table
 
 REPLIES = {"Ada": "Quite so.", "Bo": "Aye, mate!", "Cy": "Hmm, no."}
+OVERFITTING = {
+    "method": "full",
+    "epochs": 14,
+    "batch_size": 4,
+    "learning_rate": 0.03,
+    "held_out": 0.5,
+}
+"""Settings with which the tiny model learns `noise_samples` by heart."""
 
 
 def turns(*texts):
@@ -40,6 +51,15 @@ def sample(name, number, **fields):
 def cast_samples(per_character=10, names=("Ada", "Bo")):
     """`per_character` samples for every name."""
     return [sample(name, number) for name in names for number in range(per_character)]
+
+
+def noise_samples(count=14):
+    """Samples whose replies are random letters, so that all but the alphabet is overfitting."""
+
+    def chat(number):
+        return turns("Ada.", f"{number}?", "".join(Random(number).choices(ascii_lowercase, k=40)))
+
+    return [sample("Ada", number, messages=chat(number)) for number in range(count)]
 
 
 def publish(output, samples):

@@ -26,6 +26,7 @@ function scoresView() {
 
 function lossCurve(curve) {
   let caption = `${curve.model}, on ${formatCount(curve.samples, "sample")}.`;
+  caption += ` Step ${formatNumber(curve.kept_step)} was kept.`;
   const adaptersShown = report.curves.filter((other) => other.student === curve.student).length;
   if (adaptersShown < curve.adapters) {
     caption += ` One of ${formatNumber(curve.adapters)} adapters.`;
@@ -45,7 +46,8 @@ function lossCurve(curve) {
 
 function heldOutLegend(curve) {
   if (!curve.held_out.length) return "Nothing was held out.";
-  const losses = curve.held_out.map(([, loss]) => loss.toFixed(2));
+  const untilKept = curve.held_out.filter(([step]) => step <= curve.kept_step);
+  const losses = untilKept.map(([, loss]) => loss.toFixed(2));
   const text = `held-out loss, ${losses[0]} to ${losses.at(-1)} (n=${curve.samples_held_out})`;
   return element("span.legend.held-out", text);
 }
