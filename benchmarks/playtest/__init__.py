@@ -1,0 +1,1 @@
+"""The accuracy of the playtests' detectors, on real turns of small models."""
