@@ -1,6 +1,6 @@
 """Let the built-in players chat with a local model, and print the turns as JSON Lines to label.
 
-    python -m benchmarks.playtest.make_turns SET MODEL [--temperature T] [--turns N] [--offset N]
+python -m benchmarks.playtest.make_turns SET MODEL [--temperature T] [--turns N] [--offset N]
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The YAML of a job file: its limits, and text that stays as it was typed."""
+"""The YAML of a job and its files: its limits, and text that stays as it was typed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
