@@ -26,6 +26,9 @@ class Request:
     fit the context. The journal's key leaves it out."""
     failed_before: bool = False
     """Whether an earlier run stored a failure for it."""
+    wants_loss: bool = False
+    """Ask a local model for no new turn, but for its loss on the last one. The reply's text is
+    then a number: the nats of that turn's tokens, without the one that ends it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,8 @@ def request_key(identity: str, request: Request) -> str:
     sampling = request.sampling
     if request.added_tokens:
         sampling = sampling | {"max_tokens": sampling["max_tokens"] - request.added_tokens}
+    if request.wants_loss:
+        sampling = {"loss": True}
     return digest(
         identity,
         request.messages,

@@ -149,6 +149,27 @@ class Teacher:
         log_call(self._journal.call_id(key), reply.output_tokens)
         return reply
 
+    async def loss(self, messages: list[Message]) -> float:
+        """Return a local model's loss on the last turn, in nats. It is journalled like a reply.
+
+        Raises `Rejected` if the request failed, and `ReplyUnavailable` as `reply` does.
+        """
+        request = Request(messages, {"max_tokens": 0}, wants_loss=True)
+        key = request_key(self._identity, request)
+        reply = await self._journal.get_or_claim(key)
+        if reply and not self._journal.failed_earlier(key):
+            self._count_replayed(reply)
+        else:
+            if reply:
+                self._journal.claim(key)
+            try:
+                reply = await self._buy_and_store(key, request)
+            finally:
+                self._journal.release(key)
+        if reply.finish == "error":
+            raise rejection_error(reply)
+        return float(reply.text)
+
     async def _final_reply(
         self, key: str, reader: AnswerReader, reply: Reply | None, step_cap: int
     ) -> Reply:

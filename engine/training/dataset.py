@@ -25,6 +25,7 @@ from .loss_mask import TokenSequence, common_prefix_length, tokenize_with_loss_m
 from .record import TRAINED_ON_FILE, Counts, TrainedCharacter
 from .retrieval import RetrievalPrompter, check_retrievable
 from .run import TrainingRun, question_digest
+from .unseen_lines import unseen_lines_metadata
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -116,7 +117,7 @@ def tokenize_dataset(run: TrainingRun, folder: Path) -> TokenizedDataset:
     _write_index(rows, writer.prefixes, folder / _INDEX_FILE)
     trained = rows.filter(~pl.col("held_out"))
     trained_on = trained.select("id", "character_id", "group", "question")
-    trained_on.write_parquet(folder / TRAINED_ON_FILE)
+    trained_on.write_parquet(folder / TRAINED_ON_FILE, metadata=unseen_lines_metadata(run))
     return TokenizedDataset(
         folder=LocalPath(folder),
         digest=writer.tokens_digest(),

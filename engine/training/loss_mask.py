@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...schemas.records import Message
-from ..models.hf.chat_template import chat_ids, prompt_ids
+from ..models.hf.chat_template import prompt_ids, reply_ids
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -53,7 +53,7 @@ def tokenize_with_loss_mask(
         if turn <= example_turns or not is_reply:
             continue
         prompt = prompt_ids(tokenizer, messages[:turn])
-        reply = _reply_ids(tokenizer, messages[: turn + 1], prompt, stop_ids)
+        reply = reply_ids(tokenizer, messages[: turn + 1], prompt, stop_ids)
         if prompt[: len(tokens)] != tokens:
             # The template has rewritten an earlier turn, so this reply starts a new sequence.
             sequences.append(_to_sequence(tokens, mask))
@@ -75,24 +75,3 @@ def common_prefix_length(first: np.ndarray, second: np.ndarray) -> int:
 
 def _to_sequence(tokens: list[int], mask: list[bool]) -> TokenSequence:
     return TokenSequence(np.array(tokens, np.int32), np.array(mask, bool))
-
-
-def _reply_ids(
-    tokenizer: "PreTrainedTokenizerBase",
-    messages: Sequence[Message],
-    prompt: list[int],
-    stop_ids: frozenset[int],
-) -> list[int]:
-    """Tokenise the last message as it follows `prompt`, up to and including its stop token."""
-    conversation = chat_ids(tokenizer, messages)
-    start = common_prefix_length(np.array(prompt), np.array(conversation))
-    rest = conversation[start:]
-    stop_positions = [position for position, token in enumerate(rest) if token in stop_ids]
-    if stop_positions and start == len(prompt):
-        return rest[: stop_positions[0] + 1]
-    # The finished turn opens otherwise than the prompt does, or the template never closes it.
-    text_ids = tokenizer.encode(
-        messages[-1]["content"], add_special_tokens=False, split_special_tokens=True
-    )
-    stop_id = rest[stop_positions[-1]] if stop_positions else min(stop_ids)
-    return [*text_ids, stop_id]

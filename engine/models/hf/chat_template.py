@@ -6,7 +6,7 @@ Decoding and training both tokenise here, so a student is prompted exactly as it
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
@@ -47,6 +47,28 @@ def chat_ids(
         **NO_THINKING,  # pyright: ignore[reportArgumentType]
     )
     return ids
+
+
+def reply_ids(
+    tokenizer: "PreTrainedTokenizerBase",
+    messages: Sequence[Message],
+    prompt: list[int],
+    stop_ids: frozenset[int],
+) -> list[int]:
+    """Tokenise the last message as it follows `prompt`, up to and including its stop token."""
+    conversation = chat_ids(tokenizer, messages)
+    shared = takewhile(lambda pair: pair[0] == pair[1], zip(prompt, conversation, strict=False))
+    start = len(list(shared))
+    rest = conversation[start:]
+    stop_positions = [position for position, token in enumerate(rest) if token in stop_ids]
+    if stop_positions and start == len(prompt):
+        return rest[: stop_positions[0] + 1]
+    # The finished turn opens otherwise than the prompt does, or the template never closes it.
+    text_ids = tokenizer.encode(
+        messages[-1]["content"], add_special_tokens=False, split_special_tokens=True
+    )
+    stop_id = rest[stop_positions[-1]] if stop_positions else min(stop_ids)
+    return [*text_ids, stop_id]
 
 
 def open_reasoning_tag(tokenizer: "PreTrainedTokenizerBase") -> str | None:

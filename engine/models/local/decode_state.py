@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ....schemas.models import LOCAL_SAMPLING_DEFAULTS
 from ....schemas.requests import Finish, Reply, Request
 from ...hashing import digest
-from ..hf.chat_template import end_of_turn_ids, open_reasoning_tag, prompt_ids
+from ..hf.chat_template import end_of_turn_ids, open_reasoning_tag, prompt_ids, reply_ids
 from ..hf.loading import context_length
 from .grammar import Grammar, GrammarCompiler
 
@@ -46,6 +46,10 @@ class DecodeState:
     on_reply: ReplyCallback
     open_tag: str | None = None
     """The reasoning tag that its prompt leaves open, unless a grammar skips the reasoning."""
+    target: list[int] | None = None
+    """The tokens that it takes in place of sampled ones, if the request is for their loss."""
+    loss: float = 0.0
+    """Of the target's tokens so far, in nats."""
     finished: bool = False
     slots: list[int] = field(default_factory=list)
     """The KV cache slots of the first `len(slots)` tokens. Only the packed decoder has any."""
@@ -58,6 +62,10 @@ class DecodeState:
     def append(self, token: int) -> None:
         """Add a sampled token, and finish the sequence if the reply ends with it."""
         self.tokens.append(token)
+        if self.target:
+            if len(self.tokens) == self.max_length:
+                self._finish("stop")
+            return
         if token in self.stop_ids:
             self._finish("stop")
             return
@@ -92,7 +100,7 @@ class DecodeState:
 
     def _finish(self, finish: Finish) -> None:
         self.finished = True
-        text = self.text()
+        text = repr(self.loss) if self.target else self.text()
         if self.open_tag and finish == "length":
             # Nothing else would show that it was cut off inside its reasoning.
             text = f"<{self.open_tag}>{text}"
@@ -126,14 +134,15 @@ class SequenceFactory:
     def create(self, request: Request, on_reply: ReplyCallback) -> DecodeState | None:
         """Tokenise a request. If it cannot be answered, tell `on_reply` why and return None."""
         try:
-            prompt = prompt_ids(self._tokenizer, request.messages)
+            prompt, target = self._tokenize(request)
             grammar = None if request.schema is None else self._grammars.compile(request.schema)
         except (TemplateError, ValueError) as error:
             on_reply(_error_reply("bad_request", f"the model cannot take this: {error}"))
             return None
-        if len(prompt) >= self.context_length:
+        length = len(prompt) + len(target)
+        if length >= self.context_length:
             explanation = (
-                f"the prompt has {len(prompt)} tokens, and the context holds {self.context_length}"
+                f"the prompt has {length} tokens, and the context holds {self.context_length}"
             )
             on_reply(_error_reply("too_long", explanation))
             return None
@@ -142,8 +151,8 @@ class SequenceFactory:
         return DecodeState(
             tokens=prompt,
             prompt_length=len(prompt),
-            max_length=min(len(prompt) + request.sampling["max_tokens"], self.context_length),
-            sampling=DEFAULT_SAMPLING | request.sampling,
+            max_length=min(length + request.sampling["max_tokens"], self.context_length),
+            sampling=DEFAULT_SAMPLING | request.sampling | ({"temperature": 0} if target else {}),
             rng=Random(seed),
             grammar=grammar,
             stop_ids=self._stop_ids,
@@ -151,7 +160,18 @@ class SequenceFactory:
             tokenizer=self._tokenizer,
             on_reply=on_reply,
             open_tag=None if grammar else self._open_tag,
+            target=target or None,
         )
+
+    def _tokenize(self, request: Request) -> tuple[list[int], list[int]]:
+        """Return the tokens of the prompt, and of the turn whose loss is wanted, if one is."""
+        if not request.wants_loss:
+            return prompt_ids(self._tokenizer, request.messages), []
+        prompt = prompt_ids(self._tokenizer, request.messages[:-1])
+        *target, _stop_id = reply_ids(self._tokenizer, request.messages, prompt, self._stop_ids)
+        if not target:
+            raise ValueError("an empty turn has no loss")
+        return prompt, target
 
 
 def _error_reply(reason: str, explanation: str) -> Reply:

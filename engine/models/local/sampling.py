@@ -14,6 +14,7 @@ _GREEDY_TEMPERATURE = 1e-5
 def sample_tokens(logits: torch.Tensor, sequences: Sequence[DecodeState]) -> list[int]:
     """Pick one token for each sequence. `logits` is (sequences, vocab), and is overwritten.
 
+    A sequence with a `target` gets the next token of that, and its `loss` grows.
     Raises `BadInput` if the model has overflowed, since its replies would be stored as nonsense.
     """
     logits = logits.float().contiguous()
@@ -22,8 +23,19 @@ def sample_tokens(logits: torch.Tensor, sequences: Sequence[DecodeState]) -> lis
             "the model's logits are not finite: its precision has overflowed, or its weights are "
             "damaged. Set its dtype to bfloat16 or float32."
         )
-    for row_logits, sequence in zip(logits, sequences, strict=True):
-        _process_logits(row_logits, sequence)
+    target_tokens = {}
+    for row, sequence in enumerate(sequences):
+        if sequence.target:
+            token = sequence.target[len(sequence.tokens) - sequence.prompt_length]
+            sequence.loss += (logits[row].logsumexp(dim=0) - logits[row, token]).item()
+            target_tokens[row] = token
+        else:
+            _process_logits(logits[row], sequence)
+    tokens = _choose_tokens(logits, sequences)
+    return [target_tokens.get(row, token) for row, token in enumerate(tokens)]
+
+
+def _choose_tokens(logits: torch.Tensor, sequences: Sequence[DecodeState]) -> list[int]:
     sampled_rows = [
         row
         for row, sequence in enumerate(sequences)

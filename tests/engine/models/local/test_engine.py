@@ -90,6 +90,25 @@ def test_greedy_replies_equal_those_of_generate(model_type, config, decoder):
     assert len({text for text, _, _ in expected}) > 5
 
 
+@pytest.mark.parametrize("model_type", ["llama", "bloom"])
+def test_the_loss_on_a_given_turn_is_that_of_a_plain_forward_pass(model_type):
+    model = tiny_model(model_type)
+    asked = make_request("Who goes there?", temperature=0)
+    prompt = prompt_ids(TOKENIZER, asked.messages)
+    requests, expected = [], []
+    for text in ("A friend.", "Only the keeper, with oil for the lamp.", "灯还亮着。"):
+        turn = {"role": "assistant", "content": text}
+        requests.append(Request([*asked.messages, turn], {"max_tokens": 0}, wants_loss=True))
+        target = TOKENIZER.encode(text, add_special_tokens=False)
+        labels = torch.tensor([[-100] * len(prompt) + target])
+        mean_loss = model(torch.tensor([prompt + target]), labels=labels).loss.item()
+        expected.append(mean_loss * len(target))
+    expected_reply = transformers_reply(model, asked)
+    *losses, reply = Engine(model, TOKENIZER).complete([*requests, asked])
+    assert [float(loss.text) for loss in losses] == pytest.approx(expected, rel=1e-4)
+    assert text_and_counts([reply]) == [expected_reply]
+
+
 def test_the_attention_blocks_meant_for_a_gpu_give_the_same_replies(monkeypatch):
     requests = mixed_requests(temperature=0)
     expected = Engine(tiny_model(), TOKENIZER).complete(requests)

@@ -14,7 +14,9 @@ LOGITS = torch.tensor([[0.5, 2.0, -torch.inf, 1.0, -1.0, 1.8, 0.0, -0.4]])
 
 def sequences(count, **sampling):
     return [
-        SimpleNamespace(sampling=DEFAULT_SAMPLING | sampling, rng=Random(seed), grammar=None)
+        SimpleNamespace(
+            sampling=DEFAULT_SAMPLING | sampling, rng=Random(seed), grammar=None, target=None
+        )
         for seed in range(count)
     ]
 

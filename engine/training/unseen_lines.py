@@ -1,0 +1,32 @@
+"""Recording which real lines were held out when a student was trained.
+
+The split can change afterwards, and only these lines are a fair test of the weights.
+"""
+
+import orjson
+import pyarrow.parquet as pq
+
+from ..characters.held_out_speeches import held_out_speeches
+from ..store.storage.storage_path import StoragePath
+from ..store.tables import scan_table
+from .record import TRAINED_ON_FILE
+from .run import TrainingRun
+
+_KEY = "rolecast.held_out_lines"
+
+
+def unseen_lines_metadata(run: TrainingRun) -> dict[str, str]:
+    """Return the metadata of a run's `TRAINED_ON_FILE`: the ids of the held-out speeches."""
+    speeches = held_out_speeches(run.output)
+    if run.character_id:
+        character = scan_table(run.output, "characters").filter(character_id=run.character_id)
+        speeches = speeches.join(character, left_on="speaker", right_on="name", how="semi")
+    line_ids = speeches.select("line_id").collect()["line_id"].sort()
+    return {_KEY: orjson.dumps(line_ids.to_list()).decode()}
+
+
+def read_unseen_lines(folder: StoragePath) -> set[str]:
+    """Return the ids of the speeches that were held out from the weights in this folder."""
+    with (folder / TRAINED_ON_FILE).open("rb") as file:
+        metadata = pq.read_metadata(file).metadata or {}
+    return set(orjson.loads(metadata.get(_KEY.encode(), b"[]")))
