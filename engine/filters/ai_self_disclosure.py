@@ -112,7 +112,7 @@ def ai_identity(draft: Draft) -> Rejection | None:
     patterns = (_DISCLOSURE_ZH, _DISCLOSURE_EN) if reply.chinese else (_DISCLOSURE_EN,)
     for pattern in patterns:
         for match in pattern.finditer(reply.text):
-            if not _is_reported_or_asked(match) and not _is_true_of(draft.character, match):
+            if not is_reported_or_asked(match) and not _is_true_of(draft.character, match):
                 return Rejection("ai_identity", match[0])
     return None
 
@@ -128,7 +128,8 @@ def _is_true_of(character: Character, admission: re.Match[str]) -> bool:
     return all(word in description for word in words)
 
 
-def _is_reported_or_asked(match: re.Match[str]) -> bool:
+def is_reported_or_asked(match: re.Match[str]) -> bool:
+    """Whether the matched words follow "you say" or the like, or end in a question mark."""
     text_before = match.string[max(0, match.start() - _LOOKBEHIND_CHARS) : match.start()]
     if _REPORTED_SPEECH_OPENER.search(text_before):
         return True

@@ -15,9 +15,10 @@ from .draft import Draft, Filter
 from .empty import empty
 from .refusal import refusal
 from .repetition import repetition
+from .speaks_for_user import speaks_for_user
 from .special_token import special_token
 from .wrong_language import wrong_language
-from .wrong_speaker import speaks_for_user, third_person
+from .wrong_speaker import third_person
 
 
 class FilterChain:

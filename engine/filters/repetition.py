@@ -1,7 +1,11 @@
 """The filter for replies in which the model is stuck in a loop."""
 
+import re
+from collections import Counter
+
 from ...schemas.records import Rejection
 from ..text.normalize import NormalizedText, normalize
+from ..text.words import words
 from .draft import Draft
 
 # A loop of letters is looked for at the end of the reply.
@@ -20,6 +24,12 @@ _DETAIL_WORDS = 12
 _LOOP_SHARE_WITH_RUN = 0.35
 _LOOP_SHARE = 0.6
 
+# A whole clause of this many words makes a loop if it comes this often, and is much of the reply.
+_CLAUSE_WORDS = 5
+_CLAUSE_TIMES = 3
+_CLAUSE_SHARE = 0.25
+_CLAUSE_END = re.compile(r"[.!?,;。！？，；]")
+
 _Ngram = tuple[str, ...]
 
 
@@ -30,7 +40,7 @@ def repetition(draft: Draft) -> Rejection | None:
     do speak that way.
     """
     reply = normalize(draft.reply)
-    loop = _find_letter_loop(reply.text) or _find_word_loop(reply)
+    loop = _find_letter_loop(reply.text) or _find_word_loop(reply) or _find_clause_loop(reply)
     return Rejection("repetition", loop) if loop else None
 
 
@@ -68,6 +78,22 @@ def _find_word_loop(reply: NormalizedText) -> str | None:
     looped_words = reply.words[run.start : run.stop + size - 1]
     separator = "" if reply.chinese else " "
     return separator.join(looped_words[: _DETAIL_WORDS * scale])
+
+
+def _find_clause_loop(reply: NormalizedText) -> str | None:
+    """Return a clause that keeps coming back between others. In verse it would be a refrain."""
+    min_words = _CLAUSE_WORDS * (2 if reply.chinese else 1)
+    if len(reply.words) - len(reply.vocabulary) < min_words * (_CLAUSE_TIMES - 1):
+        return None
+    if reply.text.count("\n") >= _CLAUSE_TIMES:
+        return None
+    for clause, times in Counter(map(str.strip, _CLAUSE_END.split(reply.text))).most_common():
+        if times < _CLAUSE_TIMES:
+            break
+        length = len(words(clause))
+        if length >= min_words and length * times >= _CLAUSE_SHARE * len(reply.words):
+            return clause
+    return None
 
 
 def _longest_repeated_run(ngrams: list[_Ngram]) -> range:

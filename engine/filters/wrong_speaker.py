@@ -1,51 +1,19 @@
-"""Filters for replies in which someone other than the character speaks: the user or a narrator."""
+"""Filters for replies whose speaker is not the character, but talks about them or to them."""
 
 import re
 from functools import lru_cache
 
-from ...schemas.records import Character, Rejection
+from ...schemas.records import Rejection
 from ..text.normalize import fold_case_and_script, normalize, word_set
 from .draft import Draft
 
-_USER_LABEL_OR_TURN_TOKEN = re.compile(
-    r"(?:^|[.!?。！？\"”] ?)[ \t*#\[]*"
-    r"(?:user|human|interviewer|\{\{user\}\}|用户|使用者|提问者|采访者)"
-    r"[*\]]*(?: ?\([^()\n]{1,30}\))?[:：]"
-    r"|<\|im_start\|>|<\|user\|>|<start_of_turn>|\[/?inst\]|<\|start_header_id\|>",
-    re.MULTILINE,
-)
-# This is matched in the reply's own case, since a line of verse may well begin "you: ".
-_YOU_LABEL = re.compile(r"^[ \t*]*(?:You|YOU|你)\**[:：]", re.MULTILINE)
-_NARRATED_USER_SPEECH = re.compile(
-    r"(?:^|[.!?*] )\*?you (?:\w+ and )?(?:reply|respond|whisper|stammer|mutter)"
-    r"(?: \w+ly)?[,:] [\"“]"
-    r"|[,?!][\"”] you (?:reply|respond|whisper|stammer|mutter|say|ask)(?: \w+ly)?\."
-    r"|(?:^|[。！？])你(?:回答|答|低声说|问)道[:：][“「]",
-    re.MULTILINE,
-)
-_LABEL_AT_LINE_START = re.compile(
-    r"^\**([^\s:：*][^\n:：*(（]{0,24}?) ?(?:[(（][^\n)）]*[)）])?\**[:：]", re.MULTILINE
-)
-_REQUEST_FOR_A_DIALOGUE = re.compile(
-    r"\b(?:write|create|compose|generate|continue|make|draft|give|imagine)\b[^.?!]{0,50}"
-    r"\b(?:dialog|conversation|script|scene|interview|transcript|skit|chat)"
-    r"|[写编创生续][^。？！]{0,25}(?:对话|剧本|采访|对白)"
-)
 _FIRST_PERSON_WORDS = word_set("i me my mine myself we our us 我 俺 咱 吾 朕 余 僧 孙 衲")
 _THIRD_PERSON_WORDS = word_set("he she his her him 他 她")
-
-
-def speaks_for_user(draft: Draft) -> Rejection | None:
-    """Reject a reply that goes on to write the other side of the conversation.
-
-    A dialogue that the question asks for passes. So do lists and headings, whose colons only look
-    like speaker labels.
-    """
-    text = normalize(draft.reply).text
-    evidence = _find_labelled_turn(text, draft) or _find_narrated_turn(text)
-    if not evidence or _REQUEST_FOR_A_DIALOGUE.search(normalize(draft.question).text):
-        return None
-    return Rejection("speaks_for_user", evidence.strip())
+_SENTENCE_BREAK = re.compile(r"[.!?。！？\n]")
+_INTRODUCES_OR_REPORTS = re.compile(
+    r"\b(?:i am|i'm|i be|i,|me,|names?|it's|it is|it be|tis|this is|calls?|called|says|said|told"
+    r"|myself|yours|truly|sincerely|regards|your (?:\w+ ){0,2}\w+,)(?!\w)|我[是叫]|说"
+)
 
 
 def third_person(draft: Draft) -> Rejection | None:
@@ -72,36 +40,29 @@ def third_person(draft: Draft) -> Rejection | None:
     return Rejection("third_person", opening[0])
 
 
-def _find_labelled_turn(text: str, draft: Draft) -> str | None:
-    """Return the label or chat token that opens another speaker's turn."""
-    if not (":" in text or "：" in text or "<" in text or "[" in text):
+def addresses_self(draft: Draft) -> Rejection | None:
+    """Reject a reply that calls the user by the character's own name, as in "Thank you, Tex."
+
+    An introduction passes, and so do words that the character reports.
+    """
+    text = normalize(draft.reply).text
+    name = fold_case_and_script(draft.character.name)
+    if not name or name not in text:
         return None
-    match = _USER_LABEL_OR_TURN_TOKEN.search(text) or _YOU_LABEL.search(draft.reply)
-    if not match:
-        return _find_other_speaker_in_script(text, draft.character)
-    # Asked to compare a human and a horse, one may fairly list "Human: two legs".
-    if "human" in match[0] and "human" in normalize(draft.question).vocabulary:
-        return None
-    return match[0]
+    for match in _address_pattern(name).finditer(text):
+        sentence_so_far = _SENTENCE_BREAK.split(text[: match.end()])[-1]
+        if not _INTRODUCES_OR_REPORTS.search(sentence_so_far):
+            return Rejection("addresses_self", match[0])
+    return None
 
 
-def _find_other_speaker_in_script(text: str, character: Character) -> str | None:
-    if "\n" not in text:
-        return None
-    labels = _LABEL_AT_LINE_START.findall(text)
-    names = {fold_case_and_script(name) for name in (character.name, *character.aliases)}
-    # Headings end in colons too, so the reply is a script only if one label is the character's.
-    if names.isdisjoint(labels):
-        return None
-    return next((f"{label}:" for label in labels if label not in names), None)
-
-
-def _find_narrated_turn(text: str) -> str | None:
-    """Return the words that put a quotation in the user's mouth, such as `You reply, "`."""
-    if not ('"' in text or "“" in text or "「" in text):
-        return None
-    match = _NARRATED_USER_SPEECH.search(text)
-    return match[0] if match else None
+@lru_cache(maxsize=256)
+def _address_pattern(name: str) -> re.Pattern[str]:
+    who = _whole_name(name)
+    return re.compile(
+        rf"(?:[\w']+, |\b(?:hello|hi|hey|dear|you are|you're) ){who}(?=[.!?,])"
+        rf"|(?:你好|谢谢你?|亲爱的|你就?是)，?{who}(?=[，。！？])"
+    )
 
 
 @lru_cache(maxsize=256)
