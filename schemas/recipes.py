@@ -22,6 +22,12 @@ class RecipeOptions(Section):
     """The samples to keep for each character, times their `weight`, over all splits."""
     tries: int = Field(default=3, ge=1, le=10)
     """The replies bought for one answer before its question is given up."""
+    best_of: int = Field(default=1, ge=1, le=10)
+    """The answers bought for each sample. Of those that pass the filters, it keeps the nearest to
+    the character's own lines in words and length, with the least repetition. Raising it buys only
+    the added answers. It has no effect on an answer that is a source line, or that is written in
+    one reply with its question.
+    """
     patience: float = Field(default=4, ge=0)
     """A character's recipe gives up once it has lost 20 candidates, plus this many for each one
     that it has kept.

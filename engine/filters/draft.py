@@ -1,9 +1,9 @@
 """The public interface of a filter: it takes a `Draft`, and returns a `Rejection` or None."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...schemas.records import Character, Rejection
+from ...schemas.records import Character, Message, Rejection
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,10 @@ class Draft:
     """The teacher's system text."""
     examples: tuple[str, ...] = ()
     """The retrieved lines of the character that the teacher was shown."""
+    history: Sequence[Message] = ()
+    """The turns before the reply, with the question last. A `system` turn holds the scene."""
+    cites_passage: bool = False
+    """Whether the sample asks about a passage of the source."""
 
 
 Filter = Callable[[Draft], Rejection | None]

@@ -129,6 +129,7 @@ class GenerationInputs:
             given.machine,
         )
         options = self.recipes[recipe]
+        traits = self.traits[recipe]
         return RecipeShard(
             character=character,
             recipe=recipe,
@@ -136,7 +137,8 @@ class GenerationInputs:
             model=self.job.teacher_of(options),
             size=size,
             unseen=character.character_id in self.unseen,
-            uses_teacher=self.traits[recipe].uses_teacher,
+            uses_teacher=traits.uses_teacher,
+            replies_by_model=traits.uses_teacher and not traits.real_lines,
             config=self.config,
             script=self.cast.scripts[character.character_id],
             pool=pool,

@@ -8,6 +8,7 @@ from ...schemas.recipes import RecipeOptions
 from ...schemas.records import Character
 from ..execution.shard import ShardContext
 from ..filters.chain import FilterChain
+from ..filters.screen import ConversationScreen
 from ..recipes.catalog import find_recipe, traits_of
 from ..recipes.interface import Batch, Candidate, Instruction, Role
 from .fill import fill_shard
@@ -88,13 +89,13 @@ class PoolShard:
     def _builder(self, context: ShardContext, role: Role) -> SampleBuilder:
         filters = self.config.filters
         off = [*filters.off, *_ROLE_PLAY_FILTERS]
+        chain = FilterChain(filters.model_copy(update={"off": off}))
         builder = SampleBuilder(
             role,
-            recipe=self.step,
+            ConversationScreen(view=role, recipe=self.step, filters=chain),
             system_prompt="",
             teacher_name=self.model.model,
             tries=self.options.tries,
-            filters=FilterChain(filters.model_copy(update={"off": off})),
             similarity=filters.similarity,
             run_id=context.output.run_id,
             stats=context.stats,

@@ -15,11 +15,14 @@ from ...schemas.records import Character, Line
 from ..characters.system_prompt import render_system_prompt
 from ..execution.shard import ShardContext, ShardResult
 from ..filters.chain import FilterChain, custom_filters
+from ..filters.ranking import ReplyRanking
 from ..filters.review import REVIEW_STEP, ReviewChecks, Reviewer, reviews_for
+from ..filters.screen import ConversationScreen
+from ..filters.work_index import work_index
 from ..hashing import digest
 from ..models.journal_key import model_identity
-from ..recipes.catalog import find_recipe
-from ..recipes.interface import Batch, Candidate, Instruction, Role
+from ..recipes.catalog import find_recipe, traits_of
+from ..recipes.interface import Batch, Candidate, Instruction, Role, Traits
 from ..shard_stats import ShardStats
 from ..store.output import Output
 from ..store.shared_file import SharedFile
@@ -27,6 +30,7 @@ from ..store.storage.storage_path import StoragePath
 from ..store.tables import read_part
 from ..templates import Prompts
 from ..text.language import source_language
+from .attempts import BestOf
 from .fill import FilledShard, fill_shard
 from .kept_rows import read_build, read_kept, write_kept
 from .sample_builder import SampleBuilder
@@ -113,6 +117,8 @@ class RecipeShard:
     size: int
     unseen: bool
     uses_teacher: bool
+    replies_by_model: bool
+    """If not, the character's turns are lines of the source."""
     config: GenerationSettings
     script: SharedFile[Line]
     pool: SharedFile[Instruction] | None
@@ -133,19 +139,18 @@ class RecipeShard:
         role = self._role(context.output)
         system_prompt = render_system_prompt(self.character, config.prompts)
         review = self._review(context, role, system_prompt)
-        is_unnamed = self.character.language == "other"
-        language = source_language(self.character, role.script) if is_unnamed else None
+        ranking = ReplyRanking(self.character, work_index(self.script))
         builder = SampleBuilder(
             role,
-            recipe=self.recipe,
+            self._screen(role, traits_of(recipe)),
             system_prompt=system_prompt,
             teacher_name=self.model.model if self.uses_teacher else "",
             tries=options.tries,
-            filters=config.filter_chain(language, self.uses_teacher),
             similarity=config.filters.similarity,
             run_id=context.output.run_id,
             stats=context.stats,
             review=review,
+            best_of=BestOf(options.best_of, ranking) if options.best_of > 1 else None,
             exclude=config.exclude,
         )
 
@@ -175,7 +180,7 @@ class RecipeShard:
 
     def reviews(self) -> list[ReviewChecks]:
         """Return the reviews that each of its samples must pass."""
-        return reviews_for(self.config.filters, self.character.language, self.uses_teacher)
+        return reviews_for(self.config.filters, self.character.language, self.replies_by_model)
 
     def review_digest(self) -> str | None:
         """Return a digest of the review's settings, or None if it has no review."""
@@ -271,6 +276,17 @@ class RecipeShard:
             unseen=self.unseen,
             pool=list(self.pool.read()) if self.pool else (),
             inputs=self.recipe_inputs,
+        )
+
+    def _screen(self, role: Role, traits: Traits) -> ConversationScreen:
+        is_unnamed = self.character.language == "other"
+        language = source_language(self.character, role.script) if is_unnamed else None
+        return ConversationScreen(
+            view=role,
+            recipe=self.recipe,
+            filters=self.config.filter_chain(language, self.replies_by_model),
+            written_by_model=self.replies_by_model,
+            cites_passages=traits.evidence == "passage",
         )
 
     def _review(self, context: ShardContext, role: Role, system_prompt: str) -> SampleReview | None:

@@ -157,10 +157,11 @@ class Rescreening:
         if row.teacher and self._holds_reasoning(row):
             # Its reply is still in the journal, and is derived again without the reasoning.
             return Rejection("reasoning", "it holds the teacher's reasoning")
-        rejection = builder.apply_filters(row.turns, row.prompt, row.examples)
+        screen = builder.screen
+        rejection = screen.check(row.turns, row.prompt, row.examples, row.evidence)
         for reference in row.references if row.split != "train" else ():
             turns = [*row.turns[:-1], Message(role="assistant", content=reference)]
-            rejection = rejection or builder.apply_filters(turns, row.prompt, row.examples)
+            rejection = rejection or screen.check(turns, row.prompt, row.examples, row.evidence)
         if rejection or not self._similarity_is_stricter or row.similarity is None:
             return rejection
         earlier = self._asked.match(row.question)

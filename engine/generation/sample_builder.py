@@ -1,48 +1,28 @@
-"""Turning candidates into rows: the duplicate check, attempts at the answer, and the filters."""
+"""Turning candidates into rows: the duplicate check, and the record of each attempt."""
 
-import asyncio
-import inspect
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import orjson
 
-from ...schemas.errors import BadInput
 from ...schemas.records import Message, Rejection
-from ..filters.chain import FilterChain
-from ..filters.cleaning import clean_reply
-from ..filters.draft import Draft
 from ..filters.duplicates import NearDuplicates, reply_hash
-from ..filters.review import UNREVIEWED
+from ..filters.screen import ConversationScreen
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
-from ..models.call_log import Call, record_calls
+from ..models.call_log import Call
 from ..models.teacher import Rejected
-from ..recipes.interface import Answer, Candidate, Role
+from ..recipes.interface import Candidate, Role
 from ..shard_stats import ShardStats
 from ..text.words import estimate_tokens, question_group, words
+from .attempts import Answerer, Attempt, BestOf, as_turns
 from .exclusions import EXCLUDED
-from .expected_requests import count_as_missing
 from .kept_rows import KeptRow, first_question
 from .sample_review import SampleReview
 
 
 class Excluded(Exception):
     """The candidate passed, but the user has listed it under `exclude`. That costs no patience."""
-
-
-class _Attempt(NamedTuple):
-    """One attempt at a candidate's answer."""
-
-    number: int
-    turns: list[Message]
-    rejection: Rejection | None = None
-    final: bool = False
-    """Whether another attempt would be rejected too."""
-    calls: Sequence[Call] = ()
-    """The replies that writing it took."""
-    review_calls: Sequence[Call] = ()
 
 
 class SampleBuilder:
@@ -54,28 +34,30 @@ class SampleBuilder:
     def __init__(
         self,
         role: Role,
+        screen: ConversationScreen,
         *,
-        recipe: str,
         system_prompt: str,
         teacher_name: str,
         tries: int,
-        filters: FilterChain,
         similarity: float,
         run_id: str,
         stats: ShardStats,
         review: SampleReview | None = None,
+        best_of: BestOf | None = None,
         exclude: frozenset[str] = frozenset(),
     ) -> None:
         self.role = role
+        self.screen = screen
         self.similarity = similarity
         self.asked = NearDuplicates(similarity)
         self.review = review
         self.exclude = exclude
-        self._recipe = recipe
+        self.answerer = Answerer(
+            screen=screen, tries=tries, stats=stats, review=review, best_of=best_of
+        )
+        self._recipe = screen.recipe
         self._system_prompt = system_prompt
         self._teacher_name = teacher_name
-        self._tries = tries
-        self._filters = filters
         self._run_id = run_id
         self._stats = stats
         self._excluded_seen: set[str] = set()
@@ -139,22 +121,31 @@ class SampleBuilder:
         rejection = candidate.rejection or self._check_duplicate(candidate)
         if rejection:
             answer = "" if callable(candidate.answer) else candidate.answer
-            turns = _as_turns(candidate.question, answer)
-            self._reject(position, candidate, origin, _Attempt(0, turns, rejection))
+            turns = as_turns(candidate.question, answer)
+            self._reject(position, candidate, origin, Attempt(0, turns, rejection))
         return rejection is None
 
     async def answer(self, position: int, candidate: Candidate, origin: Sequence[Call]) -> bool:
         """Get and screen a candidate's answer, and return whether it became a sample.
 
-        The first answer to pass is the sample's. For a held-out candidate, later ones are further
-        references. Raises `ReplyUnavailable` or `Excluded`.
+        The first answer to pass, or with `best_of` the best, is the sample's. For a held-out
+        candidate, later ones are further references. Raises `ReplyUnavailable` or `Excluded`.
         """
         held_out = self.role.split(_group_of(candidate)) != "train"
         wanted = candidate.references if held_out else 1
-        passed = await self._attempt_until_passed(position, candidate, origin, wanted)
-        if not passed:
-            return False
-        row = self._row(candidate, origin, passed)
+        attempts = await self.answerer.answer(candidate, wanted)
+        for attempt in attempts.rejected:
+            assert attempt.rejection
+            self._reject(position, candidate, origin, attempt)
+            self._stats.fail(self._recipe, attempt.rejection, attempt.turns[-1]["content"])
+        if not attempts.passed:
+            if attempts.complete:
+                return False
+            raise ReplyUnavailable
+        if not attempts.complete:
+            self._lacking_references.append(position)
+        self._stats.passed[self._recipe] += len(attempts.passed) + len(attempts.spare)
+        row = self._row(candidate, origin, attempts.passed, attempts.spare)
         if row.id not in self.exclude:
             self._rows.append((position, row))
             return True
@@ -173,8 +164,8 @@ class SampleBuilder:
     ) -> None:
         """Record an unusable reply that belongs to no candidate, such as a batch's."""
         candidate = Candidate(slot, "", rejected.text, group=slot)
-        turns = _as_turns("", rejected.text)
-        self._reject(position, candidate, calls, _Attempt(attempt, turns, rejected.rejection))
+        turns = as_turns("", rejected.text)
+        self._reject(position, candidate, calls, Attempt(attempt, turns, rejected.rejection))
         self._stats.fail(self._recipe, rejected.rejection, rejected.text)
 
     def _check_duplicate(self, candidate: Candidate) -> Rejection | None:
@@ -188,128 +179,30 @@ class SampleBuilder:
         self.asked.add(candidate.question)
         return None
 
-    async def _attempt_until_passed(
-        self, position: int, candidate: Candidate, origin: Sequence[Call], wanted: int
-    ) -> list[_Attempt]:
-        """Return up to `wanted` attempts that passed, and record those that did not."""
-        allowed = self._tries + wanted - 1 if callable(candidate.answer) else 1
-        passed: list[_Attempt] = []
-        made = 0
-        while len(passed) < wanted and made < allowed:
-            count = min(wanted - len(passed), allowed - made)
-            results = await self._attempt_together(candidate, range(made, made + count))
-            made += count
-            attempts = [attempt for attempt in results if attempt]
-            for attempt in attempts:
-                if attempt.rejection:
-                    self._reject(position, candidate, origin, attempt)
-                    self._stats.fail(self._recipe, attempt.rejection, attempt.turns[-1]["content"])
-                else:
-                    passed.append(attempt)
-                    self._stats.passed[self._recipe] += 1
-            if len(attempts) < count:
-                if not passed:
-                    raise ReplyUnavailable
-                self._lacking_references.append(position)
-                break
-            if any(attempt.final for attempt in attempts) or (made >= self._tries and not passed):
-                break
-        return passed
-
-    async def _attempt_together(
-        self, candidate: Candidate, numbers: range
-    ) -> list[_Attempt | None]:
-        if len(numbers) == 1:
-            return [await self._attempt(candidate, numbers[0])]
-        # Sent together, a prompt's references share a provider's or a local model's cache.
-        tasks = [asyncio.create_task(self._attempt(candidate, number)) for number in numbers]
-        await asyncio.wait(tasks)
-        return [task.result() for task in tasks]
-
-    async def _attempt(self, candidate: Candidate, number: int) -> _Attempt | None:
-        """Return None if a reply that it needs is unavailable."""
-        with record_calls() as calls:
-            try:
-                answer = await _get_answer(candidate, number)
-            except Rejected as rejected:
-                turns = _as_turns(candidate.question, rejected.text)
-                return _Attempt(number, turns, rejected.rejection, rejected.final, calls)
-            except ReplyUnavailable:
-                count_as_missing(self._stats, candidate.follow_ups[len(calls) :])
-                if self.review:
-                    self.review.expect(candidate)
-                return None
-        turns = self._clean(_as_turns(candidate.question, answer))
-        if not turns or turns[-1]["role"] != "assistant":
-            rejection = Rejection("malformed", "the conversation does not end on the character")
-            turns = turns or _as_turns(candidate.question, "")
-            return _Attempt(number, turns, rejection, calls=calls)
-        rejection = self.apply_filters(turns, candidate.prompt, candidate.examples)
-        if rejection or not self.review:
-            return _Attempt(number, turns, rejection, calls=calls)
-        with record_calls() as review_calls:
-            try:
-                rejection = await self.review.check(candidate, turns)
-            except ReplyUnavailable:
-                return None
-        # Another answer would not mend a reviewer that gives no verdicts.
-        no_verdict = rejection is not None and rejection.reason == UNREVIEWED
-        return _Attempt(number, turns, rejection, no_verdict, calls, review_calls)
-
-    def _clean(self, turns: Sequence[Message]) -> list[Message]:
-        """Mend the form of the character's replies, and put all turns in their Chinese script."""
-        character = self.role.character
-        chinese = self.role.chinese
-        by_model = bool(self._teacher_name)
-        cleaned = []
-        for turn in turns:
-            if turn["role"] == "assistant":
-                reply = clean_reply(turn["content"], character, written_by_model=by_model)
-                turn = Message(role="assistant", content=reply)
-            if chinese.is_chinese:
-                turn = Message(role=turn["role"], content=chinese.convert(turn["content"]))
-            cleaned.append(turn)
-        return cleaned
-
-    def apply_filters(
-        self, turns: Sequence[Message], prompt: str, examples: Sequence[str]
-    ) -> Rejection | None:
-        """Return the first rejection of any of the character's turns."""
-        question = ""
-        for turn in turns:
-            if turn["role"] == "user":
-                question = turn["content"]
-            elif turn["role"] == "assistant":
-                draft = Draft(
-                    character=self.role.character,
-                    recipe=self._recipe,
-                    question=question,
-                    reply=turn["content"],
-                    prompt=prompt,
-                    examples=tuple(examples),
-                )
-                rejection = self._filters(draft)
-                if rejection:
-                    return rejection
-        return None
-
     def _reject(
-        self, position: int, candidate: Candidate, origin: Sequence[Call], attempt: _Attempt
+        self, position: int, candidate: Candidate, origin: Sequence[Call], attempt: Attempt
     ) -> None:
         self._stats.rejected += 1
         self._rows.append((position, self._row(candidate, origin, [attempt])))
 
     def _row(
-        self, candidate: Candidate, origin: Sequence[Call], attempts: Sequence[_Attempt]
+        self,
+        candidate: Candidate,
+        origin: Sequence[Call],
+        attempts: Sequence[Attempt],
+        outranked: Sequence[Attempt] = (),
     ) -> KeptRow:
-        """Make the row of the first attempt. Any others have passed, and are its references."""
+        """Make the row of the first attempt. Any others have passed, and are its references.
+
+        Those that `best_of` ranked below them count only towards its cost.
+        """
         character = self.role.character
         number, turns, rejection, *_ = attempts[0]
         group = _group_of(candidate)
         split = self.role.split(group)
         question = self.role.chinese.convert(candidate.question)
         replies = dict.fromkeys(attempt.turns[-1]["content"] for attempt in attempts)
-        answer_calls = [call for attempt in attempts for call in attempt.calls]
+        answer_calls = [call for attempt in (*attempts, *outranked) for call in attempt.calls]
         review_calls = [call for attempt in attempts for call in attempt.review_calls]
         call_ids = dict.fromkeys(call.call_id for call in (*origin, *answer_calls, *review_calls))
         return KeptRow(
@@ -354,27 +247,5 @@ class SampleBuilder:
         return [Message(role="system", content=self._system_prompt), *turns]
 
 
-async def _get_answer(candidate: Candidate, attempt: int) -> Answer:
-    answer = candidate.answer(attempt) if callable(candidate.answer) else candidate.answer
-    return await answer if inspect.isawaitable(answer) else answer
-
-
 def _group_of(candidate: Candidate) -> str:
     return candidate.group or question_group(candidate.question)
-
-
-def _as_turns(question: str, answer: Answer) -> list[Message]:
-    if isinstance(answer, str):
-        return [Message(role="user", content=question), Message(role="assistant", content=answer)]
-    if not isinstance(answer, list) or not all(map(_is_turn, answer)):
-        raise BadInput(
-            f"a recipe answered '{question[:60]}' with {repr(answer)[:60]}; "
-            "an answer is a text, or a list of {role, content}"
-        )
-    return answer
-
-
-def _is_turn(turn: object) -> bool:
-    if not isinstance(turn, dict):
-        return False
-    return isinstance(turn.get("role"), str) and isinstance(turn.get("content"), str)

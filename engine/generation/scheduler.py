@@ -229,7 +229,8 @@ class CandidateScheduler:
                 except ReplyUnavailable:
                     queued.unavailable = True
                     count_as_missing(stats, batch.follow_ups[len(calls) :])
-                    count_as_missing(stats, batch.answer_requests)
+                    for _ in range(self._builder.answerer.answers_bought()):
+                        count_as_missing(stats, batch.answer_requests)
                     break
         return ()
 

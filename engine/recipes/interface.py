@@ -231,6 +231,11 @@ class Traits:
     """
     uses_teacher: bool = True
     """If not, the `teacher` column of its samples is empty."""
+    real_lines: bool = False
+    """Its replies are the source's own lines, though a teacher may write the rest.
+
+    The filters for a model's faults, such as a pasted line, then pass them.
+    """
     read_inputs: Callable[[Any, Roster, Output], Mapping[str, Any]] | None = None
     """Reads and checks what the options name, before anything is spent. Returns `role.inputs`
     by character id."""

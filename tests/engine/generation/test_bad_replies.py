@@ -7,8 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from rolecast.engine.filters import review
-from rolecast.engine.generation import sample_builder
+from rolecast.engine.filters import review, screen
 from rolecast.engine.generation.kept_rows import KeptRows, read_kept, write_kept
 from rolecast.engine.models.answers import AnswerReader
 from rolecast.jobs import load_job, plan
@@ -164,7 +163,7 @@ def test_a_stored_reply_of_absurd_length_is_replaced(tmp_path):
 def test_a_stored_reply_with_an_end_token_is_cut_and_not_bought_again(tmp_path, monkeypatch):
     scripted = ScriptedRecipe(tmp_path, text="Mind the steps.<eos> Home | Recipes")
     with monkeypatch.context() as uncut:
-        uncut.setattr(sample_builder, "clean_reply", lambda text, *_, **__: text)
+        uncut.setattr(screen, "clean_reply", lambda text, *_, **__: text)
         scripted.run("role_gpt", {"filters": {"off": ["special_token"]}}, samples=2)
     assert "<eos>" in replies(scripted)[0]
     assert scripted.run("role_gpt", samples=2).requests == 0

@@ -1,0 +1,68 @@
+"""Cleaning and filtering the character's turns of a conversation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...schemas.records import Message, Rejection
+from ..characters.view import CharacterView
+from .cleaning import clean_reply
+from .draft import Draft, Filter
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversationScreen:
+    """Puts the conversations of one character and recipe through the filters, turn by turn."""
+
+    view: CharacterView
+    recipe: str
+    filters: Filter
+    written_by_model: bool = True
+    """If not, the replies are lines of the source."""
+    cites_passages: bool = False
+    """Whether a sample's evidence is the passage that it asks about."""
+
+    def clean(self, turns: Sequence[Message]) -> list[Message]:
+        """Mend the form of the character's replies, and put all turns in their Chinese script."""
+        character = self.view.character
+        chinese = self.view.chinese
+        cleaned = []
+        for turn in turns:
+            if turn["role"] == "assistant":
+                reply = clean_reply(
+                    turn["content"], character, written_by_model=self.written_by_model
+                )
+                turn = Message(role="assistant", content=reply)
+            if chinese.is_chinese:
+                turn = Message(role=turn["role"], content=chinese.convert(turn["content"]))
+            cleaned.append(turn)
+        return cleaned
+
+    def check(
+        self,
+        turns: Sequence[Message],
+        prompt: str = "",
+        examples: Sequence[str] = (),
+        evidence: Sequence[str] = (),
+        *,
+        start: int = 0,
+    ) -> Rejection | None:
+        """Return the first rejection of any of the character's turns, from the index `start` on."""
+        question = ""
+        for index, turn in enumerate(turns):
+            if turn["role"] == "user":
+                question = turn["content"]
+            elif turn["role"] == "assistant" and index >= start:
+                draft = Draft(
+                    character=self.view.character,
+                    recipe=self.recipe,
+                    question=question,
+                    reply=turn["content"],
+                    prompt=prompt,
+                    examples=tuple(examples),
+                    history=turns[:index],
+                    cites_passage=self.cites_passages and bool(evidence),
+                )
+                rejection = self.filters(draft)
+                if rejection:
+                    return rejection
+        return None
