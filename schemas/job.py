@@ -10,7 +10,14 @@ from .datasets import Dataset
 from .errors import BadInput
 from .judge import JudgeSpec
 from .models import ModelSpec
-from .recipes import ContextInstructOptions, Filters, RecipeOptions, Recipes, RoleGptOptions
+from .recipes import (
+    ContextInstructOptions,
+    Filters,
+    PersonalityOptions,
+    RecipeOptions,
+    Recipes,
+    RoleGptOptions,
+)
 from .section import JobPath, Section, job_folder, string_means_key
 from .sources import CastSpec, Source
 from .students import Student, StudentName
@@ -48,7 +55,9 @@ class Job(Section):
     datasets: list[DatasetOrPath] = []
     """Ready-made samples, which are published beside any that are generated."""
     teacher: ModelSpec | None = None
-    """The model that writes the samples. It may be left out if all samples come from `datasets`."""
+    """The model that writes the samples. It may be left out if they all come from `datasets` or
+    from the `scenes` recipe, and then no profile is drafted.
+    """
     seed: int = 0
     """Fixes the splits and every other random choice, including the order of training samples, the
     groups held out for loss, and LoRA's first weights. Changing it buys most samples anew.
@@ -125,7 +134,7 @@ class Job(Section):
     @property
     def personality_labels(self) -> Mapping[str, Mapping[str, Mapping[str, str]]]:
         """The labels that the personality evaluation compares with: its own, or the recipe's."""
-        for section in (self.judge.personality, self.recipes.personality):
+        for section in (self.judge.personality, *self._personality_recipes()):
             if section and section.labels:
                 return section.labels
         return {}
@@ -133,14 +142,14 @@ class Job(Section):
     @property
     def personality_items(self) -> str | None:
         """The user's file of items for the personality evaluation: its own, or the recipe's."""
-        for section in (self.judge.personality, self.recipes.personality):
+        for section in (self.judge.personality, *self._personality_recipes()):
             if section and section.items:
                 return section.items
         return None
 
-    def teacher_of(self, options: RecipeOptions) -> ModelSpec:
+    def teacher_of(self, options: RecipeOptions) -> ModelSpec | None:
         """Return the model that writes a recipe's samples: its own teacher, or else the job's."""
-        return options.teacher or self.required_teacher
+        return options.teacher or self.teacher
 
     def models(self, stage: Literal["generate", "judge"]) -> list[ModelSpec]:
         """Return the models that the job file names for a stage. Students are not among them."""
@@ -149,7 +158,10 @@ class Job(Section):
         if not self.generates:
             return []
         teachers = [self.teacher_of(options) for options in self.recipes.chosen().values()]
-        return [*teachers, *self.filters.models]
+        return [*filter(None, teachers), *self.filters.models]
+
+    def _personality_recipes(self) -> list[PersonalityOptions]:
+        return [options for _, options in self.recipes if isinstance(options, PersonalityOptions)]
 
     @model_validator(mode="after")
     def _check_required_keys(self) -> Self:
@@ -159,7 +171,10 @@ class Job(Section):
                 "or bring ready-made samples under 'datasets'"
             )
         if self.generates and self.teacher is None:
-            raise ValueError("add the key 'teacher'")
+            if any(options.needs_teacher for options in self.recipes.chosen().values()):
+                raise ValueError("add the key 'teacher', or list only `scenes` under 'recipes'")
+            if self.filters.review and not self.filters.review.model:
+                raise ValueError("add the key 'teacher', or give filters.review a `model`")
         return self
 
     @model_validator(mode="after")

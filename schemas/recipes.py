@@ -1,9 +1,19 @@
 """The job file's `recipes` and `filters`."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from .models import ModelSpec, Sampling
 from .section import JobPath, Section, true_means_defaults, unknown_key_error
@@ -18,6 +28,12 @@ _RESERVED_NAMES = ("attribution", "profile", "instructions")
 class RecipeOptions(Section):
     """The keys that every recipe takes."""
 
+    needs_teacher: ClassVar[bool] = True
+
+    use: str | None = None
+    """The built-in recipe to run under this name, so that a job can list it twice, or a function
+    of your own. It wins over the name.
+    """
     samples: int = Field(default=20, ge=0)
     """The samples to keep for each character, times their `weight`, over all splits."""
     tries: int = Field(default=3, ge=1, le=10)
@@ -199,23 +215,75 @@ class PersonalityOptions(RecipeOptions):
     """
 
 
+class ScenesOptions(RecipeOptions):
+    """CoSER's scenes: the source's own conversations, with the character as the assistant."""
+
+    needs_teacher: ClassVar[bool] = False
+
+    samples: int = Field(default=300, ge=0)
+    """The most scenes to keep for each character, times their `weight`, over all splits. No speech
+    is in two of them, so most sources have fewer.
+    """
+    turns: int = Field(default=6, ge=1, le=40)
+    """The most exchanges in a scene. Long speeches make it shorter."""
+    situation: bool = True
+    """Have the teacher, if the job has one, write the situation and the character's motive. That
+    takes a request for three scenes in four.
+    """
+
+
+class ChatsOptions(RecipeOptions):
+    """Chats with simulated players, who have a motive and a manner of their own."""
+
+    turns: int = Field(default=6, ge=1, le=40)
+    """The player's lines in a chat, each of which gets a reply. A turn that fails all its `tries`
+    ends the chat, which is kept if it has two exchanges.
+    """
+
+
 class CustomRecipeOptions(RecipeOptions):
     """A recipe of your own. Any further keys are handed to it as attributes of `options`."""
 
     model_config = ConfigDict(extra="allow")
 
-    use: str
+    use: str  # pyright: ignore[reportGeneralTypeIssues, reportIncompatibleVariableOverride]
     """The recipe's function: `package.module:function`, or `file.py:function` beside the job
     file.
     """
+
+
+def _validate_by_use(
+    value: Any, by_name: ValidatorFunctionWrapHandler, info: ValidationInfo
+) -> Any:
+    """Validate a recipe's keys as those of the recipe that `use` names, if it has that key."""
+    if isinstance(value, RecipeOptions) and value.use:
+        return value
+    use = value.get("use") if isinstance(value, dict) else None
+    if not isinstance(use, str):
+        return by_name(value)
+    built_in = Recipes.model_fields.get(use)
+    if built_in is None and ":" not in use:
+        raise ValueError(
+            f"`use` is a built-in recipe ({', '.join(Recipes.model_fields)}), "
+            f"or file.py:function, or package.module:function; not '{use}'"
+        )
+    options = get_args(built_in.annotation)[0] if built_in else CustomRecipeOptions
+    return options.model_validate(value, context=info.context)
+
+
+_NamedByUse = Annotated[SerializeAsAny[CustomRecipeOptions], WrapValidator(_validate_by_use)]
 
 
 class Recipes(Section):
     """The recipes to run. Any name other than a built-in one needs `use`."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, CustomRecipeOptions] = Field(init=False)  # pyright: ignore[reportIncompatibleVariableOverride]
+    __pydantic_extra__: dict[str, _NamedByUse] = Field(init=False)  # pyright: ignore[reportIncompatibleVariableOverride]
 
+    scenes: ScenesOptions | None = None
+    """The source's own conversations, which need no teacher."""
+    chats: ChatsOptions | None = None
+    """Chats with simulated players."""
     role_gpt: RoleGptOptions | None = None
     """General instructions, answered in the character's voice."""
     context_instruct: ContextInstructOptions | None = None
@@ -234,6 +302,18 @@ class Recipes(Section):
     def chosen(self) -> dict[str, RecipeOptions]:
         """Return the recipes that are listed with at least one sample, by name."""
         return {name: options for name, options in self if options and options.samples}
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _let_use_win(
+        cls, value: Any, by_name: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        return _validate_by_use(value, by_name, info)
+
+    @field_serializer("*")
+    def _with_its_own_keys(self, options: Any) -> Any:
+        """With `use`, a field holds another recipe's options than its type says."""
+        return options
 
     @model_validator(mode="before")
     @classmethod

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...schemas.records import Message, Rejection
 from ..characters.view import CharacterView
+from ..sources.cards import is_greeting
 from .cleaning import clean_reply
 from .draft import Draft, Filter
 
@@ -16,6 +18,8 @@ class ConversationScreen:
     view: CharacterView
     recipe: str
     filters: Filter
+    greeting_filters: Filter | None = None
+    """Takes their place for a card's own greeting, where that opens a conversation."""
     written_by_model: bool = True
     """If not, the replies are lines of the source."""
     cites_passages: bool = False
@@ -62,7 +66,19 @@ class ConversationScreen:
                     history=turns[:index],
                     cites_passage=self.cites_passages and bool(evidence),
                 )
-                rejection = self.filters(draft)
+                rejection = self._filters_for(draft)(draft)
                 if rejection:
                     return rejection
         return None
+
+    def _filters_for(self, draft: Draft) -> Filter:
+        if self.greeting_filters and not draft.history and draft.reply in self._greetings:
+            return self.greeting_filters
+        return self.filters
+
+    @cached_property
+    def _greetings(self) -> set[str]:
+        name = self.view.character.name
+        lines = [line for line in self.view.script if line.speaker == name and is_greeting(line)]
+        turns = self.clean([Message(role="assistant", content=line.text) for line in lines])
+        return {turn["content"] for turn in turns}

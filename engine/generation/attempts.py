@@ -15,7 +15,7 @@ from ..filters.screen import ConversationScreen
 from ..models.backend import ReplyUnavailable
 from ..models.call_log import Call, record_calls
 from ..models.teacher import Rejected
-from ..recipes.interface import Answer, Candidate
+from ..recipes.interface import Answer, Candidate, TurnByTurn
 from ..shard_stats import ShardStats
 from .expected_requests import count_as_missing
 from .sample_review import SampleReview
@@ -43,7 +43,10 @@ class Attempts:
     passed: list[Attempt] = field(default_factory=list)
     rejected: list[Attempt] = field(default_factory=list)
     spare: list[Attempt] = field(default_factory=list)
-    """Those that passed the rules and are not reviewed, the best first."""
+    """Those that passed the rules and are not reviewed, the best first.
+
+    For a conversation that was bought turn by turn, they are its turns.
+    """
     complete: bool = True
     """False if a reply that was needed is unavailable."""
 
@@ -64,6 +67,8 @@ class Answerer:
     stats: ShardStats
     review: SampleReview | None = None
     best_of: BestOf | None = None
+    adds_one_turn: bool = False
+    """Whether an answer is a conversation in progress, in which only the last turn is new."""
 
     async def answer(self, candidate: Candidate, wanted: int) -> Attempts:
         """Make attempts until `wanted` have passed, or no more are allowed.
@@ -82,7 +87,7 @@ class Answerer:
                 count = min(max(needed, choices - made), allowed - made)
                 await self._write_round(candidate, range(made, made + count), needed, attempts)
                 made += count
-            await self._review_best(candidate, needed, attempts)
+            await self.review_best(candidate, needed, attempts)
         return attempts
 
     def answers_bought(self) -> int:
@@ -108,7 +113,7 @@ class Answerer:
             for _ in range(missing):
                 self.review.expect(candidate)
 
-    async def _review_best(self, candidate: Candidate, needed: int, attempts: Attempts) -> None:
+    async def review_best(self, candidate: Candidate, needed: int, attempts: Attempts) -> None:
         """Review only as many as are needed, so that `best_of` multiplies no reviews."""
         best = attempts.spare[:needed]
         del attempts.spare[:needed]
@@ -133,12 +138,13 @@ class Answerer:
                 count_as_missing(self.stats, candidate.follow_ups[len(calls) :])
                 return None
         turns = self.screen.clean(as_turns(candidate.question, answer))
-        if not turns or turns[-1]["role"] != "assistant":
+        if not self.adds_one_turn and (not turns or turns[-1]["role"] != "assistant"):
             rejection = Rejection("malformed", "the conversation does not end on the character")
             turns = turns or as_turns(candidate.question, "")
             return Attempt(number, turns, rejection, calls=calls)
+        start = len(turns) - 1 if self.adds_one_turn else 0
         rejection = self.screen.check(
-            turns, candidate.prompt, candidate.examples, candidate.evidence
+            turns, candidate.prompt, candidate.examples, candidate.evidence, start=start
         )
         return Attempt(number, turns, rejection, calls=calls)
 
@@ -181,6 +187,7 @@ async def _run_together(
 
 
 async def _get_answer(candidate: Candidate, attempt: int) -> Answer:
+    assert not isinstance(candidate.answer, TurnByTurn)
     answer = candidate.answer(attempt) if callable(candidate.answer) else candidate.answer
     return await answer if inspect.isawaitable(answer) else answer
 

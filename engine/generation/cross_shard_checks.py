@@ -20,6 +20,7 @@ _IS_KEPT = pl.col("reason").is_null()
 _QUESTIONS = pl.col("messages").list.eval(
     pl.element().filter(pl.element().struct["role"] == "user").struct["content"]
 )
+_WHOLE_SIDE = _QUESTIONS.list.join("\n")
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Part:
     build_id: str | None = None
     """For a shard's file of kept rows, the id of the run of it that wrote them."""
     cites_passages: bool = False
+    standalone_questions: bool = True
     rejections: dict[int, Rejection] = field(default_factory=dict)
     """By the `index` of `scan`."""
 
@@ -72,7 +74,8 @@ def drop_leaks(parts: Sequence[Part], similarity: float) -> None:
     test_questions = NearDuplicates(similarity)
     train_questions = []
     for part in parts:
-        samples = part.samples("index", "split", "evidence", _QUESTIONS)
+        asked = _QUESTIONS if part.standalone_questions else pl.concat_list(_WHOLE_SIDE)
+        samples = part.samples("index", "split", "evidence", messages=asked)
         leaked = _tested_on_trained_lines(samples) if part.cites_passages else []
         part.rejections |= dict.fromkeys(leaked, _TRAINED_PASSAGE)
         tested = samples.filter(~pl.col("index").is_in(leaked), split="test")

@@ -43,11 +43,11 @@ def _steps(
     pipeline: GenerationPipeline, replay: RunShards
 ) -> Iterator[tuple[str, ModelSpec, ShardStats]]:
     """Yield the step, model and counts of every shard."""
-    teacher = pipeline.inputs.job.required_teacher
+    job = pipeline.inputs.job
     for result in pipeline.attributions:
-        yield ATTRIBUTION_STEP, teacher, result.stats
+        yield ATTRIBUTION_STEP, job.required_teacher, result.stats
     for result in _profile_results(pipeline, replay):
-        yield PROFILE_STEP, teacher, result.stats
+        yield PROFILE_STEP, job.required_teacher, result.stats
     for state in pipeline.pools.states.values():
         if state.shard and state.result:
             yield state.shard.step, state.shard.model, state.result.stats

@@ -48,8 +48,13 @@ def checked_parts(
         generated_parts: dict[str, list[Part]] = defaultdict(list)
         for path in sorted(runs):
             key, value = runs[path]
-            cites_passages = inputs.traits[key.recipe].evidence == "passage"
-            part = Part(local_copies[path], value.build_id, cites_passages)
+            traits = inputs.traits[key.recipe]
+            part = Part(
+                local_copies[path],
+                value.build_id,
+                cites_passages=traits.evidence == "passage",
+                standalone_questions=traits.standalone_questions,
+            )
             generated_parts[person_of[key.character.character_id]].append(part)
         imported_parts: dict[str, list[Part]] = defaultdict(list)
         for character_id, paths in sorted(imported.items()):

@@ -16,7 +16,7 @@ from ..hashing import digest, uniform_hash
 from ..models.journal_key import model_identity
 from ..name_lookup import matches_character
 from ..plugins import source_digest
-from ..recipes.catalog import find_recipe, traits_of
+from ..recipes.catalog import BUILT_IN, find_recipe, traits_of
 from ..recipes.interface import Instruction
 from ..store.output import Output
 from ..store.ownership import check_replaceable, file_in_the_way
@@ -147,9 +147,17 @@ class GenerationInputs:
             writes_to="kept" if self.keeps_rows else "scratch",
         )
 
+    def pool_step(self, recipe: str) -> str:
+        """Return the name of a recipe's pool. A built-in one under another name has its own."""
+        pool = self.traits[recipe].pool
+        assert pool
+        use = self.recipes[recipe].use
+        is_renamed = use in BUILT_IN and use != recipe
+        return pool.step if pool.step and not is_renamed else f"{recipe}.pool"
+
     def _check_pool_steps(self) -> None:
         """A step names a folder of the journal, which only one shard may use at a time."""
-        steps = Counter(t.pool.step for t in self.traits.values() if t.pool and t.pool.step)
+        steps = Counter(self.pool_step(name) for name, traits in self.traits.items() if traits.pool)
         for step, count in steps.items():
             if count > 1:
                 raise BadInput(f"two recipes' pools have the step {step!r}. Give each its own.")

@@ -120,11 +120,11 @@ class SharedPools:
         options = inputs.recipes[key.recipe]
         return PoolShard(
             recipe=key.recipe,
-            step=self._declared(key.recipe).step or f"{key.recipe}.pool",
+            step=inputs.pool_step(key.recipe),
             language=key.language,
             starter=self._state(key).starter,
             size=size,
-            model=inputs.job.teacher_of(options),
+            model=options.teacher or inputs.job.required_teacher,
             options=options,
             config=inputs.config,
             settings=inputs.settings_digest(key.recipe, key.language),

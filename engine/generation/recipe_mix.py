@@ -35,9 +35,9 @@ def with_pinned_mix(job: Job, output: Output) -> Job:
     if "recipes" not in job.model_fields_set:
         recipes = Recipes.model_validate({name: {} for name in mix.default_recipes})
     pinned = {
-        name: options.model_copy(update={"samples": mix.samples[name]})
+        name: options.model_copy(update={"samples": mix.samples[options.use or name]})
         for name, options in recipes.chosen().items()
-        if "samples" not in options.model_fields_set and name in mix.samples
+        if "samples" not in options.model_fields_set and (options.use or name) in mix.samples
     }
     return job.model_copy(update={"recipes": recipes.model_copy(update=pinned)})
 

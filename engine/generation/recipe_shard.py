@@ -113,7 +113,8 @@ class RecipeShard:
     character: Character
     recipe: str
     options: RecipeOptions
-    model: ModelSpec
+    model: ModelSpec | None
+    """None in a job that has no teacher."""
     size: int
     unseen: bool
     uses_teacher: bool
@@ -130,7 +131,7 @@ class RecipeShard:
 
     @property
     def models(self) -> Sequence[ModelSpec]:
-        return [self.model, *self.config.filters.models]
+        return [*filter(None, [self.model]), *self.config.filters.models]
 
     async def run(self, context: ShardContext) -> RecipeResult:
         config = self.config
@@ -144,7 +145,7 @@ class RecipeShard:
             role,
             self._screen(role, traits_of(recipe)),
             system_prompt=system_prompt,
-            teacher_name=self.model.model if self.uses_teacher else "",
+            teacher_name=self.model.model if self.model and self.uses_teacher else "",
             tries=options.tries,
             similarity=config.filters.similarity,
             run_id=context.output.run_id,
@@ -156,7 +157,8 @@ class RecipeShard:
 
         def start_recipe() -> AsyncIterator[Candidate | Batch]:
             owner = self.character.character_id
-            teacher = context.teacher(self.model, owner, self.recipe, options.sampling)
+            model = self.model
+            teacher = model and context.teacher(model, owner, self.recipe, options.sampling)
             return recipe(role, options, teacher)
 
         file = self.file(context.output)
@@ -186,7 +188,7 @@ class RecipeShard:
         """Return a digest of the review's settings, or None if it has no review."""
         parts: list[object] = []
         for review in self.reviews():
-            model = review.model or self.model
+            model = self._reviewer_model(review)
             parts += [
                 model_identity(model),
                 model.sampling_with(None),
@@ -258,11 +260,18 @@ class RecipeShard:
         """Yield what `plan` prices: the recipe, and apart from it a review with its own model."""
         review_stats = result.value.review_stats if result.value else None
         review_models = self.config.filters.models
+        stats = result.stats
         if review_stats and review_models:
-            yield self.recipe, self.model, result.stats.without_requests_of(review_stats)
+            stats = stats.without_requests_of(review_stats)
+        if self.model:
+            yield self.recipe, self.model, stats
+        if review_stats and review_models:
             yield REVIEW_STEP, review_models[0], review_stats
-        else:
-            yield self.recipe, self.model, result.stats
+
+    def _reviewer_model(self, review: ReviewChecks) -> ModelSpec:
+        model = review.model or self.model
+        assert model, "a job with a review and no model for it is refused when it is loaded"
+        return model
 
     def _role(self, output: Output) -> Role:
         return Role(
@@ -285,6 +294,7 @@ class RecipeShard:
             view=role,
             recipe=self.recipe,
             filters=self.config.filter_chain(language, self.replies_by_model),
+            greeting_filters=self.config.filter_chain(language, written_by_model=False),
             written_by_model=self.replies_by_model,
             cites_passages=traits.evidence == "passage",
         )
@@ -295,7 +305,7 @@ class RecipeShard:
             return None
         journal = self.character.character_id, self.recipe
         reviewers = [
-            Reviewer(checks, self.model, self.config.prompts, context, journal)
+            Reviewer(checks, self._reviewer_model(checks), self.config.prompts, context, journal)
             for checks in self.reviews()
         ]
         return SampleReview(role, system_prompt, reviewers, settings_digest)

@@ -151,10 +151,11 @@ class Rescreening:
         builder = self._builder
         if row.id in builder.exclude:
             return EXCLUDED
+        by_model = builder.screen.written_by_model
         replies = [row.messages[-1]["content"], *row.references]
-        if row.teacher and max(map(len, replies)) > _MAX_REPLY_CHARS:
+        if by_model and max(map(len, replies)) > _MAX_REPLY_CHARS:
             return Rejection("truncated", "far longer than sampling.max_tokens allows")
-        if row.teacher and self._holds_reasoning(row):
+        if by_model and self._holds_reasoning(row):
             # Its reply is still in the journal, and is derived again without the reasoning.
             return Rejection("reasoning", "it holds the teacher's reasoning")
         screen = builder.screen
@@ -221,7 +222,7 @@ class Rescreening:
             if line_id not in self._texts_by_id and line_id in self._line_texts:
                 line_id = self._ids_by_text.get(self._line_texts[line_id])
                 # A row that no teacher wrote is the lines themselves, so their speakers matter.
-                if line_id is None or not row.teacher:
+                if line_id is None or not self._builder.screen.written_by_model:
                     return None
             evidence.append(line_id)
         return evidence

@@ -12,13 +12,14 @@ from ..hashing import digest
 from ..models.backend import ReplyUnavailable
 from ..models.call_log import Call
 from ..models.teacher import Rejected
-from ..recipes.interface import Candidate, Role
+from ..recipes.interface import Candidate, Role, TurnByTurn
 from ..shard_stats import ShardStats
 from ..text.words import estimate_tokens, question_group, words
 from .attempts import Answerer, Attempt, BestOf, as_turns
 from .exclusions import EXCLUDED
 from .kept_rows import KeptRow, first_question
 from .sample_review import SampleReview
+from .turn_by_turn import answer_turn_by_turn
 
 
 class Excluded(Exception):
@@ -120,7 +121,9 @@ class SampleBuilder:
         """
         rejection = candidate.rejection or self._check_duplicate(candidate)
         if rejection:
-            answer = "" if callable(candidate.answer) else candidate.answer
+            answer = candidate.answer
+            if callable(answer) or isinstance(answer, TurnByTurn):
+                answer = ""
             turns = as_turns(candidate.question, answer)
             self._reject(position, candidate, origin, Attempt(0, turns, rejection))
         return rejection is None
@@ -133,7 +136,10 @@ class SampleBuilder:
         """
         held_out = self.role.split(_group_of(candidate)) != "train"
         wanted = candidate.references if held_out else 1
-        attempts = await self.answerer.answer(candidate, wanted)
+        if isinstance(candidate.answer, TurnByTurn):
+            attempts = await answer_turn_by_turn(self.answerer, candidate, candidate.answer)
+        else:
+            attempts = await self.answerer.answer(candidate, wanted)
         for attempt in attempts.rejected:
             assert attempt.rejection
             self._reject(position, candidate, origin, attempt)
@@ -194,7 +200,7 @@ class SampleBuilder:
     ) -> KeptRow:
         """Make the row of the first attempt. Any others have passed, and are its references.
 
-        Those that `best_of` ranked below them count only towards its cost.
+        Those that `best_of` ranked below them, and single turns, count only towards its cost.
         """
         character = self.role.character
         number, turns, rejection, *_ = attempts[0]
@@ -205,6 +211,7 @@ class SampleBuilder:
         answer_calls = [call for attempt in (*attempts, *outranked) for call in attempt.calls]
         review_calls = [call for attempt in attempts for call in attempt.review_calls]
         call_ids = dict.fromkeys(call.call_id for call in (*origin, *answer_calls, *review_calls))
+        by_model = self.screen.written_by_model
         return KeptRow(
             id=digest(character.character_id, self._recipe, turns, size=12),
             character_id=character.character_id,
@@ -220,7 +227,7 @@ class SampleBuilder:
             references=list(replies)[1:],
             plain_answer=candidate.plain_answer,
             evidence=list(candidate.evidence),
-            teacher=self._teacher_name,
+            teacher=self._teacher_name if by_model or origin else "",
             meta=orjson.dumps(candidate.meta).decode(),
             reason=rejection.reason if rejection else None,
             detail=rejection.detail if rejection else None,
@@ -237,7 +244,7 @@ class SampleBuilder:
             review=self.review.settings_digest if self.review else None,
             answer_replies=len(answer_calls),
             answer_tokens=sum(call.output_tokens for call in answer_calls),
-            reply_hash=None if rejection else reply_hash(turns[-1]["content"]),
+            reply_hash=reply_hash(turns[-1]["content"]) if by_model and not rejection else None,
         )
 
     def _with_system_prompt(self, turns: list[Message]) -> list[Message]:

@@ -32,14 +32,16 @@ def settings_digest(
         "keys": {key: _content_if_file(value) for key, value in keys.items()},
         "templates": prompts.users_templates(traits.templates, language),
     }
-    if traits.uses_teacher:
-        teacher = job.teacher_of(options)
+    teacher = job.teacher_of(options)
+    if teacher and traits.uses_teacher:
         settings["teacher"] = model_identity(teacher)
         settings["sampling"] = teacher.sampling_with(options.sampling)
         if "context" in teacher.model_fields_set:
             settings["context"] = teacher.context
     if isinstance(options, CustomRecipeOptions):
         settings["code"] = source_digest(options.use, job.folder)
+    elif options.use:
+        settings["recipe"] = options.use
     return digest(settings)
 
 

@@ -11,6 +11,7 @@ from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
 from ..plugins import check_parameters, load_function
 from ..store.output import Output
 from ..store.tables import table_metadata
+from .chats.recipe import chats
 from .context_instruct import context_instruct
 from .experiences import experiences
 from .interface import Recipe, Traits
@@ -21,6 +22,7 @@ from .raw_dialogue import raw_dialogue
 from .role_gpt import role_gpt
 
 BUILT_IN: dict[str, Recipe] = {
+    "chats": chats,
     "role_gpt": role_gpt,
     "context_instruct": context_instruct,
     "plot_questions": plot_questions,
@@ -35,9 +37,9 @@ _DEFAULT_TRAITS = Traits()
 
 
 def find_recipe(name: str, options: RecipeOptions, folder: Path) -> Recipe:
-    """Return a built-in recipe, or load the user's own from `options.use`."""
+    """Return a built-in recipe, or load the user's own. `options.use` wins over the name."""
     if not isinstance(options, CustomRecipeOptions):
-        return BUILT_IN[name]
+        return BUILT_IN[options.use or name]
     recipe = load_function(options.use, folder)
     _check_recipe(recipe, f"'{options.use}'", f"recipes.{name}.use")
     pool = traits_of(recipe).pool
@@ -46,21 +48,21 @@ def find_recipe(name: str, options: RecipeOptions, folder: Path) -> Recipe:
     return recipe
 
 
-def traits_of(recipe: Recipe) -> Traits:
+def traits_of(recipe: Recipe | None) -> Traits:
     """Return the traits that a recipe was decorated with, or the defaults."""
     traits = getattr(recipe, "traits", None)
     return traits if isinstance(traits, Traits) else _DEFAULT_TRAITS
 
 
 def traits_metadata(traits: Mapping[str, Traits]) -> dict[bytes, bytes]:
-    """Return the Parquet metadata that records the traits of the user's recipes.
+    """Return the Parquet metadata that records the traits which a recipe's name does not give.
 
     Training and judging read them from the `samples` table, and so never load the user's code.
     """
     declared = {
         name: {"evidence": of_recipe.evidence, "score": of_recipe.score}
         for name, of_recipe in traits.items()
-        if name not in BUILT_IN and of_recipe != _DEFAULT_TRAITS
+        if of_recipe != traits_of(BUILT_IN.get(name))
     }
     return {_METADATA_KEY: orjson.dumps(declared)} if declared else {}
 

@@ -15,6 +15,7 @@ import orjson
 from ...schemas.records import Message, Rejection, Split
 from ..cast.roster import Roster
 from ..characters.passages import Passage, passage_tokens, passages_of
+from ..characters.system_prompt import render_system_prompt
 from ..characters.view import CharacterView
 from ..hashing import uniform_hash
 from ..models.teacher import Teacher
@@ -44,13 +45,40 @@ class ExpectedRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class NextTurn:
+    """A turn of a conversation that has still to be bought."""
+
+    role: Literal["user", "assistant"]
+    write: Callable[[list[Message], int], Awaitable[str]]
+    """Buys its text, given the turns so far and the number of the attempt."""
+    requests: Sequence[ExpectedRequest] = ()
+    """The requests that `write` makes, for `plan`."""
+
+
+@dataclass(frozen=True, slots=True)
+class TurnByTurn:
+    """A conversation in which each reply is filtered before the next turn is bought.
+
+    Each turn has the recipe's `tries`. If one fails them all, the exchanges before it are kept,
+    provided that there are two.
+    """
+
+    turns: Sequence[Message | NextTurn]
+
+    def __post_init__(self) -> None:
+        last = self.turns[-1] if self.turns else None
+        if not (isinstance(last, NextTurn) and last.role == "assistant"):
+            raise ValueError("turns must end on a NextTurn of the assistant")
+
+
+@dataclass(frozen=True, slots=True)
 class Candidate:
     """A proposed sample. Its question is checked for duplicates before its answer is bought."""
 
     slot: str
     """A name for it within the shard, made from its content rather than its position."""
     question: str
-    answer: Answer | Callable[[int], Awaitable[Answer]]
+    answer: Answer | TurnByTurn | Callable[[int], Awaitable[Answer]]
     """The answer, or a function that buys one given the number of the attempt."""
     group: str | None = None
     """Samples of one group share a split. Left out, the question is its own group."""
@@ -153,6 +181,11 @@ class Role(CharacterView):
         return self._prompts.messages(template, self.character.language, **self._values, **values)
 
     @cached_property
+    def system_prompt(self) -> str:
+        """The character's system prompt, as their student gets it."""
+        return render_system_prompt(self.character, self.prompts)
+
+    @cached_property
     def typical_lines(self) -> list[str]:
         """A few of the character's speeches, for prompts that have no question to retrieve by."""
         speeches = [line for line in self.script if line.speaker == self.character.name]
@@ -179,7 +212,8 @@ class Role(CharacterView):
         }
 
 
-Recipe = Callable[[Role, Any, Teacher], AsyncIterator[Candidate | Batch]]
+Recipe = Callable[[Role, Any, Any], AsyncIterator[Candidate | Batch]]
+"""It is given a `Teacher`, or None if its options need none and the job has none."""
 _AnyRecipe = TypeVar("_AnyRecipe", bound=Recipe)
 
 EvidenceKind = Literal["passage", "examples"]
@@ -235,6 +269,11 @@ class Traits:
     """Its replies are the source's own lines, though a teacher may write the rest.
 
     The filters for a model's faults, such as a pasted line, then pass them.
+    """
+    standalone_questions: bool = True
+    """Whether each user turn is a question in itself, which `train` must not share with `test`.
+
+    If not, as with "Why?" in a chat, only all of a sample's user turns together are compared.
     """
     read_inputs: Callable[[Any, Roster, Output], Mapping[str, Any]] | None = None
     """Reads and checks what the options name, before anything is spent. Returns `role.inputs`

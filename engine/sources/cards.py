@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...schemas.records import Line
 from ..hashing import uniform_hash
 from ..text.encoding import UnreadableContent, clean_text
 from .limits import MAX_FILE_BYTES
@@ -17,6 +18,7 @@ _PNG_CHUNK_HEADER = struct.Struct(">I4s")
 _PNG_CHECKSUM_BYTES = 4
 
 _USER = "User"
+_GREETING_SCENE = "Greeting "
 # Any record may have a name and a description. These fields mark a card.
 _CARD_FIELDS = ("personality", "first_mes", "mes_example", "scenario")
 _MAX_MACRO_DEPTH = 3
@@ -93,6 +95,11 @@ def read_card(card: Any) -> Script:
     )
 
 
+def is_greeting(line: Line) -> bool:
+    """Return whether a line is one of a card's greetings."""
+    return line.scene.startswith(_GREETING_SCENE)
+
+
 class _CardEntry(NamedTuple):
     """A speech or a paragraph of a card, before the blank ones are dropped."""
 
@@ -142,7 +149,7 @@ def _greeting_entries(fields: dict[str, Any], name: str, nickname: str) -> Itera
         *_as_list(fields.get("group_only_greetings")),
     ]
     for number, greeting in enumerate(greetings, 1):
-        yield _CardEntry(name, _fill_macros(greeting, nickname), f"Greeting {number}")
+        yield _CardEntry(name, _fill_macros(greeting, nickname), f"{_GREETING_SCENE}{number}")
 
 
 def _example_entries(fields: dict[str, Any], name: str, nickname: str) -> Iterator[_CardEntry]:

@@ -1,0 +1,1 @@
+"""The `chats` recipe, and the simulated players that it chats with."""

@@ -1,0 +1,100 @@
+"""The simulated players of `chats`: who they are, and which of their lines need no model.
+
+A player is a motive and a manner from the `players` template, and owes nothing to the character's
+profile. The playtests have other players, so that a student is never tested on those that it met.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+
+import yaml
+from pydantic import BaseModel, Field, ValidationError
+
+from ....schemas.errors import BadInput
+from ...text.language import SUPPORTED_LANGUAGES, primary_language
+from ..interface import Role
+
+_TERSE = "terse"
+_CHALLENGE_SHARE = 0.2
+
+
+class _Motive(BaseModel):
+    """What a player has come for, and their first words."""
+
+    wants: str
+    opens: str
+
+
+class _Players(BaseModel):
+    """The content of the `players` template."""
+
+    motives: dict[str, _Motive] = Field(min_length=1)
+    manners: dict[str, str] = Field(min_length=1)
+    terse_lines: list[str] = []
+    challenges: list[str] = []
+
+
+@dataclass(frozen=True, slots=True)
+class Player:
+    """The player of one chat."""
+
+    slot: str
+    motive: str
+    """The name of their motive, which is the same in every language."""
+    manner: str
+    wants: str
+    speaks: str
+    """With `wants`: the manner and the motive, as the model that plays them is told."""
+    lines: Sequence[str | None]
+    """What they say at each turn, or None where a model is to write it."""
+
+
+def players_for(role: Role, turns: int) -> Iterator[Player]:
+    """Yield players without end. Each motive and each manner comes once before any comes again."""
+    players = _parse(role.text("players"))
+    motives = sorted(players.motives, key=lambda motive: role.draw("motive", motive))
+    manners = _shuffled_rounds(role, list(players.manners))
+    has_lines = primary_language(role.character.language) in SUPPORTED_LANGUAGES
+    for visit in count():
+        for motive, manner in zip(motives, manners, strict=False):
+            slot = f"{motive}.{visit}"
+            lines: list[str | None] = [None] * turns
+            if has_lines:
+                opening = players.motives[motive].opens if visit == 0 else None
+                lines = [opening, *_later_lines(role, players, manner, slot, turns - 1)]
+            wants = players.motives[motive].wants
+            yield Player(slot, motive, manner, wants, players.manners[manner], lines)
+
+
+def _shuffled_rounds(role: Role, manners: list[str]) -> Iterator[str]:
+    for number in count():
+        yield from sorted(manners, key=lambda manner: role.draw("manner", number, manner))
+
+
+def _later_lines(
+    role: Role, players: _Players, manner: str, slot: str, turns: int
+) -> Iterator[str | None]:
+    def shuffled(lines: list[str]) -> Iterator[str]:
+        return iter(sorted(lines, key=lambda line: role.draw("player", slot, line)))
+
+    challenges = shuffled(players.challenges)
+    usual_lines = shuffled(players.terse_lines if manner == _TERSE else [])
+    for turn in range(turns):
+        is_challenge = role.draw("challenge", slot, turn) < _CHALLENGE_SHARE
+        challenge = next(challenges, None) if is_challenge else None
+        yield challenge or next(usual_lines, None)
+
+
+@lru_cache(maxsize=8)
+def _parse(text: str) -> _Players:
+    try:
+        # This loader reads every value as text, so a player may say "no".
+        return _Players.model_validate(yaml.load(text, yaml.BaseLoader))
+    except yaml.YAMLError as error:
+        raise BadInput(f"the template 'players' must give YAML: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"])) or "the top level"
+        raise BadInput(f"the template 'players', at {key}: {first['msg']}") from None

@@ -1,0 +1,137 @@
+"""The `chats` recipe: conversations with simulated players, bought and checked turn by turn."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import replace
+from itertools import repeat
+from typing import Literal
+
+from ....schemas.recipes import ChatsOptions
+from ....schemas.records import Message, Rejection
+from ...filters.cleaning import clean_reply
+from ...filters.draft import Draft
+from ...filters.refusal import refusal
+from ...filters.wrong_language import wrong_language
+from ...models.cost import TYPICAL_SHARE_OF_CAP
+from ...models.teacher import Rejected, Teacher
+from ...sources.cards import is_greeting
+from ...text.words import words
+from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
+from ..prompting import ANSWER_TOKENS
+from .players import Player, players_for
+
+_PLAYER_TOKENS = 96
+_GREETING_SHARE = 1 / 3
+# A student would learn to recite a greeting that opened every chat.
+_USES_OF_A_REAL_GREETING = 2
+_PLAYER_LABELS = ("Stranger", "Visitor", "Player", "User", "You", "Me", "陌生人", "你", "我")
+
+
+@Traits(
+    templates=("players", "player_turn", "chat_system", "chat_greeting"), standalone_questions=False
+)
+async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIterator[Candidate]:
+    """Yield a chat with one player after another, without end. Its group is their motive."""
+    system = role.text("chat_system", profile=role.system_prompt, lines=role.typical_lines)
+    real_greetings = _real_greetings(role)
+    for player in players_for(role, options.turns):
+        chat = _Chat(role, teacher, system, player)
+        if role.draw("greeting", player.slot) < _GREETING_SHARE:
+            chat.add("assistant", next(real_greetings))
+        for line in player.lines:
+            chat.add("user", line)
+            chat.add("assistant", None)
+        yield Candidate(
+            player.slot,
+            player.motive,
+            TurnByTurn(chat.turns),
+            group=f"player.{player.motive}",
+            meta={"motive": player.motive, "manner": player.manner},
+            prompt=system,
+            examples=tuple(role.typical_lines),
+            distinct=True,
+        )
+
+
+class _Chat:
+    """The planned turns of one chat, and the requests that write them."""
+
+    def __init__(self, role: Role, teacher: Teacher, system: str, player: Player) -> None:
+        self.turns: list[Message | NextTurn] = []
+        self._role = role
+        self._teacher = teacher
+        self._system = system
+        self._player = player
+        self._typical_turns: list[Message] = []
+        """For `plan`: the turns so far, with text of a typical length for those to be bought."""
+
+    def add(self, speaker: Literal["user", "assistant"], text: str | None) -> None:
+        """Plan the next turn, which the teacher writes if it has no text."""
+        if text is None:
+            if speaker == "user":
+                write = self._player_line
+                request = ExpectedRequest(self._player_prompt(self._typical_turns), _PLAYER_TOKENS)
+            else:
+                write = self._reply
+                request = ExpectedRequest(self._reply_prompt(self._typical_turns), ANSWER_TOKENS)
+            self.turns.append(NextTurn(speaker, write, [request]))
+            text = "word" * int(request.max_tokens * TYPICAL_SHARE_OF_CAP)
+        else:
+            self.turns.append(Message(role=speaker, content=text))
+        self._typical_turns.append(Message(role=speaker, content=text))
+
+    async def _reply(self, turns: list[Message], attempt: int) -> str:
+        return await self._teacher.ask(
+            self._reply_prompt(turns),
+            slot=self._player.slot,
+            attempt=attempt,
+            max_tokens=ANSWER_TOKENS,
+        )
+
+    async def _player_line(self, turns: list[Message], attempt: int) -> str:
+        written = await self._teacher.ask(
+            self._player_prompt(turns),
+            slot=self._player.slot,
+            attempt=attempt,
+            max_tokens=_PLAYER_TOKENS,
+        )
+        stranger = replace(self._role.character, name="Stranger", aliases=_PLAYER_LABELS)
+        # What follows the first line is the model's comment, or the character's answer.
+        first_line = clean_reply(written, stranger).partition("\n")[0]
+        line = clean_reply(first_line, stranger)
+        rejection = _check_player_line(Draft(stranger, "", "", line), turns)
+        if rejection:
+            raise Rejected(replace(rejection, detail=f"the player: {rejection.detail}"), written)
+        return line
+
+    def _reply_prompt(self, turns: Sequence[Message]) -> list[Message]:
+        prompt = [Message(role="system", content=self._system)]
+        if not turns or turns[0]["role"] == "assistant":
+            # This also stands before a real greeting, since many servers need a user turn first.
+            number = int(self._role.draw("greeting", self._player.slot, "kind") * 1000)
+            request = self._role.text("chat_greeting", number=number)
+            prompt.append(Message(role="user", content=request))
+        return [*prompt, *turns]
+
+    def _player_prompt(self, turns: Sequence[Message]) -> list[Message]:
+        return self._role.messages("player_turn", player=self._player, turns=turns)
+
+
+def _real_greetings(role: Role) -> Iterator[str | None]:
+    """Yield the greetings of the character's card, and then None without end."""
+    greetings = [
+        line.text
+        for line in role.script
+        if line.speaker == role.character.name and line.split == "train" and is_greeting(line)
+    ]
+    if not role.foreign:
+        yield from greetings * _USES_OF_A_REAL_GREETING
+    yield from repeat(None)
+
+
+def _check_player_line(draft: Draft, turns: Sequence[Message]) -> Rejection | None:
+    said = words(draft.reply)
+    if not said:
+        return Rejection("empty", "no words")
+    if any(words(turn["content"]) == said for turn in turns):
+        return Rejection("repetition", "an earlier turn again")
+    return refusal(draft) or wrong_language(draft)

@@ -1,0 +1,143 @@
+"""Chats with simulated players."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+import rolecast.engine
+from rolecast.engine.filters.duplicates import NearDuplicates
+from rolecast.engine.templates import Prompts
+from rolecast.schemas import BadInput
+from tests.support.recipes import ScriptedRecipe, both_languages, contents, last_turn
+
+BROKEN = "As an AI, I have no moods."
+
+
+def players(language):
+    return yaml.load(Prompts.load().text("players", language), yaml.BaseLoader)
+
+
+def with_players(folder, **keys):
+    """Job keys for one player, whose lines after the first a model writes unless they are terse."""
+    motives = {"oil": {"wants": "wants to buy lamp oil", "opens": "Have you oil to sell?"}}
+    listed = {"motives": motives, "manners": {"gruff": "is gruff"}} | keys
+    (folder / "prompts").mkdir()
+    (folder / "prompts" / "players.en.jinja").write_text(yaml.safe_dump(listed))
+    return {"prompts": "prompts"}
+
+
+def is_players(request):
+    return "the part of a stranger" in request.messages[0]["content"]
+
+
+def roles(sample):
+    return "".join(turn["role"][0] for turn in sample["messages"])
+
+
+def exchanges_before(request):
+    return sum(turn["role"] == "assistant" for turn in request.messages)
+
+
+@both_languages
+@pytest.mark.slow
+def test_players_vary_and_some_chats_open_with_a_greeting(tmp_path, story):
+    scripted = ScriptedRecipe(tmp_path, story)
+    scripted.run("chats", samples=10, turns=3)
+    samples = scripted.samples()
+    assert {roles(sample) for sample in samples} == {"suauaua", "sauauaua"}
+    met = [json.loads(sample["meta"]) for sample in samples]
+    assert len({one["motive"] for one in met}) == len({one["manner"] for one in met}) == 10
+    assert all(request.messages[1]["role"] == "user" for request in scripted.requests)
+
+
+def test_a_player_is_not_shown_the_profile_nor_the_character_the_players_motive(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    scripted.run("chats", with_players(tmp_path), samples=1, turns=2)
+    for request in scripted.requests:
+        assert (scripted.story.description in str(request.messages)) != is_players(request)
+        assert ("wants to buy lamp oil" in str(request.messages)) == is_players(request)
+    assert last_turn(scripted.requests[-1]) == contents(scripted.samples()[0])[-2]
+
+
+def test_a_terse_player_costs_nothing(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    job = with_players(tmp_path, manners={"terse": "is terse"}, terse_lines=["no", "how come"])
+    scripted.run("chats", job, samples=1, turns=3)
+    assert {"no", "how come"} < set(contents(scripted.samples()[0]))
+    assert not any(map(is_players, scripted.requests))
+
+
+def test_a_bad_turn_is_bought_again_and_nothing_is_built_on_it(tmp_path):
+    def reply(request):
+        is_bad = not is_players(request) and exchanges_before(request) == 2 and not request.attempt
+        return BROKEN if is_bad else None
+
+    scripted = ScriptedRecipe(tmp_path, text=reply)
+    scripted.run("chats", with_players(tmp_path), samples=1, turns=4)
+    (sample,) = scripted.samples()
+    assert (roles(sample).count("u"), scripted.reasons()) == (4, ["ai_identity"])
+    assert not scripted.asked(BROKEN)
+    assert len(sample["call_ids"]) == len(scripted.requests) - 1
+
+
+def test_a_turn_that_fails_every_try_ends_the_chat_and_keeps_what_was_paid_for(tmp_path):
+    scripted = ScriptedRecipe(tmp_path, text=lambda r: BROKEN if exchanges_before(r) == 3 else None)
+    scripted.run("chats", with_players(tmp_path), samples=1, turns=6)
+    (sample,) = scripted.samples()
+    assert roles(sample).count("a") == 3 and roles(sample).endswith("a")
+    assert scripted.reasons() == ["ai_identity"] * 3
+
+
+def test_a_players_line_loses_its_label_and_an_answer_written_after_it(tmp_path):
+    written = 'Stranger: "That is a steep price for a cask."\nEdda: Take it or leave it.'
+    scripted = ScriptedRecipe(tmp_path, text=lambda r: written if is_players(r) else None)
+    scripted.run("chats", with_players(tmp_path), samples=1, turns=2)
+    assert contents(scripted.samples()[0])[-2] == "That is a steep price for a cask."
+
+
+def test_a_player_who_repeats_a_turn_is_asked_again(tmp_path):
+    def reply(request):
+        return "Have you oil to sell?" if is_players(request) and not request.attempt else None
+
+    scripted = ScriptedRecipe(tmp_path, text=reply)
+    scripted.run("chats", with_players(tmp_path), samples=1, turns=2)
+    assert scripted.reasons() == ["repetition"]
+    assert contents(scripted.samples()[0]).count("Have you oil to sell?") == 1
+
+
+@pytest.mark.slow
+def test_a_short_line_in_a_test_chat_costs_no_train_chat(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    result = scripted.run("chats", {"splits": {"test": 0.5}}, samples=20, turns=4)
+    assert set(result.by_split) == {"train", "test"}
+    assert (result.kept, result.rejects) == (20, {})
+
+
+@pytest.mark.parametrize("best_of", [1, 2])
+@pytest.mark.slow
+def test_the_plan_counts_every_turn(tmp_path, best_of):
+    scripted = ScriptedRecipe(tmp_path)
+    bought = scripted.run("chats", samples=4, best_of=best_of).requests
+    assert scripted.plan("output=fresh").steps["chats"].requests == bought
+
+
+def test_a_mistake_in_the_players_is_named_before_anything_is_bought(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    with pytest.raises(BadInput, match=r"'players', at motives\.oil\.opens"):
+        scripted.run("chats", with_players(tmp_path, motives={"oil": {"wants": "wants oil"}}))
+    assert not scripted.requests
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_no_line_of_a_player_is_in_the_playtests(language):
+    prompts = Path(rolecast.engine.__file__).parent / "judging" / "prompts"
+    playtests = NearDuplicates(0.5)
+    for line in (prompts / f"playtest_players.{language}.jinja").read_text().splitlines():
+        playtests.add(line)
+    listed = players(language)
+    openings = [motive["opens"] for motive in listed["motives"].values()]
+    lines = [*openings, *listed["terse_lines"], *listed["challenges"]]
+    assert [line for line in lines if playtests.match(line)] == []
+    assert listed["motives"].keys() == players("en")["motives"].keys()
