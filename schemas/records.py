@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 
 Split = Literal["train", "test", "unseen"]
 LineSplit = Literal["train", "test", "canon"]
+FactKind = Literal["identity", "goal", "relationship", "event"]
 
 
 class Message(TypedDict):
@@ -35,6 +36,15 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
+class Fact:
+    """Something that the source tells of a character, and the lines that tell it."""
+
+    kind: FactKind
+    text: str
+    line_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Character:
     """A row of `characters`: one member of the cast, in one language.
 
@@ -50,6 +60,9 @@ class Character:
     description: str | None = None
     catchphrases: tuple[str, ...] = ()
     machine: bool | None = None
+    style: str | None = None
+    habits: str | None = None
+    facts: tuple[Fact, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

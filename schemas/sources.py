@@ -106,6 +106,11 @@ class CharacterSpec(Section):
     """Phrases that the character is known for. By default the teacher drafts them, and one that is
     not in the character's lines is dropped.
     """
+    style: str | None = Field(default=None, min_length=1)
+    """The length and form of the character's replies, such as "One to three sentences. Actions in
+    *asterisks*." The teacher follows it, and it is in the student's system prompt. It takes the
+    place of the habits that are counted from their lines.
+    """
     machine: bool | None = None
     """Whether the character is a machine, who may say that they are an AI. By default the teacher
     decides, and its `true` counts only if the description calls them one.

@@ -26,6 +26,9 @@ CHARACTERS = _table(
     description=_TEXT,
     catchphrases=_TEXT_LIST,
     machine=pa.bool_(),
+    style=_TEXT,
+    habits=_TEXT,
+    facts=pa.list_(pa.struct({"kind": _TEXT, "text": _TEXT, "line_ids": _TEXT_LIST})),
 )
 
 LINES = _table(
@@ -154,6 +157,13 @@ COLUMN_MEANINGS = {
         "description": "Who the character is, from the job file, a card or the teacher.",
         "catchphrases": "Phrases that the character is known for.",
         "machine": "Whether the character is a machine, who may say that they are an AI.",
+        "style": "The length and form of the character's replies, if the job file gives them.",
+        "habits": "How the character talks, counted from their lines. `style` takes its place.",
+        "facts": (
+            "What the teacher found in the source, and drafted the description from. Each has a "
+            "`kind` (`identity`, `goal`, `relationship` or `event`), a `text`, and the `line_ids` "
+            "in `lines` that it rests on."
+        ),
     },
     "lines": {
         "line_id": (

@@ -188,6 +188,7 @@ def _build_character(speaker: Speaker, speeches: list[str], work_language: str |
         description=description,
         catchphrases=tuple(spec.catchphrases or ()),
         machine=spec.machine,
+        style=spec.style,
     )
 
 

@@ -3,7 +3,7 @@
 import orjson
 import polars as pl
 
-from ...schemas.records import Character, Line
+from ...schemas.records import Character, Fact, Line
 from ..cast.roster import Roster
 from ..store.output import Output
 from ..store.tables import scan_table, table_metadata
@@ -18,6 +18,9 @@ def read_characters(output: Output) -> list[Character]:
     for row in rows.iter_rows(named=True):
         row["aliases"] = tuple(row["aliases"] or ())
         row["catchphrases"] = tuple(row["catchphrases"] or ())
+        row["facts"] = tuple(
+            Fact(fact["kind"], fact["text"], tuple(fact["line_ids"])) for fact in row["facts"] or ()
+        )
         characters.append(Character(**row))
     return characters
 

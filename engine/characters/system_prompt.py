@@ -1,6 +1,7 @@
 """The system prompt that a student is trained with, and is used with afterwards."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,8 +12,14 @@ from ..templates import Prompts
 
 
 def render_system_prompt(character: Character, prompts: Prompts) -> str:
-    """Render a character's system prompt from the `student` template."""
-    return prompts.text("student", character.language, character=character)
+    """Render a character's system prompt from the `student` template.
+
+    The user's `style` follows it, unless the template has placed it: a pinned one may not.
+    """
+    described = replace(character, description=character.description or "")
+    text = prompts.text("student", character.language, character=described)
+    style = (character.style or "").strip()
+    return text if style in text else f"{text}\n{style}"
 
 
 def published_system_prompt(output: Output, character_id: str) -> str:

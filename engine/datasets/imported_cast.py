@@ -96,6 +96,7 @@ def _apply_spec(character: Character, spec: CharacterSpec) -> Character:
         language=spec.language if isinstance(spec.language, str) else character.language,
         catchphrases=tuple(spec.catchphrases or character.catchphrases),
         machine=character.machine if spec.machine is None else spec.machine,
+        style=spec.style or character.style,
     )
 
 

@@ -127,6 +127,8 @@ class GenerationInputs:
             given.description,
             given.catchphrases,
             given.machine,
+            # Without a style, the digest must stay the one that samples are stored under.
+            *([given.style] if given.style else []),
         )
         options = self.recipes[recipe]
         traits = self.traits[recipe]

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from ...schemas.recipes import ExampleExchange, PlotQuestionsOptions
 from ...schemas.records import Message, Rejection
 from ..cast.roster import Roster
-from ..characters.examples import Example, ExampleRetriever
+from ..characters.examples import Example
 from ..characters.passages import Passage
 from ..hashing import digest
 from ..models.teacher import Teacher
@@ -22,11 +22,18 @@ from ..store.output import Output
 from ..text.language import in_another_language
 from ..text.words import estimate_tokens, question_group, words
 from .interface import Batch, Candidate, ExpectedRequest, Role, Traits
-from .prompting import ANSWER_TOKENS, chat_with_examples, cycle_passages, with_reminder
+from .prompting import (
+    ANSWER_TOKENS,
+    TeacherExamples,
+    chat_with_examples,
+    cycle_passages,
+    with_reminder,
+)
 
 _PLOT_TOKENS = 256
 _REVIEW_TOKENS = 96
 _QUOTATION = re.compile(r"""["“‘「『].*?["”’」』]|(?<!\w)'.*?'(?!\w)""")
+_UNKNOWN_PLACE = re.compile(r"\W*(?:unknown|unspecified|not \w+|n/a|不[详詳明]|未知)\W*", re.I)
 # "Why did I leave my house?", but not the form of address in "Why, my lord?".
 _FIRST_PERSON = re.compile(
     r"\bmy\b(?! (?:lord|lady|dear|good|friend)\b(?!'s))"
@@ -77,7 +84,7 @@ def _read_exchanges(
 async def plot_questions(
     role: Role, options: PlotQuestionsOptions, teacher: Teacher
 ) -> AsyncIterator[Batch]:
-    """Yield one batch of three questions for each plot."""
+    """Yield one batch of three questions for each plot, or two if its place is unknown."""
     writer = _PlotWriter(role, options, teacher)
     passages = role.passages(teacher, words=options.segment_words, max_tokens=_PLOT_TOKENS)
     if options.source == "memory" or (options.source is None and not passages):
@@ -95,7 +102,7 @@ class _PlotWriter:
         self._role = role
         self._options = options
         self._teacher = teacher
-        self._retriever = ExampleRetriever(role)
+        self._retriever = TeacherExamples(role)
         self._users_examples = _users_examples(role)
 
     def batch(self, passage: Passage | None, number: int) -> Batch:
@@ -132,7 +139,12 @@ class _PlotWriter:
             return [Candidate(slot, "", plot.model_dump_json(), group, rejection=rejection)]
         messages = role.messages("plot_questions", plot=plot)
         questions = await ask(messages, PlotQuestions, max_tokens=_PLOT_TOKENS)
-        return [self._candidate(passage, group, plot, kind, text) for kind, text in questions]
+        asked = questions.model_dump()
+        if _UNKNOWN_PLACE.fullmatch(plot.place):
+            # Its answer could only be invented.
+            del asked["where_question"]
+            plot = plot.model_copy(update={"place": ""})
+        return [self._candidate(passage, group, plot, kind, text) for kind, text in asked.items()]
 
     def _candidate(
         self, passage: Passage | None, group: str, plot: Plot, kind: str, question: str
@@ -143,7 +155,8 @@ class _PlotWriter:
         persona = role.text("role_gpt")
         if teacher.model.is_small:
             system = persona
-            asked = with_reminder(role, question, f"[{plot.place}] {plot.events}")
+            memory = f"[{plot.place}] {plot.events}" if plot.place else plot.events
+            asked = with_reminder(role, question, memory)
         else:
             system = f"{persona}\n{role.text('plot_answer', plot=plot)}"
             asked = question

@@ -1,15 +1,41 @@
 """The pieces of a prompt that several recipes use."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 
 from ...schemas.records import Message
-from ..characters.examples import Example
+from ..characters.examples import Example, ExampleRetriever
 from ..characters.passages import Passage
+from ..text.address import name_words, without_addressees
 from .interface import Role
 
 ANSWER_TOKENS = 256
 """The output cap for one reply of a character."""
+
+
+class TeacherExamples(ExampleRetriever):
+    """Retrieves examples that address nobody by name, or a teacher would call the stranger so."""
+
+    def __init__(self, role: Role) -> None:
+        super().__init__(role)
+        self._names = name_words({line.speaker for line in role.script if line.speaker})
+        self._changed: dict[tuple[str, str], Example] = {}
+
+    def retrieve(self, questions: Sequence[str], count: int, room: int) -> list[list[Example]]:
+        """Return the examples for each question, as `ExampleRetriever` chooses them."""
+        retrieved = super().retrieve(questions, count, room)
+        return [[self._to_a_stranger(example) for example in examples] for examples in retrieved]
+
+    def _to_a_stranger(self, example: Example) -> Example:
+        if example.line_ids not in self._changed:
+            # A cue's "Aunt Augusta" would say who is speaking, too.
+            cue, reply = (
+                Message(role=turn["role"], content=without_addressees(turn["content"], self._names))
+                for turn in example.turns
+            )
+            self._changed[example.line_ids] = replace(example, turns=(cue, reply))
+        return self._changed[example.line_ids]
 
 
 def chat_with_examples(system: str, examples: Sequence[Example], question: str) -> list[Message]:

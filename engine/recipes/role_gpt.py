@@ -9,12 +9,12 @@ from collections.abc import AsyncIterator
 
 from ...schemas.recipes import RoleGptOptions
 from ...schemas.records import Rejection
-from ..characters.examples import Example, ExampleRetriever
+from ..characters.examples import Example
 from ..models.teacher import Teacher
 from ..text.words import estimate_tokens, question_group
 from .instruction_pool import INSTRUCTION_POOL
 from .interface import Candidate, Instruction, Role, Traits
-from .prompting import ANSWER_TOKENS, chat_with_examples, with_reminder
+from .prompting import ANSWER_TOKENS, TeacherExamples, chat_with_examples, with_reminder
 
 _RETRIEVAL_BATCH = 128
 _TOO_LONG = Rejection("too_long", "raise teacher.context")
@@ -72,7 +72,7 @@ async def role_gpt(
     instructions = role.pool
     if options.shuffle:
         instructions = sorted(instructions, key=lambda item: role.draw("role_gpt", item.text))
-    retriever = ExampleRetriever(role)
+    retriever = TeacherExamples(role)
     example_count = 0 if options.prompting == "zero_shot" else options.examples
     for start in range(0, len(instructions), _RETRIEVAL_BATCH):
         chunk = instructions[start : start + _RETRIEVAL_BATCH]

@@ -1,6 +1,7 @@
 """Reading an output's Parquet tables, and the parts that they are gathered from."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +28,8 @@ def to_arrow(name: str, records: Sequence[object]) -> pa.Table:
     """Convert records, whose attributes are the named table's columns, to its declared schema."""
     schema = TABLES[name]
     columns = {column: [getattr(record, column) for record in records] for column in schema.names}
+    if name == "characters":
+        columns["facts"] = [list(map(asdict, facts)) for facts in columns["facts"]]
     return pa.table(columns, schema=schema)
 
 
@@ -102,7 +105,12 @@ def table_metadata(output: Output, name: str) -> dict[bytes, bytes]:
 
 def scan_table(output: Output, name: str) -> pl.LazyFrame:
     """Open a published table for a lazy query."""
-    return pl.scan_parquet(table_files(output, name), glob=False)
+    table = pl.scan_parquet(table_files(output, name), glob=False)
+    if name == "characters":
+        # An earlier release's table lacks the later parts of a profile.
+        all_columns = pl.DataFrame(TABLES[name].empty_table()).lazy()
+        return pl.concat([all_columns, table], how="diagonal_relaxed")
+    return table
 
 
 def _stored_files(output: Output, name: str, manifest: Manifest) -> list[StoragePath]:

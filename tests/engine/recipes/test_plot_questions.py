@@ -105,3 +105,11 @@ def test_no_answer_is_bought_for_a_question_asked_as_the_character(tmp_path, sto
     ) == 0
     assert [contents(s)[1] for s in scripted.samples()] == [asked[1], questions["why_question"]]
     assert scripted.reasons() == ["malformed"]
+
+
+@both_languages
+def test_nobody_is_asked_where_if_the_passage_does_not_say(tmp_path, story):
+    scripted, asked = staged(tmp_path, story)
+    scripted.replies["place"]["place"] = story.pick("Unknown.", "不详")
+    scripted.run("plot_questions", samples=3)
+    assert [contents(sample)[1] for sample in scripted.samples()] == [asked[0], asked[2]]
