@@ -94,7 +94,8 @@ class JudgeSpec(Section):
     """How many of the answered questions the LLM judge sees. 0 turns its comparisons off."""
     checks: int = Field(default=40, ge=0)
     """The pairs of source lines that test the LLM judge. In `list` mode, it is also the number of
-    lists that are shown again in reverse.
+    lists that are shown again in reverse. It is also the most checks of each evaluation's rater,
+    which gets none if this is under 10.
     """
     criteria: Literal["rolellm", "prompt_framework"] = "rolellm"
     """What the LLM judge looks for, in one verdict. `rolellm` is voice and knowledge.

@@ -34,11 +34,17 @@ _ANSWER = _Tokens(250, 90)
 _VERDICT = _Tokens(600, 150)
 _INTERVIEW_TURN = _Tokens(500, 90)
 _MOTIVATION_SCENE = _Tokens(1400, 200)
+_MOTIVATION_WITH_SCENE = _Tokens(1400, 10)
 _TOKENS_PER_EXAMPLE = 100
 # Each pair of replies is judged in both orders.
 _VERDICTS_PER_COMPARISON = 2
 _RATINGS_PER_QUESTION = 4
 _RATINGS_PER_CONVERSATION = 5
+# A rater is checked on pairs of known answers, unless too few are allowed to show anything.
+_RATINGS_PER_CHECK = 2
+_INTERVIEW_CHECKS = 15
+_TRAIT_CHECKS = 12
+_MIN_CHECKS = 10
 
 
 def judging_cost(pipeline: GenerationPipeline, share: float = 1.0) -> Cost:
@@ -85,6 +91,8 @@ def evaluation_requests(
     candidates = len(rated) + _students_and_bases(job)
     replies = 0
     ratings = 0
+    checks = spec.checks if spec.checks >= _MIN_CHECKS else 0
+    pairs = 0
     if spec.interviews and judge:
         interviews = spec.interviews
         turns = characters * interviews.conversations * interviews.rounds
@@ -92,7 +100,9 @@ def evaluation_requests(
         ratings += characters * interviews.questions * _RATINGS_PER_QUESTION
         ratings += characters * interviews.conversations * _RATINGS_PER_CONVERSATION
         yield JudgingRequests(interviews.interviewer or judge, candidates * turns, _INTERVIEW_TURN)
+        pairs += min(checks, _INTERVIEW_CHECKS)
     if spec.personality:
+        pairs += min(checks, _TRAIT_CHECKS)
         labels = job.personality_labels.values()
         dimensions = sum(len(scale) for by_scale in labels for scale in by_scale.values())
         items = dimensions * (spec.personality.questions + spec.personality.turns)
@@ -104,10 +114,14 @@ def evaluation_requests(
             yield JudgingRequests(model, questions, _INTERVIEW_TURN)
         if job.teacher and not spec.motivation.file:
             yield JudgingRequests(job.teacher, questions, _MOTIVATION_SCENE)
+        if judge and not spec.motivation.file:
+            yield JudgingRequests(judge, min(checks, questions), _MOTIVATION_WITH_SCENE)
+            yield JudgingRequests(judge, min(checks, questions), _ANSWER)
     for model in rated:
         yield JudgingRequests(model, replies, _INTERVIEW_TURN)
     if judge:
         yield JudgingRequests(judge, candidates * ratings, _VERDICT)
+        yield JudgingRequests(judge, _RATINGS_PER_CHECK * pairs if candidates else 0, _ANSWER)
 
 
 def _comparison_requests(

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from .candidates import CandidateKind
 from .intervals import MeanEstimate
 from .metrics import MetricEstimate
+from .scores import Evaluation
 from .summary_text import render_summary
 
 FORMAT_VERSION = 1
@@ -55,6 +56,15 @@ class JudgeRecord:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RaterRecord:
+    """The check of one evaluation's rater. It has `passed` when that is clearly above chance."""
+
+    evaluation: Evaluation
+    check: MeanEstimate | None
+    standing: JudgeStanding
+
+
+@dataclass(frozen=True, kw_only=True)
 class EvalStats:
     """Counts of one candidate's scores on one metric of the evaluations, on one split."""
 
@@ -90,6 +100,9 @@ class JudgeSummary:
     differences: list[MetricEstimate]
     """Each candidate less its opponent."""
     evaluations: list[EvalStats] = field(default_factory=list)
+    raters: list[RaterRecord] = field(default_factory=list)
+    not_evaluated: dict[Evaluation, list[str]] = field(default_factory=dict)
+    """For each evaluation, who has no score and why, as in "Ada, Bo: no score, since ..."."""
     notes: list[str] = field(default_factory=list)
     """What was left out so that the scores are fair."""
 
@@ -97,6 +110,11 @@ class JudgeSummary:
     def weights(self) -> dict[str, str]:
         """The digest of the weights that were scored, by student."""
         return {info.name: info.weights for info in self.candidates if info.weights}
+
+    def rater_standing(self, evaluation: Evaluation) -> JudgeStanding:
+        """Return how far an evaluation can be relied on. A user's own motives need no rater."""
+        standings = {rater.evaluation: rater.standing for rater in self.raters}
+        return standings.get(evaluation, "passed" if evaluation == "motivation" else "unchecked")
 
     def __str__(self) -> str:
         return render_summary(self)

@@ -42,6 +42,8 @@ class MetricEstimate(MeanEstimate):
     metric: str
     of: tuple[str, ...] | None = None
     """For `avg`, the scores that it is the mean of."""
+    set_aside: bool = False
+    """Whether it comes from a judge or rater that failed its checks, and so shows nothing."""
 
 
 def candidate_means(scores: pl.DataFrame) -> list[MetricEstimate]:

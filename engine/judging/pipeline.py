@@ -115,6 +115,7 @@ class JudgingPipeline:
                 partial=partial,
                 warnings=warnings,
                 notes=self.notes,
+                not_evaluated=self._evaluations.not_evaluated(),
             )
 
         parts = (read_part(shard.part) for shard in shards)

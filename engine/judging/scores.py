@@ -8,6 +8,7 @@ Metric = Literal[
     "win",
     "rank",
     "own_line",
+    "rater_check",
     "turn",
     "interview",
     "conversation",
@@ -18,6 +19,7 @@ Metric = Literal[
     "consistency",
     "motivation",
 ]
+Evaluation = Literal["interviews", "personality", "motivation"]
 Scale = tuple[float, float]
 """The lowest and the highest value that a score can have."""
 
@@ -27,6 +29,13 @@ MAX_SPREAD = 0.5
 """The highest standard deviation of ratings, as a share of their scale."""
 SINGLE_TURN_DIMENSIONS = ("memorisation", "values", "personality", "hallucination")
 INTERVIEW_DIMENSIONS = (*SINGLE_TURN_DIMENSIONS, "stability")
+VERDICT_METRICS = ("win_rate", "mean_rank")
+"""The metrics of the summary that come from the LLM judge's comparisons."""
+EVALUATION_METRICS: dict[Evaluation, tuple[str, ...]] = {
+    "interviews": ("interview", "conversation"),
+    "personality": ("fidelity", "full_fidelity", "consistency"),
+    "motivation": ("motivation",),
+}
 LOWER_IS_BETTER = frozenset({"mean_rank", "consistency"})
 """The metrics of the summary on which the better candidate has the lower figure."""
 TIE = 0.5

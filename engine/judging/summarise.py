@@ -12,14 +12,12 @@ from ..store.own_files import OwnFile
 from ..store.tables import published_run, scan_table
 from ..store.versioned import read_versioned
 from .candidates import JudgedModel
-from .intervals import MeanEstimate
 from .judge_summary import (
     FORMAT_VERSION,
     AnswerStats,
     CandidateInfo,
     EvalStats,
     JudgeRecord,
-    JudgeStanding,
     JudgeSummary,
 )
 from .metrics import (
@@ -29,10 +27,11 @@ from .metrics import (
     own_line_accuracy,
     paired_differences,
 )
+from .scores import Evaluation
+from .standing import mark_set_aside, rater_records, standing_of
 from .summary_text import describe_failures
 
 SUMMARY_FILE = OwnFile("summary.json", rb'\{\s*"format":\s*\d+,\s*"partial":')
-_CHANCE = 0.5
 
 
 def summarise(
@@ -45,6 +44,7 @@ def summarise(
     partial: bool,
     warnings: Sequence[str] = (),
     notes: Sequence[str] = (),
+    not_evaluated: dict[Evaluation, list[str]] | None = None,
 ) -> JudgeSummary:
     """Compute the summary of these rows of `scores`."""
     scores = rows.with_columns(empty=pl.col("reply") == "").drop("reply", "explanation").collect()
@@ -52,6 +52,8 @@ def summarise(
         candidate.name: candidate.opponent for candidate in candidates if candidate.opponent
     }
     answers = list(_answer_stats(scores))
+    judge = _judge_record(scores, spec)
+    raters = list(rater_records(scores, spec))
     return JudgeSummary(
         partial=partial,
         run=output.run_id,
@@ -61,15 +63,17 @@ def summarise(
         characters=_display_names(output),
         candidates=[_candidate_info(candidate) for candidate in candidates],
         answers=answers,
-        judge=_judge_record(scores, spec),
+        judge=judge,
         warnings=[
             *(warning for candidate in candidates for warning in candidate.warnings),
             *_failure_warnings(answers),
             *warnings,
         ],
-        figures=candidate_means(scores),
-        differences=paired_differences(scores, opponents),
+        figures=mark_set_aside(candidate_means(scores), judge, raters),
+        differences=mark_set_aside(paired_differences(scores, opponents), judge, raters),
         evaluations=list(_eval_stats(scores)),
+        raters=raters,
+        not_evaluated=not_evaluated or {},
         notes=list(notes),
     )
 
@@ -173,7 +177,7 @@ def _judge_record(scores: pl.DataFrame, spec: JudgeSpec) -> JudgeRecord | None:
         failed=_count_failures(verdicts),
         agreement=agreement,
         own_line=own_line,
-        standing=_judge_standing([agreement, own_line]),
+        standing=standing_of([agreement, own_line]),
     )
 
 
@@ -185,13 +189,6 @@ def _without_empty_replies(scores: pl.DataFrame) -> pl.DataFrame:
             empty.rename({"name": side}), on=["sample_id", side], how="anti", maintain_order="left"
         )
     return scores
-
-
-def _judge_standing(checks: Sequence[MeanEstimate | None]) -> JudgeStanding:
-    with_interval = [check for check in checks if check and check.low is not None]
-    if not all(check.above(_CHANCE) for check in with_interval):
-        return "chance"
-    return "passed" if len(with_interval) == len(checks) else "unchecked"
 
 
 def _count_failures(rows: pl.DataFrame) -> dict[str, int]:

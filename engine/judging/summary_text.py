@@ -14,11 +14,12 @@ from .estimate_rows import (
     metrics_present,
     overall_estimates,
 )
+from .evaluation_text import evaluation_blocks, missing_evaluation_blocks, rater_check_blocks
 from .grids import Block, Cell, Grid, estimate_cell, interval_footnote, render_blocks
-from .scores import INTERVIEW_DIMENSIONS, TIE
+from .scores import TIE, VERDICT_METRICS
 
 if TYPE_CHECKING:
-    from .judge_summary import AnswerStats, JudgeRecord, JudgeStanding, JudgeSummary
+    from .judge_summary import AnswerStats, JudgeRecord, JudgeSummary
 
 _MAX_CHARACTERS_SHOWN = 12
 _ROUGE_HEADINGS = {
@@ -27,27 +28,6 @@ _ROUGE_HEADINGS = {
     "spe": "SPE knowledge",
     "avg": "avg",
     "other": "other",
-}
-_VERDICT_METRICS = ("win_rate", "mean_rank")
-# Each evaluation's title, with the heading of each of its metrics.
-_EVAL_TABLES = {
-    "single-turn interviews, from 1 to 7": {
-        f"interview.{dimension}": dimension for dimension in INTERVIEW_DIMENSIONS
-    },
-    "interviews by an LLM, from 1 to 7": {
-        f"conversation.{dimension}": dimension for dimension in INTERVIEW_DIMENSIONS
-    },
-    "personality against your labels; n counts dimensions, or scales if in full": {
-        "fidelity": "by dimension, %",
-        "full_fidelity": "in full, %",
-        "consistency": "spread over turns, % (lower is steadier)",
-    },
-    "motivation recognition": {"motivation": "right, %"},
-}
-_JUDGE_CAVEATS: dict[JudgeStanding, str] = {
-    "passed": "",
-    "chance": " DO NOT RELY ON THESE VERDICTS: the judge did no better than chance in its checks.",
-    "unchecked": " Take these verdicts with care: too few checks to show that it beats chance.",
 }
 
 
@@ -63,14 +43,16 @@ def summary_blocks(summary: JudgeSummary) -> list[Block]:
         blocks.append("PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
     blocks += [f"Note: {note}" for note in summary.notes]
     blocks += [f"Warning: {warning}" for warning in summary.warnings]
-    for split in sorted({stats.split for stats in summary.answers}):
+    for split in sorted({stats.split for stats in [*summary.answers, *summary.evaluations]}):
         blocks += _rouge_blocks(summary, split)
         blocks += _verdict_blocks(summary, split)
         blocks += _character_blocks(summary, split)
-        blocks += _eval_blocks(summary, split)
+        blocks += evaluation_blocks(summary, split)
         blocks += _eval_failure_blocks(summary, split)
+    blocks += missing_evaluation_blocks(summary)
     if summary.judge:
         blocks.append(_judge_checks_grid(summary.judge))
+    blocks += rater_check_blocks(summary)
     return [*blocks, interval_footnote(blocks)]
 
 
@@ -85,6 +67,8 @@ def _rouge_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
     metrics = metrics_present(means, _ROUGE_HEADINGS)
     headings = [_ROUGE_HEADINGS[metric] for metric in metrics]
     answers = {stats.candidate: stats for stats in summary.answers if stats.split == split}
+    if not answers:
+        return
     rows = [
         [info.name, *estimate_cells(means, info.name, metrics), *_answer_counts(answers[info.name])]
         for info in summary.candidates
@@ -113,12 +97,19 @@ def _answer_counts(stats: AnswerStats) -> list[str]:
 def _verdict_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
     """Show the LLM judge's verdicts. Nobody is called better unless it passed its checks."""
     judge = summary.judge
-    means = overall_estimates(summary.figures, split, _VERDICT_METRICS)
+    means = overall_estimates(summary.figures, split, VERDICT_METRICS)
     if not means or not judge:
         return
-    caveat = _JUDGE_CAVEATS[judge.standing]
-    yield f"{split}: judged by {judge.model} on the {judge.criteria} criteria.{caveat}"
+    if judge.standing == "chance":
+        yield (
+            f"Set aside: the judge is too weak, so its verdicts on {split} are not shown. "
+            f"{judge.model} did not clearly beat chance in the checks below. Name a stronger "
+            "`judge.model`."
+        )
+        return
     trusted = judge.standing == "passed"
+    caveat = "" if trusted else " Nobody is called better, since the judge had too few checks."
+    yield f"{split}: judged by {judge.model} on the {judge.criteria} criteria.{caveat}"
     if judge.mode == "pairwise":
         rows = [
             [
@@ -130,9 +121,9 @@ def _verdict_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
         ]
         yield Grid(["candidate", "against", "wins, %"], rows)
     else:
-        differences = overall_estimates(summary.differences, split, _VERDICT_METRICS)
-        rows = mean_rows(summary, means, _VERDICT_METRICS)
-        rows += difference_rows(summary, differences, _VERDICT_METRICS, 0 if trusted else None)
+        differences = overall_estimates(summary.differences, split, VERDICT_METRICS)
+        rows = mean_rows(summary, means, VERDICT_METRICS)
+        rows += difference_rows(summary, differences, VERDICT_METRICS, 0 if trusted else None)
         yield Grid(["candidate", "ranked first, %", "mean rank"], rows)
 
 
@@ -161,28 +152,6 @@ def _character_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
         title += f" (summary.json has all {len(character_ids)})"
     yield title
     yield Grid(["character", *(difference_label(*pair) for pair in pairs)], rows)
-
-
-def _eval_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
-    raters = (stats.judge for stats in summary.evaluations if stats.split == split and stats.judge)
-    rater = next(raters, None)
-    standing = summary.judge.standing if summary.judge else "unchecked"
-    for title, headings in _EVAL_TABLES.items():
-        means = overall_estimates(summary.figures, split, headings)
-        differences = overall_estimates(summary.differences, split, headings)
-        metrics = metrics_present(means, headings)
-        if not metrics:
-            continue
-        # Multiple choice is scored without the judge, so the judge's standing has no bearing.
-        if metrics == ["motivation"]:
-            trusted = True
-            yield f"{split}: {title}."
-        else:
-            trusted = standing == "passed"
-            yield f"{split}: {title}. Rated by {rater}.{_JUDGE_CAVEATS[standing]}"
-        rows = mean_rows(summary, means, metrics)
-        rows += difference_rows(summary, differences, metrics, 0 if trusted else None)
-        yield Grid(["candidate", *(headings[metric] for metric in metrics)], rows)
 
 
 def _eval_failure_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:

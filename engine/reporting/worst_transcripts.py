@@ -159,7 +159,7 @@ def _worst_interviews(
         .collect()
     )
     sample_ids = worst["sample_id"].to_list()
-    if not sample_ids:
+    if not sample_ids or summary.rater_standing("interviews") == "chance":
         return None
     interviews = scores.filter(pl.col("sample_id").is_in(sample_ids)).collect()
     transcripts = []
@@ -167,7 +167,7 @@ def _worst_interviews(
         interview = interviews.filter(sample_id=sample_id)
         ratings = interview.filter(candidate=candidate.name).drop_nulls("value")
         lowest = ratings.sort("value", "dimension").row(0, named=True)
-        reason = truncate(lowest["explanation"], _MAX_NOTE_BYTES)
+        reason = truncate(lowest["explanation"] or "no reason was asked for.", _MAX_NOTE_BYTES)
         sides = _rows_by_side(interview, candidate)
         transcript = Transcript(
             character=truncate(summary.characters.get(lowest["character_id"]), MAX_NAME_BYTES),
@@ -177,7 +177,7 @@ def _worst_interviews(
         )
         transcripts.append(transcript)
     chosen_by = "The lowest by mean rating."
-    if not _judge_passed_checks(summary):
+    if summary.rater_standing("interviews") == "unchecked":
         chosen_by += " The rater has not been shown to beat chance."
     return TranscriptGroup(f"Worst interviews of {candidate.name}", chosen_by, transcripts)
 

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, Literal
-
-from pydantic import BaseModel, create_model
+from functools import partial
+from typing import Any
 
 from ....schemas.models import ModelSpec
 from ....schemas.records import Message
@@ -22,7 +20,7 @@ from ...text.words import without_thoughts
 from ..candidate_client import CandidateClient, is_empty_reply
 from ..gather import gather_scores
 from ..scores import Score
-from .eval_items import EvalCharacter, EvalItem
+from .eval_items import EvalCharacter, EvalItem, choice_shape
 
 # Stored journals have this slot and partition, so under another name they would be bought again.
 _SLOT = "judge.sittings"
@@ -141,7 +139,7 @@ class EvalAnswerShard:
         prompt = client.prompt([system, Message(role="user", content=question)], item.evidence)
         try:
             parsed = await client.teacher.ask_json(
-                prompt, _choice_shape(item.letters), slot=_SLOT, max_tokens=ANSWER_TOKENS
+                prompt, choice_shape(item.letters), slot=_SLOT, max_tokens=ANSWER_TOKENS
             )
             letter = dict(parsed)["answer"]
         except Rejected as rejected:
@@ -155,13 +153,6 @@ class EvalAnswerShard:
 
     def _row(self, item: EvalItem, **columns: Any) -> Score:
         return Score(**self.character.item_columns(item), candidate=self.candidate, **columns)
-
-
-@cache
-def _choice_shape(letters: tuple[str, ...]) -> type[BaseModel]:
-    # Type checkers refuse a Literal of values that are known only at run time.
-    one_of: Any = Literal
-    return create_model("Choice", answer=one_of[letters])
 
 
 def _bare_letter(rejected: Rejected) -> str | None:

@@ -1,8 +1,11 @@
 """The items of the evaluations, and the character whom a candidate plays in them."""
 
 from dataclasses import dataclass
+from functools import cache
 from string import ascii_uppercase
 from typing import Any, Literal
+
+from pydantic import BaseModel, create_model
 
 from ....schemas.records import Character, Message
 from ...hashing import digest, uniform_hash
@@ -106,6 +109,14 @@ class EvalCharacter:
     @property
     def _values(self) -> dict[str, Any]:
         return {"character": self.profile, "traditional": self.traditional}
+
+
+@cache
+def choice_shape(letters: tuple[str, ...]) -> type[BaseModel]:
+    """Build the schema of a reply to a multiple-choice question."""
+    # Type checkers refuse a Literal of values that are known only at run time.
+    one_of: Any = Literal
+    return create_model("Choice", answer=one_of[letters])
 
 
 def trait_of(scale_item: ScaleItem) -> str:

@@ -1,6 +1,8 @@
 """Dividing the interview, personality and motivation evaluations into shards."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ....schemas.errors import BadInput
@@ -20,11 +22,21 @@ from ..candidates import JudgedModel
 from ..leakage import former_train_groups
 from ..questions import cast_splits, trained_samples
 from ..schedule import judge_model
+from ..scores import Evaluation
 from .eval_answers import EvalAnswerShard
-from .eval_items import EvalCharacter, EvalItem, trait_of
+from .eval_items import EvalCharacter, EvalItem
 from .eval_questions import EvalQuestions
 from .eval_ratings import RatingShard
-from .motivation import MotivationShard
+from .motivation import MotivationShard, trained_scenes_by_work
+from .motivation_checks import MotivationCheckShard
+from .rater_checks import RaterCheckShard, are_enough_checks, rater_check_shard
+
+_MAX_NAMES_SHOWN = 5
+_NO_SCENE = (
+    "no score, since they are in no scene that is held out for test questions. Raise "
+    "`splits.test`, or give `judge.motivation.file`"
+)
+_NO_USABLE_QUESTION = "no score, since the teacher wrote no usable question"
 
 
 class _CharacterItems(NamedTuple):
@@ -41,11 +53,7 @@ class EvalPlan:
     """
 
     def __init__(
-        self,
-        job: Job,
-        output: Output,
-        candidates: Sequence[JudgedModel],
-        folder: StoragePath,
+        self, job: Job, output: Output, candidates: Sequence[JudgedModel], folder: StoragePath
     ) -> None:
         self._job = job
         self._output = output
@@ -53,6 +61,7 @@ class EvalPlan:
         self._folder = folder
         self._judge = judge_model(job)
         self._planned: list[_CharacterItems] = []
+        self._names_by_gap: dict[tuple[Evaluation, str], list[str]] = defaultdict(list)
         self.warnings: list[str] = []
         self.motivation_shards: list[MotivationShard] = []
         if not (job.judge.interviews or job.judge.personality or job.judge.motivation):
@@ -62,6 +71,7 @@ class EvalPlan:
                 "judge: interviews, personality and motivation need a model to ask and rate; "
                 "name judge.model"
             )
+        self._prompts = Prompts.load(output, job.prompts)
         former_groups = former_train_groups(job, output)
         self._plan_items(former_groups)
         self._plan_motivation(job.teacher or self._judge, former_groups)
@@ -74,16 +84,24 @@ class EvalPlan:
             items.extend(result.value or ())
             name = character.profile.name
             failed = result.stats.failed.total()
-            if failed:
+            if result.finished and not result.value:
+                reason = _NO_USABLE_QUESTION if failed else _NO_SCENE
+                self._names_by_gap["motivation", reason].append(name)
+            elif failed:
                 self.warnings.append(
                     f"{failed} of the teacher's motivation questions on {name} were unusable, "
                     "and are left out."
                 )
-            elif result.finished and not result.value:
-                self.warnings.append(
-                    f"{name} has no held-out scene to ask about motives. Raise splits.test, or "
-                    "give judge.motivation.file."
-                )
+
+    def not_evaluated(self) -> dict[Evaluation, list[str]]:
+        """Return, by evaluation, sentences that say who has no score and why."""
+        sentences: dict[Evaluation, list[str]] = {}
+        for (evaluation, reason), names in self._names_by_gap.items():
+            shown = ", ".join(names[:_MAX_NAMES_SHOWN])
+            if len(names) > _MAX_NAMES_SHOWN:
+                shown += f" and {len(names) - _MAX_NAMES_SHOWN} more"
+            sentences.setdefault(evaluation, []).append(f"{shown}: {reason}.")
+        return sentences
 
     def answer_shards(self) -> list[EvalAnswerShard]:
         """Return a shard for each candidate and each character whom it plays."""
@@ -108,25 +126,63 @@ class EvalPlan:
             if (items := _items_for(candidate, planned))
         ]
 
-    def rating_shards(self) -> list[RatingShard]:
-        """Return a shard for each character who has answers to be rated."""
+    def rating_shards(self) -> list[RatingShard | RaterCheckShard | MotivationCheckShard]:
+        """Return the judge's shards: its checks, and one for each character with rated answers."""
         if not self._judge:
             return []
         rated = {candidate.name for candidate in self._candidates if not candidate.is_judge}
-        answers = [shard for shard in self.answer_shards() if shard.candidate in rated]
+        answer_parts: dict[str, dict[str, StoragePath]] = defaultdict(dict)
+        for shard in self.answer_shards():
+            if shard.candidate in rated:
+                answer_parts[shard.character.id][shard.candidate] = shard.part
         shards = [
             RatingShard(
                 character=character,
                 items=items,
                 model=self._judge,
-                answer_parts={
-                    shard.candidate: shard.part for shard in answers if shard.character is character
-                },
+                answer_parts=answer_parts[character.id],
                 part=self._folder / f"ratings-{digest(character.id)}.parquet",
             )
             for character, items in self._planned
         ]
-        return [shard for shard in shards if shard.size]
+        ratings = [shard for shard in shards if shard.size]
+        checks = [*self._rater_checks(self._judge, ratings), *self._motivation_checks(self._judge)]
+        return [*checks, *ratings]
+
+    def _rater_checks(
+        self, judge: ModelSpec, ratings: Sequence[RatingShard]
+    ) -> Iterator[RaterCheckShard]:
+        """Yield a check of each evaluation that is rated, in each language of its templates."""
+        if not are_enough_checks(self._job.judge.checks):
+            return
+        rated: set[tuple[Evaluation, str]] = set()
+        for shard in ratings:
+            language = "zh" if primary_language(shard.character.profile.language) == "zh" else "en"
+            for item in shard.items:
+                if not item.letters:
+                    rated.add(("personality" if item.scale_item else "interviews", language))
+        for evaluation, language in sorted(rated):
+            yield rater_check_shard(
+                self._job, self._output, self._prompts, evaluation, language, judge, self._folder
+            )
+
+    def _motivation_checks(self, judge: ModelSpec) -> Iterator[MotivationCheckShard]:
+        """Yield the checks of the teacher's questions, which are taken from each in turn."""
+        written = [
+            [(index, item) for item in self._planned[index].items if item.letters]
+            for index in range(len(self.motivation_shards))
+        ]
+        in_turn = [question for row in zip_longest(*written) for question in row if question]
+        checked = in_turn[: self._job.judge.checks]
+        if not are_enough_checks(len(checked)):
+            return
+        items_by_index: dict[int, list[EvalItem]] = defaultdict(list)
+        for index, item in checked:
+            items_by_index[index].append(item)
+        for index, items in items_by_index.items():
+            source = self.motivation_shards[index]
+            part = self._folder / f"checks-motivation-{digest(source.character.id)}.parquet"
+            yield MotivationCheckShard(source=source, items=items, model=judge, part=part)
 
     def _plan_items(self, former_groups: set[str]) -> None:
         """Choose the items of each character of the cast."""
@@ -134,35 +190,37 @@ class EvalPlan:
         cast = read_characters(self._output)
         questions = EvalQuestions(self._job, self._output, cast)
         trained_groups = _trained_groups(self._output, former_groups)
-        prompts = Prompts.load(self._output, self._job.prompts)
         for profile in cast:
-            character = self._eval_character(profile, splits[profile.character_id], prompts)
+            character = self._eval_character(profile, splits[profile.character_id])
             items = questions.items_for(character, trained_groups)
             self._planned.append(_CharacterItems(character, items))
-            labels = questions.labels.get(character.id, {})
-            self.warnings += _unscored_trait_warnings(profile.name, labels, items)
+            for reason in questions.trait_gaps(character, items):
+                self._names_by_gap["personality", reason].append(profile.name)
 
     def _plan_motivation(self, writer: ModelSpec, former_groups: set[str]) -> None:
         spec = self._job.judge.motivation
-        if spec and not spec.file:
-            self.motivation_shards = [
-                MotivationShard(
-                    character=character,
-                    model=writer,
-                    size=spec.questions,
-                    former_train_groups=former_groups,
-                )
-                for character, _ in self._planned
-            ]
+        if not spec or spec.file:
+            return
+        trained = trained_scenes_by_work(self._output, former_groups)
+        self.motivation_shards = [
+            MotivationShard(
+                character=character,
+                model=writer,
+                size=spec.questions,
+                trained=trained.get(character.profile.work, set()),
+                former_train_groups=former_groups,
+            )
+            for character, _ in self._planned
+        ]
 
-    def _eval_character(self, profile: Character, split: str, prompts: Prompts) -> EvalCharacter:
+    def _eval_character(self, profile: Character, split: str) -> EvalCharacter:
         speaks_chinese = primary_language(profile.language) == "zh"
         lines = read_script(self._output, profile.work) if speaks_chinese else ()
         chinese = pinned_chinese_script(profile, lines, self._output)
         return EvalCharacter(
             profile=profile,
             split=split,
-            prompts=prompts.in_script(chinese),
+            prompts=self._prompts.in_script(chinese),
             seed=self._job.seed,
             traditional=chinese.traditional,
         )
@@ -178,18 +236,6 @@ def _trained_groups(output: Output, former_groups: set[str]) -> set[str]:
     trained = trained_samples(output, former_groups)
     groups = set(trained.select("group").unique().collect()["group"])
     return groups | former_groups | trained_item_groups(trained)
-
-
-def _unscored_trait_warnings(
-    name: str, labels: dict[str, str], items: Sequence[EvalItem]
-) -> Iterator[str]:
-    asked = {trait_of(item.scale_item) for item in items if item.scale_item}
-    unscored = [trait for trait in labels if trait not in asked]
-    if unscored:
-        yield (
-            f"{name} is not scored on {', '.join(unscored)}: no item in their "
-            "language is held out. Give more in judge.personality.items."
-        )
 
 
 def _answer_file_warnings(candidates: Sequence[JudgedModel]) -> Iterator[str]:

@@ -20,6 +20,7 @@ from ..answer_files import read_json_objects
 from .eval_items import EvalCharacter, EvalItem, EvalKind, MultipleChoice, trait_of
 
 _INTERVIEW_HINT = 'write {"question": ...} or {"topic": ...}, with "character" if it is for one'
+_MORE_ITEMS = "Give more in `judge.personality.items`"
 _CHOICE_HINT = 'write {"character": ..., "question": ..., "options": [...], "answer": ...}'
 
 
@@ -58,6 +59,27 @@ class EvalQuestions:
             group = digest(choice.scenario or choice.question)
             items.append(character.choice_item(choice, group))
         return list(dict.fromkeys(items))
+
+    def trait_gaps(self, character: EvalCharacter, items: Sequence[EvalItem]) -> Iterator[str]:
+        """Say which of a character's labelled traits these items are too few to score."""
+        asked = {(item.kind, trait_of(item.scale_item)) for item in items if item.scale_item}
+        labelled = self.labels.get(character.id, {})
+        unasked = [trait for trait in labelled if ("trait", trait) not in asked]
+        if unasked:
+            yield (
+                f"no score on {', '.join(unasked)}, since no item in their language was kept out "
+                f"of training. {_MORE_ITEMS}"
+            )
+        asked_once = [
+            trait
+            for trait in labelled
+            if trait not in unasked and ("trait_conversation", trait) not in asked
+        ]
+        if asked_once and self._spec.personality and self._spec.personality.turns > 1:
+            yield (
+                f"no consistency on {', '.join(asked_once)}, since only one item was kept out of "
+                f"training. {_MORE_ITEMS}"
+            )
 
     def _interview_items(
         self, character: EvalCharacter, spec: Interviews, trained_groups: Collection[str]

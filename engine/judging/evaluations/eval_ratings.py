@@ -1,23 +1,18 @@
 """Having the LLM judge rate interviews and personality answers, and scoring the traits."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field, create_model
-
 from ....schemas.models import ModelSpec
-from ....schemas.records import Character
 from ...execution.shard import ShardContext
 from ...models.teacher import Rejected
 from ...recipes.personality.scales import ScaleItem
 from ...store.storage.storage_path import StoragePath
 from ...store.tables import read_part, to_arrow, write_part
-from ...text.words import strip_thoughts
 from ..gather import ScoringTask, gather_scores
 from ..scores import (
     INTERVIEW_DIMENSIONS,
@@ -28,8 +23,8 @@ from ..scores import (
     Score,
 )
 from .eval_items import EvalCharacter, EvalItem, trait_of
+from .rater import Rater
 
-_MAX_TOKENS = 512
 _PARTITION = "judge.ratings"
 _STEP = "rater"
 _EMPTY_REPLY = "an empty reply gets the worst rating, so the judge was not asked"
@@ -101,30 +96,21 @@ class RatingShard:
             return [rating_row(error=turns[-1].error)]
         if not turns[-1].reply:
             return [rating_row(reply="", value=_worst_rating(item), explanation=_EMPTY_REPLY)]
+        rater = Rater(context.teacher(self.model, self.character.id, _PARTITION), self.character)
         # A `turn` row keeps its question in `explanation`.
-        if item.scale_item:
-            turn = turns[target.turn or 0]
-            answer = _mask_names(strip_thoughts(turn.reply or ""), self.character.profile)
-            messages = self.character.messages(
-                "personality_rating", item=item.scale_item, question=turn.explanation, answer=answer
-            )
-            shape = _rating_shape(item.scale_item.lowest, item.scale_item.highest)
-        else:
-            exchanges = [(turn.explanation, turn.reply) for turn in turns]
-            messages = self.character.messages(
-                "interview_rating", dimension=target.dimension, exchanges=exchanges
-            )
-            shape = _rating_shape(*INTERVIEW_SCALE)
-        judge = context.teacher(self.model, self.character.id, _PARTITION)
+        exchanges = [(turn.explanation or "", turn.reply or "") for turn in turns]
         try:
-            rating = dict(await judge.ask_json(messages, shape, max_tokens=_MAX_TOKENS))
+            if item.scale_item:
+                rating = await rater.rate_trait(item.scale_item, *exchanges[target.turn or 0])
+            else:
+                rating = await rater.rate_interview(target.dimension, exchanges)
         except Rejected as rejected:
             rejection = rejected.rejection
             context.stats.fail(_STEP, rejection, rejected.text)
             explanation = rejected.text or rejection.detail
             return [rating_row(error=f"rating_{rejection.reason}", explanation=explanation)]
         context.stats.passed[_STEP] += 1
-        return [rating_row(value=float(rating["score"]), explanation=rating["analysis"])]
+        return [rating_row(value=float(rating.score), explanation=rating.analysis)]
 
     def _personality_scores(self, candidate: str, ratings: Sequence[Score]) -> Iterator[Score]:
         """Yield each trait's fidelity and consistency, and then each scale's full fidelity.
@@ -195,25 +181,12 @@ def _worst_rating(item: EvalItem) -> float:
     return float(item.scale_item.lowest if item.label == "high" else item.scale_item.highest)
 
 
-@cache
-def _rating_shape(lowest: int, highest: int) -> type[BaseModel]:
-    return create_model("Rating", analysis=(str, ...), score=(int, Field(ge=lowest, le=highest)))
-
-
-def _mask_names(reply: str, character: Character) -> str:
-    """Replace the character's names with X. A rater who knows them would rate their fame."""
-    names = sorted({character.name, *character.aliases}, key=len, reverse=True)
-    any_name = "|".join(re.escape(name) for name in names)
-    return re.sub(rf"(?<![A-Za-z])(?:{any_name})(?![A-Za-z])", "X", reply)
-
-
 def _fidelity(ratings: Sequence[Score], item: ScaleItem, label: str | None) -> float | None:
     """Return 1 if the mean rating is on the labelled side of the scale's midpoint, or else 0."""
     rated = [rating.value for rating in ratings if rating.value is not None]
     if not rated:
         return None
-    is_high = fmean(rated) > (item.lowest + item.highest) / 2
-    return float(is_high == (label == "high"))
+    return float(item.is_high(fmean(rated)) == (label == "high"))
 
 
 def _spread(ratings: Sequence[Score], item: ScaleItem) -> float | None:

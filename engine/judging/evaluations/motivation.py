@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import polars as pl
 from pydantic import BaseModel, Field
 
 from ....schemas.models import ModelSpec
-from ....schemas.records import Character, Rejection
+from ....schemas.records import Character, Line, Rejection
 from ...characters.passages import Passage, cut_passages, default_passage_words, passage_tokens
 from ...characters.published import read_script
 from ...execution.concurrent import map_concurrently
@@ -18,6 +19,7 @@ from ...models.request_size import gets_small_requests
 from ...models.teacher import Rejected, Teacher
 from ...recipes.catalog import PublishedTraits
 from ...store.output import Output
+from ...store.tables import scan_table
 from ...text.words import words
 from ..gather import MAX_CONCURRENT_TASKS
 from ..questions import trained_samples
@@ -43,6 +45,8 @@ class MotivationShard:
     character: EvalCharacter
     model: ModelSpec
     size: int
+    trained: set[str]
+    """The groups and line ids of the character's work that were trained on."""
     former_train_groups: set[str]
 
     @property
@@ -54,9 +58,7 @@ class MotivationShard:
         """Return one question for each scene. Those that are unusable are counted as failures."""
         stats = context.stats
         teacher = context.teacher(self.model, self.character.id, _PARTITION)
-        partition = context.output.journal / self.character.id / _PARTITION
-        length = default_passage_words(gets_small_requests(self.model, partition))
-        scenes = self._choose_scenes(context.output, passage_tokens(length, teacher, _MAX_TOKENS))
+        scenes = self.choose_scenes(context)
         stats.done += self.size - len(scenes)
 
         async def write_and_count(scene: Passage) -> EvalItem | None:
@@ -92,30 +94,43 @@ class MotivationShard:
         line_ids = tuple(line.line_id for line in scene.lines)
         return self.character.choice_item(choice, group=scene.name, evidence=line_ids)
 
-    def _choose_scenes(self, output: Output, max_tokens: int) -> list[Passage]:
+    def choose_scenes(self, context: ShardContext) -> list[Passage]:
+        """Return up to `size` passages with the character in them, which were not trained on."""
         profile = self.character.profile
-        script = read_script(output, profile.work)
+        teacher = context.teacher(self.model, self.character.id, _PARTITION)
+        partition = context.output.journal / self.character.id / _PARTITION
+        length = default_passage_words(gets_small_requests(self.model, partition))
+        max_tokens = passage_tokens(length, teacher, _MAX_TOKENS)
+        script = read_script(context.output, profile.work)
         speakers = {line.speaker for line in script if line.speaker}
-        trained = _trained_passages_and_lines(output, self.former_train_groups)
         scenes = [
             scene
-            for scene in cut_passages(script, max_tokens)
-            if trained.isdisjoint([scene.name, *(line.line_id for line in scene.lines)])
+            for stretch in _test_stretches(script)
+            for scene in cut_passages(stretch, max_tokens)
+            if scene.name not in self.former_train_groups
+            if self.trained.isdisjoint([scene.name, *scene.line_ids])
             if _is_in_scene(profile, scene, speakers)
         ]
         scenes.sort(key=lambda scene: uniform_hash(self.character.seed, "motive", scene.name))
         return scenes[: self.size]
 
 
-def _trained_passages_and_lines(output: Output, former_groups: set[str]) -> set[str]:
-    """Return the groups and line ids that were trained on, other than as examples of style."""
+def trained_scenes_by_work(output: Output, former_groups: set[str]) -> dict[str, set[str]]:
+    """Return each work's groups and line ids that were trained on, other than as style examples."""
     style_recipes = PublishedTraits(output).with_evidence("examples")
     samples = trained_samples(output, former_groups).filter(~pl.col("recipe").is_in(style_recipes))
-    trained = set(former_groups)
-    for group, line_ids in samples.select("group", "evidence").collect().rows():
-        trained.add(group)
-        trained.update(line_ids or ())
-    return trained
+    cited = samples.select(line_id=pl.col("evidence").explode()).unique()
+    lines = scan_table(output, "lines").join(cited, on="line_id", how="semi")
+    trained = pl.concat([samples.select("work", id="group"), lines.select("work", id="line_id")])
+    by_work = trained.group_by("work").agg(pl.col("id").unique()).collect()
+    return {work: set(ids) for work, ids in by_work.iter_rows()}
+
+
+def _test_stretches(script: Sequence[Line]) -> list[Sequence[Line]]:
+    """Return the stretches that are held out for test questions, or else the whole script."""
+    test_lines = [line for line in script if line.split == "test"]
+    stretches = groupby(test_lines, key=lambda line: line.stretch)
+    return [list(lines) for _, lines in stretches] or [script]
 
 
 def _is_in_scene(character: Character, scene: Passage, speakers: set[str]) -> bool:

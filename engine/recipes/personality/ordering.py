@@ -4,12 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, zip_longest
+from math import ceil
 from typing import NamedTuple
 
 from ....schemas.recipes import PersonalityOptions
+from ...hashing import uniform_hash
 from ...text.words import question_group
 from ..interface import Role
 from .scales import ScaleItem
+
+_RESERVED_SHARE = 0.25
+_MAX_RESERVED_ITEMS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +40,8 @@ def plan_interviews(
     role: Role, items: Sequence[ScaleItem], options: PersonalityOptions
 ) -> Iterator[InterviewPlan]:
     """Yield single questions and conversations, keeping to `conversation_share` while both last."""
-    by_scale = _group_by(_as_questions(role, items), lambda question: question.item.scale)
+    questions = _without_reserved(role, _as_questions(role, items))
+    by_scale = _group_by(questions, lambda question: question.item.scale)
     names = sorted(by_scale, key=lambda name: role.draw("personality", name))
     scales = [by_scale[name] for name in names]
     share = options.conversation_share
@@ -64,6 +70,29 @@ def _as_questions(role: Role, items: Sequence[ScaleItem]) -> list[ScaleQuestion]
             text = role.text("personality_statement", statement=text)
         questions.append(ScaleQuestion(item, text, question_group(item.english or item.chinese)))
     return questions
+
+
+def _without_reserved(role: Role, questions: list[ScaleQuestion]) -> list[ScaleQuestion]:
+    """Keep a quarter of each dimension's items out of `train`, for evaluating personality.
+
+    They are those that are first to be held out as `splits.test` rises, so those in `test` count.
+    """
+    if not role.test_share:
+        return questions
+    reserved = set()
+    by_dimension = _group_by(questions, lambda each: f"{each.item.scale}.{each.item.dimension}")
+    for of_dimension in by_dimension.values():
+        groups = sorted(
+            {question.group for question in of_dimension},
+            key=lambda group: uniform_hash(role.seed, "split", group),
+        )
+        most = min(len(groups) - 1, _MAX_RESERVED_ITEMS)
+        reserved.update(groups[: min(ceil(len(groups) * _RESERVED_SHARE), most)])
+    return [
+        question
+        for question in questions
+        if question.group not in reserved or role.split(question.group) != "train"
+    ]
 
 
 def _wording(role: Role, item: ScaleItem) -> str:

@@ -187,7 +187,7 @@ class _Interviewer:
         names = [self._role.character.name, *self._role.character.aliases]
         masked = replace_whole_words(reply, names, "X")
         messages = self._role.messages(
-            "personality_rating", item=item, question=question.text, answer=masked
+            "personality_rating", item=item, question=question.text, answer=masked, explain=True
         )
         rating = await self._teacher.ask_json(
             messages,

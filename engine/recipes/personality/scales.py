@@ -44,6 +44,10 @@ class ScaleItem:
     low: str = ""
     """What the low end of its dimension means."""
 
+    def is_high(self, rating: float) -> bool:
+        """Whether a rating is above the midpoint of the item's scale."""
+        return rating > (self.lowest + self.highest) / 2
+
 
 def load_items(users_file: str | None, output: Output) -> list[ScaleItem]:
     """Return the items of the user's file, or else the built-in ones as the output pinned them."""

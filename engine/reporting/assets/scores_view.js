@@ -88,9 +88,9 @@ function lossChart({ train, held_out: heldOut }) {
 function scoreBlocks(blocks) {
   return blocks.map((block, index) => {
     if (typeof block !== "string") return scoreTable(block);
-    if (/^(Warning|PARTIAL|These means)/.test(block)) return warning(block);
+    if (/^(Warning|PARTIAL|Set aside|These means)/.test(block)) return warning(block);
     const precedesTable = Boolean(blocks[index + 1]?.rows);
-    if (precedesTable && !block.startsWith("Raters")) return tableHeading(block);
+    if (precedesTable && !/^(Raters|Note)/.test(block)) return tableHeading(block);
     return note(block);
   });
 }

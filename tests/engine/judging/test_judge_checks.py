@@ -42,13 +42,16 @@ def test_check_lines_give_nothing_away_by_name_or_catchphrase(tmp_path, output):
     assert not [line for line in shown if "Ada" in line or "All hands" in line]
 
 
-def test_a_judge_that_always_picks_the_first_is_flagged(tmp_path, output):
+def test_a_judge_that_always_picks_the_first_is_set_aside(tmp_path, output):
     provider = RecordingProvider(lambda model, _: model == "judge" and Reply('{"winner": "A"}'))
     summary = provider.judge(make_job(tmp_path, candidates=["good"]))
     assert find(summary.figures, "good", "win_rate").mean == 0.5
     judge = summary.judge
     assert (judge.standing, judge.agreement.mean, judge.own_line.mean) == ("chance", 0, 0.5)
-    assert "DO NOT RELY ON THESE VERDICTS" in printed(summary)
+    assert "the judge is too weak" in printed(summary)
+    assert "wins, %" not in printed(summary)
+    assert find(summary.figures, "good", "win_rate").set_aside
+    assert not find(summary.figures, "good", "cus").set_aside
 
 
 def test_a_line_that_two_characters_both_say_is_no_check_of_the_judge(tmp_path, output):

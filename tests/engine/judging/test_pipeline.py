@@ -45,5 +45,7 @@ def test_money_is_set_aside_only_for_evaluations_that_are_named(tmp_path):
         return sum(number * model.price.of(*tokens) for model, number, tokens in requests)
 
     assert usd() == usd(**make_job(tmp_path).judge.model_dump()) == 0
-    assert usd(interviews={"conversations": 0}) == pytest.approx((40 * 590 + 160 * 750) / 1e6)
-    assert usd(motivation={}) == pytest.approx(40 * (590 + 1600) / 1e6)
+    interviews = 40 * 590 + 160 * 750
+    assert usd(interviews={"conversations": 0}, checks=9) == pytest.approx(interviews / 1e6)
+    assert usd(interviews={"conversations": 0}) == pytest.approx((interviews + 30 * 340) / 1e6)
+    assert usd(motivation={}) == pytest.approx(40 * (590 + 1600 + 1410 + 340) / 1e6)

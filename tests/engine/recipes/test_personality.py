@@ -71,6 +71,13 @@ def test_a_conversation_crosses_five_dimensions_and_carries_its_history(tmp_path
     ]
 
 
+def test_every_dimension_keeps_an_item_out_of_training_for_the_evaluation(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    scripted.run("personality", {"splits": {"test": 0.01}}, samples=25, scales=["bfi"], **SINGLE)
+    trained = [sample for sample in scripted.samples() if sample["split"] == "train"]
+    assert list(Counter(meta(sample)["dimensions"][0] for sample in trained).values()) == [3] * 5
+
+
 def test_an_item_is_in_one_split_whether_asked_alone_or_in_conversation(tmp_path):
     scripted = ScriptedRecipe(tmp_path)
     job = {"splits": {"test": 0.5}}

@@ -149,7 +149,7 @@ def test_every_figure_and_warning_of_the_judges_is_shown(tmp_path, visit):
     assert len(figures) > 20
     assert all(shown.count(figure) >= figures.count(figure) for figure in figures)
     warnings = page.locator(".warning")
-    expect(warnings).to_contain_text(["good gave no reply to 2 of 48", "DO NOT RELY"])
+    expect(warnings).to_contain_text(["good gave no reply to 2 of 48", "the judge is too weak"])
     expect(page.locator(".sides .assistant .bubble").first).to_have_text(f"good {MARKUP} the tide")
     expect(page.locator(".legend.held-out")).to_have_text("held-out loss, 3.00 to 2.00 (n=5)")
     assert len(page.get_attribute("polyline.train", "points").split()) == 3

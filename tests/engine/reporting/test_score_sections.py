@@ -27,7 +27,9 @@ def test_the_worst_replies_and_interviews_stand_beside_the_opponents(tmp_path):
 
     rows = [sample(name, 0, "other") for name in ("Ada", "Bo")]
     publish(tmp_path, rows)
-    ScriptedJudging(tmp_path).judge(respond, interviews={"questions": 1, "conversations": 0})
+    ScriptedJudging(tmp_path).judge(
+        respond, checks=0, interviews={"questions": 1, "conversations": 0}
+    )
     groups = report_data(make_job(tmp_path))["scores"]["worst"]
     worst = {group["title"]: group for group in groups}
     for title, score in [("replies", "ROUGE-L 0.0"), ("interviews", "rated 2.0 of 7")]:

@@ -24,7 +24,7 @@ def interviewed(model, text, request):
         return f"<thought>hidden</thought> said by {model[0]}"
     if not request.schema:
         return f"Question {text.count('said by') + 1}?"
-    if "said by t" in text and "values" in text:
+    if "said by t" in text and ("values" in text or "所追求" in text):
         return rating(9)
     return rating(6 if "said by g" in text else 3)
 
@@ -44,7 +44,7 @@ def test_a_job_that_names_no_evaluation_gets_none(judging):
 @pytest.mark.slow
 def test_interviews_are_led_rated_and_compared(judging, language):
     publish(judging.folder, held_out(1), language)
-    keys = {"interviews": {"questions": 10, "conversations": 1, "rounds": 3}}
+    keys = {"checks": 0, "interviews": {"questions": 10, "conversations": 1, "rounds": 3}}
     summary = judging.judge(interviewed, **keys)
     assert all(is_chinese(text) == (language == "zh") for text in judging.of("judge"))
     interviewer_prompts = [text for text in judging.of("judge") if "<interview>" not in text]
@@ -80,7 +80,8 @@ def test_a_character_without_held_out_questions_is_interviewed_too(judging):
 
 def test_a_character_in_traditional_script_is_interviewed_in_it(judging):
     publish(judging.folder, held_out(1), "zh-Hant")
-    judging.judge(interviewed, interviews={"conversations": 1, "rounds": 2}, motivation=None)
+    keys = {"interviews": {"conversations": 1, "rounds": 2}, "motivation": None}
+    judging.judge(interviewed, checks=0, **keys)
     asked = "".join(text for _, text in judging.asked)
     assert "麼" in asked
     assert not set("么们这说") & set(asked)

@@ -11,6 +11,7 @@ from tests.support.judging import (
     find,
     held_out,
     is_chinese,
+    printed,
     publish,
     rating,
     sample,
@@ -52,7 +53,7 @@ def in_character(model, text, request):
 
 @both_languages
 def test_personality_is_scored_on_held_out_items_against_labels(judging, language):
-    summary = judging.judge(in_character, personality=personality(judging, language))
+    summary = judging.judge(in_character, checks=0, personality=personality(judging, language))
     assert not [text for _, text in judging.asked if "bold 2" in text or "neat" in text]
     assert all(is_chinese(text) == (language == "zh") for text in judging.of("judge"))
     assert not any("Ada" in text for text in judging.of("judge"))
@@ -61,7 +62,8 @@ def test_personality_is_scored_on_held_out_items_against_labels(judging, languag
     assert [find(summary.figures, "good", metric).mean for metric in metrics] == [1, 1, 0]
     assert [find(summary.figures, "teacher", metric).mean for metric in metrics] == [0.5, 0, 0.5]
     assert [find(summary.differences, "good", metric).n for metric in metrics] == [2, 1, 2]
-    assert "Ada is not scored on s.neat" in summary.warnings[0]
+    assert summary.warnings == []
+    assert "personality of Ada: no score on s.neat, since no item" in printed(summary)
 
 
 def test_an_unrated_dimension_is_no_midpoint_and_a_stop_concludes_nothing(judging):
@@ -78,10 +80,10 @@ def test_an_unrated_dimension_is_no_midpoint_and_a_stop_concludes_nothing(judgin
         return respond(model, text, request)
 
     with pytest.raises(StoppedEarly) as stop:
-        judging.judge(out_of_budget, personality=spec)
+        judging.judge(out_of_budget, checks=0, personality=spec)
     assert stop.value.result.partial
     assert judging.scores(metric="fidelity").is_empty()
-    summary = judging.judge(respond, personality=spec)
+    summary = judging.judge(respond, checks=0, personality=spec)
     assert find(summary.figures, "good", "fidelity").n == 1
     assert judging.scores(metric="full_fidelity")["error"].to_list() == ["unrated"] * 2
 
@@ -93,9 +95,9 @@ def test_an_answer_that_two_candidates_give_is_rated_once_and_for_good(judging):
     def respond(model, text, request):
         return rating(next(scores)) if model == "judge" else "I am what I am"
 
-    first = judging.judge(respond, personality=spec)
+    first = judging.judge(respond, checks=0, personality=spec)
     assert len(judging.of("judge")) == len(set(judging.of("judge"))) == 4
-    again = judging.judge(respond, personality=spec)
+    again = judging.judge(respond, checks=0, personality=spec)
     assert not judging.asked
     assert again.figures == first.figures
     good, teacher = (judging.scores(metric="trait", candidate=name) for name in ("good", "teacher"))

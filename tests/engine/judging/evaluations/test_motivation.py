@@ -1,16 +1,21 @@
 """The multiple-choice questions on motives, from a file and from the teacher."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from rolecast.engine.characters.published import read_script
+from rolecast.engine.store.tables import to_arrow
 from tests.support.judging import (
     find,
     held_out,
     is_chinese,
+    printed,
     publish,
     sample,
 )
+from tests.support.tables import publish_table
 
 both_languages = pytest.mark.parametrize("language", ["en", "zh"])
 
@@ -55,9 +60,24 @@ def test_the_teacher_asks_only_about_held_out_scenes(judging, language):
     assert all(
         "A gale." in text and "<scene>" not in text for text in judging.of("good") if "love" in text
     )
-    assert "questions on Bo were unusable" in summary.warnings[0]
+    assert "motivation of Bo: no score, since the teacher wrote no usable" in printed(summary)
     trained = sample("Bo", 9, "context_instruct", "train", evidence=[f"l{n}" for n in range(42)])
     publish(judging.folder, [*held_out(1), trained], language)
     summary = judging.judge(choosing, motivation=None)
     assert not summary.evaluations
-    assert "Ada has no held-out scene" in summary.warnings[0]
+    assert "motivation of Ada, Bo: no score, since they are in no scene" in printed(summary)
+    assert summary.warnings == []
+
+
+def test_motives_are_asked_about_in_test_stretches_alone(judging):
+    output = publish(judging.folder, held_out(1))
+    splits = {3: "test", 4: "canon", 5: "test"}
+    lines = [
+        replace(line, stretch=line.line_id, split=split, held_out=split == "canon")
+        for line in read_script(output, "Harbour")
+        for split in [splits.get(line.position, "train")]
+    ]
+    publish_table(output, "lines", [to_arrow("lines", lines)])
+    judging.judge(choosing, motivation=None)
+    scenes = [text for text in judging.of("teacher") if "<scene>" in text]
+    assert sorted(re.findall(r"\w+: \w+ (\d+)", text) for text in scenes) == [["3"], ["5"]]
