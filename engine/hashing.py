@@ -16,3 +16,8 @@ def digest(*parts: object, size: int = 8) -> str:
 def uniform_hash(*parts: object) -> float:
     """Return a number in [0, 1) that is uniform over different values, and fixed for the same."""
     return int(digest(*parts, size=6), 16) / 2**48
+
+
+def group_draw(seed: int, group: str) -> float:
+    """Return the number that puts a group of samples in `test` if it is under `splits.test`."""
+    return uniform_hash(seed, "split", group)

@@ -31,10 +31,19 @@ class Splits(Section):
     """What is held out of training."""
 
     test: Share = 0.1
-    """The share of groups (instructions, passages, topics and so on) that go to `test`."""
+    """The share of samples that go to `test`. The source's lines are divided first, and a sample
+    has the split of the lines that it rests on. Other samples are divided by their group, such as
+    an instruction or a topic.
+    """
+    canon: Share = 0.15
+    """The share of each character's real lines that is held out to measure likeness. Nothing but
+    judging sees them. A character with under 30 speeches keeps them all. Lowering it gives lines
+    back for good; raising it applies only to new text, until `generate --redraft`.
+    """
     unseen: Share | list[str] = 0.0
     """Characters who are held out whole, as a share of the cast or a list of names. All their
-    samples go to `unseen`. This covers imported characters too, whatever their rows say.
+    samples go to `unseen`, and no other character's prompts or samples hold their speeches. This
+    covers imported characters too, whatever their rows say.
     """
 
 
@@ -60,7 +69,8 @@ class Job(Section):
     """
     seed: int = 0
     """Fixes the splits and every other random choice, including the order of training samples, the
-    groups held out for loss, and LoRA's first weights. Changing it buys most samples anew.
+    groups held out for loss, and LoRA's first weights. Changing it buys most samples anew, and
+    leaves the stored split of the source as it is.
     """
     workers: int | None = Field(default=None, gt=0)
     """The number of Ray actors that run shards. By default there is one for each CPU, at most 32,

@@ -37,6 +37,7 @@ LAYERS = [
     "engine.characters",
     "engine.filters",
     "engine.recipes",
+    "engine.splitting",
     "engine.datasets",
     "engine.history",
     "engine.generation",

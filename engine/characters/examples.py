@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ...schemas.records import Line, Message
 from ..text.words import estimate_tokens, first_sentences, last_sentences
 from .bm25 import BM25Index
+from .stretches import stretches_of
 from .view import CharacterView
 
 # Long speeches as examples teach long replies, which then run into the output cap.
@@ -41,11 +43,11 @@ class Example:
 
 
 class ExampleRetriever:
-    """Finds the exchanges of one character that are nearest to a question, by BM25."""
+    """Finds the train exchanges of one character that are nearest to a question, by BM25."""
 
     def __init__(self, view: CharacterView) -> None:
         # As turns, lines in another language would teach that language. The prompt quotes them.
-        exchanges = [] if view.foreign else exchanges_of(view.character.name, view.script)
+        exchanges = [] if view.foreign else exchanges_of(view.character.name, view.train_lines)
         long_enough = [
             exchange
             for exchange in exchanges
@@ -78,16 +80,13 @@ class ExampleRetriever:
 
 
 def exchanges_of(name: str, script: Sequence[Line]) -> list[Exchange]:
-    """Return each speech of a character that follows another speaker's in the same scene."""
+    """Return each speech of a character that follows another's in the same scene and stretch."""
     exchanges = []
-    cue = None
-    for line in script:
-        if line.speaker == name:
-            if cue and cue.scene == line.scene:
-                exchanges.append(Exchange(cue, line))
-            cue = None
-        elif line.speaker:
-            cue = line
+    for stretch in stretches_of(script):
+        speeches = (line for line in stretch.lines if line.speaker)
+        for cue, reply in pairwise(speeches):
+            if reply.speaker == name and cue.speaker != name:
+                exchanges.append(Exchange(cue, reply))
     return exchanges
 
 

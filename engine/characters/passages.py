@@ -1,34 +1,37 @@
 """Cutting a work into passages that a teacher can be asked about.
 
-The cuts are the same for every character, so a passage has one split. They follow the scenes and
-the lines' content, so an edit moves none outside its own scene and a short one beside it.
+A passage lies within one stretch, so it has one split however long it is. The cuts follow the
+scenes and the lines' content, so an edit moves none outside its own scene and a short one nearby.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 
-from ...schemas.records import Line
+from ...schemas.records import Line, LineSplit
 from ..hashing import digest
 from ..models.teacher import Teacher
 from ..text.words import estimate_tokens, first_sentences
+from .stretches import has_gap
 from .view import CharacterView
 
-# One default for all recipes, so that a passage is held out of every recipe or none.
 _DEFAULT_WORDS = 1000
 _SMALL_TEACHER_WORDS = 200
 _TOKENS_PER_WORD = 1.4
 _PROMPT_TOKENS = 900
 _MIN_PASSAGE_TOKENS = 50
 _MIN_SPOKEN_TOKENS = 20
+_OMISSION = "[…]"
+
+LONGEST_PASSAGE_TOKENS = int(_DEFAULT_WORDS * _TOKENS_PER_WORD)
 
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """A stretch of whole lines from a work."""
+    """Whole lines from one stretch of a work."""
 
     name: str
-    """A hash of its lines' ids. As a candidate's `group`, it gives the passage one split."""
+    """Made from its lines' ids. As a candidate's `group`, it gives the sample their split."""
     lines: Sequence[Line]
     text: str
     """The lines as a prompt shows them: `Speaker: speech`, and narration in brackets."""
@@ -37,6 +40,16 @@ class Passage:
     def line_ids(self) -> list[str]:
         """The ids of its lines, for a candidate's `evidence`."""
         return [line.line_id for line in self.lines]
+
+    @property
+    def split(self) -> LineSplit:
+        """The split of its lines."""
+        return self.lines[0].split if self.lines else "train"
+
+
+def stretch_of_group(group: str) -> str:
+    """Return the name of the stretch that a group belongs to, if it is a stretch or a passage."""
+    return group.partition("-")[0]
 
 
 def default_passage_words(is_small: bool) -> int:
@@ -70,13 +83,26 @@ def passages_of(view: CharacterView, tokens: int) -> list[Passage]:
 
 def cut_passages(script: Sequence[Line], tokens: int) -> list[Passage]:
     """Cut a work into passages of at most `tokens`, and mostly over a quarter of that."""
-    passages = []
-    for scene in _scenes(script, min_tokens=tokens // 4):
-        for lines in _cut_scene(scene, tokens):
-            name = digest([line.line_id for line in lines])
-            text = "\n".join(first_sentences(_format_line(line), tokens) for line in lines)
-            passages.append(Passage(name, lines, text))
-    return passages
+    return [
+        _passage(lines, tokens)
+        for _, stretch in groupby(script, key=lambda line: line.stretch)
+        for scene in _scenes(list(stretch), min_tokens=tokens // 4)
+        for lines in _cut_scene(scene, tokens)
+    ]
+
+
+def _passage(lines: Sequence[Line], tokens: int) -> Passage:
+    """Where an unseen character's speech is left out, the text says that something is."""
+    name = digest([line.line_id for line in lines])
+    stretch = lines[0].stretch
+    if stretch and stretch != name:
+        name = f"{stretch}-{name}"
+    texts = [_format_line(lines[0])]
+    for previous, line in pairwise(lines):
+        if has_gap(previous, line):
+            texts.append(_OMISSION)
+        texts.append(_format_line(line))
+    return Passage(name, lines, "\n".join(first_sentences(text, tokens) for text in texts))
 
 
 def _scenes(script: Sequence[Line], min_tokens: int) -> Iterator[list[Line]]:

@@ -1,5 +1,7 @@
 """Reading characters and their lines back from the published tables."""
 
+from dataclasses import dataclass, field
+
 import orjson
 import polars as pl
 
@@ -7,8 +9,32 @@ from ...schemas.records import Character, Fact, Line
 from ..cast.roster import Roster
 from ..store.output import Output
 from ..store.tables import scan_table, table_metadata
+from .stretches import visible_lines
 
 _JOINED_WORKS_KEY = b"rolecast.joined_works"
+_SPLIT_KEY = b"rolecast.split"
+
+
+@dataclass(frozen=True)
+class PublishedSplit:
+    """What the metadata of `lines` says about the split, beside its columns."""
+
+    canon_share: float = 0
+    """The share that is held out for likeness. If `splits.canon` is higher, only `generate
+    --redraft` applies it: the output is older than the split, or was made with a lower share."""
+    unseen: list[tuple[str, str]] = field(default_factory=list)
+    """The work and name of each speaker whose speeches only their own prompts may show."""
+
+    def as_metadata(self) -> dict[bytes, bytes]:
+        """Return it in the form that `read_published_split` reads."""
+        return {_SPLIT_KEY: orjson.dumps(self)}
+
+
+def read_published_split(output: Output) -> PublishedSplit:
+    """Return the split of the published lines. Older tables have nothing held out."""
+    fields = orjson.loads(table_metadata(output, "lines").get(_SPLIT_KEY, b"{}"))
+    unseen = [(work, name) for work, name in fields.get("unseen", ())]
+    return PublishedSplit(fields.get("canon_share", 0), unseen)
 
 
 def read_characters(output: Output) -> list[Character]:
@@ -38,8 +64,8 @@ def read_joined_works(output: Output) -> dict[str, list[str]]:
 
 
 def read_script(output: Output, *works: str) -> list[Line]:
-    """Return the published lines of these works, in order, without those that are held out."""
-    return [line for line in read_all_lines(output, *works) if not line.held_out]
+    """Return the published lines of these works, in order, without the canon stretches."""
+    return visible_lines(read_all_lines(output, *works))
 
 
 def read_all_lines(output: Output, *works: str) -> list[Line]:

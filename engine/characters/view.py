@@ -9,6 +9,7 @@ from ..store.opencc_pins import pinned_chinese_script
 from ..store.output import Output
 from ..text.chinese import ChineseScript
 from ..text.language import has_foreign_source
+from .stretches import Stretch, stretches_of, train_lines
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,19 @@ class CharacterView:
 
     character: Character
     script: Sequence[Line]
-    """Every line of the character's work, in order."""
+    """The train and test lines of the character's work, in order. Held-out lines leave gaps."""
     output: Output | None = None
     """The output that pins the dictionaries for Chinese. Without it, the installed ones serve."""
+
+    @cached_property
+    def train_lines(self) -> list[Line]:
+        """The lines that any prompt may show as examples, because no test sample rests on them."""
+        return train_lines(self.script)
+
+    @cached_property
+    def stretches(self) -> list[Stretch]:
+        """The script as unbroken conversations, each in one scene and one split."""
+        return stretches_of(self.script)
 
     @cached_property
     def chinese(self) -> ChineseScript:

@@ -12,12 +12,13 @@ from ..cast.profiles import ProfileShard
 from ..datasets.importing import import_datasets
 from ..execution.shard import ShardResult
 from ..filters.blocklist import Blocklist
-from ..hashing import digest, uniform_hash
+from ..hashing import digest
 from ..models.journal_key import model_identity
 from ..name_lookup import matches_character
 from ..plugins import source_digest
 from ..recipes.catalog import BUILT_IN, find_recipe, traits_of
 from ..recipes.interface import Instruction
+from ..splitting.unseen import unseen_characters
 from ..store.output import Output
 from ..store.ownership import check_replaceable, file_in_the_way
 from ..store.pins import retire_pins_and_samples
@@ -81,11 +82,24 @@ class GenerationInputs:
         """Read the sources and data sets, with the teacher's answers on who speaks."""
         job = self.job
         prompts = self.config.prompts
-        self.cast = read_cast(job, self.output, prompts, attributions)
+        questions = [question.text for pool in self.pool_files.values() for question in pool]
+        self.cast = read_cast(
+            job,
+            self.output,
+            prompts,
+            attributions,
+            questions=questions,
+            stores_split=self.keeps_rows,
+        )
         self.roster = self.cast.roster
         blocklist = Blocklist([] if "blocklist" in job.filters.off else job.filters.blocklist)
+
+        def is_barred(text: str) -> bool:
+            # A teacher that knows the work by heart may quote a held-out line in a profile.
+            return blocklist.matches(text) or any(self.cast.held_out.quoted_in([text]))
+
         self._profiles = PinnedProfiles(
-            job, self.output, self.roster.chosen, self.cast.scripts, blocklist.matches
+            job, self.output, self.roster.chosen, self.cast.scripts, is_barred
         )
         self.cast_by_id = {character.character_id: character for character in self.roster.chosen}
         """The characters as the user gave them, without drafted profiles."""
@@ -185,19 +199,10 @@ class GenerationInputs:
     def _unseen_ids(self) -> set[str]:
         """Return the ids of the characters that `splits.unseen` holds out of training."""
         unseen = self.job.splits.unseen
-        roster = self.roster
-        if not isinstance(unseen, list):
-            return {
-                character.character_id
-                for character in roster.chosen
-                if uniform_hash(self.job.seed, "unseen", roster.person_id(character)) < unseen
-            }
-        ids = set()
-        for name in unseen:
+        for name in unseen if isinstance(unseen, list) else ():
             is_imported = any(matches_character(other, name) for other in self.imported.characters)
-            named = roster.find(name, "splits.unseen: ", required=not is_imported)
-            ids.update(character.character_id for character in named)
-        return ids
+            self.roster.find(name, "splits.unseen: ", required=not is_imported)
+        return {character.character_id for character in unseen_characters(self.job, self.roster)}
 
 
 def _screening_digest(job: Job) -> str:

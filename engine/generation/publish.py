@@ -25,7 +25,8 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
     characters = to_arrow("characters", [*cast, *imported.characters])
     publication.add_table("characters", [characters], joined_works_metadata(inputs.roster))
     lines = (read_part(part).to_arrow() for part in inputs.cast.line_parts)
-    publication.add_table("lines", chain(lines, [to_arrow("lines", imported.lines)]))
+    lines = chain(lines, [to_arrow("lines", imported.lines)])
+    publication.add_table("lines", lines, inputs.cast.split.as_metadata())
     with checked_parts(pipeline, imported.parts) as parts:
         publication.add_table("rejects", table_rows(parts, kept=False))
         metadata = traits_metadata(inputs.traits)
@@ -46,6 +47,7 @@ def content_key(pipeline: GenerationPipeline) -> str | None:
         inputs.config.digest,
         sorted(result.build_id for result in results if result and result.build_id),
         cast,
+        inputs.cast.split,
         [inputs.roster.person_id(character) for character in inputs.roster.chosen],
         [blake2b(part.read_bytes()).hexdigest() for part in inputs.cast.line_parts],
     )

@@ -1,7 +1,7 @@
 """Reading a job's sources into its cast, with the lines left in scratch files."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,8 +14,14 @@ from ..cast.attribution import (
     attribution_shards,
 )
 from ..cast.roster import Roster, build_roster, list_speakers
+from ..characters.published import PublishedSplit
+from ..characters.stretches import visible_lines
 from ..execution.shard import ShardResult
 from ..sources.read import read_sources, source_bytes
+from ..splitting.quotations import QuotationIndex
+from ..splitting.source_split import SplitSource, split_source
+from ..splitting.unseen import unseen_speakers
+from ..splitting.users_texts import users_texts
 from ..store.output import Output
 from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.shared_file import SharedFile
@@ -28,6 +34,7 @@ from ..templates import Prompts
 _MAX_BYTES_READ_IN_PROCESS = 16 << 20
 
 _Attributions = Sequence[ShardResult[AttributedSpeakers]]
+_FilesById = dict[str, SharedFile[Line]]
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,14 @@ class LoadedCast:
 
     roster: Roster = field(default_factory=lambda: Roster([], [], [], {}))
     scripts: dict[str, SharedFile[Line]] = field(default_factory=dict)
-    """The lines of each chosen character's works, by character id."""
+    """The lines that each chosen character's prompts may draw on, by character id."""
+    left_out: dict[str, SharedFile[Line]] = field(default_factory=dict)
+    """By character id: the unseen characters' speeches that their script lacks, if any."""
+    split: PublishedSplit = field(default_factory=PublishedSplit)
+    held_out: QuotationIndex = field(default_factory=lambda: QuotationIndex(()))
+    """The held-out lines, which no sample may quote."""
+    unseen_speeches: QuotationIndex = field(default_factory=lambda: QuotationIndex(()))
+    """The unseen characters' speeches, which no train sample may quote."""
     line_parts: list[StoragePath] = field(default_factory=list)
     """The parts of the `lines` table."""
     line_count: int = 0
@@ -49,18 +63,33 @@ class LoadedCast:
 
 
 def read_cast(
-    job: Job, output: Output, prompts: Prompts, attributions: _Attributions = ()
+    job: Job,
+    output: Output,
+    prompts: Prompts,
+    attributions: _Attributions = (),
+    *,
+    questions: Sequence[str] = (),
+    stores_split: bool = False,
 ) -> LoadedCast:
-    """Read the sources, applying the results of an earlier reading's attribution shards."""
+    """Read and split the sources, applying the results of an earlier reading's attribution shards.
+
+    `questions` are the user's own, which may quote the sources.
+    """
     if not job.generates:
         return LoadedCast()
+    arguments = job, output, prompts, attributions, questions, stores_split
     if source_bytes(job.sources, _skipped_paths(job, output)) > _MAX_BYTES_READ_IN_PROCESS:
-        return call_in_subprocess(_read_cast, job, output, prompts, attributions)
-    return _read_cast(job, output, prompts, attributions)
+        return call_in_subprocess(_read_cast, *arguments)
+    return _read_cast(*arguments)
 
 
 def _read_cast(
-    job: Job, output: Output, prompts: Prompts, attributions: _Attributions
+    job: Job,
+    output: Output,
+    prompts: Prompts,
+    attributions: _Attributions,
+    questions: Sequence[str],
+    stores_split: bool,
 ) -> LoadedCast:
     by_rules = read_sources(job.sources, job.folder, _skipped_paths(job, output))
     shards = attribution_shards(job, by_rules, output, prompts)
@@ -68,11 +97,25 @@ def _read_cast(
     finished = sum(result.finished for result in attributions) == len(shards)
     # Until the teacher has answered, nobody may have enough speeches, which is no error yet.
     roster = build_roster(sources, job.cast) if finished else list_speakers(sources, job.cast)
+    # The split depends on who speaks, and nothing draws on the lines before that is known.
+    source = SplitSource(roster.lines, job.splits.canon)
+    if finished:
+        texts = [*users_texts(job, roster), *questions]
+        source = split_source(job, output, roster, texts, store=stores_split)
+    lines = source.lines
+    unseen = unseen_speakers(job, roster)
+    scripts, left_out = _write_scripts(replace(roster, lines=lines), unseen, output)
     return LoadedCast(
         roster=replace(roster, lines=[]),
-        line_parts=_write_line_parts(roster.lines, output),
-        line_count=len(roster.lines),
-        scripts=_write_scripts(roster, output),
+        line_parts=_write_line_parts(lines, output),
+        line_count=len(lines),
+        scripts=scripts,
+        left_out=left_out,
+        split=PublishedSplit(source.canon_share, sorted(unseen)),
+        held_out=QuotationIndex(line.text for line in lines if line.held_out),
+        unseen_speeches=QuotationIndex(
+            line.text for line in lines if (line.work, line.speaker) in unseen
+        ),
         attribution=shards,
         attribution_finished=finished,
         attributed=len(by_rules.quotations) - len(sources.quotations),
@@ -88,17 +131,27 @@ def _write_line_parts(lines: Sequence[Line], output: Output) -> list[StoragePath
     return parts
 
 
-def _write_scripts(roster: Roster, output: Output) -> dict[str, SharedFile[Line]]:
-    """Write one file for each set of works that a chosen character appears in."""
+def _write_scripts(
+    roster: Roster, unseen: Collection[tuple[str, str]], output: Output
+) -> tuple[_FilesById, _FilesById]:
+    """Return the `scripts` and `left_out` of a cast. Characters of the same works share a file."""
     lines_by_work: dict[str, list[Line]] = defaultdict(list)
     for line in roster.lines:
         lines_by_work[line.work].append(line)
-    works_by_id = {character.character_id: roster.works(character) for character in roster.chosen}
-    files = {
-        works: SharedFile.of(output, Line, [line for work in works for line in lines_by_work[work]])
-        for works in set(works_by_id.values())
-    }
-    return {character_id: files[works] for character_id, works in works_by_id.items()}
+    sharing: dict[tuple[tuple[str, ...], bool], list[str]] = defaultdict(list)
+    for character in roster.chosen:
+        is_unseen = (character.work, character.name) in unseen
+        sharing[roster.works(character), is_unseen].append(character.character_id)
+    scripts: _FilesById = {}
+    left_out: _FilesById = {}
+    for (works, is_unseen), character_ids in sharing.items():
+        lines = visible_lines(line for work in works for line in lines_by_work[work])
+        speeches = [line for line in lines if (line.work, line.speaker) in unseen]
+        if speeches and not is_unseen:
+            left_out |= dict.fromkeys(character_ids, SharedFile.of(output, Line, speeches))
+            lines = visible_lines(lines, unseen)
+        scripts |= dict.fromkeys(character_ids, SharedFile.of(output, Line, lines))
+    return scripts, left_out
 
 
 def _skipped_paths(job: Job, output: Output) -> list[Path]:

@@ -1,7 +1,6 @@
 """What a run of `generate` made, and what the user should know about it."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -74,18 +73,17 @@ def summarise(pipeline: GenerationPipeline, spent: ShardStats, output: Output) -
     samples = scan_table(output, "samples")
     counted = samples.group_by("character_id", "recipe").len().collect()
     by_shard = Counter({(owner, recipe): count for owner, recipe, count in counted.iter_rows()})
-    by_split = _count_values(samples, "split")
     return GenerateResult(
         samples=output.table("samples"),
         characters=counted["character_id"].n_unique(),
         kept=by_shard.total(),
         by_recipe=_count_values(samples, "recipe"),
-        by_split=by_split,
+        by_split=_count_values(samples, "split"),
         rejects=_count_values(scan_table(output, "rejects"), "reason"),
         requests=spent.bought,
         usd=spent.usd,
         shortfalls=_shortfalls(pipeline, by_shard),
-        warnings=list(_warnings(pipeline, samples, by_split)),
+        warnings=list(pipeline.inputs.imported.warnings),
         attributed=pipeline.inputs.cast.attributed,
         unfinished=output.unfinished,
     )
@@ -134,33 +132,6 @@ def _shortfall_cause(pipeline: GenerationPipeline, key: ShardKey) -> str:
     if state and value.uses_pool_of(state.size):
         return "the run stopped first"
     return f"the recipe has no {'more ' if value.kept or rejects else ''}material{rejects}"
-
-
-def _warnings(
-    pipeline: GenerationPipeline, samples: pl.LazyFrame, by_split: dict[str, int]
-) -> Iterator[str]:
-    inputs = pipeline.inputs
-    yield from inputs.imported.warnings
-    if by_split.get("train") and not by_split.get("test"):
-        yield "the test split is empty; raise splits.test or the samples, to judge on it"
-    on_passages = [name for name, traits in inputs.traits.items() if traits.evidence == "passage"]
-    leaked = _count_leaked(samples, on_passages) if len(on_passages) > 1 else 0
-    if leaked:
-        yield (
-            f"{leaked:,} test samples rest on lines that another recipe trains on, because the "
-            "recipes cut passages differently; leave `segment_words` out, and give them one "
-            "`kind` of teacher and a `context` of 8192 or more"
-        )
-
-
-def _count_leaked(samples: pl.LazyFrame, recipes: list[str]) -> int:
-    """Count the test samples of these recipes that cite a line which a train sample cites too."""
-    on_passages = samples.filter(pl.col("recipe").is_in(recipes))
-    cited = on_passages.select("id", "character_id", "split", "evidence").explode("evidence")
-    leaked = cited.filter(split="test").join(
-        cited.filter(split="train"), on=["character_id", "evidence"], how="semi"
-    )
-    return leaked.select(pl.col("id").n_unique()).collect().item()
 
 
 def _count_values(rows: pl.LazyFrame, column: str) -> dict[str, int]:

@@ -14,10 +14,10 @@ import orjson
 
 from ...schemas.records import Message, Rejection, Split
 from ..cast.roster import Roster
-from ..characters.passages import Passage, passage_tokens, passages_of
+from ..characters.passages import Passage, passage_tokens, passages_of, stretch_of_group
 from ..characters.system_prompt import render_system_prompt
 from ..characters.view import CharacterView
-from ..hashing import uniform_hash
+from ..hashing import group_draw, uniform_hash
 from ..models.teacher import Teacher
 from ..store.output import Output
 from ..templates import Prompts
@@ -158,18 +158,21 @@ class Role(CharacterView):
         return uniform_hash(self.seed, self.character.character_id, *parts)
 
     def split(self, group: str) -> Split:
-        """Return the split of this character's samples in a group."""
+        """Return the split of this character's samples in a group.
+
+        The name of a stretch or a passage has the split of its lines. Any other is drawn.
+        """
         if self.unseen:
             return "unseen"
-        return "test" if uniform_hash(self.seed, "split", group) < self.test_share else "train"
+        is_test = self._is_test_by_stretch.get(stretch_of_group(group))
+        if is_test is None:
+            is_test = group_draw(self.seed, group) < self.test_share
+        return "test" if is_test else "train"
 
     def passages(
         self, teacher: Teacher, *, words: int | None = None, max_tokens: int = 256
     ) -> list[Passage]:
-        """Return the character's passages, cut to fit a prompt beside a reply of `max_tokens`.
-
-        With `words` left out, recipes cut alike, and so hold out the same passages.
-        """
+        """Return the character's passages, cut to fit a prompt beside a reply of `max_tokens`."""
         return passages_of(self, passage_tokens(words, teacher, max_tokens))
 
     def text(self, template: str, /, **values: Any) -> str:
@@ -188,7 +191,7 @@ class Role(CharacterView):
     @cached_property
     def typical_lines(self) -> list[str]:
         """A few of the character's speeches, for prompts that have no question to retrieve by."""
-        speeches = [line for line in self.script if line.speaker == self.character.name]
+        speeches = [line for line in self.train_lines if line.speaker == self.character.name]
         speeches.sort(
             key=lambda line: (
                 len(line.text) < _MIN_TYPICAL_LINE_LENGTH,
@@ -197,6 +200,10 @@ class Role(CharacterView):
         )
         chosen = speeches[:_TYPICAL_LINES]
         return [first_sentences(line.text, _TYPICAL_LINE_TOKENS) for line in chosen]
+
+    @cached_property
+    def _is_test_by_stretch(self) -> dict[str | None, bool]:
+        return {line.stretch: line.split == "test" for line in self.script}
 
     @cached_property
     def _prompts(self) -> Prompts:
@@ -246,9 +253,8 @@ class Traits:
     evidence: EvidenceKind | None = None
     """What its samples' `evidence` is.
 
-    `passage`: the lines that a sample asks about. Test samples' lines are kept out of retrieval,
-    and `generate` warns if another recipe trains on them. `examples`: lines that only showed the
-    teacher a style, and give no answer away. Left out, they are kept out of retrieval unchecked.
+    `passage`: the lines that a sample asks about, and whose split it has. `examples`: train lines
+    that only showed the teacher a style. Left out, the lines decide the split too.
     """
     score: ScoreName = "other"
     """The ROUGE-L score that its held-out samples count towards.

@@ -11,7 +11,8 @@ from ...schemas.errors import BadInput
 from ...schemas.records import Character, Message
 from ...schemas.students import Retrieval
 from ..characters.examples import Example, ExampleRetriever
-from ..characters.published import read_joined_works, read_script
+from ..characters.published import read_joined_works, read_published_split, read_script
+from ..characters.stretches import visible_lines
 from ..characters.system_prompt import published_system_prompt
 from ..characters.view import CharacterView
 from ..hashing import digest
@@ -34,8 +35,11 @@ class RetrievalPrompter:
         identity = rows.select("character_id", "name", "work", "language").collect().row(0)
         character = Character(*identity)
         works = read_joined_works(output).get(character_id, [character.work])
-        view = CharacterView(character, read_script(output, *works))
-        self._retriever = ExampleRetriever(view)
+        script = read_script(output, *works)
+        unseen = set(read_published_split(output).unseen)
+        if (character.work, character.name) not in unseen:
+            script = visible_lines(script, unseen)
+        self._retriever = ExampleRetriever(CharacterView(character, script))
         self._test_lines = set(_test_lines(output, pl.col("work").is_in(works)))
         self._count = retrieval.examples
         self._room = context // 2
@@ -111,9 +115,13 @@ def check_retrievable(output: Output, where: str) -> None:
 
 def retrieval_digest(output: Output) -> str:
     """Return a hash that changes whenever what can be retrieved does."""
-    lines = scan_table(output, "lines").sort("work", "position").select("line_id").collect()
+    lines = scan_table(output, "lines").sort("work", "position")
+    if "split" in lines.collect_schema():
+        lines = lines.filter(split="train")
+    line_ids = lines.select("line_id").collect()["line_id"].to_list()
     joined_works = sorted(read_joined_works(output).items())
-    return digest(lines["line_id"].to_list(), _test_lines(output), *joined_works)
+    unseen = read_published_split(output).unseen
+    return digest(line_ids, _test_lines(output), *joined_works, *unseen)
 
 
 def _name_only_prompt(character: Character) -> str:

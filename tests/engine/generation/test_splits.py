@@ -48,10 +48,6 @@ def test_a_train_question_that_repeats_a_test_question_of_another_recipe_is_drop
     assert "test_leak" in summary.shortfalls[0].cause
 
 
-def test_an_empty_test_split_gets_a_warning(tmp_path):
-    assert "test split is empty" in str(ScriptedJob(tmp_path).generate(splits={"test": 0}))
-
-
 def test_a_reply_that_several_characters_give_is_kept_once(tmp_path):
     stock = "The best thing is to be kind and to listen well."
     scripted = ScriptedJob(tmp_path, lambda request: None if request.schema else stock)
@@ -59,15 +55,3 @@ def test_a_reply_that_several_characters_give_is_kept_once(tmp_path):
     assert scripted.generate(recipes=recipes).rejects == {"shared_reply": 4}
     assert set(scripted.table("rejects")["detail"]) == {"also said by Brine"}
     assert scripted.generate(recipes=recipes, filters={"off": ["shared_reply"]}).kept == 6
-
-
-def test_recipes_that_cut_passages_differently_get_a_warning(tmp_path):
-    def warned(words):
-        recipes = {
-            "context_instruct": {"samples": 12, "script_share": 1, "segment_words": 100},
-            "experiences": {"samples": 4, "scenes": 1, "rounds": 1, "segment_words": words},
-        }
-        job = {"recipes": recipes, "splits": {"test": 0.5}, "cast": {"names": ["Tex"]}}
-        return "cut passages differently" in str(ScriptedJob(tmp_path).generate(**job))
-
-    assert warned(400) and not warned(100)

@@ -98,10 +98,12 @@ def test_a_users_recipe_cites_passages_and_holds_them_out_whole(job):
     assert cited.group_by("evidence").agg(pl.col("split").n_unique())["split"].max() == 1
 
 
-def test_a_users_passages_join_the_check_for_leaks_between_recipes(job):
+def test_a_users_passages_have_the_split_that_other_recipes_give_their_lines(job):
     recipes = own("recall", samples=9, words=60) | {"script": {"samples": 20}}
-    warnings = job.generate(recipes=recipes, splits={"test": 0.4}).warnings
-    assert any("rest on lines that another recipe trains on" in text for text in warnings)
+    job.generate(recipes=recipes, splits={"test": 0.4})
+    cited = job.table("samples").explode("evidence").group_by("evidence")
+    kinds = cited.agg(pl.n_unique("split", "recipe"))
+    assert (kinds["split"].max(), kinds["recipe"].max()) == (1, 2)
 
 
 def test_evidence_that_is_only_examples_stays_retrievable(job):

@@ -1,0 +1,1 @@
+"""Splitting the source once, into stretches for training, for test questions and for likeness."""

@@ -1,0 +1,122 @@
+"""Giving stretches to the lines of one work that the stored split does not know yet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+
+from ...schemas.job import Splits
+from ...schemas.records import Line
+from ..characters.passages import LONGEST_PASSAGE_TOKENS, cut_passages
+from ..hashing import digest, uniform_hash
+from ..text.words import estimate_tokens
+from .pieces import ALL_LINES, Piece, choose_pieces, cut_pieces, has_reply, is_fragment
+from .stored_split import StoredStretch
+
+StretchesByLine = dict[str, StoredStretch]
+"""By line id."""
+
+MIN_SPEECHES_TO_SPARE = 30
+"""A character with fewer speeches has none held out for likeness."""
+
+# A later rise of `splits.test` moves whole train stretches, so a short work has short ones.
+_MIN_TRAIN_STRETCHES = 10
+_MIN_TRAIN_STRETCH_TOKENS = 280
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The speakers of one work."""
+
+    speeches: Mapping[str, int]
+    """Of everyone who could be chosen, so that the split also serves those who are chosen later."""
+    chosen: frozenset[str]
+
+
+def split_new_text(
+    lines: Sequence[Line], known: StretchesByLine, parts: Parts, splits: Splits, seed: int
+) -> StretchesByLine:
+    """Return the stretches of the lines that are not `known`."""
+    stretches: StretchesByLine = {}
+    pieces: list[Piece] = []
+    for before, run, after in _new_runs(lines, known):
+        if known and is_fragment(run):
+            stretches |= _of_lines(run, _stretch_of_edit(run, before, after, splits))
+        else:
+            pieces += cut_pieces(run)
+    pieces.sort(key=lambda piece: uniform_hash(seed, "piece", piece[0].line_id))
+
+    canon = _choose_canon(pieces, parts, splits.canon)
+    for piece, canon_from in _spread(canon, 0, splits.canon):
+        stretches |= _of_lines(piece, StoredStretch(_name(piece), 1, canon_from))
+
+    visible = [piece for piece in pieces if piece[0].line_id not in stretches]
+    test = choose_pieces(visible, visible, dict.fromkeys([ALL_LINES, *parts.speeches], splits.test))
+    for piece, test_from in _spread(test, 0, splits.test):
+        stretches |= _of_lines(piece, StoredStretch(_name(piece), test_from))
+
+    train = _train_stretches(lines, known | stretches)
+    train.sort(key=lambda run: uniform_hash(seed, "train", run[0].line_id))
+    for run, test_from in _spread(train, splits.test, 1):
+        stretches |= _of_lines(run, StoredStretch(_name(run), test_from))
+    return stretches
+
+
+def _new_runs(
+    lines: Sequence[Line], known: StretchesByLine
+) -> Iterator[tuple[StoredStretch | None, Sequence[Line], StoredStretch | None]]:
+    """Yield each run of new lines, between the stretches that stand before and after it."""
+    start = 0
+    for is_known, run in groupby(lines, key=lambda line: line.line_id in known):
+        end = start + len(list(run))
+        if not is_known:
+            before = known[lines[start - 1].line_id] if start else None
+            after = known[lines[end].line_id] if end < len(lines) else None
+            yield before, lines[start:end], after
+        start = end
+
+
+def _stretch_of_edit(
+    run: Sequence[Line], before: StoredStretch | None, after: StoredStretch | None, splits: Splits
+) -> StoredStretch:
+    """A few new lines may reword trained ones, so only a stretch around them holds them out."""
+    if before and before == after:
+        return before
+    for neighbour in before, after:
+        if neighbour and neighbour.split(splits) == "train":
+            return neighbour
+    return StoredStretch(_name(run), 1)
+
+
+def _choose_canon(pieces: Sequence[Piece], parts: Parts, share: float) -> list[Piece]:
+    can_spare = {name for name, count in parts.speeches.items() if count >= MIN_SPEECHES_TO_SPARE}
+    keep_all = parts.chosen - can_spare
+    candidates = [
+        piece
+        for piece in pieces
+        if has_reply(piece, can_spare) and keep_all.isdisjoint(line.speaker for line in piece)
+    ]
+    shares = {name: share if name in can_spare else 0 for name in parts.speeches}
+    return choose_pieces(candidates, pieces, shares)
+
+
+def _train_stretches(lines: Sequence[Line], taken: StretchesByLine) -> list[Piece]:
+    """Cut what lies between the other stretches as passages are cut, so that these stay long."""
+    tokens = sum(estimate_tokens(line.text) for line in lines) // _MIN_TRAIN_STRETCHES
+    tokens = min(max(tokens, _MIN_TRAIN_STRETCH_TOKENS), LONGEST_PASSAGE_TOKENS)
+    runs = (run for _, run, _ in _new_runs(lines, taken))
+    return [passage.lines for run in runs for passage in cut_passages(run, tokens)]
+
+
+def _spread(runs: Sequence[Piece], low: float, high: float) -> Iterator[tuple[Piece, float]]:
+    """Lay the runs end to end between two shares, and yield each with the share at its middle."""
+    ends = list(accumulate(map(len, runs)))
+    for run, end in zip(runs, ends, strict=True):
+        yield run, low + (high - low) * (end - len(run) / 2) / ends[-1]
+
+
+def _of_lines(lines: Sequence[Line], stretch: StoredStretch) -> StretchesByLine:
+    return dict.fromkeys((line.line_id for line in lines), stretch)
+
+
+def _name(lines: Sequence[Line]) -> str:
+    return digest([line.line_id for line in lines])
