@@ -151,8 +151,8 @@ def test_private_names_of_ray_stand_in_one_file_and_nothing_is_mocked():
 
 
 def test_no_general_module_names_a_recipe():
-    # These two are also ordinary words: a work's lines, and an evaluation of `judge`.
-    names = BUILT_IN.keys() - {"script", "personality"}
+    # These are also ordinary words: a work's lines, its scenes, and an evaluation of `judge`.
+    names = BUILT_IN.keys() - {"script", "scenes", "personality"}
     # The job file has a key for each recipe, and RoleBench's two halves are imported under theirs.
     # The migration lists format 1's defaults.
     allowed = (

@@ -97,11 +97,11 @@ def _passage(lines: Sequence[Line], tokens: int) -> Passage:
     stretch = lines[0].stretch
     if stretch and stretch != name:
         name = f"{stretch}-{name}"
-    texts = [_format_line(lines[0])]
+    texts = [format_line(lines[0])]
     for previous, line in pairwise(lines):
         if has_gap(previous, line):
             texts.append(_OMISSION)
-        texts.append(_format_line(line))
+        texts.append(format_line(line))
     return Passage(name, lines, "\n".join(first_sentences(text, tokens) for text in texts))
 
 
@@ -136,12 +136,13 @@ def _cut_scene(lines: Sequence[Line], tokens: int) -> Iterator[Sequence[Line]]:
         parts += [(cut, end), (start, cut)]
 
 
-def _format_line(line: Line) -> str:
+def format_line(line: Line) -> str:
+    """Return a line as a prompt shows it: `Speaker: speech`, or narration in brackets."""
     return f"{line.speaker}: {line.text}" if line.speaker else f"[{line.text}]"
 
 
 def _line_tokens(line: Line) -> int:
-    return estimate_tokens(_format_line(line))
+    return estimate_tokens(format_line(line))
 
 
 def _spoken_tokens(passage: Passage, name: str) -> int:

@@ -20,8 +20,10 @@ from .plot_questions import plot_questions
 from .protective import protective
 from .raw_dialogue import raw_dialogue
 from .role_gpt import role_gpt
+from .scenes.recipe import scenes
 
 BUILT_IN: dict[str, Recipe] = {
+    "scenes": scenes,
     "chats": chats,
     "role_gpt": role_gpt,
     "context_instruct": context_instruct,

@@ -14,6 +14,7 @@ from ...filters.wrong_language import wrong_language
 from ...models.cost import TYPICAL_SHARE_OF_CAP
 from ...models.teacher import Rejected, Teacher
 from ...sources.cards import is_greeting
+from ...text.address import name_words, without_addressees
 from ...text.words import words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..prompting import ANSWER_TOKENS
@@ -31,7 +32,9 @@ _PLAYER_LABELS = ("Stranger", "Visitor", "Player", "User", "You", "Me", "陌生�
 )
 async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIterator[Candidate]:
     """Yield a chat with one player after another, without end. Its group is their motive."""
-    system = role.text("chat_system", profile=role.system_prompt, lines=role.typical_lines)
+    names = name_words({line.speaker for line in role.script if line.speaker})
+    lines = tuple(without_addressees(line, names) for line in role.typical_lines)
+    system = role.text("chat_system", profile=role.system_prompt, lines=lines)
     real_greetings = _real_greetings(role)
     for player in players_for(role, options.turns):
         chat = _Chat(role, teacher, system, player)
@@ -47,7 +50,7 @@ async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIte
             group=f"player.{player.motive}",
             meta={"motive": player.motive, "manner": player.manner},
             prompt=system,
-            examples=tuple(role.typical_lines),
+            examples=lines,
             distinct=True,
         )
 
@@ -120,8 +123,8 @@ def _real_greetings(role: Role) -> Iterator[str | None]:
     """Yield the greetings of the character's card, and then None without end."""
     greetings = [
         line.text
-        for line in role.script
-        if line.speaker == role.character.name and line.split == "train" and is_greeting(line)
+        for line in role.train_lines
+        if line.speaker == role.character.name and is_greeting(line)
     ]
     if not role.foreign:
         yield from greetings * _USES_OF_A_REAL_GREETING

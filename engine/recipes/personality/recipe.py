@@ -5,7 +5,7 @@ wrong side of a label that the user gave.
 """
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -22,7 +22,7 @@ from ...name_lookup import resolve_name
 from ...store.output import Output
 from ...store.shared_file import SharedFile
 from ...text.words import estimate_tokens, replace_whole_words, words
-from ..interface import Batch, Candidate, ExpectedRequest, Role, Traits
+from ..interface import Batch, Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..prompting import ANSWER_TOKENS, chat_with_examples
 from .ordering import InterviewPlan, ScaleQuestion, plan_interviews
 from .scales import ScaleItem, load_items
@@ -148,7 +148,7 @@ class _Interviewer:
         return Candidate(
             slot,
             text,
-            partial(self._interview, first_prompt[:-1], questions, slot),
+            self._interview(first_prompt, questions, slot),
             group=questions[0].group,
             evidence=[line_id for example in examples for line_id in example.line_ids],
             meta={
@@ -163,19 +163,25 @@ class _Interviewer:
             follow_ups=self._expected_requests(questions, first_prompt)[1:],
         )
 
-    async def _interview(
-        self, opening: list[Message], questions: Sequence[ScaleQuestion], slot: str, attempt: int
-    ) -> list[Message]:
-        turns: list[Message] = []
-        for question in questions:
-            turns.append(Message(role="user", content=question.text))
+    def _interview(
+        self, first_prompt: list[Message], questions: Sequence[ScaleQuestion], slot: str
+    ) -> TurnByTurn | Callable[[int], Awaitable[str]]:
+        async def answer(question: ScaleQuestion, turns: list[Message], attempt: int) -> str:
             reply = await self._teacher.ask(
-                opening + turns, slot=slot, attempt=attempt, max_tokens=ANSWER_TOKENS
+                first_prompt[:-1] + turns, slot=slot, attempt=attempt, max_tokens=ANSWER_TOKENS
             )
             reply = clean_reply(reply, self._role.character)
             await self._check_label(question, reply, attempt)
-            turns.append(Message(role="assistant", content=reply))
-        return turns
+            return reply
+
+        turns: list[Message | NextTurn] = []
+        for question in questions:
+            asked = Message(role="user", content=question.text)
+            if len(questions) == 1:
+                return partial(answer, question, [asked])
+            requests = self._expected_requests([question], first_prompt)
+            turns += [asked, NextTurn("assistant", partial(answer, question), requests)]
+        return TurnByTurn(turns)
 
     async def _check_label(self, question: ScaleQuestion, reply: str, attempt: int) -> None:
         """Raise `Rejected` if a rater puts the reply on the wrong side of the user's label."""

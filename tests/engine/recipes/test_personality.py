@@ -205,3 +205,15 @@ def test_a_mistake_is_named_before_anything_is_bought(tmp_path, text, options, m
 def test_a_question_is_not_dropped_by_a_review_that_finds_nothing_amiss(tmp_path):
     scripted = ScriptedRecipe(tmp_path, unknown_thing={"unknown_thing": "None.", "suitable": False})
     assert (scripted.run("personality", samples=2).kept, scripted.reasons()) == (2, [])
+
+
+def test_a_bad_turn_is_bought_again_before_the_next_and_the_earlier_ones_are_kept(tmp_path):
+    def reply(request):
+        is_second_turn = len(request.messages) == 4
+        return "As an AI, I have no moods." if is_second_turn and not request.attempt else None
+
+    scripted = ScriptedRecipe(tmp_path, text=reply)
+    scripted.run("personality", samples=1, scales=["bfi"], conversation_share=1, examples=0)
+    assert [len(request.messages) for request in scripted.calls("text")] == [2, 4, 4, 6, 8, 10]
+    assert not scripted.asked("As an AI, I have")
+    assert (len(scripted.samples()[0]["messages"]), scripted.reasons()) == (11, ["ai_identity"])

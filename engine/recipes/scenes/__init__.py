@@ -1,0 +1,1 @@
+"""The `scenes` recipe, and the cutting of a work into its scenes."""
