@@ -63,8 +63,7 @@ def print_report(run: dict[str, Any]) -> None:
     tokens = sum(len(sample["input_ids"]) for sample in samples) / len(samples)
     print(
         f"{run['model']}, float32, rank {run['rank']}, {run['threads']} threads, batches of "
-        f"{run['batch_size']}; {len(samples)} samples of {tokens:.0f} tokens on average, "
-        f"{run['prefix_length']:.0f} of them in a shared prefix"
+        f"{run['batch_size']}; {len(samples)} samples of {tokens:.0f} tokens on average"
     )
     print(f"\nTRL {run['trl_version']}, one step (our loss on it: {run['loss']:.4f})")
     for trial in run["sweep"]:
@@ -113,7 +112,6 @@ def measure_rolecast(run: dict[str, Any], folder: Path) -> dict[str, Any]:
         "ours": len(timed) / seconds,
         "loss": loss,
         "rank": student.rank,
-        "prefix_length": dataset.index["prefix_length"].gather(timed).mean(),
         "batches": [[tokenised(sample) for sample in batch] for batch in batches],
     }
 

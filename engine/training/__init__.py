@@ -6,8 +6,9 @@ The path of one student:
 2. `dataset.py` tokenises them to disk. `loss_mask.py` marks the tokens that carry loss.
 3. `loop.py` runs on every worker. It takes batches from `batches.py`, and saves its state through
    `checkpoints.py`. `held_out.py` says when it measures the loss by which the best step is kept.
-4. `trainer.py` takes one optimiser step, on a model from `model.py`. `packing.py` computes the
-   loss, with each shared prefix computed once. `stop_token.py` chooses what ends a reply.
+4. `trainer.py` takes one optimiser step, on a model from `model.py`, in forward passes from
+   `micro_batches.py`. `packing.py` computes the loss, with each shared prefix computed once.
+   `stop_token.py` chooses what ends a reply.
 5. `save_student.py` writes the weights, `training.json` (`record.py`) and the card (`card.py`).
    `adapter_files.py` moves them in among the user's own files, and later checks them.
 

@@ -21,7 +21,7 @@ from ..models.hf.loading import context_length, load_config, load_tokenizer
 from ..store.storage.local_path import LocalPath
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import scan_table
-from .loss_mask import TokenSequence, common_prefix_length, tokenize_with_loss_mask
+from .loss_mask import TokenSequence, tokenize_with_loss_mask
 from .record import TRAINED_ON_FILE, Counts, TrainedCharacter
 from .retrieval import RetrievalPrompter, check_retrievable
 from .run import TrainingRun, question_digest
@@ -66,7 +66,7 @@ class TokenizedDataset:
         """One row for each sample, with its `language` and whether it is `held_out`.
 
         `starts` and `lengths` locate its sequences in the files, and `loss_tokens` counts their
-        tokens with loss. Samples of one `prefix_id` share their first `prefix_length` tokens.
+        tokens with loss. Samples of one `prefix_id` have the same first message.
         """
         return pl.read_parquet(self.folder.local_copy() / _INDEX_FILE, glob=False)
 
@@ -114,7 +114,7 @@ def tokenize_dataset(run: TrainingRun, folder: Path) -> TokenizedDataset:
 
     held_out_groups = _held_out_groups(rows, student.held_out, run.seed)
     rows = rows.with_columns(held_out=pl.col("group").is_in(held_out_groups))
-    _write_index(rows, writer.prefixes, folder / _INDEX_FILE)
+    _write_index(rows, folder / _INDEX_FILE)
     trained = rows.filter(~pl.col("held_out"))
     trained_on = trained.select("id", "character_id", "group", "question")
     trained_on.write_parquet(folder / TRAINED_ON_FILE, metadata=unseen_lines_metadata(run))
@@ -162,12 +162,10 @@ def _samples_with_prompts(
 
 
 class _TokenWriter:
-    """Writes tokens and loss masks, and gathers counts, shared prefixes and a digest on the way."""
+    """Writes tokens and loss masks, and gathers counts and a digest on the way."""
 
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", max_length: int) -> None:
         self.counts = {"too_long": 0, "no_reply": 0, "refused": 0, "cut": 0}
-        self.prefixes: dict[str, np.ndarray] = {}
-        """The tokens that all samples with the same first message share, by its digest."""
         self._tokenizer = tokenizer
         self._max_length = max_length
         self._stop_ids = end_of_turn_ids(tokenizer)
@@ -188,18 +186,16 @@ class _TokenWriter:
                 sequences = self._tokenize(messages, example_turns)
                 if not sequences:
                     continue
-                prefix_key = digest(sample["messages"][0])
                 starts: list[int] = []
                 for sequence in sequences:
                     starts.append(offset)
                     offset += len(sequence.tokens)
                     tokens_file.write(sequence.tokens.tobytes())
                     mask_file.write(sequence.loss_mask.tobytes())
-                    self._narrow_prefix(prefix_key, sequence)
                     self._hash_sum += _hash_sequence(sequence)
                 yield {column: sample[column] for column in _COPIED_COLUMNS} | {
                     "question": question_digest(sample["messages"]),
-                    "prefix_key": prefix_key,
+                    "prefix_key": digest(sample["messages"][0]),
                     "starts": starts,
                     "lengths": [len(sequence.tokens) for sequence in sequences],
                     "loss_tokens": sum(int(sequence.loss_mask.sum()) for sequence in sequences),
@@ -244,12 +240,6 @@ class _TokenWriter:
             self.counts["cut"] += 1
         return usable
 
-    def _narrow_prefix(self, prefix_key: str, sequence: TokenSequence) -> None:
-        # The token before the first with loss predicts it, and so cannot be shared.
-        prompt = sequence.tokens[: sequence.loss_mask.argmax() - 1]
-        prefix = self.prefixes.get(prefix_key, prompt)
-        self.prefixes[prefix_key] = prompt[: common_prefix_length(prompt, prefix)]
-
 
 def _hash_sequence(sequence: TokenSequence) -> int:
     content = sequence.tokens.tobytes() + sequence.loss_mask.tobytes()
@@ -271,8 +261,7 @@ def _held_out_groups(rows: pl.DataFrame, share: float, seed: int) -> list[str]:
     return chosen
 
 
-def _write_index(rows: pl.DataFrame, prefixes: dict[str, np.ndarray], path: Path) -> None:
-    prefix_lengths = {key: len(prefix) for key, prefix in prefixes.items()}
+def _write_index(rows: pl.DataFrame, path: Path) -> None:
     index = rows.select(
         "language",
         "held_out",
@@ -280,7 +269,6 @@ def _write_index(rows: pl.DataFrame, prefixes: dict[str, np.ndarray], path: Path
         "lengths",
         "loss_tokens",
         prefix_id=pl.col("prefix_key").rank("dense"),
-        prefix_length=pl.col("prefix_key").replace_strict(prefix_lengths, return_dtype=pl.Int64),
     )
     index.write_parquet(path)
 

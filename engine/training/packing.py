@@ -1,8 +1,8 @@
 """The loss of many sequences packed in one row, where each shared prefix is computed once.
 
-A row is made of segments: a prefix, then the rest (the suffix) of each sequence that starts with
-it, then the next prefix. Positions restart after the prefix for each suffix, and a suffix attends
-only to its prefix and itself, so loss and gradients equal those of a padded batch.
+Each sequence adds to the row only the tokens in which it differs from the sequence before it. They
+keep their own positions, and attend only to their own sequence's tokens, wherever in the row those
+lie. So losses and gradients equal those of a padded batch.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from transformers import AttentionInterface
 
 from ..models.hf.loading import is_out_of_memory
 from ..models.local.attention import require_plain_attention
-from .loss_mask import TokenSequence
+from .loss_mask import TokenSequence, common_prefix_length
 from .stop_token import StopToken
 
 _ATTENTION_NAME = "rolecast_shared_prefix"
@@ -28,24 +28,16 @@ _TRIAL_SEQUENCES = 4
 _TRIAL_ERRORS = (TypeError, ValueError, RuntimeError, KeyError, IndexError, AttributeError)
 
 
-@dataclass(frozen=True)
-class PrefixGroup:
-    """Sequences whose first `prefix_length` tokens are the same, and predict no token with loss."""
+def token_losses(
+    model: Any, sequences: Sequence[TokenSequence], stop: StopToken, *, packed: bool
+) -> torch.Tensor:
+    """Return the loss of each token that carries loss, in the order of the sequences.
 
-    prefix_length: int
-    sequences: Sequence[TokenSequence]
-
-
-def packed_loss(model: Any, groups: Sequence[PrefixGroup], stop: StopToken) -> torch.Tensor:
-    """Sum the loss over one packed row. The model must have been through `enable_packing`."""
-    logits, targets = _packed_logits(model, groups)
-    return functional.cross_entropy(logits.float(), stop.replace_in(targets), reduction="sum")
-
-
-def padded_loss(model: Any, sequences: Sequence[TokenSequence], stop: StopToken) -> torch.Tensor:
-    """Sum the loss over a padded batch, which works for any architecture."""
-    logits, targets = _padded_logits(model, sequences)
-    return functional.cross_entropy(logits.float(), stop.replace_in(targets), reduction="sum")
+    `packed` is what `enable_packing` returned. A padded batch works for any architecture.
+    """
+    logits = _packed_logits(model, sequences) if packed else _padded_logits(model, sequences)
+    targets = _concatenate([sequence.tokens[sequence.loss_mask] for sequence in sequences], model)
+    return functional.cross_entropy(logits.float(), stop.replace_in(targets), reduction="none")
 
 
 @torch.no_grad()
@@ -60,7 +52,7 @@ def enable_packing(model: Any, longest_sequence: int) -> bool:
     if any(window and window < longest_sequence for window in windows):
         return False
     substitute, *sequences = _trial_sequences()
-    expected, _ = _padded_logits(model, sequences)
+    expected = _padded_logits(model, sequences)
     original_attention = model.config._attn_implementation
     try:
         model.set_attn_implementation(_ATTENTION_NAME)
@@ -92,9 +84,8 @@ def _passes_trial(
     is_float32 = expected.dtype == torch.float32
     rounding_tolerance = 1e-4 if is_float32 else 0.1
     leak_tolerance = 1e-4 if is_float32 else 0.01
-    actual, _ = _packed_logits(model, [PrefixGroup(_TRIAL_PREFIX_LENGTH, sequences)])
-    replaced = PrefixGroup(_TRIAL_PREFIX_LENGTH, [substitute, *sequences[1:]])
-    after_replacing, _ = _packed_logits(model, [replaced])
+    actual = _packed_logits(model, sequences)
+    after_replacing = _packed_logits(model, [substitute, *sequences[1:]])
     others = slice(int(substitute.loss_mask.sum()), None)
     matches_padded = _is_close(actual, expected, rounding_tolerance)
     return matches_padded and _is_close(after_replacing[others], actual[others], leak_tolerance)
@@ -104,95 +95,99 @@ def _is_close(actual: torch.Tensor, expected: torch.Tensor, tolerance: float) ->
     return bool((actual.float() - expected.float()).norm() <= tolerance * expected.float().norm())
 
 
-def _packed_logits(model: Any, groups: Sequence[PrefixGroup]) -> tuple[torch.Tensor, torch.Tensor]:
-    """Return the logits, (loss tokens, vocab), and their targets, (loss tokens,)."""
+def _packed_logits(model: Any, sequences: Sequence[TokenSequence]) -> torch.Tensor:
+    """Return the logits that predict the tokens with loss: (loss tokens, vocab)."""
     segments: list[np.ndarray] = []
     positions: list[np.ndarray] = []
-    prefix_of: list[int | None] = []
+    visible: list[np.ndarray] = []
     logit_indices: list[np.ndarray] = []
-    targets: list[np.ndarray] = []
+    previous = np.empty(0, np.int64)
+    # Where in the row each of the current sequence's tokens lies.
+    row_indices = np.empty(0, np.int64)
     row_length = 0
-    for group in groups:
-        prefix_length = group.prefix_length if len(group.sequences) > 1 else 0
-        prefix_segment = None
-        if prefix_length:
-            prefix_segment = len(segments)
-            segments.append(group.sequences[0].tokens[:prefix_length])
-            positions.append(np.arange(prefix_length))
-            prefix_of.append(None)
-            row_length += prefix_length
-        for sequence in group.sequences:
-            # A sequence's last token is only ever a target.
-            suffix = sequence.tokens[prefix_length:-1]
-            segments.append(suffix)
-            positions.append(np.arange(prefix_length, len(sequence.tokens) - 1))
-            prefix_of.append(prefix_segment)
-            # Each token's logits predict the next, so the mask is shifted by one.
-            predicts_target = sequence.loss_mask[prefix_length + 1 :]
-            logit_indices.append(row_length + np.flatnonzero(predicts_target))
-            targets.append(sequence.tokens[sequence.loss_mask])
-            row_length += len(suffix)
+    for sequence in sequences:
+        # A sequence's last token is only ever a target.
+        inputs = sequence.tokens[:-1]
+        shared = common_prefix_length(inputs, previous)
+        segment = inputs[shared:]
+        row_indices = np.concatenate([row_indices[:shared], row_length + np.arange(len(segment))])
+        # Each token's logits predict the next, so the mask is shifted by one.
+        logit_indices.append(row_indices[sequence.loss_mask[1:]])
+        if len(segment):
+            segments.append(segment)
+            positions.append(np.arange(shared, len(inputs)))
+            visible.append(row_indices)
+        row_length += len(segment)
+        previous = inputs
 
-    def concatenate(arrays: list[np.ndarray]) -> torch.Tensor:
-        return torch.from_numpy(np.concatenate(arrays)).to(model.device, torch.long)
-
+    layout = _RowLayout(
+        lengths=[len(segment) for segment in segments],
+        visible=_concatenate(visible, model),
+        visible_counts=[len(indices) for indices in visible],
+    )
     output = model(
-        input_ids=concatenate(segments)[None],
-        position_ids=concatenate(positions)[None],
-        logits_to_keep=concatenate(logit_indices),
+        input_ids=_concatenate(segments, model)[None],
+        position_ids=_concatenate(positions, model)[None],
+        logits_to_keep=_concatenate(logit_indices, model),
         use_cache=False,
         # transformers hands keywords that it does not know on to the attention function.
-        row_layout=_RowLayout([len(segment) for segment in segments], prefix_of, model.device),
+        row_layout=layout,
     )
-    return output.logits.squeeze(0), concatenate(targets)
+    return output.logits.squeeze(0)
 
 
-def _padded_logits(
-    model: Any, sequences: Sequence[TokenSequence]
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Return the logits, (loss tokens, vocab), and their targets, (loss tokens,)."""
+def _padded_logits(model: Any, sequences: Sequence[TokenSequence]) -> torch.Tensor:
+    """Return the logits that predict the tokens with loss: (loss tokens, vocab)."""
 
     def pad(rows: list[np.ndarray]) -> torch.Tensor:
         tensors = [torch.from_numpy(row) for row in rows]
         return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True).to(model.device)
 
-    # (sequences, longest)
-    input_ids = pad([sequence.tokens for sequence in sequences]).long()
-    attention_mask = pad([np.ones(len(sequence.tokens), np.int64) for sequence in sequences])
-    # Each token's logits predict the next, so the mask is shifted by one.
-    predicts_target = pad([sequence.loss_mask for sequence in sequences])[:, 1:]
-    logits = model(input_ids=input_ids, attention_mask=attention_mask, use_cache=False).logits
-    return logits[:, :-1][predicts_target], input_ids[:, 1:][predicts_target]
+    # All (sequences, longest - 1). Each token's logits predict the next.
+    input_ids = pad([sequence.tokens[:-1] for sequence in sequences]).long()
+    attention_mask = pad([np.ones(len(sequence.tokens) - 1, np.int64) for sequence in sequences])
+    predicts_target = pad([sequence.loss_mask[1:] for sequence in sequences])
+
+    # `logits_to_keep` cannot name other positions in each row.
+    with model.get_output_embeddings().register_forward_pre_hook(
+        lambda _layer, inputs: inputs[0][predicts_target][None]
+    ):
+        logits = model(input_ids=input_ids, attention_mask=attention_mask, use_cache=False).logits
+    # A model may use its output layer's weights without calling the layer.
+    has_every_position = logits.shape[:2] == predicts_target.shape
+    return logits[predicts_target] if has_every_position else logits.squeeze(0)
+
+
+def _concatenate(arrays: list[np.ndarray], model: Any) -> torch.Tensor:
+    return torch.from_numpy(np.concatenate(arrays)).to(model.device, torch.long)
 
 
 @dataclass(frozen=True)
 class _RowLayout:
-    """The segments of a packed row, in order, and the attention masks that follow from them."""
+    """The segments that the sequences add to a packed row, and what each may attend to."""
 
     lengths: list[int]
-    prefix_of: list[int | None]
-    """For each segment, the number of the segment that is its prefix, if it has one."""
-    device: torch.device
+    visible: torch.Tensor
+    """For one segment after another, the indices in the row of its prefix and of itself."""
+    visible_counts: list[int]
 
     @cached_property
     def segment_masks(self) -> list[torch.Tensor]:
-        """For each segment, (length, prefix length + length): True where a token may attend."""
-        masks: list[torch.Tensor] = []
-        for length, prefix in zip(self.lengths, self.prefix_of, strict=True):
-            prefix_length = 0 if prefix is None else self.lengths[prefix]
-            ones = torch.ones(length, prefix_length + length, dtype=torch.bool, device=self.device)
-            masks.append(ones.tril(prefix_length))
-        return masks
+        """For each segment, (length, visible count): True where a token may attend."""
+        return [
+            self.visible.new_ones(length, count, dtype=torch.bool).tril(count - length)
+            for length, count in zip(self.lengths, self.visible_counts, strict=True)
+        ]
 
     @cached_property
     def row_mask(self) -> torch.Tensor:
         """(tokens, tokens): True where a token may attend."""
-        prefixes = torch.tensor([-1 if prefix is None else prefix for prefix in self.prefix_of])
-        # Both (tokens,)
-        segment = torch.arange(len(self.lengths)).repeat_interleave(torch.tensor(self.lengths))
-        prefix = prefixes[segment].to(self.device)
-        segment = segment.to(self.device)
-        return ((segment[:, None] == segment) | (prefix[:, None] == segment)).tril()
+        tokens = sum(self.lengths)
+        mask = self.visible.new_zeros(tokens, tokens, dtype=torch.bool)
+        visible = self.visible.split(self.visible_counts)
+        for segment_rows, indices in zip(mask.split(self.lengths), visible, strict=True):
+            segment_rows[:, indices] = True
+        return mask.tril()
 
 
 def _shared_prefix_attention(
@@ -222,16 +217,15 @@ def _attend_by_segment(
 ) -> torch.Tensor:
     """A CPU pays for every masked pair, and most pairs in a row are masked."""
     queries = query.split(layout.lengths, dim=2)
-    keys = key.split(layout.lengths, dim=2)
-    values = value.split(layout.lengths, dim=2)
+    keys = key.index_select(2, layout.visible).split(layout.visible_counts, dim=2)
+    values = value.index_select(2, layout.visible).split(layout.visible_counts, dim=2)
     outputs: list[torch.Tensor] = []
-    for segment, prefix in enumerate(layout.prefix_of):
-        visible = [segment] if prefix is None else [prefix, segment]
+    for segment, mask in enumerate(layout.segment_masks):
         output = functional.scaled_dot_product_attention(
             queries[segment],
-            torch.cat([keys[number] for number in visible], dim=2),
-            torch.cat([values[number] for number in visible], dim=2),
-            attn_mask=layout.segment_masks[segment],
+            keys[segment],
+            values[segment],
+            attn_mask=mask,
             scale=scale,
             enable_gqa=True,
         )

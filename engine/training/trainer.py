@@ -1,7 +1,7 @@
 """One worker's model and optimiser, and the data-parallel step that it takes with the others."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import groupby
 from typing import Any
 
 import torch
@@ -9,10 +9,11 @@ from torch import distributed
 
 from ...schemas.students import Student
 from ..models.hf.loading import load_tokenizer
-from .batches import SequenceRef, micro_batches
 from .dataset import TokenizedDataset
+from .loss_mask import TokenSequence
+from .micro_batches import micro_batches
 from .model import compute_dtype, load_base, make_trainable, peak_learning_rate
-from .packing import PrefixGroup, enable_packing, packed_loss, padded_loss
+from .packing import enable_packing, token_losses
 from .stop_token import choose_stop_token
 
 _MAX_GRADIENT_NORM = 1.0
@@ -54,12 +55,17 @@ class Trainer:
         """A copy of the best step's weights, in main memory. Only the worker of rank 0 has it."""
 
     def step(self, batch: list[int], learning_rate: float) -> float:
-        """Take one optimiser step, and return the mean loss over all workers' tokens."""
-        loss_tokens = self.dataset.count_loss_tokens(batch)
+        """Take one optimiser step on samples, and return the mean loss over all their tokens."""
+        return self.optimise(self._sample_losses(batch), learning_rate)
+
+    def optimise(self, losses: Iterable[torch.Tensor], learning_rate: float) -> float:
+        """Take one optimiser step on the sum of all workers' `losses`, and return that sum.
+
+        A lazy iterable keeps the activations of only one micro-batch in memory.
+        """
         worker_loss = 0.0
         self.gradient.zero_()
-        for micro_batch in self._micro_batches(batch):
-            loss = self._summed_loss(micro_batch) / loss_tokens
+        for loss in losses:
             loss.backward()
             worker_loss += loss.item()
         if self.workers > 1:
@@ -73,11 +79,23 @@ class Trainer:
     @torch.no_grad()
     def held_out_loss(self) -> float:
         """Return the mean loss over the held-out samples' tokens."""
-        samples = self.dataset.held_out_samples()
-        worker_loss = sum(
-            self._summed_loss(micro_batch).item() for micro_batch in self._micro_batches(samples)
+        losses = self._sample_losses(self.dataset.held_out_samples())
+        return self.sum_over_workers(sum(loss.item() for loss in losses))
+
+    def micro_batches(self, examples: Sequence[Sequence[TokenSequence]]) -> list[list[int]]:
+        """Return this worker's forward passes, as lists of indices into `examples`."""
+        return micro_batches(
+            examples,
+            rank=self.rank,
+            workers=self.workers,
+            max_tokens=self._tokens_per_pass,
+            packed=self.packed,
         )
-        return self.sum_over_workers(worker_loss) / self.dataset.count_loss_tokens(samples)
+
+    def token_losses(self, sequences: Sequence[TokenSequence]) -> torch.Tensor:
+        """Run one forward pass, and return the loss of each token that carries loss."""
+        with self._autocast():
+            return token_losses(self.model, sequences, self._stop, packed=self.packed)
 
     def sum_over_workers(self, value: float) -> float:
         """All-reduce one number."""
@@ -126,27 +144,12 @@ class Trainer:
             else:
                 self._optimiser.state[weight][kind] = tensor.to(self._device, copy=True)
 
-    def _micro_batches(self, batch: list[int]) -> list[list[SequenceRef]]:
-        return micro_batches(
-            self.dataset.index,
-            batch,
-            rank=self.rank,
-            workers=self.workers,
-            max_tokens=self._tokens_per_pass,
-            packed=self.packed,
-        )
-
-    def _summed_loss(self, micro_batch: list[SequenceRef]) -> torch.Tensor:
-        groups: list[PrefixGroup] = []
-        by_prefix = groupby(micro_batch, key=lambda ref: (ref.prefix_id, ref.prefix_length))
-        for (_, prefix_length), refs in by_prefix:
-            sequences = [self.dataset.sequences(ref.sample)[ref.sequence] for ref in refs]
-            groups.append(PrefixGroup(prefix_length, sequences))
-        with self._autocast():
-            if self.packed:
-                return packed_loss(self.model, groups, self._stop)
-            sequences = [sequence for group in groups for sequence in group.sequences]
-            return padded_loss(self.model, sequences, self._stop)
+    def _sample_losses(self, samples: list[int]) -> Iterator[torch.Tensor]:
+        """Yield the part of the samples' mean loss that each of this worker's passes adds."""
+        loss_tokens = self.dataset.count_loss_tokens(samples)
+        sequences = [sequence for sample in samples for sequence in self.dataset.sequences(sample)]
+        for indices in self.micro_batches([[sequence] for sequence in sequences]):
+            yield self.token_losses([sequences[index] for index in indices]).sum() / loss_tokens
 
     def _autocast(self) -> AbstractContextManager[Any]:
         is_bfloat16 = self._dtype == torch.bfloat16
