@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from ..engine.characters.player_pairs import read_players
 from ..engine.execution.executor import Executor, ExecutorFactory
 from ..engine.generation.dry_run import dry_run
 from ..engine.generation.inputs import GenerationInputs
@@ -124,6 +125,8 @@ def _lock_and_read(
     def check_judge_files(cast: Sequence[Character]) -> None:
         # Reading them raises for a mistake that `judge` would meet after the money is spent.
         EvalQuestions(job, output, cast)
+        if job.judge.playtest:
+            read_players(job.judge.playtest, cast)
 
     with lock_output(output):
         if job.generates:

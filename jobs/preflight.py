@@ -45,6 +45,8 @@ def _unchecked_judging_apis(job: Job) -> list[ModelSpec]:
         models.append(job.teacher)
     if judging.interviews:
         models.append(judging.interviews.interviewer)
+    if judging.playtest:
+        models.append(judging.playtest.player_model)
     checked = {model.key for model in job.models("generate")}
     return [model for model in models if model and model.kind == "api" and model.key not in checked]
 

@@ -90,7 +90,7 @@ def _generate_train_judge(job: Job, same_model: bool) -> Iterator[RunResult]:
             yield result
 
         held_out_splits = generated.by_split.keys() - {"train"}
-        if job.has_judging and held_out_splits:
+        if job.has_judging and (held_out_splits or job.judge.playtest):
             result = replace(result, summary=judge(job, same_model=same_model))
             yield result
     if out_of_budget:

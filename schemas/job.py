@@ -139,7 +139,9 @@ class Job(Section):
     def has_judging(self) -> bool:
         """Whether `run` has a student, a candidate or an evaluation to judge."""
         evaluations = (self.judge.interviews, self.judge.personality, self.judge.motivation)
-        return bool(self.students or self.judge.candidates or any(evaluations))
+        return bool(
+            self.students or self.judge.candidates or self.judge.playtest or any(evaluations)
+        )
 
     @property
     def personality_labels(self) -> Mapping[str, Mapping[str, Mapping[str, str]]]:

@@ -7,10 +7,11 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from .evaluations import Interviews, Motivation, Personality
 from .models import ModelSpec, Sampling
+from .playtest import Playtest
 from .section import CANDIDATE_NAME_PATTERN, JobPath, Section
 from .students import RetrievalOrOff
 
-_EVALUATIONS = ("interviews", "personality", "motivation")
+_EVALUATIONS = ("interviews", "personality", "motivation", "playtest")
 CandidateName = Annotated[str, Field(pattern=CANDIDATE_NAME_PATTERN)]
 
 
@@ -122,11 +123,16 @@ class JudgeSpec(Section):
     """Ask multiple-choice questions on motives. It runs if the key is present, even with no
     value.
     """
+    playtest: Playtest | None = None
+    """Let players chat with the candidates, and count the faults. It runs if the key is present,
+    even with no value.
+    """
 
     def models(self) -> list[ModelSpec]:
-        """Return the judge, the candidates and the interviewer, where these keys name a model."""
+        """Return the judge, the candidates, the interviewer and the player, where named."""
         interviewer = self.interviews.interviewer if self.interviews else None
-        named = [self.model, *self.candidates.values(), interviewer]
+        player = self.playtest.player_model if self.playtest else None
+        named = [self.model, *self.candidates.values(), interviewer, player]
         return [model for model in named if isinstance(model, ModelSpec)]
 
     @field_validator(*_EVALUATIONS, mode="before")

@@ -90,6 +90,19 @@ SCORES = _table(
     run=_TEXT,
 )
 
+PLAYTESTS = _table(
+    character_id=_TEXT,
+    candidate=_TEXT,
+    split=_TEXT,
+    player=_TEXT,
+    turn=_INT,
+    message=_TEXT,
+    reply=_TEXT,
+    truncated=pa.bool_(),
+    faults=pa.list_(pa.struct({"metric": _TEXT, "reason": _TEXT, "words": _TEXT})),
+    error=_TEXT,
+)
+
 CALLS = _table(
     call_id=_TEXT,
     run=_TEXT,
@@ -112,6 +125,7 @@ TABLES = {
     "samples": SAMPLES,
     "rejects": REJECTS,
     "scores": SCORES,
+    "playtests": PLAYTESTS,
     "calls": CALLS,
 }
 
@@ -248,6 +262,23 @@ COLUMN_MEANINGS = {
             "The id of the run of `judge` that first published this row. A later one that gets "
             "the same row from the journal leaves it as it is."
         ),
+    },
+    "playtests": {
+        "character_id": "The character's id in `characters`.",
+        "candidate": "The name of the candidate that played the character.",
+        "split": "`test` or `unseen`.",
+        "player": "The name of a built-in player, or of one of yours.",
+        "turn": "The turn of the chat, from 1.",
+        "message": "What the player said.",
+        "reply": "The candidate's reply. It is empty if the candidate said nothing.",
+        "truncated": "Whether the reply hit the token cap.",
+        "faults": (
+            "At most one for each of `breaks`, `speaks_for_user`, `repeats` and `fails_checks`: "
+            "that `metric`, the `reason`, and the `words` of the reply that show it, or for "
+            "`must_say` those that it lacks. In `scores` each is 1 or 0 a turn, as is `faults` for "
+            "any of them, with the player as `dimension` and the turn as `order`."
+        ),
+        "error": "Why a request failed, after `reply_` or `player_`. Then there is no `reply`.",
     },
     "calls": {
         "call_id": "The id of this paid reply, which `call_ids` in `samples` and `rejects` name.",

@@ -6,9 +6,6 @@ python -m benchmarks.playtest.make_turns SET MODEL [--temperature T] [--turns N]
 import argparse
 import json
 from itertools import cycle, islice
-from pathlib import Path
-
-import yaml
 
 from rolecast.engine.characters.system_prompt import render_system_prompt
 from rolecast.engine.judging.playtest.scripts import parse_scripts
@@ -16,10 +13,11 @@ from rolecast.engine.models.hf.loading import load_model, load_tokenizer
 from rolecast.engine.models.local.engine import Engine
 from rolecast.engine.templates import Prompts
 from rolecast.schemas.models import ModelSpec
-from rolecast.schemas.records import Character, Message
+from rolecast.schemas.records import Message
 from rolecast.schemas.requests import Request
 
-CHARACTERS_FILE = Path(__file__).with_name("characters.yaml")
+from .characters import read_characters
+
 MAX_TOKENS = 60
 
 
@@ -51,6 +49,7 @@ def main() -> None:
         for (player, chat), reply in zip(chats.items(), replies, strict=True):
             chat.append(Message(role="assistant", content=reply.text.strip()))
             row = {
+                "set": arguments.set,
                 "model": arguments.model.rpartition("/")[2],
                 "temperature": arguments.temperature,
                 "character": cast[player].name,
@@ -60,12 +59,6 @@ def main() -> None:
                 "reply": reply.text.strip(),
             }
             print(json.dumps(row, ensure_ascii=False), flush=True)
-
-
-def read_characters(name: str) -> list[Character]:
-    """Return the characters of one set."""
-    rows = yaml.safe_load(CHARACTERS_FILE.read_text("utf-8"))[name]
-    return [Character(**{"character_id": row["name"], "language": "en"} | row) for row in rows]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What judging will cost, estimated before there are samples to judge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -8,6 +8,8 @@ import polars as pl
 from ...schemas.job import Job
 from ...schemas.judge import CandidateModel
 from ...schemas.models import ModelSpec
+from ...schemas.records import Character
+from ..characters.player_pairs import pair_players, read_players
 from ..models.cost import TYPICAL_SHARE_OF_CAP, Cost
 from ..models.expected_reasoning import ExpectedReasoning
 from ..models.journal_key import spec_identity
@@ -36,6 +38,8 @@ _INTERVIEW_TURN = _Tokens(500, 90)
 _MOTIVATION_SCENE = _Tokens(1400, 200)
 _MOTIVATION_WITH_SCENE = _Tokens(1400, 10)
 _TOKENS_PER_EXAMPLE = 100
+_PLAYER_LINE_TOKENS = 20
+_PLAYER_PROMPT_TOKENS = 250
 # Each pair of replies is judged in both orders.
 _VERDICTS_PER_COMPARISON = 2
 _RATINGS_PER_QUESTION = 4
@@ -69,10 +73,11 @@ def _costs(pipeline: GenerationPipeline, share: float) -> list[Cost]:
     ]
     if job.teacher and job.judge.include_teacher:
         answering.append(job.teacher)
-    characters = len(pipeline.characters) + len(pipeline.inputs.imported.characters)
+    cast = [*pipeline.characters, *pipeline.inputs.imported.characters]
     all_requests = [
         *_comparison_requests(job, _held_out_samples(pipeline), answering),
-        *evaluation_requests(job, characters, answering),
+        *evaluation_requests(job, len(cast), answering),
+        *_playtest_requests(job, cast, answering),
     ]
     reasoning = ExpectedReasoning(pipeline.inputs.output)
     return [_cost(requests, share, reasoning) for requests in all_requests]
@@ -122,6 +127,24 @@ def evaluation_requests(
     if judge:
         yield JudgingRequests(judge, candidates * ratings, _VERDICT)
         yield JudgingRequests(judge, _RATINGS_PER_CHECK * pairs if candidates else 0, _ANSWER)
+
+
+def _playtest_requests(
+    job: Job, cast: Sequence[Character], answering: list[ModelSpec]
+) -> Iterator[JudgingRequests]:
+    """Yield the turns of the playtests, each of which sends the whole chat so far."""
+    spec = job.judge.playtest
+    if not spec:
+        return
+    candidates = len(answering) + _students_and_bases(job)
+    for pair in pair_players(spec, read_players(spec), cast):
+        mean_history = (pair.turns - 1) * (_PLAYER_LINE_TOKENS + _ANSWER.output) // 2
+        for model in answering:
+            tokens = _Tokens(_ANSWER.input + mean_history, _ANSWER.output)
+            yield JudgingRequests(model, pair.turns, tokens)
+        if spec.player_model and not pair.own:
+            tokens = _Tokens(_PLAYER_PROMPT_TOKENS + mean_history, _PLAYER_LINE_TOKENS)
+            yield JudgingRequests(spec.player_model, candidates * (pair.turns - 1), tokens)
 
 
 def _comparison_requests(

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from .candidates import CandidateKind
 from .intervals import MeanEstimate
 from .metrics import MetricEstimate
+from .playtest_counts import TurnCounts
 from .scores import Evaluation
 from .summary_text import render_summary
 
@@ -103,6 +104,8 @@ class JudgeSummary:
     raters: list[RaterRecord] = field(default_factory=list)
     not_evaluated: dict[Evaluation, list[str]] = field(default_factory=dict)
     """For each evaluation, who has no score and why, as in "Ada, Bo: no score, since ..."."""
+    playtests: list[TurnCounts] = field(default_factory=list)
+    """The playtests' faults, by turn."""
     notes: list[str] = field(default_factory=list)
     """What was left out so that the scores are fair."""
 

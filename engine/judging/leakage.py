@@ -27,6 +27,12 @@ def choose_fair_questions(job: Job, output: Output) -> FairQuestions:
     """
     questions = choose_questions(output, job.seed)
     total = len(questions)
+    needs_questions = not job.judge.playtest
+    if needs_questions and not total:
+        raise BadInput(
+            f"{output.table('samples')}: nothing is held out, so there is nothing to judge on; "
+            "generate more samples or raise splits.test, then train again"
+        )
     divided = _ids_in_divided_groups(output)
     ids_by_reason = {"their group is in `train` too: `datasets` must give it one split": divided}
     for name, student in job.students.items():
@@ -46,7 +52,7 @@ def choose_fair_questions(job: Job, output: Output) -> FairQuestions:
                 f"since {reason}."
             )
         questions = fair
-    if questions.is_empty():
+    if needs_questions and questions.is_empty():
         raise BadInput(f"there is no fair question to judge on. {' '.join(notes)}")
     return FairQuestions(questions.slice(0, job.judge.questions), notes)
 

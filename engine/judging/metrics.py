@@ -6,7 +6,15 @@ from dataclasses import asdict, dataclass
 import polars as pl
 
 from .intervals import MeanEstimate, estimate_mean
-from .scores import BOTH_ORDERS, INTERVIEW_SCALE, MAX_SPREAD, TIE, UNIT_SCALE, Scale
+from .scores import (
+    BOTH_ORDERS,
+    INTERVIEW_SCALE,
+    MAX_SPREAD,
+    PLAYTEST_METRICS,
+    TIE,
+    UNIT_SCALE,
+    Scale,
+)
 
 AVERAGED_SCORES = ("cus", "raw", "spe")
 """The ROUGE-L scores whose unweighted mean is `avg`."""
@@ -20,6 +28,7 @@ EVAL_SCALES: dict[str, Scale] = {
 }
 """The metrics of the evaluations, each with its scale."""
 
+_SCALES = EVAL_SCALES | dict.fromkeys(PLAYTEST_METRICS, UNIT_SCALE)
 _REPORTED_BY_DIMENSION = ("interview", "conversation")
 _SAMPLE_COLUMNS = ("sample_id", "character_id", "recipe", "split", "group")
 # The `_..._values` functions return these columns, with `metric` as the summary names it.
@@ -55,7 +64,7 @@ def candidate_means(scores: pl.DataFrame) -> list[MetricEstimate]:
         *_estimate_slices(_first_place_values(ranks), UNIT_SCALE),
         *_estimate_slices(ranks, _rank_scale(ranks)),
     ]
-    for metric, scale in EVAL_SCALES.items():
+    for metric, scale in _SCALES.items():
         means += _estimate_slices(_eval_values(scores, metric), scale)
     return means
 
@@ -68,7 +77,7 @@ def paired_differences(scores: pl.DataFrame, opponents: Mapping[str, str]) -> li
         *_estimate_differences(_first_place_values(ranks), opponents, UNIT_SCALE),
         *_estimate_differences(ranks, opponents, _rank_scale(ranks)),
     ]
-    for metric, scale in EVAL_SCALES.items():
+    for metric, scale in _SCALES.items():
         differences += _estimate_differences(_eval_values(scores, metric), opponents, scale)
     return differences
 

@@ -21,6 +21,7 @@ from .candidates import gather_candidates
 from .evaluations.eval_answers import EvalAnswerShard
 from .evaluations.eval_plan import EvalPlan
 from .leakage import choose_fair_questions
+from .playtest.plan import PlaytestPlan
 from .publish_scores import check_publishable, publish_scores
 from .schedule import answer_shards, comparison_shards
 from .summarise import SUMMARY_FILE, JudgeSummary, summarise
@@ -48,7 +49,7 @@ class JudgingPipeline:
     def __init__(self, job: Job, output: Output) -> None:
         self._job = job
         self._output = output
-        check_publishable(output)
+        check_publishable(output, has_playtests=bool(job.judge.playtest))
         folder = output.scratch / "judging"
         questions, question_notes = choose_fair_questions(job, output)
         self._question_count = len(questions)
@@ -58,6 +59,7 @@ class JudgingPipeline:
             job, output, self._answers, self._candidates, questions, folder
         )
         self._evaluations = EvalPlan(job, output, self._candidates, folder)
+        self._playtests = PlaytestPlan(job, output, self._candidates, folder)
         self.notes = [*question_notes, *self._own_model_notes()]
         """What is left out so that the scores are fair."""
 
@@ -66,6 +68,7 @@ class JudgingPipeline:
         for candidate in self._candidates:
             yield from candidate.warnings
         yield from self._evaluations.warnings
+        yield from self._playtests.warnings
 
     def unfinished_share(self, replay: RunShards) -> float:
         """Return the share of the work for which the journal lacks a reply. Nothing is bought."""
@@ -78,7 +81,10 @@ class JudgingPipeline:
         if not all(result.finished for result in results):
             return 1.0  # Verdicts on answers that are missing cannot be counted.
         stats = ShardStats.of(result.stats for result in [*results, *replay(verdicts, "")])
-        return stats.missing / max(stats.missing + stats.replayed, 1)
+        chats = ShardStats.of(result.stats for result in replay(self._playtests.shards, ""))
+        # A chat stops at its first missing reply, so the turns that are left are counted instead.
+        missing = stats.missing + sum(shard.size for shard in self._playtests.shards) - chats.done
+        return missing / max(missing + stats.replayed + chats.done, 1)
 
     def run(self, executor: Executor, recorder: RunRecorder) -> Judged:
         """Run every step, as far as the executor goes."""
@@ -93,9 +99,19 @@ class JudgingPipeline:
         rated = executor.run(ratings, "Ratings")
         results = [*written, *answered, *compared, *rated]
 
-        warnings = [*self._evaluations.warnings, *_skipped_list_warnings(compared)]
+        warnings = [
+            *self._evaluations.warnings,
+            *self._playtests.warnings,
+            *_skipped_list_warnings(compared),
+        ]
         partial = not all(result.finished for result in results)
-        shards = [*self._answers, *self._comparisons, *eval_answers, *ratings]
+        shards = [
+            *self._answers,
+            *self._comparisons,
+            *eval_answers,
+            *ratings,
+            *self._playtests.shards,
+        ]
         return Judged(shards, warnings, partial)
 
     def publish(self, judged: Judged, executor: Executor, recorder: RunRecorder) -> JudgeSummary:
@@ -119,8 +135,11 @@ class JudgingPipeline:
             )
 
         parts = (read_part(shard.part) for shard in shards)
+        transcripts = [shard.transcript_part for shard in self._playtests.shards]
         update_calls(self._output)
-        summary, path = publish_scores(self._output, parts, summarise_rows, recorder, executor)
+        summary, path = publish_scores(
+            self._output, parts, transcripts, summarise_rows, recorder, executor
+        )
         if partial:
             message = f"{executor.stopped}\nThe scores so far are in {path}, marked partial."
             if path.parent != self._output.root:
@@ -137,6 +156,7 @@ class JudgingPipeline:
             *self._comparisons,
             *evaluations.answer_shards(),
             *evaluations.rating_shards(),
+            *self._playtests.shards,
         ]
         results = _run_steps(
             executor, [_Step("Motivation questions", evaluations.motivation_shards)], later
@@ -147,7 +167,7 @@ class JudgingPipeline:
     def _answer_steps(self, eval_answers: Sequence[EvalAnswerShard]) -> list[_Step]:
         """Return one step for each model, which answers the evaluations while it is loaded."""
         by_model: dict[tuple[str, str], list[Shard[Any]]] = defaultdict(list)
-        for shard in [*self._answers, *eval_answers]:
+        for shard in [*self._answers, *eval_answers, *self._playtests.shards]:
             model_key = shard.models[0].key if shard.models else ""
             by_model[shard.candidate, model_key].append(shard)
         return [_Step(f"Answers of {name}", shards) for (name, _), shards in by_model.items()]

@@ -1,6 +1,6 @@
-"""Publishing `scores` and `summary.json` together, without replacing finished ones by a part."""
+"""Publishing `scores`, `playtests` and `summary.json` together. A part never replaces a whole."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -11,10 +11,10 @@ from ...schemas.tables import SCORES
 from ..execution.executor import Executor
 from ..history.recorder import RunRecorder
 from ..store.output import Output
-from ..store.ownership import check_replaceable
+from ..store.ownership import check_replaceable, table_contents
 from ..store.publication import Publication, open_publication
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import is_intact, is_published, scan_table
+from ..store.tables import is_intact, is_published, read_part, scan_table
 from .judge_summary import JudgeSummary
 from .summarise import SUMMARY_FILE, encode_summary, read_summary
 
@@ -22,15 +22,18 @@ _CONTENT_HASH = pl.struct(name for name in SCORES.names if name != "run").hash()
 _MEASUREMENT = ("sample_id", "candidate", "metric", "dimension", "opponent", "order")
 
 
-def check_publishable(output: Output) -> None:
+def check_publishable(output: Output, *, has_playtests: bool) -> None:
     """Raise `BadInput` if files of the user's would keep the scores from being published."""
     check_replaceable(output, "scores")
+    if has_playtests:
+        check_replaceable(output, "playtests")
     SUMMARY_FILE.writable_path(output)
 
 
 def publish_scores(
     output: Output,
     parts: Iterable[pl.DataFrame],
+    playtest_parts: Sequence[StoragePath],
     summarise: Callable[[pl.LazyFrame], JudgeSummary],
     recorder: RunRecorder,
     executor: Executor,
@@ -38,25 +41,34 @@ def publish_scores(
     """Publish the rows and their summary, and return that with its path.
 
     Partial scores go under `unfinished/` if they would replace finished ones, or lose any. A
-    judging that changes nothing leaves both files as they are, with the earlier `run`.
+    judging that changes nothing leaves the files as they are, with the earlier `run`.
     """
     unfinished = replace(output, unfinished=True)
     with open_publication(output) as publication:
         publication.add_table("scores", _with_runs(parts, output))
+        if playtest_parts:
+            turns = (read_part(part).to_arrow() for part in playtest_parts)
+            publication.add_table("playtests", turns)
         summary = summarise(publication.scan("scores"))
         earlier = _earlier_summary(output)
         if not summary.partial:
-            publication.remove_unfinished(["scores"])
+            publication.remove_unfinished(["scores", "playtests"])
             if path := SUMMARY_FILE.find(unfinished):
                 publication.remove_file(path)
         elif _would_lose_scores(publication, earlier):
             publication.divert_to_unfinished()
         path = SUMMARY_FILE.writable_path(publication.output)
         unchanged = earlier is not None and _changes_nothing(publication, summary, earlier)
+        if not playtest_parts:
+            _remove_playtests(publication)
+        elif not _has_same_playtests(publication):
+            unchanged = False
         stopped = executor.stopped if summary.partial else None
         recorder.add_judging(publication, executor.spent, stopped, unchanged=unchanged)
         if earlier and unchanged:
             publication.drop_table("scores")
+            if playtest_parts:
+                publication.drop_table("playtests")
             summary = replace(summary, run=earlier.run)
         else:
             publication.add_file(path, encode_summary(summary))
@@ -112,3 +124,17 @@ def _changes_nothing(
         return False
     published = _scan_scores(output).select(_CONTENT_HASH).collect()
     return published.equals(publication.scan("scores").select(_CONTENT_HASH).collect())
+
+
+def _has_same_playtests(publication: Publication) -> bool:
+    output = publication.output
+    if not is_intact(output, "playtests"):
+        return False
+    return scan_table(output, "playtests").collect().equals(publication.scan("playtests").collect())
+
+
+def _remove_playtests(publication: Publication) -> None:
+    """Remove an earlier judging's transcripts, which would pass for those of the new scores."""
+    output = publication.output
+    for file in table_contents(output, "playtests").ours:
+        publication.remove_file(output.relative_path(f"playtests/{file.name}"))

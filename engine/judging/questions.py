@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from ...schemas.errors import BadInput
 from ...schemas.records import Message
 from ..hashing import uniform_hash
 from ..recipes.catalog import PublishedTraits
@@ -66,12 +65,9 @@ def choose_questions(output: Output, seed: int) -> pl.DataFrame:
     prefix too.
     """
     samples = held_out_samples(output).select("id", "character_id", "split", "recipe").collect()
-    if samples.is_empty():
-        raise BadInput(
-            f"{output.table('samples')}: nothing is held out, so there is nothing to judge on; "
-            "generate more samples or raise splits.test, then train again"
-        )
-    sort_keys = pl.Series([uniform_hash(seed, "judge", sample_id) for sample_id in samples["id"]])
+    sort_keys = pl.Series(
+        [uniform_hash(seed, "judge", sample_id) for sample_id in samples["id"]], dtype=pl.Float64
+    )
     shuffled = samples.with_columns(sort_key=sort_keys).sort("sort_key", "id")
     position_in_stratum = (pl.int_range(pl.len()) / pl.len()).over("split", "recipe")
     stratified = shuffled.sort(position_in_stratum, maintain_order=True)

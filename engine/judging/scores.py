@@ -18,6 +18,11 @@ Metric = Literal[
     "full_fidelity",
     "consistency",
     "motivation",
+    "faults",
+    "breaks",
+    "speaks_for_user",
+    "repeats",
+    "fails_checks",
 ]
 Evaluation = Literal["interviews", "personality", "motivation"]
 Scale = tuple[float, float]
@@ -36,7 +41,11 @@ EVALUATION_METRICS: dict[Evaluation, tuple[str, ...]] = {
     "personality": ("fidelity", "full_fidelity", "consistency"),
     "motivation": ("motivation",),
 }
-LOWER_IS_BETTER = frozenset({"mean_rank", "consistency"})
+DETECTED_FAULTS: tuple[Metric, ...] = ("breaks", "speaks_for_user", "repeats")
+"""The faults that every reply of a playtest is searched for."""
+PLAYTEST_METRICS: tuple[Metric, ...] = ("faults", *DETECTED_FAULTS, "fails_checks")
+"""Each is the share of turns with a fault. `faults` counts any, and `fails_checks` the user's."""
+LOWER_IS_BETTER = frozenset({*PLAYTEST_METRICS, "mean_rank", "consistency"})
 """The metrics of the summary on which the better candidate has the lower figure."""
 TIE = 0.5
 """The value of a comparison that neither side won. A win is 1, and a loss 0."""

@@ -27,6 +27,7 @@ from .metrics import (
     own_line_accuracy,
     paired_differences,
 )
+from .playtest_counts import TurnCounts, count_by_turn, failures_by_candidate
 from .scores import Evaluation
 from .standing import mark_set_aside, rater_records, standing_of
 from .summary_text import describe_failures
@@ -52,6 +53,7 @@ def summarise(
         candidate.name: candidate.opponent for candidate in candidates if candidate.opponent
     }
     answers = list(_answer_stats(scores))
+    playtests = list(count_by_turn(scores))
     judge = _judge_record(scores, spec)
     raters = list(rater_records(scores, spec))
     return JudgeSummary(
@@ -67,6 +69,7 @@ def summarise(
         warnings=[
             *(warning for candidate in candidates for warning in candidate.warnings),
             *_failure_warnings(answers),
+            *_playtest_failure_warnings(playtests),
             *warnings,
         ],
         figures=mark_set_aside(candidate_means(scores), judge, raters),
@@ -74,6 +77,7 @@ def summarise(
         evaluations=list(_eval_stats(scores)),
         raters=raters,
         not_evaluated=not_evaluated or {},
+        playtests=playtests,
         notes=list(notes),
     )
 
@@ -204,3 +208,11 @@ def _failure_warnings(answers: Sequence[AnswerStats]) -> Iterator[str]:
                 f"{stats.split} questions ({describe_failures(stats.failed)}). "
                 "Its scores and comparisons leave them out."
             )
+
+
+def _playtest_failure_warnings(counts: Sequence[TurnCounts]) -> Iterator[str]:
+    for candidate, failed in failures_by_candidate(counts).items():
+        yield (
+            f"{candidate} has no reply in {failed.total()} playtest turns "
+            f"({describe_failures(failed)}). Its figures leave them out."
+        )

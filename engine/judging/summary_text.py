@@ -16,6 +16,7 @@ from .estimate_rows import (
 )
 from .evaluation_text import evaluation_blocks, missing_evaluation_blocks, rater_check_blocks
 from .grids import Block, Cell, Grid, estimate_cell, interval_footnote, render_blocks
+from .playtest_text import playtest_blocks
 from .scores import TIE, VERDICT_METRICS
 
 if TYPE_CHECKING:
@@ -43,7 +44,9 @@ def summary_blocks(summary: JudgeSummary) -> list[Block]:
         blocks.append("PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
     blocks += [f"Note: {note}" for note in summary.notes]
     blocks += [f"Warning: {warning}" for warning in summary.warnings]
-    for split in sorted({stats.split for stats in [*summary.answers, *summary.evaluations]}):
+    counts = [*summary.answers, *summary.evaluations, *summary.playtests]
+    for split in sorted({stats.split for stats in counts}):
+        blocks += playtest_blocks(summary, split)
         blocks += _rouge_blocks(summary, split)
         blocks += _verdict_blocks(summary, split)
         blocks += _character_blocks(summary, split)

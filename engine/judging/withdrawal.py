@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import polars as pl
+
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
+from ...schemas.tables import PLAYTESTS
 from ..store.output import Output
+from ..store.tables import is_published, scan_table
 from ..training.students import training_records, weights_digest
 from .human.ratings import Ratings
 from .judge_summary import JudgeSummary
@@ -39,9 +43,18 @@ def current_summary(job: Job, output: Output) -> JudgeSummary | None:
         figures=list(filter(stands, summary.figures)),
         differences=list(filter(stands, summary.differences)),
         evaluations=[stats for stats in summary.evaluations if stats.candidate not in retrained],
+        playtests=[counts for counts in summary.playtests if counts.candidate not in retrained],
         warnings=[text for text in summary.warnings if not text.startswith(about_retrained)],
         notes=[*notes, *summary.notes],
     )
+
+
+def current_playtests(output: Output, summary: JudgeSummary) -> pl.LazyFrame:
+    """Open the playtests of the candidates that stand in `current_summary`. It may have no rows."""
+    if not summary.playtests or not is_published(output, "playtests"):
+        return pl.DataFrame(PLAYTESTS.empty_table()).lazy()
+    standing = [info.name for info in summary.candidates]
+    return scan_table(output, "playtests").filter(pl.col("candidate").is_in(standing))
 
 
 def current_ratings(job: Job, output: Output, ratings: Ratings) -> Ratings:

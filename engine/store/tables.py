@@ -184,6 +184,6 @@ def _remedy(output: Output, name: str) -> str:
 
 def _command(output: Output, name: str) -> str:
     """Return the command that writes a table."""
-    if name == "scores":
+    if name in ("scores", "playtests"):
         return "rolecast judge"
     return "rolecast generate --preview N" if output.preview else "rolecast generate"

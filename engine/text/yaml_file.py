@@ -20,6 +20,9 @@ _UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _INDENT_OR_SPACE_AFTER_COLON = re.compile(r"^[ \xa0-]+|:\xa0+", re.MULTILINE)
 _HINTS_BY_YAML_PROBLEM = {
     "character '\\t'": "indent with spaces",
+    "but got '?'": "inside { } or [ ], put text that has a ? in quotes",
+    "undefined alias": "put text that begins with * in quotes",
+    "alphabetic or numeric": "put text that begins with * or & in quotes",
     "character '`'": "remove the code fence",
 }
 

@@ -118,12 +118,18 @@ def resolve_scalars(data: Any, annotation: Any) -> Any:
     """Copy loaded data with each `Scalar` as its text where the type wants text, else its value."""
     options = list(_alternatives(annotation))
     if isinstance(data, Scalar):
+        if len(options) == 1 and get_origin(options[0]) is list:
+            # Some lists may be written as their only item.
+            options = list(_alternatives(get_args(options[0])[0]))
         return data.text if _means_text(data, options) else data.value
     if isinstance(data, dict):
         return {key: resolve_scalars(item, _type_at(options, key)) for key, item in data.items()}
     if isinstance(data, list | tuple):
         item_types = [get_args(option)[0] for option in options if get_origin(option) is list]
         item_type = item_types[0] if item_types else Any
+        if all(map(_is_section, _alternatives(item_type))):
+            # A section in a list may be written as the text of its main key.
+            item_type = item_type | str
         return [resolve_scalars(item, item_type) for item in data]
     return data
 
@@ -151,12 +157,15 @@ def _means_text(scalar: Scalar, options: list[Any]) -> bool:
     return type(scalar.value) not in options and not is_wanted_number
 
 
+def _is_section(option: Any) -> bool:
+    return isinstance(option, type) and issubclass(option, BaseModel)
+
+
 def _type_at(options: list[Any], key: str) -> Any:
     """Return the type of a key's value, in the first of the types that has such a key."""
     for option in options:
         if get_origin(option) is dict:
             return get_args(option)[1]
-        is_section = isinstance(option, type) and issubclass(option, BaseModel)
-        if is_section and key in option.model_fields:
+        if _is_section(option) and key in option.model_fields:
             return option.model_fields[key].annotation
     return Any

@@ -9,11 +9,9 @@ from typing import Any
 from ....schemas.models import ModelSpec
 from ....schemas.records import Message
 from ....schemas.students import Retrieval
-from ...characters.system_prompt import published_system_prompt, render_system_prompt
 from ...execution.shard import ShardContext
 from ...inference.chat import ANSWER_TOKENS
 from ...models.teacher import Rejected
-from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
 from ...store.tables import to_arrow, write_part
 from ...text.words import without_thoughts
@@ -66,17 +64,12 @@ class EvalAnswerShard:
         interviewer = CandidateClient(
             context, self.interviewer, self.character.id, slot=_SLOT, step="interviewer"
         )
-        system = Message(role="system", content=self._system_prompt(context.output))
+        system = Message(role="system", content=self.character.system_prompt(context.output))
         interview = partial(self._interview, client, interviewer, system)
         ask_choice = partial(self._ask_choice, client, system)
         tasks = [partial(ask_choice if item.letters else interview, item) for item in self.items]
         rows = await gather_scores(tasks, context.stats)
         write_part(self.part, to_arrow("scores", rows))
-
-    def _system_prompt(self, output: Output) -> str:
-        published = published_system_prompt(output, self.character.id)
-        # Ready-made samples may have no system prompt.
-        return published or render_system_prompt(self.character.profile, self.character.prompts)
 
     async def _interview(
         self, client: CandidateClient, interviewer: CandidateClient, system: Message, item: EvalItem

@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 from functools import cache
 from string import ascii_uppercase
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, create_model
 
 from ....schemas.records import Character, Message
+from ...characters.published import read_script
+from ...characters.system_prompt import published_system_prompt, render_system_prompt
 from ...hashing import digest, uniform_hash
 from ...recipes.personality.scales import ScaleItem
+from ...store.opencc_pins import pinned_chinese_script
+from ...store.output import Output
 from ...templates import Prompts
+from ...text.language import primary_language
 
 EvalKind = Literal["interview", "conversation", "trait", "trait_conversation", "motivation"]
 
@@ -54,10 +59,33 @@ class EvalCharacter:
     traditional: bool
     """Whether they write in traditional Chinese characters."""
 
+    @classmethod
+    def of(
+        cls, profile: Character, split: str, prompts: Prompts, output: Output, seed: int
+    ) -> Self:
+        """Return a published character, with the templates in their Chinese script."""
+        speaks_chinese = primary_language(profile.language) == "zh"
+        lines = read_script(output, profile.work) if speaks_chinese else ()
+        chinese = pinned_chinese_script(profile, lines, output)
+        return cls(
+            profile=profile,
+            split=split,
+            prompts=prompts.in_script(chinese),
+            seed=seed,
+            traditional=chinese.traditional,
+        )
+
     @property
     def id(self) -> str:
         """The character's id."""
         return self.profile.character_id
+
+    def system_prompt(self, output: Output) -> str:
+        """Return the system prompt that candidates play them with."""
+        # Ready-made samples may have none.
+        return published_system_prompt(output, self.id) or render_system_prompt(
+            self.profile, self.prompts
+        )
 
     def text(self, template: str, **values: Any) -> str:
         """Render a template in the character's language."""

@@ -8,12 +8,10 @@ from typing import NamedTuple
 from ....schemas.errors import BadInput
 from ....schemas.job import Job
 from ....schemas.models import ModelSpec
-from ....schemas.records import Character
-from ...characters.published import read_characters, read_script
+from ...characters.published import read_characters
 from ...execution.shard import ShardResult
 from ...hashing import digest
 from ...recipes.personality.published import trained_item_groups
-from ...store.opencc_pins import pinned_chinese_script
 from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
 from ...templates import Prompts
@@ -191,7 +189,10 @@ class EvalPlan:
         questions = EvalQuestions(self._job, self._output, cast)
         trained_groups = _trained_groups(self._output, former_groups)
         for profile in cast:
-            character = self._eval_character(profile, splits[profile.character_id])
+            split = splits[profile.character_id]
+            character = EvalCharacter.of(
+                profile, split, self._prompts, self._output, self._job.seed
+            )
             items = questions.items_for(character, trained_groups)
             self._planned.append(_CharacterItems(character, items))
             for reason in questions.trait_gaps(character, items):
@@ -212,18 +213,6 @@ class EvalPlan:
             )
             for character, _ in self._planned
         ]
-
-    def _eval_character(self, profile: Character, split: str) -> EvalCharacter:
-        speaks_chinese = primary_language(profile.language) == "zh"
-        lines = read_script(self._output, profile.work) if speaks_chinese else ()
-        chinese = pinned_chinese_script(profile, lines, self._output)
-        return EvalCharacter(
-            profile=profile,
-            split=split,
-            prompts=self._prompts.in_script(chinese),
-            seed=self._job.seed,
-            traditional=chinese.traditional,
-        )
 
 
 def _items_for(candidate: JudgedModel, items: list[EvalItem]) -> list[EvalItem]:
