@@ -21,6 +21,7 @@ from ..schemas.errors import BadInput
 from ..schemas.job import Job
 from ..schemas.records import Character, Line
 from ..schemas.sources import CastSpec, Source
+from .cast_profiles import profile_blocks
 from .job_file import JobLike, load_job
 
 _TABLES = ("characters", "lines")
@@ -38,6 +39,7 @@ class CastResult:
 
     files: list[SourceFile]
     _roster: Roster
+    _profiles: Sequence[str] = ()
 
     @property
     def speakers(self) -> list[Character]:
@@ -67,6 +69,7 @@ class CastResult:
             *_file_blocks(self.files),
             *_speaker_blocks(self._roster),
             *_alias_blocks(self._roster),
+            *self._profiles,
         ]
         return "\n\n".join(blocks)
 
@@ -85,6 +88,7 @@ def cast(
     skip = [Path(str(destination.table(name))) for name in _TABLES] if destination else []
     inputs = [sources] if isinstance(sources, str | Path | Job) else list(sources)
     given_job = _find_job(inputs)
+    profiles = []
     if given_job is not None:
         job = load_job(given_job, overrides)
         skip.append(Path(job.output))
@@ -92,6 +96,7 @@ def cast(
             skip.append(Path(given_job))
         parsed = read_sources(job.sources, job.folder, skip)
         roster = list_speakers(parsed, job.cast)
+        profiles = profile_blocks(job.output, roster.chosen)
     elif overrides:
         raise BadInput("--set changes a job file; give `cast` one in place of the sources")
     else:
@@ -105,7 +110,7 @@ def cast(
                 publication.add_table("lines", [to_arrow("lines", roster.lines)])
         except OSError as error:
             raise BadInput(f"{output}: {error.strerror}; give a folder you can write to") from None
-    return CastResult(parsed.files, roster)
+    return CastResult(parsed.files, roster, profiles)
 
 
 def _open_destination(location: str | Path) -> Output:

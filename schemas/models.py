@@ -93,9 +93,9 @@ class BatchMode(Section):
     """Generation through the OpenAI Batch API, at half the price and up to a day for each round."""
 
     rounds: int = Field(default=8, gt=0)
-    """The most rounds that one run waits for. Profiles take one, and so does each retry of a
-    rejected reply, each extension of the instructions, and each step of a recipe that asks in
-    stages. A `personality` conversation takes one for each question reviewed and each turn
+    """The most rounds that one run waits for. Profiles take one or two. Each retry of a rejected
+    reply takes one, as does each extension of the instructions, and each step of a recipe that asks
+    in stages. A `personality` conversation takes one for each question reviewed and each turn
     answered, which can exceed the default. A round that is wholly turned away, for a refused
     parameter or a full queue, does not count.
     """

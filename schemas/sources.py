@@ -90,7 +90,7 @@ class Source(Section):
 class CharacterSpec(Section):
     """What you know about a character. It overrides what the readers and the teacher find.
 
-    If `description`, `catchphrases` and `machine` are all given, no profile is drafted.
+    With a `description`, no profile is drafted.
     """
 
     aliases: list[str] = []
@@ -103,8 +103,8 @@ class CharacterSpec(Section):
     Work/Name` if it is meant.
     """
     catchphrases: list[str] | None = None
-    """Phrases that the character is known for. By default the teacher drafts them, and one that is
-    not in the character's lines is dropped.
+    """Phrases that the character is known for. By default they are found by counting: what the
+    character says again and again, and others do not. Many have none.
     """
     style: str | None = Field(default=None, min_length=1)
     """The length and form of the character's replies, such as "One to three sentences. Actions in
@@ -112,8 +112,8 @@ class CharacterSpec(Section):
     place of the habits that are counted from their lines.
     """
     machine: bool | None = None
-    """Whether the character is a machine, who may say that they are an AI. By default the teacher
-    decides, and its `true` counts only if the description calls them one.
+    """Whether the character is a machine, who may say that they are an AI. By default they
+    are one if the description calls them one, and the teacher agrees.
     """
     language: Language | Annotated[list[Language], Field(min_length=1)] | None = None
     """The language of the samples, as a code such as `en`, `fr`, `zh-Hans` or `zh-Hant`. A list
@@ -149,6 +149,12 @@ class CastSpec(Section):
     """With `teacher`, the teacher is asked who speaks the quotations in a novel that the rules
     leave unknown. `min_speeches` and `top` apply afterwards, but `names` and `characters` must use
     names that the rules find.
+    """
+    profile_parts: int = Field(default=8, gt=0)
+    """The most requests in which the teacher reads a character's lines, and those that name them,
+    for the facts of their profile. Each holds up to 3,000 tokens, or 500 for a small teacher. The
+    parts span the whole work, and where it has more text, each keeps its most telling lines. A
+    change applies to profiles that are not yet drafted.
     """
     characters: dict[str, CharacterSpec] = {}
     """What you know about each character, by Name or Work/Name. A bare name applies in every work

@@ -2,6 +2,7 @@
 
 A pin keeps the draft whole. What the source no longer bears out, or the user has blocked, is left
 out each time that it is read, so no new draft can bring that back and undoing the edit restores it.
+A character who needs no draft has no pin, and their lines are counted on each run.
 """
 
 from collections import defaultdict
@@ -14,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ...schemas.records import Character, Line
+from ...schemas.records import Character, Fact, Line
 from ...schemas.sources import CharacterSpec
 from ..hashing import digest
 from ..models.journal_key import model_identity
@@ -22,9 +23,11 @@ from ..store.output import Output
 from ..store.shared_file import SharedFile
 from ..store.storage.storage_path import StoragePath, in_parallel
 from ..store.versioned import check_version
+from ..templates import Prompts
 from ..text.language import in_another_language
-from .catchphrases import find_unsaid, holds_phrase, without_sentences
+from .catchphrases import holds_phrase, without_sentences
 from .machines import describes_a_machine
+from .script_scans import Evidence, Voice, count_voices, find_lost_evidence
 
 VERSION = 1
 
@@ -37,14 +40,22 @@ class Profile(BaseModel):
     machine: bool
 
 
-class _PinnedProfile(Profile):
+class PinnedProfile(Profile):
     """A profile as `pins/profiles/` stores it."""
 
+    habits: str = ""
+    facts: list[Fact] = []
     rolecast_profile: int = VERSION
     drafted_from: str = ""
     """A digest of the description that the teacher was shown."""
     script: str = ""
-    """The name, and so the digest, of the script in which the catchphrases were found."""
+    """The name, and so the digest, of the script in which the catchphrases and facts were found."""
+
+    @property
+    def evidence(self) -> Evidence:
+        """Its catchphrases, and the lines of its facts."""
+        line_ids = [line_id for fact in self.facts for line_id in fact.line_ids]
+        return Evidence(self.catchphrases, line_ids)
 
 
 class PinnedProfiles:
@@ -60,16 +71,19 @@ class PinnedProfiles:
         cast: Sequence[Character],
         scripts: Mapping[str, SharedFile[Line]],
         is_blocked: Callable[[str], bool],
+        prompts: Prompts,
     ) -> None:
         self._job = job
         self._output = output
         self._scripts = scripts
         self._is_blocked = is_blocked
-        self._unchecked: dict[SharedFile[Line], list[Character]] = defaultdict(list)
-        """The characters of each script whose catchphrases have not been looked for in it."""
+        self._prompts = prompts
+        # All who share a script are looked up at once, so that it is read once and not kept.
+        self._cast_by_script: dict[SharedFile[Line], list[Character]] = defaultdict(list)
         for character in cast:
-            self._unchecked[scripts[character.character_id]].append(character)
-        self._unsaid: dict[str, list[str]] = {}
+            self._cast_by_script[scripts[character.character_id]].append(character)
+        self._lost: dict[SharedFile[Line], dict[str, Evidence]] = {}
+        self._voices: dict[SharedFile[Line], dict[str, Voice]] = {}
 
     def apply(self, character: Character, spec: CharacterSpec) -> Character | None:
         """Return the character as the job file and pin describe them, or None if a draft is due."""
@@ -82,60 +96,91 @@ class PinnedProfiles:
         )
         has_description = character.description is not None and not needs_translation
         has_phrases = spec.catchphrases is not None or bool(character.catchphrases)
-        if multilingual and in_another_language(" ".join(character.catchphrases), language):
-            has_phrases = False
+        foreign_phrases = multilingual and in_another_language(
+            " ".join(character.catchphrases), language
+        )
 
-        pinned = self._read(character)
-        if pinned is None:
-            is_complete = has_phrases and character.machine is not None
-            needs_no_draft = has_description and (is_complete or not character.speeches)
-            return character if needs_no_draft else None
-        if needs_translation and pinned.drafted_from != digest(character.description):
+        profile = self._read(character)
+        if profile is None:
+            has_open_question = foreign_phrases or _may_be_machine(character)
+            needs_draft = not has_description or (has_open_question and character.speeches)
+            if needs_draft and self._job.teacher:
+                return None
+            if not character.speeches:
+                return character
+            profile = self._counted(character)
+        elif needs_translation and profile.drafted_from != digest(character.description):
             return None
-        drafted = self._still_true(character, pinned)
+        else:
+            profile = self._still_true(character, profile)
+        if not has_phrases or foreign_phrases:
+            character = replace(character, catchphrases=tuple(profile.catchphrases))
+        if not has_description and self._job.teacher:
+            facts = tuple(profile.facts)
+            character = replace(character, description=profile.description, facts=facts)
         return replace(
             character,
-            description=character.description if has_description else drafted.description,
-            catchphrases=character.catchphrases if has_phrases else tuple(drafted.catchphrases),
-            machine=drafted.machine if character.machine is None else character.machine,
+            machine=profile.machine if character.machine is None else character.machine,
+            habits=profile.habits or None,
         )
 
     @cached_property
     def _teacher_identity(self) -> str:
         return model_identity(self._job.required_teacher)
 
-    def _read(self, character: Character) -> _PinnedProfile | None:
+    def _read(self, character: Character) -> PinnedProfile | None:
+        if self._job.teacher is None:
+            return None
         return _read_pin(pin_path(self._output, self._teacher_identity, character.character_id))
 
-    def _still_true(self, character: Character, pinned: _PinnedProfile) -> Profile:
-        unsaid = self._unsaid_phrases(character, pinned)
+    def _counted(self, character: Character) -> PinnedProfile:
+        """Return the parts of a profile that need no teacher."""
+        script = self._scripts[character.character_id]
+        if script not in self._voices:
+            cast = self._cast_by_script[script]
+            self._voices[script] = count_voices(script, cast, self._prompts, self._output)
+        voice = self._voices[script].get(character.character_id, Voice())
+        return PinnedProfile(
+            description="",
+            catchphrases=[phrase for phrase in voice.catchphrases if not self._is_blocked(phrase)],
+            machine=False,
+            habits=without_sentences(voice.habits, self._is_blocked),
+        )
+
+    def _still_true(self, character: Character, pinned: PinnedProfile) -> PinnedProfile:
+        lost = self._lost_evidence(character, pinned)
 
         def is_unwanted(text: str) -> bool:
-            return self._is_blocked(text) or any(holds_phrase(text, phrase) for phrase in unsaid)
+            return self._is_blocked(text) or any(holds_phrase(text, gone) for gone in lost.phrases)
 
         descriptions = pinned.description, character.description or ""
-        return Profile(
+        return PinnedProfile(
             description=without_sentences(pinned.description, is_unwanted),
             catchphrases=[phrase for phrase in pinned.catchphrases if not is_unwanted(phrase)],
             # Teachers answer this wrongly, and a wrong `true` lets AI admissions through.
             machine=pinned.machine and any(map(describes_a_machine, descriptions)),
+            habits=without_sentences(pinned.habits, is_unwanted),
+            facts=[
+                fact
+                for fact in pinned.facts
+                if set(fact.line_ids).isdisjoint(lost.line_ids) and not is_unwanted(fact.text)
+            ],
         )
 
-    def _unsaid_phrases(self, character: Character, pinned: _PinnedProfile) -> list[str]:
-        """Return the catchphrases that have left the character's lines since they were drafted."""
+    def _lost_evidence(self, character: Character, pinned: PinnedProfile) -> Evidence:
+        """Return what has left the source since the profile was drafted."""
         script = self._scripts[character.character_id]
         if not _needs_check(pinned, script):
-            return []
-        if script in self._unchecked:
-            # All who share the script are checked at once, so that it is read once and not kept.
-            characters = self._unchecked.pop(script)
-            phrases = {
-                other: pin.catchphrases
-                for other, pin in zip(characters, in_parallel(self._read, characters), strict=True)
+            return Evidence()
+        if script not in self._lost:
+            cast = self._cast_by_script[script]
+            evidence = {
+                other: pin.evidence
+                for other, pin in zip(cast, in_parallel(self._read, cast), strict=True)
                 if pin and _needs_check(pin, script)
             }
-            self._unsaid |= find_unsaid(script, phrases)
-        return self._unsaid.get(character.character_id, [])
+            self._lost[script] = find_lost_evidence(script, evidence)
+        return self._lost[script].get(character.character_id, Evidence())
 
 
 def pin_path(output: Output, teacher_identity: str, character_id: str) -> StoragePath:
@@ -144,23 +189,26 @@ def pin_path(output: Output, teacher_identity: str, character_id: str) -> Storag
 
 
 def write_pin(
-    path: StoragePath, character: Character, profile: Profile, script: SharedFile[Line]
+    path: StoragePath, character: Character, profile: PinnedProfile, script: SharedFile[Line]
 ) -> None:
-    """Pin a profile whose catchphrases have been found in `script`."""
-    pinned = _PinnedProfile(
-        **profile.model_dump(), drafted_from=digest(character.description), script=script.path.name
-    )
-    record = {"name": character.name, "work": character.work, **pinned.model_dump()}
+    """Pin a profile whose catchphrases and facts have been found in `script`."""
+    origin = {"drafted_from": digest(character.description), "script": script.path.name}
+    record = {"name": character.name, "work": character.work, **profile.model_dump(), **origin}
     path.write_atomic(orjson.dumps(record, option=orjson.OPT_INDENT_2))
 
 
-def _needs_check(pinned: _PinnedProfile, script: SharedFile[Line]) -> bool:
-    return bool(pinned.catchphrases) and pinned.script != script.path.name
+def _may_be_machine(character: Character) -> bool:
+    """Return whether the user's description leaves it to the teacher to say."""
+    return character.machine is None and describes_a_machine(character.description or "")
 
 
-def _read_pin(path: StoragePath) -> _PinnedProfile | None:
+def _needs_check(pinned: PinnedProfile, script: SharedFile[Line]) -> bool:
+    return bool(pinned.catchphrases or pinned.facts) and pinned.script != script.path.name
+
+
+def _read_pin(path: StoragePath) -> PinnedProfile | None:
     try:
-        pinned = _PinnedProfile.model_validate_json(path.read_bytes())
+        pinned = PinnedProfile.model_validate_json(path.read_bytes())
     except FileNotFoundError:
         return None
     except ValidationError as error:

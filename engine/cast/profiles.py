@@ -1,35 +1,48 @@
-"""Profiles: the teacher drafts a character's description and catchphrases, and they are pinned."""
+"""Profiles: the teacher reads the source for facts and drafts a description, and both are pinned.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+The catchphrases and habits that are pinned with them are counted, with no model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from pydantic import Field
 
 from ...schemas.models import ModelSpec
-from ...schemas.records import Character, Line, Message, Rejection
+from ...schemas.records import Character, Fact, Line, Rejection
+from ..execution.concurrent import map_concurrently
 from ..execution.shard import ShardContext
-from ..hashing import uniform_hash
+from ..models.backend import ReplyUnavailable
 from ..models.journal_key import model_identity
-from ..models.teacher import Rejected, Teacher
+from ..models.teacher import Rejected
 from ..store.opencc_pins import pinned_chinese_script
 from ..store.shared_file import SharedFile
 from ..templates import Prompts
-from ..text.chinese import ChineseScript
-from ..text.language import has_foreign_source, in_another_language, language_to_ask_for
+from ..text.language import in_another_language
 from ..text.words import estimate_tokens, first_sentences, words
-from .catchphrases import phrases_in_language, phrases_really_said
-from .profile_pins import Profile, pin_path, write_pin
+from .catchphrases import phrases_in_language
+from .facts import DraftedFact, distinct_facts, supported_facts
+from .habits import SpeechCounts, count_speech, describe_habits
+from .profile_pins import PinnedProfile, Profile, pin_path, write_pin
+from .profile_requests import PROFILE_TOKENS, ProfileRequests
+from .source_parts import Part
 
 PARTITION = "profile"
-MAX_TOKENS = 400
+_FACTS_STEP = "profile_facts"
 # Everything else about a character waits on this one reply, so it gets more tries than an answer.
 _TRIES = 8
-_PROMPT_TOKENS = 600
-_MAX_SOURCE_TOKENS = 3000
-_SMALL_TEACHER_SOURCE_TOKENS = 500
-_TOKENS_PER_SPEECH = 80
-_TOKENS_PER_PARAGRAPH = 200
-_MIN_TELLING_SPEECH_LENGTH = 60
+_TRIES_PER_PART = 2
+_MAX_CONCURRENT_PARTS = 16
 _MIN_DESCRIPTION_WORDS = 6
-_MAX_CATCHPHRASES = 5
+# The description opens every sample that a student trains on.
+_MAX_DESCRIPTION_TOKENS = 150
+
+
+class _ProfileWithFacts(Profile):
+    """The one reply of a large teacher that is shown all of a short source."""
+
+    facts: list[DraftedFact] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,7 @@ class ProfileShard:
     script: SharedFile[Line]
     model: ModelSpec
     prompts: Prompts
+    max_parts: int
     size: int = 1
 
     @property
@@ -47,102 +61,144 @@ class ProfileShard:
         return [self.model]
 
     async def run(self, context: ShardContext) -> str | None:
-        character = self.character
-        stats = context.stats
-        teacher = context.teacher(self.model, character.character_id, PARTITION)
-        script = self.script.read()
-        chinese = pinned_chinese_script(character, script, context.output)
-        must_translate = has_foreign_source(character, script) or in_another_language(
-            character.description or "", character.language
+        return await _Drafting(self, context).run()
+
+
+class _Drafting:
+    """One run of a `ProfileShard`."""
+
+    def __init__(self, shard: ProfileShard, context: ShardContext) -> None:
+        character = shard.character
+        script = shard.script.read()
+        self._shard = shard
+        self._character = character
+        self._output = context.output
+        self._stats = context.stats
+        self._teacher = context.teacher(shard.model, character.character_id, PARTITION)
+        self._chinese = pinned_chinese_script(character, script, context.output)
+        self._requests = ProfileRequests(
+            character, script, self._teacher, shard.prompts, self._chinese
         )
-        messages = self._messages(teacher, script, chinese, must_translate)
+
+    async def run(self) -> str | None:
+        parts = self._requests.parts(self._shard.max_parts)
+        only_part = parts.pop() if len(parts) == 1 and not self._shard.model.is_small else None
+        facts = await self._read(parts)
         reason = None
         for attempt in range(_TRIES):
             try:
-                profile = await teacher.ask_json(
-                    messages, Profile, attempt=attempt, max_tokens=MAX_TOKENS
-                )
-                self._check_description(profile.description, must_translate)
+                draft = await self._ask_for_profile(facts, only_part, attempt)
             except Rejected as rejected:
-                stats.rejected += 1
-                stats.fail(PARTITION, rejected.rejection, rejected.text)
+                self._count_failure(PARTITION, rejected)
                 reason = rejected.rejection.reason
                 if rejected.final:
                     break
             else:
-                path = pin_path(context.output, model_identity(self.model), character.character_id)
-                write_pin(path, character, self._corrected(profile, script, chinese), self.script)
-                stats.done += 1
-                stats.passed[PARTITION] += 1
+                if only_part and isinstance(draft, _ProfileWithFacts):
+                    facts = distinct_facts(self._supported(draft.facts, only_part))
+                self._pin(draft, facts)
+                self._stats.done += 1
+                self._stats.passed[PARTITION] += 1
                 return None
         return reason
 
-    def _messages(
-        self, teacher: Teacher, script: Sequence[Line], chinese: ChineseScript, must_translate: bool
-    ) -> list[Message]:
-        character = self.character
-        speeches = _speeches_of(character, script)
-        limit = _SMALL_TEACHER_SOURCE_TOKENS if self.model.is_small else _MAX_SOURCE_TOKENS
-        room = min(teacher.room(MAX_TOKENS) - _PROMPT_TOKENS, limit)
-        is_biography = not speeches and not character.description
-        return self.prompts.in_script(chinese).messages(
-            "profile",
-            character.language,
-            character=character,
-            speeches=_sample_speeches(speeches, max(room, _TOKENS_PER_SPEECH)),
-            life=_opening_paragraphs(script, room) if is_biography else [],
-            foreign=must_translate,
-            traditional=chinese.traditional,
-            write_in=language_to_ask_for(character.language, must_translate),
-        )
+    async def _read(self, parts: list[Part]) -> list[Fact]:
+        """Return the facts of all the parts. Raises `ReplyUnavailable` if any reply is missing."""
+        found = await map_concurrently(self._read_part, parts, limit=_MAX_CONCURRENT_PARTS)
+        if None in found:
+            self._expect_description()
+            raise ReplyUnavailable
+        return distinct_facts(fact for facts in found for fact in facts or ())
 
-    def _check_description(self, description: str, must_translate: bool) -> None:
+    def _expect_description(self) -> None:
+        """Count for `plan` the request that waits on the facts. Speeches stand in for them."""
+        prompt = "".join(turn["content"] for turn in self._requests.profile())
+        self._stats.missing += 1
+        self._stats.missing_input_tokens += estimate_tokens(prompt)
+        self._stats.missing_output_cap += PROFILE_TOKENS
+
+    async def _read_part(self, part: Part) -> list[Fact] | None:
+        """Return a part's facts, which may be none, or None if its reply cannot be bought now."""
+        requests = self._requests
+        for attempt in range(_TRIES_PER_PART):
+            try:
+                drafts = await self._teacher.ask_list(
+                    requests.facts(part),
+                    DraftedFact,
+                    most=requests.facts_per_part,
+                    attempt=attempt,
+                    max_tokens=requests.facts_tokens,
+                )
+            except ReplyUnavailable:
+                return None
+            except Rejected as rejected:
+                self._count_failure(_FACTS_STEP, rejected)
+                if rejected.final:
+                    break
+            else:
+                self._stats.passed[_FACTS_STEP] += 1
+                return self._supported(drafts, part)
+        return []
+
+    async def _ask_for_profile(self, facts: list[Fact], part: Part | None, attempt: int) -> Profile:
+        requests = self._requests
+        draft = await self._teacher.ask_json(
+            requests.profile(facts=facts, part=part, phrases=self._phrases_to_translate()),
+            _ProfileWithFacts if part else Profile,
+            attempt=attempt,
+            max_tokens=PROFILE_TOKENS + (requests.facts_tokens if part else 0),
+        )
+        description = draft.description
         if len(words(description)) < _MIN_DESCRIPTION_WORDS:
             raise Rejected(Rejection("empty", "no description"), description)
-        if must_translate and in_another_language(description, self.character.language):
+        if requests.must_translate and in_another_language(description, self._character.language):
             raise Rejected(Rejection("wrong_language"), description)
+        return draft
 
-    def _corrected(self, draft: Profile, script: Sequence[Line], chinese: ChineseScript) -> Profile:
-        """Return the draft without the catchphrases that the source does not bear out."""
-        speeches = _speeches_of(self.character, script)
-        if speeches and has_foreign_source(self.character, script):
-            phrases = phrases_in_language(draft.catchphrases, self.character.language)
+    def _supported(self, drafts: list[DraftedFact], part: Part) -> list[Fact]:
+        character = self._character
+        names = [character.name, character.work, *character.aliases]
+        return supported_facts(drafts, part, names, translated=self._requests.foreign_source)
+
+    def _phrases_to_translate(self) -> Sequence[str]:
+        if not self._requests.foreign_source:
+            return ()
+        return self._character.catchphrases or self._counts().catchphrases
+
+    def _counts(self) -> SpeechCounts:
+        return _count_all(self._shard.script).get(self._character.name, SpeechCounts())
+
+    def _pin(self, draft: Profile, facts: list[Fact]) -> None:
+        character = self._character
+        shard = self._shard
+        convert = self._chinese.convert
+        if self._requests.foreign_source:
+            translated = phrases_in_language(draft.catchphrases, character.language)
+            phrases = translated[: len(self._phrases_to_translate())]
+            habits = ""
         else:
-            phrases = phrases_really_said(draft.catchphrases, speeches)
-        return Profile(
-            description=chinese.convert(draft.description),
-            catchphrases=[chinese.convert(phrase) for phrase in phrases[:_MAX_CATCHPHRASES]],
+            phrases = self._counts().catchphrases
+            habits = describe_habits(self._counts(), character.language, shard.prompts)
+        description = draft.description
+        if not character.description:
+            description = first_sentences(description, _MAX_DESCRIPTION_TOKENS)
+        profile = PinnedProfile(
+            description=convert(description),
+            catchphrases=[convert(phrase) for phrase in phrases],
             machine=draft.machine,
+            habits=convert(habits),
+            facts=[replace(fact, text=convert(fact.text)) for fact in facts],
         )
+        path = pin_path(self._output, model_identity(shard.model), character.character_id)
+        write_pin(path, character, profile, shard.script)
+
+    def _count_failure(self, step: str, rejected: Rejected) -> None:
+        self._stats.rejected += 1
+        self._stats.fail(step, rejected.rejection, rejected.text)
 
 
-def _speeches_of(character: Character, script: Sequence[Line]) -> list[Line]:
-    return [line for line in script if line.speaker == character.name]
-
-
-def _sample_speeches(speeches: Sequence[Line], room: int) -> list[str]:
-    """Choose speeches from all over the work, longer ones first, and return them in order."""
-    shuffled = sorted(
-        speeches,
-        key=lambda line: (len(line.text) < _MIN_TELLING_SPEECH_LENGTH, uniform_hash(line.line_id)),
-    )
-    texts = _take_fitting(shuffled, _TOKENS_PER_SPEECH, room)
-    positions = [line.position for line in shuffled[: len(texts)]]
-    return [text for _, text in sorted(zip(positions, texts, strict=True))]
-
-
-def _opening_paragraphs(script: Sequence[Line], room: int) -> list[str]:
-    """A biography's first paragraphs sum the life up."""
-    return _take_fitting(script, _TOKENS_PER_PARAGRAPH, room)
-
-
-def _take_fitting(lines: Iterable[Line], tokens_per_line: int, room: int) -> list[str]:
-    """Return the openings of the first lines that fit in `room` tokens, and at least one."""
-    texts: list[str] = []
-    for line in lines:
-        text = first_sentences(line.text, tokens_per_line)
-        room -= estimate_tokens(text) + 1
-        if room < 0 and texts:
-            break
-        texts.append(text)
-    return texts
+# A work's characters run one after another, so a worker counts each script once.
+@lru_cache(maxsize=16)
+def _count_all(script: SharedFile[Line]) -> dict[str, SpeechCounts]:
+    lines = script.read()
+    return count_speech(lines, {line.speaker for line in lines if line.speaker})

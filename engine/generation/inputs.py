@@ -99,7 +99,7 @@ class GenerationInputs:
             return blocklist.matches(text) or any(self.cast.held_out.quoted_in([text]))
 
         self._profiles = PinnedProfiles(
-            job, self.output, self.roster.chosen, self.cast.scripts, is_barred
+            job, self.output, self.roster.chosen, self.cast.scripts, is_barred, prompts
         )
         self.cast_by_id = {character.character_id: character for character in self.roster.chosen}
         """The characters as the user gave them, without drafted profiles."""
@@ -119,7 +119,9 @@ class GenerationInputs:
     def profile_shard(self, character: Character) -> ProfileShard:
         """Return the shard that drafts a character's profile."""
         script = self.cast.scripts[character.character_id]
-        return ProfileShard(character, script, self.job.required_teacher, self.config.prompts)
+        teacher = self.job.required_teacher
+        max_parts = self.job.cast.profile_parts
+        return ProfileShard(character, script, teacher, self.config.prompts, max_parts)
 
     def settings_digest(self, recipe: str, language: str) -> str:
         """Return the digest of what the user chose for a recipe, whoever the character is."""

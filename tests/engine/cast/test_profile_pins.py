@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from rolecast.engine.cast import catchphrases
-from rolecast.engine.cast.catchphrases import find_unsaid, without_sentences
+from rolecast.engine.cast import script_scans
+from rolecast.engine.cast.catchphrases import without_sentences
+from rolecast.engine.cast.script_scans import Evidence, find_lost_evidence
 from rolecast.engine.filters.blocklist import Blocklist
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.shared_file import SharedFile
@@ -14,23 +15,25 @@ from rolecast.jobs import export
 from rolecast.schemas.records import Character, Line
 from tests.support.generation import PLAY, ScriptedJob
 
-ADDRESS = "12 St. Anne's Lane"
+ADDRESS = "12 anne's lane"
 JOB = {"cast": {"names": ["Tex"]}, "recipes": {"role_gpt": {"samples": 10, "references": 1}}}
 DESCRIPTION = "You are a cowboy who cooks for a lighthouse."
 
 
-def drafting(description=DESCRIPTION, phrases=("howdy partner", f"Find me at {ADDRESS}")):
-    draft = {"description": description, "catchphrases": phrases, "machine": False}
+def drafting(description=DESCRIPTION):
+    draft = {"description": description, "catchphrases": [], "machine": False}
     return lambda request: json.dumps(draft) if request.schema else None
 
 
 def write_play(folder, *, address):
-    line = f"\n\nTEX. Find me at {ADDRESS}.\n" if address else ""
-    (folder / "play.txt").write_text(PLAY + line)
+    said = f"TEX. Find me at {ADDRESS}. " if address else "TEX. "
+    (folder / "play.txt").write_text(PLAY.replace("TEX. ", said))
 
 
 def profile(scripted):
-    return scripted.table("characters").select("description", "catchphrases").row(0)
+    """Return the description, and the most frequent catchphrase."""
+    description, phrases = scripted.table("characters").select("description", "catchphrases").row(0)
+    return description, phrases[0]
 
 
 def drafts(scripted):
@@ -87,7 +90,7 @@ def test_a_format_1_pin_stays_its_jobs_though_the_migration_is_killed(tmp_path, 
         scripted.generate(**job)
     scripted.generate(**job)
     assert not drafts(scripted)
-    assert profile(scripted) == (DESCRIPTION, ["howdy partner"])
+    assert profile(scripted) == (DESCRIPTION, "I reckon")
     assert not list(scripted.output.pins.glob("profiles/*.json"))
 
 
@@ -98,28 +101,28 @@ def test_a_deleted_or_blocked_address_leaves_the_profile(tmp_path, deleted, bloc
     write_play(tmp_path, address=True)
     scripted = ScriptedJob(tmp_path, drafting())
     scripted.generate(**JOB)
-    assert len(profile(scripted)[1]) == 2
+    assert ADDRESS in profile(scripted)[1]
 
     write_play(tmp_path, address=not deleted)
     more = {"role_gpt": {"samples": 15, "references": 1}}
     filters = {"blocklist": [ADDRESS] if blocked else []}
     scripted.generate(redraft, filters=filters, **JOB | {"recipes": more})
-    assert profile(scripted) == (DESCRIPTION, ["howdy partner"])
+    assert profile(scripted) == (DESCRIPTION, "I reckon")
     system_prompts = [request.messages[0]["content"] for request in scripted.requests]
-    assert system_prompts and "Anne" not in str(system_prompts)
-    assert not (deleted and scripted.asked("Anne"))
-    assert "Anne" not in str(scripted.table("samples")["messages"].to_list())
+    assert system_prompts and "s lane" not in str(system_prompts)
+    assert not (deleted and scripted.asked("s lane"))
+    assert "s lane" not in str(scripted.table("samples")["messages"].to_list())
     export(tmp_path / "job.yaml", "messages", tmp_path / "chats")
-    assert not any("Anne" in file.read_text() for file in (tmp_path / "chats").glob("*.jsonl"))
+    assert not any("s lane" in file.read_text() for file in (tmp_path / "chats").glob("*.jsonl"))
 
 
 def test_a_blocked_sentence_leaves_the_description_until_it_is_allowed_again(tmp_path):
-    description = f"You cook. You live at {ADDRESS}, alone. You drawl."
+    description = "You cook. You live at St. Anne's, alone. You drawl."
     scripted = ScriptedJob(tmp_path, drafting(description))
-    scripted.generate(filters={"blocklist": [ADDRESS]}, **JOB)
+    scripted.generate(filters={"blocklist": ["St. Anne's"]}, **JOB)
     assert profile(scripted)[0] == "You cook. You drawl."
     assert not scripted.asked("Anne")
-    scripted.generate(filters={"blocklist": [ADDRESS], "off": ["blocklist"]}, **JOB)
+    scripted.generate(filters={"blocklist": ["St. Anne's"], "off": ["blocklist"]}, **JOB)
     assert profile(scripted)[0] == description
     assert not drafts(scripted)
 
@@ -136,15 +139,15 @@ def test_a_description_does_not_quote_a_deleted_catchphrase(tmp_path):
     scripted.generate(**JOB)
     write_play(tmp_path, address=False)
     scripted.generate(**JOB)
-    assert profile(scripted) == (DESCRIPTION, ["howdy partner"])
+    assert profile(scripted) == (DESCRIPTION, "I reckon")
 
 
 def test_a_script_is_read_once_for_all_its_characters_and_only_after_an_edit(tmp_path, monkeypatch):
     calls = []
-    monkeypatch.setattr(catchphrases, "_find_unsaid", lambda *call: calls.append(call) or {})
+    monkeypatch.setattr(script_scans, "_find_lost_evidence", lambda *call: calls.append(call) or {})
     job = {"recipes": {"role_gpt": {"samples": 1}}}
     write_play(tmp_path, address=False)
-    scripted = ScriptedJob(tmp_path, drafting(phrases=["the"]))
+    scripted = ScriptedJob(tmp_path, drafting())
     scripted.generate(**job)
     scripted.generate(**job)
     assert not calls
@@ -170,14 +173,15 @@ def test_a_script_is_read_once_for_all_its_characters_and_only_after_an_edit(tmp
 def test_a_phrase_stays_in_any_case_script_or_translation(
     tmp_path, monkeypatch, language, said, phrase, stays, max_bytes
 ):
-    monkeypatch.setattr(catchphrases, "_MAX_BYTES_READ_IN_PROCESS", max_bytes)
+    monkeypatch.setattr(script_scans, "_MAX_BYTES_READ_IN_PROCESS", max_bytes)
     lines = [
         Line("1", "Work", "1", 0, "Tex", said, "play.txt", 1),
         Line("2", "Work", "1", 1, "Other", phrase, "play.txt", 2),
     ]
     script = SharedFile.of(Output.at(tmp_path), Line, lines)
-    unsaid = find_unsaid(script, {Character("tex", "Tex", "Work", language): [phrase]})
-    assert unsaid == ({} if stays else {"tex": [phrase]})
+    tex = Character("tex", "Tex", "Work", language)
+    lost = find_lost_evidence(script, {tex: Evidence([phrase])})
+    assert lost["tex"].phrases == ([] if stays else [phrase])
 
 
 @pytest.mark.parametrize(

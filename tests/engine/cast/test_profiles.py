@@ -18,12 +18,14 @@ def drafting(request):
     return json.dumps(DRAFT) if request.schema else "As an AI, I fry pancakes."
 
 
-def test_a_catchphrase_that_the_character_never_says_is_dropped(tmp_path):
+def test_catchphrases_and_habits_are_counted_whatever_the_teacher_says(tmp_path):
     scripted = ScriptedJob(tmp_path, drafting)
     summary = scripted.generate(cast={"names": ["Tex"]}, recipes=ONE)
     (tex,) = scripted.table("characters").iter_rows(named=True)
-    assert (tex["description"], tex["catchphrases"]) == (DRAFT["description"], ["howdy partner"])
-    assert "pancakes will fix" in str(scripted.requests[0].messages)
+    assert (tex["description"], tex["catchphrases"][0]) == (DRAFT["description"], "I reckon")
+    assert set(tex["catchphrases"]).isdisjoint(DRAFT["catchphrases"])
+    assert '"partner"' in tex["habits"]
+    assert tex["habits"] in scripted.requests[-1].messages[0]["content"]
     assert summary.kept == 0
 
 
@@ -40,6 +42,23 @@ def test_a_character_whom_the_job_file_describes_in_full_needs_no_draft(tmp_path
     cast = {"names": ["Tex"], "characters": {"Tex": own}}
     summary = ScriptedJob(tmp_path).generate(cast=cast, recipes=ONE)
     assert (summary.kept, summary.requests) == (2, 2)
+
+
+def test_a_description_alone_needs_no_draft_and_the_rest_is_counted(tmp_path):
+    scripted = ScriptedJob(tmp_path)
+    cast = {"names": ["Tex"], "characters": {"Tex": {"description": "You cook."}}}
+    assert scripted.generate(cast=cast, recipes=ONE).requests == 1
+    (tex,) = scripted.table("characters").iter_rows(named=True)
+    assert (tex["catchphrases"][0], tex["machine"]) == ("I reckon", False)
+    assert tex["habits"] in scripted.table("samples")["messages"][0][0]["content"]
+
+
+def test_the_teacher_is_asked_only_whether_a_described_machine_is_one(tmp_path):
+    scripted = ScriptedJob(tmp_path, lambda request: json.dumps(DRAFT | {"machine": True}))
+    cast = {"names": ["Tex"], "characters": {"Tex": {"description": "You are a robot."}}}
+    assert scripted.generate(cast=cast, recipes={"script": {"samples": 1}}).requests == 1
+    profile = scripted.table("characters").select("description", "machine")
+    assert profile.rows() == [("You are a robot.", True)]
 
 
 def test_one_failed_draft_leaves_the_other_characters_whole(tmp_path):
