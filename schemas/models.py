@@ -66,6 +66,10 @@ class Sampling(Section):
     """Draw each token from only this many of the likeliest."""
     repetition_penalty: float | None = Field(default=None, gt=0)
     """Above 1, this makes tokens that have already occurred less likely."""
+    dry_multiplier: float | None = Field(default=None, ge=0)
+    """The strength of the DRY penalty, which stops a local model from repeating whole phrases of
+    its own turns, and spares what is only in the prompt. 0 is off. It is sent to no server.
+    """
     extra_body: dict[str, Any] | None = None
     """Further fields of the request's body, which are sent as they are to an API or a served model.
     A local model does not use them.

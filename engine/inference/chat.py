@@ -21,6 +21,8 @@ from ..training.students import base_model, stale_warning, training_records, tun
 
 ANSWER_TOKENS = 256
 """The default output cap of a character's answer, in a chat and when it is judged."""
+CHAT_SAMPLING = {"temperature": 0.7, "dry_multiplier": 0.8}
+"""How a local model answers by default, in a chat and when it is judged."""
 
 _BASE_SUFFIX = "-base"
 
@@ -110,7 +112,7 @@ class Conversation:
         limit_thread_spinning()
         self._tokenizer = load_tokenizer(spec.weights, spec.revision, spec.trust_remote_code)
         self._model = load_model(spec)
-        self._sampling = {"max_tokens": ANSWER_TOKENS} | sampling.given()
+        self._sampling = {"max_tokens": ANSWER_TOKENS} | CHAT_SAMPLING | sampling.given()
         context = context_length(self._model.config, spec.context)
         reserved_for_reply = min(self._sampling["max_tokens"], context // 2)
         self._max_prompt_tokens = context - reserved_for_reply

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -25,6 +25,7 @@ from ..training.students import (
     weights_digest,
 )
 from .answer_files import baseline_answers, read_answers
+from .answer_sampling import GREEDY, pinned_local_sampling
 from .questions import cast_splits
 
 CandidateKind = Literal["student", "base", "teacher", "model", "file"]
@@ -60,7 +61,7 @@ def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list
     character_ids = _character_ids(cast)
     candidates = list(_students_and_bases(job, output, cast, questions))
     if job.teacher and job.judge.include_teacher:
-        teacher = _with_answer_sampling(without_creative_sampling(job.teacher), job)
+        teacher = without_creative_sampling(job.teacher)
         models = dict.fromkeys(character_ids, teacher)
         candidates.append(
             JudgedModel("teacher", role="teacher", source=teacher.model, models=models)
@@ -82,6 +83,8 @@ def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list
             "or a teacher with judge.include_teacher: true"
         )
     _check_model_names(candidates)
+    local_sampling = pinned_local_sampling(output)
+    candidates = [_with_answer_sampling(each, job, local_sampling) for each in candidates]
     candidates = [replace(each, is_judge=_is_judge(each, job)) for each in candidates]
     return _with_opponents(candidates, job.judge)
 
@@ -114,10 +117,24 @@ def without_creative_sampling(teacher: ModelSpec) -> ModelSpec:
     return teacher.model_copy(update={"sampling": sampling})
 
 
-def _with_answer_sampling(model: ModelSpec, job: Job) -> ModelSpec:
-    """Make a model greedy, unless `judge.sampling` or its own sampling says otherwise."""
-    sampling = {"temperature": 0} | job.judge.sampling.given() | model.sampling_with()
-    return model.model_copy(update={"sampling": Sampling.model_validate(sampling)})
+def _with_answer_sampling(
+    candidate: JudgedModel, job: Job, local_sampling: dict[str, Any]
+) -> JudgedModel:
+    """Fill in the keys that neither a model's own sampling nor `judge.sampling` sets.
+
+    A local model's draws are seeded by the request. A server's are not, so it answers greedily.
+    """
+
+    def filled_in(model: ModelSpec) -> ModelSpec:
+        defaults = local_sampling if model.kind == "local" else GREEDY
+        sampling = defaults | job.judge.sampling.given() | model.sampling_with()
+        return model.model_copy(update={"sampling": Sampling.model_validate(sampling)})
+
+    # Most candidates have one model for all their characters.
+    distinct = {model.key: model for model in candidate.models.values()}
+    filled = {key: filled_in(model) for key, model in distinct.items()}
+    models = {character_id: filled[model.key] for character_id, model in candidate.models.items()}
+    return replace(candidate, models=models)
 
 
 def _students_and_bases(
@@ -126,7 +143,7 @@ def _students_and_bases(
     """Yield each student, and then its base unless an earlier one has that base and retrieval."""
     base_names: dict[tuple[str, Retrieval | None], str] = {}
     for name, student in job.students.items():
-        base = _with_answer_sampling(base_model(student), job)
+        base = base_model(student)
         base_key = (base.key, student.retrieval)
         is_new_base = base_key not in base_names
         base_name = base_names.setdefault(base_key, f"{name}-base")
@@ -150,7 +167,7 @@ def _student_candidate(
     for character_id in _character_ids(student_questions(output, name, student, cast)):
         model = tuned_model(output, name, student, character_id)
         if model:
-            models[character_id] = _with_answer_sampling(model, job)
+            models[character_id] = model
 
     warnings = []
     if models.keys().isdisjoint(_character_ids(questions)):
@@ -178,7 +195,7 @@ def _listed_candidate(
         return _file_candidate(name, Path(spec.answers), output)
     if spec.retrieval:
         check_retrievable(output, f"judge.candidates.{name}")
-    models = dict.fromkeys(character_ids, _with_answer_sampling(spec, job))
+    models = dict.fromkeys(character_ids, spec)
     return JudgedModel(
         name, role="model", source=spec.model, models=models, retrieval=spec.retrieval
     )

@@ -10,7 +10,8 @@ The path of one request:
    then adds one token in each decode step. `prefix_cache.py` gives each token a slot of the KV
    cache (`kv_cache.py`), and `attention.py` attends over those slots. An architecture that cannot
    be packed goes through `padded.py` and transformers' `generate` instead.
-6. `sampling.py` picks each token from the logits, within the reply's JSON Schema (`grammar.py`).
+6. `sampling.py` picks each token from the logits, within the reply's JSON Schema (`grammar.py`),
+   and away from phrases that the model has already used (`repeats.py`).
 7. `DecodeState` sees the reply end, and hands it back to the replica.
 
 `streaming.py` decodes one reply for `rolecast chat`, and `cpu.py` tunes decoding on a CPU.

@@ -15,6 +15,7 @@ from ...hashing import digest
 from ..hf.chat_template import end_of_turn_ids, open_reasoning_tag, prompt_ids, reply_ids
 from ..hf.loading import context_length
 from .grammar import Grammar, GrammarCompiler
+from .repeats import RepeatPenalty
 
 DEFAULT_SAMPLING = LOCAL_SAMPLING_DEFAULTS | {"top_k": 0, "repetition_penalty": 1.0}
 _UNLIMITED_CONTEXT = 2**31
@@ -46,6 +47,7 @@ class DecodeState:
     on_reply: ReplyCallback
     open_tag: str | None = None
     """The reasoning tag that its prompt leaves open, unless a grammar skips the reasoning."""
+    repeats: RepeatPenalty | None = None
     target: list[int] | None = None
     """The tokens that it takes in place of sampled ones, if the request is for their loss."""
     loss: float = 0.0
@@ -69,6 +71,8 @@ class DecodeState:
         if token in self.stop_ids:
             self._finish("stop")
             return
+        if self.repeats:
+            self.repeats.append(token)
         if self.grammar:
             if error := self.grammar.consume(token):
                 self.fail("bad_request", f"the schema cannot be followed: {error}")
@@ -160,8 +164,20 @@ class SequenceFactory:
             tokenizer=self._tokenizer,
             on_reply=on_reply,
             open_tag=None if grammar else self._open_tag,
+            repeats=None if grammar else self._repeat_penalty(request),
             target=target or None,
         )
+
+    def _repeat_penalty(self, request: Request) -> RepeatPenalty | None:
+        multiplier = request.sampling.get("dry_multiplier")
+        if not multiplier:
+            return None
+        own_turns = [
+            self._tokenizer.encode(turn["content"], add_special_tokens=False)
+            for turn in request.messages
+            if turn["role"] == "assistant"
+        ]
+        return RepeatPenalty(multiplier, own_turns)
 
     def _tokenize(self, request: Request) -> tuple[list[int], list[int]]:
         """Return the tokens of the prompt, and of the turn whose loss is wanted, if one is."""

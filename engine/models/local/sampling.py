@@ -51,12 +51,14 @@ def _choose_tokens(logits: torch.Tensor, sequences: Sequence[DecodeState]) -> li
 
 
 def _process_logits(logits: torch.Tensor, sequence: DecodeState) -> None:
-    """Apply the repetition penalty, the grammar and top-k, in place. `logits` is (vocab,)."""
+    """Apply the penalties, the grammar and top-k, in place. `logits` is (vocab,)."""
     penalty = sequence.sampling["repetition_penalty"]
     if penalty != 1:
         seen_ids = torch.tensor(sequence.tokens, device=logits.device)
         seen = logits[seen_ids]
         logits[seen_ids] = torch.where(seen < 0, seen * penalty, seen / penalty)
+    if sequence.repeats and (penalties := sequence.repeats.penalties()):
+        logits[list(penalties)] -= logits.new_tensor(list(penalties.values()))
     if sequence.grammar:
         sequence.grammar.mask_logits(logits)
     top_k = sequence.sampling["top_k"]

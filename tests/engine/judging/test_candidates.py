@@ -1,5 +1,6 @@
 import pytest
 
+from rolecast.engine.inference.chat import CHAT_SAMPLING
 from rolecast.engine.judging.candidates import gather_candidates
 from rolecast.engine.judging.questions import choose_questions
 from rolecast.schemas.errors import BadInput
@@ -81,8 +82,27 @@ def test_candidates_share_one_sampling_unless_they_have_their_own(tmp_path, outp
     spec = {"candidates": {"hot": hot}, "sampling": {"max_tokens": 50}, "sample": 0, "questions": 1}
     teacher = {"kind": "local", "model": "teacher", "sampling": style}
     provider.judge(make_job(tmp_path, judge=spec, teacher=teacher))
-    assert provider.of("hot")[0].sampling == {"temperature": 0.9, "max_tokens": 50}
-    assert provider.of("teacher")[0].sampling == {"temperature": 0, "max_tokens": 900}
+    assert provider.of("hot")[0].sampling == CHAT_SAMPLING | {"temperature": 0.9, "max_tokens": 50}
+    assert provider.of("teacher")[0].sampling == CHAT_SAMPLING | {"max_tokens": 900}
+
+
+@pytest.mark.parametrize("was_judged", [False, True])
+def test_local_candidates_answer_as_in_a_chat_unless_the_output_was_judged_greedily(
+    tmp_path, output, was_judged
+):
+    def samplings():
+        candidates = gather(job, output).values()
+        return {each.name: each.models["ada"].sampling.given() for each in candidates}
+
+    job = make_job(tmp_path, judge={"candidates": {"own": {"kind": "local", "model": "own"}}})
+    earlier_answers = output.journal / "ada" / "judge.answers" / "1.jsonl"
+    if was_judged:
+        earlier_answers.write_atomic(b"")
+    greedy = {"temperature": 0}
+    expected = {"teacher": greedy, "own": greedy if was_judged else CHAT_SAMPLING}
+    assert samplings() == expected
+    earlier_answers.write_atomic(b"")
+    assert samplings() == expected
 
 
 @pytest.mark.parametrize(
