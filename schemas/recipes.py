@@ -340,12 +340,17 @@ class Review(Section):
     is the recipe's teacher. In batch mode give it `batch` too, or the replacements for what it
     rejects are bought live.
     """
-    questions: list[Literal["answers", "in_style", "correct"]] = ["answers", "in_style", "correct"]
+    questions: list[Literal["answers", "in_style", "correct", "grounded"]] = [
+        "answers",
+        "in_style",
+        "correct",
+    ]
     """Which of RoleLLM's audit questions are asked. `answers` rejects as `no_answer` a reply that
     does not respond to what was said, though puzzlement in character is a response. `in_style`
     rejects as `out_of_style` replies that do not sound like the character. `correct` rejects as
-    `incorrect` a reply that gets a fact wrong or contradicts the source. An empty list applies only
-    the policy.
+    `incorrect` a reply that gets a fact wrong or contradicts the source. `grounded` rejects as
+    `invented_event` a reply that tells of what its passage does not; alone, it buys reviews only
+    for the samples that ask about a passage. An empty list applies only the policy.
     """
     policy: str | None = Field(default=None, pattern=r"\S")
     """What questions and replies must not hold, in your own words. A breach is rejected as
@@ -387,6 +392,12 @@ class Filters(Section):
             "prompt_leak",
             "copied_example",
             "echo",
+            "repeated_turn",
+            "out_of_character",
+            "pasted_line",
+            "wrong_addressee",
+            "invented_name",
+            "overused_phrase",
             "shared_reply",
         ]
     ] = []

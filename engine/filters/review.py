@@ -39,6 +39,7 @@ _REASON_BY_CHECK = {
     "answers": "no_answer",
     "in_style": "out_of_style",
     "correct": "incorrect",
+    "grounded": "invented_event",
 }
 _MAX_REPLY_TOKENS = 300
 _MAX_SOURCE_TOKENS = 1500
@@ -58,6 +59,8 @@ class ReviewInput:
     source: str = ""
     plain_answer: str | None = None
     machine: bool = False
+    cites_passage: bool = False
+    """Whether `source` is the passage that it asks about. If not, `grounded` is not judged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +172,8 @@ class Reviewer:
 
         Each is taken to be as long as that of `like`, and `more_tokens` is added to their total.
         """
+        if not self._checks(like):
+            return
         input_tokens = count * _count_tokens(self._messages(like)) + more_tokens
         expected = _missing_reviews(count, input_tokens)
         self.stats.add(expected)
@@ -188,11 +193,13 @@ class Reviewer:
             enabled.add("safe")
         if not conversation.persona:
             enabled.discard("in_style")
+        if not conversation.cites_passage:
+            enabled.discard("grounded")
         return tuple(check for check in _REASON_BY_CHECK if check in enabled)
 
     def _messages(self, conversation: ReviewInput) -> list[Message]:
         checks = self._checks(conversation)
-        needs_source = "in_style" in checks or "correct" in checks
+        needs_source = not {"in_style", "correct", "grounded"}.isdisjoint(checks)
         return self._prompts.messages(
             self._settings.template,
             conversation.language,

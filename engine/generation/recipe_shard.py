@@ -10,11 +10,12 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import Filters, RecipeOptions
+from ...schemas.recipes import CustomRecipeOptions, Filters, RecipeOptions
 from ...schemas.records import Character, Line
 from ..characters.system_prompt import render_system_prompt
 from ..execution.shard import ShardContext, ShardResult
 from ..filters.chain import FilterChain, custom_filters
+from ..filters.overused_phrases import OverusedPhrases
 from ..filters.ranking import ReplyRanking
 from ..filters.review import REVIEW_STEP, ReviewChecks, Reviewer, reviews_for
 from ..filters.screen import ConversationScreen
@@ -55,16 +56,9 @@ class GenerationSettings:
     """Changes with all that is used to screen kept rows, apart from `exclude`: the filters, the
     splits and our own code."""
 
-    def filter_chain(
-        self, source_language: str | None = None, written_by_model: bool = True
-    ) -> FilterChain:
-        """Build the built-in filters that are on, and load the user's own."""
-        return FilterChain(
-            self.filters,
-            custom_filters(self.filters, self.folder),
-            source_language=source_language,
-            written_by_model=written_by_model,
-        )
+    def filter_chain(self, **context: Any) -> FilterChain:
+        """Build the filters that are on, and load the user's own. `context` is the chain's."""
+        return FilterChain(self.filters, custom_filters(self.filters, self.folder), **context)
 
 
 @dataclass(frozen=True)
@@ -139,11 +133,14 @@ class RecipeShard:
         recipe = find_recipe(self.recipe, options, config.folder)
         role = self._role(context.output)
         system_prompt = render_system_prompt(self.character, config.prompts)
-        review = self._review(context, role, system_prompt)
-        ranking = ReplyRanking(self.character, work_index(self.script))
+        screen = self._screen(role, traits_of(recipe))
+        review = self._review(context, role, system_prompt, screen.cites_passages)
+        work = work_index(self.script)
+        ranking = ReplyRanking(self.character, work)
+        checks_overuse = self.replies_by_model and "overused_phrase" not in config.filters.off
         builder = SampleBuilder(
             role,
-            self._screen(role, traits_of(recipe)),
+            screen,
             system_prompt=system_prompt,
             teacher_name=self.model.model if self.model and self.uses_teacher else "",
             tries=options.tries,
@@ -152,6 +149,7 @@ class RecipeShard:
             stats=context.stats,
             review=review,
             best_of=BestOf(options.best_of, ranking) if options.best_of > 1 else None,
+            overuse=OverusedPhrases(self.character, work) if checks_overuse else None,
             exclude=config.exclude,
         )
 
@@ -290,16 +288,25 @@ class RecipeShard:
     def _screen(self, role: Role, traits: Traits) -> ConversationScreen:
         is_unnamed = self.character.language == "other"
         language = source_language(self.character, role.script) if is_unnamed else None
+        filters = self.config.filter_chain(
+            source_language=language,
+            written_by_model=self.replies_by_model,
+            work=work_index(self.script),
+            may_quote=isinstance(self.options, CustomRecipeOptions),
+            only_talk=traits.only_talk,
+        )
         return ConversationScreen(
             view=role,
             recipe=self.recipe,
-            filters=self.config.filter_chain(language, self.replies_by_model),
-            greeting_filters=self.config.filter_chain(language, written_by_model=False),
+            filters=filters,
+            greeting_filters=self.config.filter_chain(written_by_model=False),
             written_by_model=self.replies_by_model,
             cites_passages=traits.evidence == "passage",
         )
 
-    def _review(self, context: ShardContext, role: Role, system_prompt: str) -> SampleReview | None:
+    def _review(
+        self, context: ShardContext, role: Role, system_prompt: str, cites_passages: bool
+    ) -> SampleReview | None:
         settings_digest = self.review_digest()
         if not settings_digest:
             return None
@@ -308,4 +315,6 @@ class RecipeShard:
             Reviewer(checks, self._reviewer_model(checks), self.config.prompts, context, journal)
             for checks in self.reviews()
         ]
-        return SampleReview(role, system_prompt, reviewers, settings_digest)
+        return SampleReview(
+            role, system_prompt, reviewers, settings_digest, cites_passages=cites_passages
+        )

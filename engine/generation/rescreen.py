@@ -33,6 +33,7 @@ class Rescreening:
         self.counted: list[KeptRow] = []
         """After `screen`: the samples that count towards the target."""
         self.excluded: list[KeptRow] = []
+        """The samples that are excluded or overused. Their questions are not asked again."""
         self._rows = [
             replace(row, current=False, current_reason=None, current_detail=None)
             for row in stored.rows
@@ -41,7 +42,7 @@ class Rescreening:
         self._builder = builder
         self._is_built_in = is_built_in
         self._settled: dict[str, set[str]] = {}
-        """By slot: the questions that have a sample, or that the user has excluded."""
+        """By slot: the questions that have a sample, or whose sample is in `excluded`."""
         self._asked = NearDuplicates(builder.similarity)
         self._similarity_is_stricter = any(
             row.similarity and row.similarity > builder.similarity for row in stored.rows
@@ -56,6 +57,7 @@ class Rescreening:
             if not chunk:
                 return
             await self._review(chunk)
+            self._count(chunk)
             last = chunk[-1]
         # The rejected references of the last sample stand after it.
         for index in range(last + 1, len(self._rows)):
@@ -179,7 +181,7 @@ class Rescreening:
         return any(strip_reasoning(reply, keep) != reply for reply in [*replies, *row.references])
 
     async def _review(self, indices: Sequence[int]) -> None:
-        """Count the samples that pass the review, asking it only about those it has not seen."""
+        """Reject the samples that fail the review, asking it only about those it has not seen."""
         review = self._builder.review
 
         async def review_row(index: int) -> None:
@@ -202,9 +204,18 @@ class Rescreening:
                 index for index in indices if self._rows[index].review != review.settings_digest
             ]
             await map_concurrently(review_row, unseen, limit=_MAX_REVIEWS_AT_ONCE)
-        self.counted += [
-            self._rows[index] for index in indices if not self._rows[index].rejected_as
-        ]
+
+    def _count(self, indices: Sequence[int]) -> None:
+        """Count the samples that have passed so far, unless they overuse a phrase."""
+        for index in indices:
+            row = self._rows[index]
+            if row.rejected_as:
+                continue
+            if rejection := self._builder.check_overuse(row):
+                self._reject(index, rejection)
+                self.excluded.append(row)
+            else:
+                self.counted.append(row)
 
     def _reject(self, index: int, rejection: Rejection) -> None:
         self._rows[index] = replace(

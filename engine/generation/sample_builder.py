@@ -7,6 +7,7 @@ import orjson
 
 from ...schemas.records import Message, Rejection
 from ..filters.duplicates import NearDuplicates, reply_hash
+from ..filters.overused_phrases import OverusedPhrases
 from ..filters.screen import ConversationScreen
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
@@ -45,6 +46,7 @@ class SampleBuilder:
         stats: ShardStats,
         review: SampleReview | None = None,
         best_of: BestOf | None = None,
+        overuse: OverusedPhrases | None = None,
         exclude: frozenset[str] = frozenset(),
     ) -> None:
         self.role = role
@@ -61,6 +63,9 @@ class SampleBuilder:
         self._teacher_name = teacher_name
         self._run_id = run_id
         self._stats = stats
+        self._overuse = overuse
+        self._unchecked: dict[int, int] = {}
+        """By position: the index of a sample that has still to be checked for overuse."""
         self._excluded_seen: set[str] = set()
         self._lacking_references: list[int] = []
         self._rows: list[tuple[int, KeptRow]] = []
@@ -153,6 +158,7 @@ class SampleBuilder:
         self._stats.passed[self._recipe] += len(attempts.passed) + len(attempts.spare)
         row = self._row(candidate, origin, attempts.passed, attempts.spare)
         if row.id not in self.exclude:
+            self._unchecked[position] = len(self._rows)
             self._rows.append((position, row))
             return True
         # The question goes too: it may be what the user objects to.
@@ -164,6 +170,28 @@ class SampleBuilder:
             return False
         self._excluded_seen.add(row.id)
         raise Excluded
+
+    def check_overuse(self, row: KeptRow) -> Rejection | None:
+        """Count a sample's phrases, unless one is overused. Call it in the order of the rows."""
+        if self._overuse is None or row.split != "train":
+            return None
+        return self._overuse.admit(row.messages)
+
+    def reject_if_overused(self, position: int) -> bool:
+        """Check the new sample at a position, if there is one, and return whether it is rejected.
+
+        It stays a finished row, so it comes back for nothing if the filter is turned off.
+        """
+        index = self._unchecked.pop(position, None)
+        if index is None:
+            return False
+        _, row = self._rows[index]
+        rejection = self.check_overuse(row)
+        if rejection:
+            row = replace(row, current_reason=rejection.reason, current_detail=rejection.detail)
+            self._rows[index] = position, row
+            self._stats.rejected += 1
+        return rejection is not None
 
     def record_failure(
         self, position: int, slot: str, attempt: int, rejected: Rejected, calls: Sequence[Call]

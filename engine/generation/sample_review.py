@@ -16,13 +16,20 @@ class SampleReview:
     """The review of one character's samples, each shown with the source lines that it cites."""
 
     def __init__(
-        self, role: Role, system_prompt: str, reviewers: list[Reviewer], settings_digest: str
+        self,
+        role: Role,
+        system_prompt: str,
+        reviewers: list[Reviewer],
+        settings_digest: str,
+        *,
+        cites_passages: bool,
     ) -> None:
         self.settings_digest = settings_digest
         """A sample that has passed under the same settings is not reviewed again."""
         self._role = role
         self._system_prompt = system_prompt
         self._reviewers = reviewers
+        self._cites_passages = cites_passages
         self._lines = {line.line_id: line for line in role.script}
 
     async def check(self, candidate: Candidate | KeptRow, turns: list[Message]) -> Rejection | None:
@@ -50,7 +57,11 @@ class SampleReview:
         review_stats = ShardStats.of(reviewer.stats for reviewer in self._reviewers)
         unwritten_cap = shard_stats.missing_output_cap - review_stats.missing_output_cap
         typical = ReviewInput(
-            self._role.character.language, self._system_prompt, [], _TYPICAL_SOURCE
+            self._role.character.language,
+            self._system_prompt,
+            [],
+            _TYPICAL_SOURCE,
+            cites_passage=self._cites_passages,
         )
         for reviewer in self._reviewers:
             reviewer.expect_reviews(typical, unfetched, int(unwritten_cap * TYPICAL_SHARE_OF_CAP))
@@ -67,4 +78,6 @@ class SampleReview:
             source="\n".join(source or self._role.typical_lines),
             plain_answer=candidate.plain_answer,
             machine=bool(self._role.character.machine),
+            # A scene is made up by design.
+            cites_passage=self._cites_passages and bool(cited) and not scene,
         )

@@ -82,6 +82,9 @@ class CandidateScheduler:
         self._tries = tries
         self._patience = patience
         self._queue: deque[_QueuedCandidate | _QueuedBatch] = deque()
+        self._unsettled: deque[int] = deque()
+        """The positions of the started candidates, from the first that is still being answered."""
+        self._answered: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._task_ended = asyncio.Event()
         self._recipes_calls: Sequence[Call] = ()
@@ -186,6 +189,7 @@ class CandidateScheduler:
             return
         if self._builder.check_question(self.position, candidate, origin):
             self._answering += 1
+            self._unsettled.append(self.position)
             self._start_task(self._answer(self.position, candidate, origin))
         else:
             self._lost += 1
@@ -247,6 +251,22 @@ class CandidateScheduler:
         except Excluded:
             self._excluded += 1
         self._answering -= 1
+        self._answered.add(position)
+        self._check_overuse_in_order()
+
+    def _check_overuse_in_order(self) -> None:
+        """Check each sample against those before it, as soon as all of those are known.
+
+        Nothing waits for this. Until then a sample counts as kept, as a pending one does, and an
+        overused one costs no patience, so the same items start whenever it is found out.
+        """
+        while self._unsettled and self._unsettled[0] in self._answered:
+            position = self._unsettled.popleft()
+            self._answered.remove(position)
+            if self._builder.reject_if_overused(position):
+                self._kept -= 1
+                self._excluded += 1
+                self._context.stats.done -= 1
 
     def _note_unavailable(self, position: int) -> None:
         if self.first_unavailable is None or position < self.first_unavailable:

@@ -276,6 +276,8 @@ class Traits:
 
     The filters for a model's faults, such as a pasted line, then pass them.
     """
+    only_talk: bool = False
+    """Nothing that it asks calls for an assistant's phrases, code or lists, which are rejected."""
     standalone_questions: bool = True
     """Whether each user turn is a question in itself, which `train` must not share with `test`.
 
