@@ -16,6 +16,7 @@ from ..engine.exporting.export_rolebench import write_rolebench
 from ..engine.exporting.export_stats import ExportStats
 from ..engine.exporting.hf_dataset import write_hf_dataset
 from ..engine.exporting.merged_model import write_merged_model
+from ..engine.exporting.question_file import write_questions
 from ..engine.generation.exclusions import check_exclusions_applied
 from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.migration.students import migrate_students
@@ -34,7 +35,7 @@ _WRITERS = {
     "hf": write_hf_dataset,
     "cards": write_character_cards,
 }
-FORMATS = (*_WRITERS, "merged")
+FORMATS = (*_WRITERS, "questions", "merged")
 DTYPES = ("float32", "bfloat16", "float16")
 
 
@@ -45,7 +46,7 @@ class ExportResult:
     format: str
     path: Path
     written: dict[str, int]
-    """Rows by split; or the number of `cards`, or of a model's `characters`."""
+    """Rows by split; or the number of `cards`, `questions`, `cues` or a model's `characters`."""
     left_out: dict[str, int]
     """Counts by a phrase that says what was left out and why."""
     remarks: list[str]
@@ -95,6 +96,8 @@ def export(
                     character_name=character,
                     dtype=dtype or "float32",
                 )
+            elif format == "questions":
+                stats = write_questions(job, job_output, folder)
             else:
                 stats = _WRITERS[format](job_output, folder)
             if not stats.written:

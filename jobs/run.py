@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..engine.generation.summary import GenerateResult
 from ..engine.judging.judge_summary import JudgeSummary
+from ..engine.judging.questions import published_cues
 from ..engine.judging.summarise import read_summary
 from ..engine.models.hf.loading import require_local_extra
 from ..engine.progress import log
@@ -90,12 +91,16 @@ def _generate_train_judge(job: Job, same_model: bool) -> Iterator[RunResult]:
             yield result
 
         held_out_splits = generated.by_split.keys() - {"train"}
-        if job.has_judging and (held_out_splits or job.judge.playtest):
+        if job.has_judging and (held_out_splits or job.judge.playtest or _has_cues(job)):
             result = replace(result, summary=judge(job, same_model=same_model))
             yield result
     if out_of_budget:
         # Without its `result`, which has been yielded already and would be printed again.
         raise OutOfBudget(str(out_of_budget))
+
+
+def _has_cues(job: Job) -> bool:
+    return bool(published_cues(job, Output.at(job.output)))
 
 
 def _is_beside_finished_work(job: Job, result: object) -> bool:

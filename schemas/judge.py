@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_serializer
 
 from .evaluations import Interviews, Motivation, Personality
+from .likeness import Likeness, LikenessOrSwitch
 from .models import ModelSpec, Sampling
 from .playtest import Playtest
 from .section import CANDIDATE_NAME_PATTERN, JobPath, Section
@@ -20,8 +21,8 @@ class AnswerFile(Section):
 
     answers: JobPath
     """A JSON Lines file. Each line has a `reply`, and names its question by `sample_id`, or by
-    `character` and `question` (the last user turn). A question with no line counts as failed, with
-    the reason `missing`.
+    `character` and `question` (the last user turn). `export --format questions` lists the questions
+    and the cues of likeness. One with no line counts as failed, with the reason `missing`.
     """
 
 
@@ -112,6 +113,10 @@ class JudgeSpec(Section):
     """The candidate that all others are compared with. By default each student is compared with its
     base model, and the other candidates with the first base, or without students with the first
     candidate. The judge's own model is passed over if the judge has two others to compare.
+    """
+    likeness: LikenessOrSwitch = Likeness()
+    """Measure how near each candidate comes to the real lines that `splits.canon` holds out. It
+    runs wherever there are some, unless this is `false`.
     """
     interviews: Interviews | None = None
     """Rate the candidates in interviews. It runs if the key is present, even with no value."""

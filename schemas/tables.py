@@ -211,10 +211,10 @@ COLUMN_MEANINGS = {
     "scores": {
         "sample_id": (
             "The id of the sample whose question was answered. For `own_line` it is the line's "
-            "id. An interview's ratings share one id with its turns."
+            "id. An interview's ratings share one id with its turns. For likeness it is the cue's."
         ),
         "character_id": "The character's id in `characters`.",
-        "recipe": "The sample's recipe. It is null for interviews, personality and motivation.",
+        "recipe": "The sample's recipe. It is null for a row that rests on no sample.",
         "split": "`test` or `unseen`.",
         "group": "The group that the row is resampled with, for intervals.",
         "candidate": "The name of the candidate that is scored.",
@@ -224,7 +224,9 @@ COLUMN_MEANINGS = {
             "judge's check gives `own_line`. Interviews give `interview` and `conversation`. "
             "Personality gives `trait` and `trait_conversation` for single ratings, and "
             "`fidelity`, `full_fidelity` and `consistency`. A `turn` row holds one exchange that "
-            "those evaluations rate. Motivation gives `motivation`."
+            "those evaluations rate. Motivation gives `motivation`. Likeness gives `line_loss`, "
+            "`tell_apart`, `voice_match`, `on_topic` and `copied`, and a `likeness_reply` row "
+            "holds the reply that they measure."
         ),
         "dimension": (
             "For `rouge_l`, it is `cus`, `raw`, `spe` or `other`. For `win`, `rank` and "
@@ -249,11 +251,13 @@ COLUMN_MEANINGS = {
             "Why the measurement failed. For interviews, personality and motivation it begins "
             "with where: `reply_`, `interviewer_` or `rating_`."
         ),
-        "words": "For `rouge_l`, the words in the reply, without thoughts.",
-        "truncated": "For `rouge_l`, whether the reply hit the token cap.",
+        "words": "For `rouge_l` and `likeness_reply`, the words in the reply, without thoughts.",
+        "truncated": "For `rouge_l` and `likeness_reply`, whether the reply hit the token cap.",
         "explanation": (
             "The judge's reason, or what went wrong. For a `turn` it is the question, and for "
-            "`motivation` the question as shown and the right letter."
+            "`motivation` the question as shown and the right letter. For `likeness_reply` it is "
+            "the last user turn, for `voice_match` the speaker who was picked, and for `copied` "
+            "the line that was recited."
         ),
         "prompt_tokens": (
             "For `rouge_l`, the prompt's tokens, as the model or its provider counted them."

@@ -9,11 +9,13 @@ from ...schemas.job import Job
 from ...schemas.judge import CandidateModel
 from ...schemas.models import ModelSpec
 from ...schemas.records import Character
+from ..characters.choose_cues import choose_cues
 from ..characters.player_pairs import pair_players, read_players
 from ..models.cost import TYPICAL_SHARE_OF_CAP, Cost
 from ..models.expected_reasoning import ExpectedReasoning
 from ..models.journal_key import spec_identity
 from ..store.tables import read_part
+from ..text.words import estimate_tokens
 from .pipeline import GenerationPipeline
 
 
@@ -76,6 +78,7 @@ def _costs(pipeline: GenerationPipeline, share: float) -> list[Cost]:
     cast = [*pipeline.characters, *pipeline.inputs.imported.characters]
     all_requests = [
         *_comparison_requests(job, _held_out_samples(pipeline), answering),
+        *_likeness_requests(pipeline, answering),
         *evaluation_requests(job, len(cast), answering),
         *_playtest_requests(job, cast, answering),
     ]
@@ -127,6 +130,22 @@ def evaluation_requests(
     if judge:
         yield JudgingRequests(judge, candidates * ratings, _VERDICT)
         yield JudgingRequests(judge, _RATINGS_PER_CHECK * pairs if candidates else 0, _ANSWER)
+
+
+def _likeness_requests(
+    pipeline: GenerationPipeline, answering: list[ModelSpec]
+) -> Iterator[JudgingRequests]:
+    """Yield the replies to the cues, each of which sends its stretch so far."""
+    inputs = pipeline.inputs
+    canon = [read_part(part).filter(split="canon") for part in inputs.cast.line_parts]
+    if not canon:
+        return
+    works = {character: inputs.roster.works(character) for character in inputs.roster.chosen}
+    cues = choose_cues(inputs.job, pl.concat(canon).lazy(), works, splits={})
+    turn_tokens = sum(estimate_tokens(turn["content"]) for cue in cues for turn in cue.turns)
+    tokens = _Tokens(_ANSWER.input + turn_tokens // max(len(cues), 1), _ANSWER.output)
+    for model in answering:
+        yield JudgingRequests(model, len(cues), tokens)
 
 
 def _playtest_requests(

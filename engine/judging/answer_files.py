@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import orjson
 import polars as pl
 
 from ...schemas.errors import BadInput
+from ..characters.cues import Cue
 from ..store.output import Output
 from ..text.json_lines import InvalidJson, read_json_lines
 from .questions import held_out_samples
@@ -19,9 +20,9 @@ _ANSWER_HINT = (
 )
 
 
-def read_answers(path: Path, output: Output) -> tuple[dict[str, str], int]:
-    """Return a file's replies by sample id, and how many lines answer no held-out question."""
-    samples_by_key = _samples_by_key(output)
+def read_answers(path: Path, output: Output, cues: Iterable[Cue]) -> tuple[dict[str, str], int]:
+    """Return a file's replies by the id of a sample or cue, and how many lines answer neither."""
+    samples_by_key = _samples_by_key(output, cues)
     replies: dict[str, str] = {}
     line_by_sample: dict[str, int] = {}
     unmatched = 0
@@ -44,8 +45,8 @@ def read_answers(path: Path, output: Output) -> tuple[dict[str, str], int]:
             line_by_sample[sample_id] = number
     if not replies:
         raise BadInput(
-            f"{path}: no line answers a held-out question; take the questions from the rows of "
-            f"{output.table('samples')} whose split is test or unseen"
+            f"{path}: no line answers a held-out question; "
+            "`rolecast export --format questions` lists them"
         )
     return replies, unmatched
 
@@ -99,12 +100,16 @@ def _split_lines(content: bytes) -> Iterator[bytes]:
         yield line
 
 
-def _samples_by_key(output: Output) -> dict[tuple[str, ...], set[str]]:
-    """Index the held-out samples by their id, and by their character and question."""
+def _samples_by_key(output: Output, cues: Iterable[Cue]) -> dict[tuple[str, ...], set[str]]:
+    """Index the held-out samples and cues by their id, and by their character and question."""
     last_question = pl.col("messages").list.get(-2).struct.field("content")
     rows = held_out_samples(output).select("id", "character_id", "character", "work", last_question)
     samples_by_key: dict[tuple[str, ...], set[str]] = defaultdict(set)
-    for sample_id, character_id, name, work, question in rows.collect().iter_rows():
+    cue_rows = [
+        (cue.id, cue.character.character_id, cue.character.name, cue.character.work, cue.question)
+        for cue in cues
+    ]
+    for sample_id, character_id, name, work, question in [*rows.collect().rows(), *cue_rows]:
         samples_by_key[_lookup_key(sample_id)].add(sample_id)
         for spelling in (character_id, name, f"{work}/{name}"):
             samples_by_key[_lookup_key(spelling, question)].add(sample_id)

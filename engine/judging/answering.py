@@ -12,9 +12,8 @@ from ..execution.shard import ShardContext
 from ..models.teacher import Rejected
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import to_arrow, write_part
-from ..text.reasoning import strip_reasoning
 from ..text.words import strip_thoughts, words
-from .candidate_client import CandidateAnswer, CandidateClient
+from .candidate_client import CandidateAnswer, CandidateClient, written_answer
 from .gather import gather_scores
 from .questions import HeldOutQuestion, read_questions
 from .rouge import rouge_l
@@ -77,10 +76,7 @@ class AnswerShard:
     async def _look_up(self, replies: dict[str, str], question: HeldOutQuestion) -> list[Score]:
         if question.id not in replies:
             return self._failure_rows(question, Rejection("missing"))
-        reply = strip_reasoning(replies[question.id]).strip()
-        if not strip_thoughts(reply):
-            return self._score_rows(question, CandidateAnswer("", why_empty=reply or None))
-        return self._score_rows(question, CandidateAnswer(reply))
+        return self._score_rows(question, written_answer(replies[question.id]))
 
     def _score_rows(self, question: HeldOutQuestion, answer: CandidateAnswer) -> list[Score]:
         # The thought tags alone would match, and reward the form of a reply that shares no word.

@@ -10,6 +10,7 @@ from ..execution.shard import ShardContext
 from ..inference.chat import ANSWER_TOKENS
 from ..models.journal_key import has_path
 from ..models.teacher import Rejected, rejection_error
+from ..text.reasoning import strip_reasoning
 from ..text.words import strip_thoughts
 from ..training.retrieval import RetrievalPrompter
 
@@ -31,6 +32,14 @@ def is_empty_reply(rejected: Rejected) -> bool:
     if reason in ("empty", "truncated", "malformed"):
         return not strip_thoughts(rejected.text).strip()
     return reason == "filtered"
+
+
+def written_answer(text: str) -> CandidateAnswer:
+    """Return a reply from a file of answers. One that is only reasoning or a thought is empty."""
+    reply = strip_reasoning(text).strip()
+    if strip_thoughts(reply):
+        return CandidateAnswer(reply)
+    return CandidateAnswer("", why_empty=reply or None)
 
 
 class CandidateClient:

@@ -12,6 +12,7 @@ from ...schemas.job import Job
 from ...schemas.judge import AnswerFile, JudgeSpec
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.students import Retrieval, Student
+from ..characters.choose_cues import ChosenCues
 from ..models.journal_key import spec_identity
 from ..name_lookup import unknown_name_error
 from ..store.output import Output
@@ -51,15 +52,26 @@ class JudgedModel:
     is_judge: bool = False
     """Whether it is the judge's own model, whose replies the judge must not compare or rate."""
 
+    def source_of_replies(
+        self, character_id: str, sample_ids: Sequence[str]
+    ) -> ModelSpec | dict[str, str] | None:
+        """Return a file's replies to these ids, or the model that plays the character, if any."""
+        if self.replies is None:
+            return self.models.get(character_id)
+        return {key: self.replies[key] for key in sample_ids if key in self.replies}
 
-def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list[JudgedModel]:
+
+def gather_candidates(
+    job: Job, output: Output, questions: pl.DataFrame, cues: ChosenCues
+) -> list[JudgedModel]:
     """List each student before its base, then the teacher, baselines and `judge.candidates`.
 
     A model plays every character that it can, whether or not they have held-out questions.
     """
     cast = cast_splits(output)
     character_ids = _character_ids(cast)
-    candidates = list(_students_and_bases(job, output, cast, questions))
+    asked = {*questions["character_id"], *cues.by_character}
+    candidates = list(_students_and_bases(job, output, cast, asked))
     if job.teacher and job.judge.include_teacher:
         teacher = without_creative_sampling(job.teacher)
         models = dict.fromkeys(character_ids, teacher)
@@ -76,7 +88,7 @@ def gather_candidates(job: Job, output: Output, questions: pl.DataFrame) -> list
     for name in job.judge.candidates:
         if name in _names(candidates):
             raise BadInput(f"judge.candidates.{name}: another candidate has that name; rename it")
-        candidates.append(_listed_candidate(job, output, name, character_ids))
+        candidates.append(_listed_candidate(job, output, name, character_ids, cues))
     if not candidates:
         raise BadInput(
             "there is nobody to judge; add a student or judge.candidates, "
@@ -138,7 +150,7 @@ def _with_answer_sampling(
 
 
 def _students_and_bases(
-    job: Job, output: Output, cast: pl.DataFrame, questions: pl.DataFrame
+    job: Job, output: Output, cast: pl.DataFrame, asked: set[str]
 ) -> Iterator[JudgedModel]:
     """Yield each student, and then its base unless an earlier one has that base and retrieval."""
     base_names: dict[tuple[str, Retrieval | None], str] = {}
@@ -147,7 +159,7 @@ def _students_and_bases(
         base_key = (base.key, student.retrieval)
         is_new_base = base_key not in base_names
         base_name = base_names.setdefault(base_key, f"{name}-base")
-        yield _student_candidate(job, output, name, cast, questions, opponent=base_name)
+        yield _student_candidate(job, output, name, cast, asked, opponent=base_name)
         if is_new_base:
             yield JudgedModel(
                 base_name,
@@ -159,7 +171,7 @@ def _students_and_bases(
 
 
 def _student_candidate(
-    job: Job, output: Output, name: str, cast: pl.DataFrame, questions: pl.DataFrame, opponent: str
+    job: Job, output: Output, name: str, cast: pl.DataFrame, asked: set[str], opponent: str
 ) -> JudgedModel:
     student = job.students[name]
     records = training_records(output, name, student)
@@ -170,8 +182,10 @@ def _student_candidate(
             models[character_id] = model
 
     warnings = []
-    if models.keys().isdisjoint(_character_ids(questions)):
-        warnings.append(f"{name} plays none of the characters who have held-out questions.")
+    if asked and asked.isdisjoint(models):
+        warnings.append(
+            f"{name} plays none of the characters who have held-out questions or lines."
+        )
     if stale := stale_warning(job, output, name):
         warnings.append(stale)
     return JudgedModel(
@@ -187,12 +201,12 @@ def _student_candidate(
 
 
 def _listed_candidate(
-    job: Job, output: Output, name: str, character_ids: Sequence[str]
+    job: Job, output: Output, name: str, character_ids: Sequence[str], cues: ChosenCues
 ) -> JudgedModel:
     """Build one of `judge.candidates`."""
     spec = job.judge.candidates[name]
     if isinstance(spec, AnswerFile):
-        return _file_candidate(name, Path(spec.answers), output)
+        return _file_candidate(name, Path(spec.answers), output, cues)
     if spec.retrieval:
         check_retrievable(output, f"judge.candidates.{name}")
     models = dict.fromkeys(character_ids, spec)
@@ -201,8 +215,8 @@ def _listed_candidate(
     )
 
 
-def _file_candidate(name: str, path: Path, output: Output) -> JudgedModel:
-    replies, unmatched = read_answers(path, output)
+def _file_candidate(name: str, path: Path, output: Output, cues: ChosenCues) -> JudgedModel:
+    replies, unmatched = read_answers(path, output, cues)
     warning = f"{name}: {unmatched} of the lines in {path.name} answer no held-out question."
     warnings = (warning,) if unmatched else ()
     return JudgedModel(name, role="file", source=path.name, replies=replies, warnings=warnings)

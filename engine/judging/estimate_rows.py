@@ -88,7 +88,7 @@ def estimate_cells(
 
 def _cell(estimate: MetricEstimate, level: float | None) -> Cell:
     sign = "+" if level == 0 else ""
-    if estimate.metric.startswith(("mean_rank", "interview.", "conversation.")):
+    if estimate.metric.startswith(("line_loss", "mean_rank", "interview.", "conversation.")):
         lines = [estimate_cell(estimate, f"{sign}.2f", factor=1).text]
     else:
         lines = [estimate_cell(estimate, f"{sign}.1f").text]

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from .candidates import CandidateKind
 from .intervals import MeanEstimate
+from .likeness.unmeasured import Unmeasured
 from .metrics import MetricEstimate
 from .playtest_counts import TurnCounts
 from .scores import Evaluation
@@ -106,6 +107,8 @@ class JudgeSummary:
     """For each evaluation, who has no score and why, as in "Ada, Bo: no score, since ..."."""
     playtests: list[TurnCounts] = field(default_factory=list)
     """The playtests' faults, by turn."""
+    unmeasured: list[Unmeasured] = field(default_factory=list)
+    """The figures of likeness that are missing, each with the reason."""
     notes: list[str] = field(default_factory=list)
     """What was left out so that the scores are fair."""
 

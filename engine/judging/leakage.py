@@ -20,14 +20,14 @@ class FairQuestions(NamedTuple):
     notes: list[str]
 
 
-def choose_fair_questions(job: Job, output: Output) -> FairQuestions:
+def choose_fair_questions(job: Job, output: Output, *, has_cues: bool) -> FairQuestions:
     """Choose the job's questions among those that share nothing with any student's training.
 
     One that is unfair for one student is left out for every candidate, so that means compare.
     """
     questions = choose_questions(output, job.seed)
     total = len(questions)
-    needs_questions = not job.judge.playtest
+    needs_questions = not (has_cues or job.judge.playtest)
     if needs_questions and not total:
         raise BadInput(
             f"{output.table('samples')}: nothing is held out, so there is nothing to judge on; "

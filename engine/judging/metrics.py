@@ -59,13 +59,13 @@ def candidate_means(scores: pl.DataFrame) -> list[MetricEstimate]:
     """Estimate each candidate's means. A pairwise `win_rate` also names the opponent."""
     ranks = _rank_values(scores)
     means = [
-        *_estimate_slices(_rouge_values(scores)),
-        *_estimate_slices(_win_values(scores), UNIT_SCALE),
-        *_estimate_slices(_first_place_values(ranks), UNIT_SCALE),
-        *_estimate_slices(ranks, _rank_scale(ranks)),
+        *estimate_slices(_rouge_values(scores)),
+        *estimate_slices(_win_values(scores), UNIT_SCALE),
+        *estimate_slices(_first_place_values(ranks), UNIT_SCALE),
+        *estimate_slices(ranks, _rank_scale(ranks)),
     ]
     for metric, scale in _SCALES.items():
-        means += _estimate_slices(_eval_values(scores, metric), scale)
+        means += estimate_slices(metric_values(scores, metric), scale)
     return means
 
 
@@ -73,12 +73,12 @@ def paired_differences(scores: pl.DataFrame, opponents: Mapping[str, str]) -> li
     """Estimate each candidate less its opponent, on the questions that both have a score for."""
     ranks = _rank_values(scores)
     differences = [
-        *_estimate_differences(_rouge_values(scores), opponents),
-        *_estimate_differences(_first_place_values(ranks), opponents, UNIT_SCALE),
-        *_estimate_differences(ranks, opponents, _rank_scale(ranks)),
+        *estimate_differences(_rouge_values(scores), opponents),
+        *estimate_differences(_first_place_values(ranks), opponents, UNIT_SCALE),
+        *estimate_differences(ranks, opponents, _rank_scale(ranks)),
     ]
     for metric, scale in _SCALES.items():
-        differences += _estimate_differences(_eval_values(scores, metric), opponents, scale)
+        differences += estimate_differences(metric_values(scores, metric), opponents, scale)
     return differences
 
 
@@ -101,8 +101,8 @@ def _rouge_values(scores: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(metric=pl.col("dimension")).select(_VALUE_COLUMNS)
 
 
-def _eval_values(scores: pl.DataFrame, metric: str) -> pl.DataFrame:
-    """Select one evaluation's rows. Only interviews keep their dimensions apart."""
+def metric_values(scores: pl.DataFrame, metric: str) -> pl.DataFrame:
+    """Select one metric's rows. Only interviews keep their dimensions apart."""
     rows = scores.filter(_HAS_VALUE, metric=metric)
     if metric in _REPORTED_BY_DIMENSION:
         rows = rows.with_columns(metric=pl.lit(f"{metric}.") + pl.col("dimension"))
@@ -154,7 +154,7 @@ def _estimate_share(values: pl.DataFrame) -> MeanEstimate | None:
     return None if values.is_empty() else estimate_mean(values, UNIT_SCALE)
 
 
-def _estimate_differences(
+def estimate_differences(
     values: pl.DataFrame, opponents: Mapping[str, str], scale: Scale | None = None
 ) -> Iterator[MetricEstimate]:
     """Subtract the opponent's value from each. `scale` is that of the values themselves."""
@@ -166,12 +166,12 @@ def _estimate_differences(
         .with_columns(value=pl.col("value") - pl.col("opponent_value"))
     )
     if scale is None:
-        return _estimate_slices(differences)
+        return estimate_slices(differences)
     low, high = scale
-    return _estimate_slices(differences, (low - high, high - low))
+    return estimate_slices(differences, (low - high, high - low))
 
 
-def _estimate_slices(values: pl.DataFrame, scale: Scale | None = None) -> Iterator[MetricEstimate]:
+def estimate_slices(values: pl.DataFrame, scale: Scale | None = None) -> Iterator[MetricEstimate]:
     """Estimate each metric for each candidate: overall, by recipe and by character.
 
     Splits are never pooled: `test` and `unseen` answer different questions about a student.

@@ -21,8 +21,10 @@ from .candidates import gather_candidates
 from .evaluations.eval_answers import EvalAnswerShard
 from .evaluations.eval_plan import EvalPlan
 from .leakage import choose_fair_questions
+from .likeness.plan import LikenessPlan
 from .playtest.plan import PlaytestPlan
 from .publish_scores import check_publishable, publish_scores
+from .questions import published_cues
 from .schedule import answer_shards, comparison_shards
 from .summarise import SUMMARY_FILE, JudgeSummary, summarise
 
@@ -51,14 +53,16 @@ class JudgingPipeline:
         self._output = output
         check_publishable(output, has_playtests=bool(job.judge.playtest))
         folder = output.scratch / "judging"
-        questions, question_notes = choose_fair_questions(job, output)
+        cues = published_cues(job, output)
+        questions, question_notes = choose_fair_questions(job, output, has_cues=bool(cues))
         self._question_count = len(questions)
-        self._candidates = gather_candidates(job, output, questions)
+        self._candidates = gather_candidates(job, output, questions, cues)
         self._answers = list(answer_shards(job, self._candidates, questions, folder))
         self._comparisons = comparison_shards(
             job, output, self._answers, self._candidates, questions, folder
         )
         self._evaluations = EvalPlan(job, output, self._candidates, folder)
+        self._likeness = LikenessPlan(job, output, self._candidates, cues, folder)
         self._playtests = PlaytestPlan(job, output, self._candidates, folder)
         self.notes = [*question_notes, *self._own_model_notes()]
         """What is left out so that the scores are fair."""
@@ -75,7 +79,7 @@ class JudgingPipeline:
         evaluations = self._evaluations
         results = replay(evaluations.motivation_shards, "")
         evaluations.add_motivation_items(results)
-        answers = [*self._answers, *evaluations.answer_shards()]
+        answers = [*self._answers, *self._likeness.reply_shards, *evaluations.answer_shards()]
         verdicts = [*self._comparisons, *evaluations.rating_shards()]
         results = [*results, *replay(answers, "")]
         if not all(result.finished for result in results):
@@ -95,6 +99,7 @@ class JudgingPipeline:
         ratings = self._evaluations.rating_shards()
         answer_steps = self._answer_steps(eval_answers)
         answered = _run_steps(executor, answer_steps, later=[*self._comparisons, *ratings])
+        executor.replay(self._likeness.scoring_shards)
         compared = executor.run(self._comparisons, "Verdicts")
         rated = executor.run(ratings, "Ratings")
         results = [*written, *answered, *compared, *rated]
@@ -110,6 +115,8 @@ class JudgingPipeline:
             *self._comparisons,
             *eval_answers,
             *ratings,
+            *self._likeness.reply_shards,
+            *self._likeness.scoring_shards,
             *self._playtests.shards,
         ]
         return Judged(shards, warnings, partial)
@@ -132,6 +139,7 @@ class JudgingPipeline:
                 warnings=warnings,
                 notes=self.notes,
                 not_evaluated=self._evaluations.not_evaluated(),
+                unmeasured=self._likeness.unmeasured,
             )
 
         parts = (read_part(shard.part) for shard in shards)
@@ -156,6 +164,7 @@ class JudgingPipeline:
             *self._comparisons,
             *evaluations.answer_shards(),
             *evaluations.rating_shards(),
+            *self._likeness.reply_shards,
             *self._playtests.shards,
         ]
         results = _run_steps(
@@ -167,7 +176,8 @@ class JudgingPipeline:
     def _answer_steps(self, eval_answers: Sequence[EvalAnswerShard]) -> list[_Step]:
         """Return one step for each model, which answers the evaluations while it is loaded."""
         by_model: dict[tuple[str, str], list[Shard[Any]]] = defaultdict(list)
-        for shard in [*self._answers, *eval_answers, *self._playtests.shards]:
+        replies = self._likeness.reply_shards
+        for shard in [*self._answers, *replies, *eval_answers, *self._playtests.shards]:
             model_key = shard.models[0].key if shard.models else ""
             by_model[shard.candidate, model_key].append(shard)
         return [_Step(f"Answers of {name}", shards) for (name, _), shards in by_model.items()]

@@ -6,7 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from ...schemas.job import Job
 from ...schemas.records import Message
+from ..characters.canon_lines import scan_canon_lines
+from ..characters.choose_cues import ChosenCues, choose_cues
+from ..characters.published import read_characters, read_joined_works
 from ..hashing import uniform_hash
 from ..recipes.catalog import PublishedTraits
 from ..recipes.interface import ScoreName
@@ -84,6 +88,17 @@ def cast_splits(output: Output) -> pl.DataFrame:
     cast = scan_table(output, "characters").select("character_id")
     splits = cast.join(tested, on="character_id", how="left").fill_null("unseen")
     return splits.sort("character_id").collect()
+
+
+def published_cues(job: Job, output: Output) -> ChosenCues:
+    """Choose among the cues of an output's published lines."""
+    joined_works = read_joined_works(output)
+    works = {
+        character: joined_works.get(character.character_id, [character.work])
+        for character in read_characters(output)
+    }
+    splits = dict(cast_splits(output).iter_rows())
+    return choose_cues(job, scan_canon_lines(output), works, splits)
 
 
 def ids_by_character(questions: pl.DataFrame) -> dict[str, list[str]]:

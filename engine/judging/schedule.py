@@ -29,7 +29,7 @@ def answer_shards(
     sample_ids_by_character = ids_by_character(questions)
     for candidate in candidates:
         for character_id, sample_ids in sample_ids_by_character.items():
-            source = _answer_source(candidate, character_id, sample_ids)
+            source = candidate.source_of_replies(character_id, sample_ids)
             if source is None:
                 continue
             yield AnswerShard(
@@ -109,16 +109,6 @@ def _judged_opponents(candidates: Sequence[JudgedModel]) -> dict[str, str | None
     """Return each candidate's opponent, with the judge's own model on neither side."""
     judged = {each.name: each.opponent for each in candidates if not each.is_judge}
     return {name: opponent if opponent in judged else None for name, opponent in judged.items()}
-
-
-def _answer_source(
-    candidate: JudgedModel, character_id: str, sample_ids: Sequence[str]
-) -> ModelSpec | dict[str, str] | None:
-    """Return a file's replies to these samples, or the model that plays the character, if any."""
-    replies = candidate.replies
-    if replies is None:
-        return candidate.models.get(character_id)
-    return {sample_id: replies[sample_id] for sample_id in sample_ids if sample_id in replies}
 
 
 def _distribute_checks(characters: Sequence[Character], checks: int, seed: int) -> Counter[str]:

@@ -23,6 +23,12 @@ Metric = Literal[
     "speaks_for_user",
     "repeats",
     "fails_checks",
+    "likeness_reply",
+    "line_loss",
+    "tell_apart",
+    "voice_match",
+    "on_topic",
+    "copied",
 ]
 Evaluation = Literal["interviews", "personality", "motivation"]
 Scale = tuple[float, float]
@@ -45,7 +51,12 @@ DETECTED_FAULTS: tuple[Metric, ...] = ("breaks", "speaks_for_user", "repeats")
 """The faults that every reply of a playtest is searched for."""
 PLAYTEST_METRICS: tuple[Metric, ...] = ("faults", *DETECTED_FAULTS, "fails_checks")
 """Each is the share of turns with a fault. `faults` counts any, and `fails_checks` the user's."""
-LOWER_IS_BETTER = frozenset({*PLAYTEST_METRICS, "mean_rank", "consistency"})
+LIKENESS_METRICS = ("line_loss", "tell_apart", "voice_match", "on_topic", "copied")
+CANON = "canon"
+"""The candidate whose replies are the real lines."""
+LOWER_IS_BETTER = frozenset(
+    {*PLAYTEST_METRICS, "line_loss", "tell_apart", "copied", "mean_rank", "consistency"}
+)
 """The metrics of the summary on which the better candidate has the lower figure."""
 TIE = 0.5
 """The value of a comparison that neither side won. A win is 1, and a loss 0."""

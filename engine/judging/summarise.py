@@ -20,6 +20,8 @@ from .judge_summary import (
     JudgeRecord,
     JudgeSummary,
 )
+from .likeness.estimates import estimate_likeness
+from .likeness.unmeasured import Unmeasured, unmeasured_in
 from .metrics import (
     EVAL_SCALES,
     candidate_means,
@@ -46,6 +48,7 @@ def summarise(
     warnings: Sequence[str] = (),
     notes: Sequence[str] = (),
     not_evaluated: dict[Evaluation, list[str]] | None = None,
+    unmeasured: Sequence[Unmeasured] = (),
 ) -> JudgeSummary:
     """Compute the summary of these rows of `scores`."""
     scores = rows.with_columns(empty=pl.col("reply") == "").drop("reply", "explanation").collect()
@@ -56,6 +59,9 @@ def summarise(
     playtests = list(count_by_turn(scores))
     judge = _judge_record(scores, spec)
     raters = list(rater_records(scores, spec))
+    likeness = estimate_likeness(scores, opponents)
+    figures = [*likeness.figures, *candidate_means(scores)]
+    differences = [*likeness.differences, *paired_differences(scores, opponents)]
     return JudgeSummary(
         partial=partial,
         run=output.run_id,
@@ -69,15 +75,17 @@ def summarise(
         warnings=[
             *(warning for candidate in candidates for warning in candidate.warnings),
             *_failure_warnings(answers),
+            *_likeness_failure_warnings(scores),
             *_playtest_failure_warnings(playtests),
             *warnings,
         ],
-        figures=mark_set_aside(candidate_means(scores), judge, raters),
-        differences=mark_set_aside(paired_differences(scores, opponents), judge, raters),
+        figures=mark_set_aside(figures, judge, raters),
+        differences=mark_set_aside(differences, judge, raters),
         evaluations=list(_eval_stats(scores)),
         raters=raters,
         not_evaluated=not_evaluated or {},
         playtests=playtests,
+        unmeasured=[*unmeasured, *unmeasured_in(scores)],
         notes=list(notes),
     )
 
@@ -208,6 +216,17 @@ def _failure_warnings(answers: Sequence[AnswerStats]) -> Iterator[str]:
                 f"{stats.split} questions ({describe_failures(stats.failed)}). "
                 "Its scores and comparisons leave them out."
             )
+
+
+def _likeness_failure_warnings(scores: pl.DataFrame) -> Iterator[str]:
+    for metric, what in {"likeness_reply": "reply to", "line_loss": "line_loss on"}.items():
+        asked = scores.filter(metric=metric).sort("candidate")
+        for (candidate,), rows in asked.group_by("candidate", maintain_order=True):
+            if failed := _count_failures(rows):
+                yield (
+                    f"{candidate} has no {what} {sum(failed.values())} of {len(rows)} cues "
+                    f"({describe_failures(failed)}). Its likeness leaves them out."
+                )
 
 
 def _playtest_failure_warnings(counts: Sequence[TurnCounts]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from .estimate_rows import (
 )
 from .evaluation_text import evaluation_blocks, missing_evaluation_blocks, rater_check_blocks
 from .grids import Block, Cell, Grid, estimate_cell, interval_footnote, render_blocks
+from .likeness_text import likeness_blocks, unmeasured_blocks
 from .playtest_text import playtest_blocks
 from .scores import TIE, VERDICT_METRICS
 
@@ -44,14 +45,16 @@ def summary_blocks(summary: JudgeSummary) -> list[Block]:
         blocks.append("PARTIAL: the run stopped early. Run `rolecast judge` again to finish.")
     blocks += [f"Note: {note}" for note in summary.notes]
     blocks += [f"Warning: {warning}" for warning in summary.warnings]
-    counts = [*summary.answers, *summary.evaluations, *summary.playtests]
+    counts = [*summary.answers, *summary.evaluations, *summary.playtests, *summary.figures]
     for split in sorted({stats.split for stats in counts}):
+        blocks += likeness_blocks(summary, split)
         blocks += playtest_blocks(summary, split)
         blocks += _rouge_blocks(summary, split)
         blocks += _verdict_blocks(summary, split)
         blocks += _character_blocks(summary, split)
         blocks += evaluation_blocks(summary, split)
         blocks += _eval_failure_blocks(summary, split)
+    blocks += unmeasured_blocks(summary)
     blocks += missing_evaluation_blocks(summary)
     if summary.judge:
         blocks.append(_judge_checks_grid(summary.judge))

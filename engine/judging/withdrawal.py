@@ -44,6 +44,7 @@ def current_summary(job: Job, output: Output) -> JudgeSummary | None:
         differences=list(filter(stands, summary.differences)),
         evaluations=[stats for stats in summary.evaluations if stats.candidate not in retrained],
         playtests=[counts for counts in summary.playtests if counts.candidate not in retrained],
+        unmeasured=[entry for entry in summary.unmeasured if entry.candidate not in retrained],
         warnings=[text for text in summary.warnings if not text.startswith(about_retrained)],
         notes=[*notes, *summary.notes],
     )

@@ -6,7 +6,7 @@ The split can change afterwards, and only these lines are a fair test of the wei
 import orjson
 import pyarrow.parquet as pq
 
-from ..characters.held_out_speeches import held_out_speeches
+from ..characters.canon_lines import scan_canon_lines
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import scan_table
 from .record import TRAINED_ON_FILE
@@ -17,7 +17,7 @@ _KEY = "rolecast.held_out_lines"
 
 def unseen_lines_metadata(run: TrainingRun) -> dict[str, str]:
     """Return the metadata of a run's `TRAINED_ON_FILE`: the ids of the held-out speeches."""
-    speeches = held_out_speeches(run.output)
+    speeches = scan_canon_lines(run.output).filter("held_out").drop_nulls("speaker")
     if run.character_id:
         character = scan_table(run.output, "characters").filter(character_id=run.character_id)
         speeches = speeches.join(character, left_on="speaker", right_on="name", how="semi")

@@ -1,0 +1,1 @@
+"""Whether likeness orders known candidates rightly, has honest intervals, and is fast."""
