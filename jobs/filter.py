@@ -33,8 +33,9 @@ def filter_file(
     if filters is None:
         filters = loaded_job.filters if loaded_job else Filters()
     folder = loaded_job.folder if loaded_job else Path.cwd()
-    row_filter = RowFilter(filters, custom_filters(filters, folder))
-    review = None
-    if filters.review:
-        review = RowReview(filters.review, loaded_job, executor_factory, same_model)
+    # A teacher also reviews the rows whose language has no rules, as in `generate`.
+    has_teacher = bool(loaded_job and loaded_job.teacher)
+    can_review = bool(filters.review) or (has_teacher and filters.review is not False)
+    row_filter = RowFilter(filters, custom_filters(filters, folder), can_review=can_review)
+    review = RowReview(filters, loaded_job, executor_factory, same_model) if can_review else None
     return filter_chat_file(Path(path), destination, row_filter, review)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..cluster.connect import ray_connection
+from ..engine.generation.exclusions import check_exclusions_applied
 from ..engine.migration.migrate import migrate_files
 from ..engine.models.hf.loading import require_local_extra
 from ..engine.progress import log
@@ -75,6 +76,7 @@ def train(job: JobLike, *, students: Sequence[str] = ()) -> TrainResult:
         runs: list[TrainingRun] = []
         for name in names:
             runs += plan_training_runs(output, name, job.students[name], job.seed)
+        check_exclusions_applied(job, output)
         stale_runs = [run for run in runs if reason_to_train(run)]
         for run in stale_runs:
             check_adapter_replaceable(run)

@@ -1,7 +1,7 @@
 """Running the filters on the rows of a chat file, using what each row says of its speaker."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...schemas.recipes import Filters
@@ -10,10 +10,11 @@ from ..filters.chain import FilterChain
 from ..filters.cleaning import clean_reply
 from ..filters.draft import Draft, Filter
 from ..filters.duplicates import NearDuplicates, reply_hash
-from ..filters.review import ReviewInput
+from ..filters.review import ReviewInput, reviews_for
 from ..filters.wrong_language import asks_for_a_language
 from ..hashing import digest
-from ..text.language import detect_language
+from ..text.language import SUPPORTED_LANGUAGES, detect_language
+from ..text.language_id import identify_language
 from .chat_rows import CHAT_FIELDS, Row, RowChat, read_chat, with_replies
 
 FILTERED_FIELDS = (*CHAT_FIELDS, "character", "work", "language", "lang", "machine", "recipe")
@@ -34,13 +35,19 @@ class RowVerdict:
 
 
 class RowFilter:
-    """Cleans and filters rows in their order. Of two duplicates, the first that passes is kept."""
+    """Cleans and filters rows in their order. Of two duplicates, the first that passes is kept.
 
-    def __init__(self, settings: Filters, custom: Sequence[Filter] = ()) -> None:
+    With `can_review`, a kept row that the settings want reviewed is given a `review_input`.
+    """
+
+    def __init__(
+        self, settings: Filters, custom: Sequence[Filter] = (), *, can_review: bool = False
+    ) -> None:
         self._chain = FilterChain(settings, custom)
         self._similarity = settings.similarity
         self._rejects_shared_replies = "shared_reply" not in settings.off
-        self._has_review = bool(settings.review)
+        self._settings = settings
+        self._can_review = can_review
         self._questions_by_character: dict[str, NearDuplicates] = {}
         self._first_speaker_by_reply: dict[int, str] = {}
 
@@ -57,10 +64,13 @@ class RowFilter:
             rejection = self._check_repeats(character, chat, replies[-1])
         if rejection is not None:
             return RowVerdict(rejection)
-        return RowVerdict(
-            cleaned=_cleaned_fields(row, chat, replies),
-            review_input=_review_input(character, chat, replies) if self._has_review else None,
-        )
+        cleaned = _cleaned_fields(row, chat, replies)
+        if self._can_review:
+            language = character.language or _language_of_replies(replies)
+            if reviews_for(self._settings, language, written_by_model=True):
+                review_input = _review_input(replace(character, language=language), chat, replies)
+                return RowVerdict(cleaned=cleaned, review_input=review_input)
+        return RowVerdict(cleaned=cleaned)
 
     def _filter_replies(
         self, character: Character, recipe: str, chat: RowChat, replies: list[str]
@@ -132,6 +142,15 @@ def _language_of_questions(chat: RowChat) -> str:
     return languages.pop() or ""
 
 
+def _language_of_replies(replies: list[str]) -> str:
+    """Name the language if it clearly has no rules, so that no review is bought on a guess."""
+    text = " ".join(replies)[:_LANGUAGE_SAMPLE_CHARS]
+    if detect_language(text) in SUPPORTED_LANGUAGES:
+        return "en"
+    identified = identify_language(text)
+    return identified if identified and identified not in SUPPORTED_LANGUAGES else "en"
+
+
 def _cleaned_fields(row: Row, chat: RowChat, replies: list[str]) -> dict[str, Any]:
     changed = {
         exchange.turn_index: reply
@@ -150,7 +169,7 @@ def _review_input(character: Character, chat: RowChat, replies: list[str]) -> Re
     if name and character.work:
         name = f"{name}, {character.work}"
     persona = "\n".join(filter(None, [name, chat.system]))
-    return ReviewInput(language=character.language or "en", persona=persona, turns=turns)
+    return ReviewInput(character.language, persona, turns, machine=bool(character.machine))
 
 
 def _string_field(row: Row, name: str) -> str:

@@ -3,16 +3,24 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import Review
+from ...schemas.recipes import Filters
 from ...schemas.records import Rejection
 from ..execution.concurrent import map_concurrently
 from ..execution.executor import ExecutorFactory
 from ..execution.shard import ShardContext, ShardResult
-from ..filters.review import REVIEW_STEP, UNREVIEWED, ReviewChecks, Reviewer, ReviewInput
+from ..filters.review import (
+    REVIEW_STEP,
+    UNREVIEWED,
+    Reviewer,
+    ReviewInput,
+    first_rejection,
+    reviews_for,
+)
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
 from ..models.cost import Cost
@@ -42,7 +50,7 @@ class RowReviewResult:
 class RowReview:
     """The review of a chat file's rows, with the job's teacher, prompts and budget."""
 
-    settings: Review
+    settings: Filters
     job: Job | None
     executor_factory: ExecutorFactory
     same_model: bool = False
@@ -50,9 +58,11 @@ class RowReview:
     def run(self, rows: dict[int, ReviewInput], output: Output) -> RowReviewResult:
         """Review these numbered rows, requesting only the reviews that the journal lacks."""
         job = self.job
-        model = self.settings.model or (job.teacher if job else None)
+        model = next(iter(self.settings.models), job.teacher if job else None)
         if model is None:
             raise BadInput("the review has no model; give `filters.review.model`, or a `teacher`")
+        if not rows:
+            return RowReviewResult({}, None)
         model = identify_model(model, output, same_model=self.same_model)
         prompts = Prompts.load(output, job.prompts if job else None)
         rows_by_shard = _assign_to_shards(rows)
@@ -95,7 +105,7 @@ class ReviewShard:
     name: str
     rows: SharedFile[ReviewInput]
     size: int
-    settings: Review
+    settings: Filters
     model: ModelSpec
     prompts: Prompts
 
@@ -106,12 +116,17 @@ class ReviewShard:
 
     async def run(self, context: ShardContext) -> list[Rejection | None]:
         """Return each row's rejection, or None for a row that passes."""
-        checks = ReviewChecks.of(self.settings)
-        reviewer = Reviewer(checks, self.model, self.prompts, context, (self.name, "review"))
+
+        @cache
+        def reviewers(language: str) -> list[Reviewer]:
+            return [
+                Reviewer(checks, self.model, self.prompts, context, (self.name, "review"))
+                for checks in reviews_for(self.settings, language, written_by_model=True)
+            ]
 
         async def review(row: ReviewInput) -> Rejection | None:
             try:
-                rejection = await reviewer(row)
+                rejection = await first_rejection(reviewers(row.language), row)
             except ReplyUnavailable:
                 return _NOT_REACHED
             context.stats.done += 1

@@ -3,6 +3,7 @@
 In a language that the filters have no rules for, a review also stands in for those filters.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -221,6 +222,22 @@ class Reviewer:
         if free <= 0:
             return ""
         return first_sentences(conversation.source, min(limit, free))
+
+
+async def first_rejection(
+    reviewers: Sequence[Reviewer], conversation: ReviewInput
+) -> Rejection | None:
+    """Ask the reviewers in turn, until one rejects. Raises `ReplyUnavailable`."""
+    for index, reviewer in enumerate(reviewers):
+        try:
+            rejection = await reviewer(conversation)
+        except ReplyUnavailable:
+            for later in reviewers[index + 1 :]:
+                later.expect_reviews(conversation)
+            raise
+        if rejection:
+            return rejection
+    return None
 
 
 @cache

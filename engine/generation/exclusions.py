@@ -1,15 +1,16 @@
-"""Samples that the user has struck out, by the ids under the job file's `exclude`."""
+"""Samples that the user has struck out, by their ids under `exclude` or by the blocklist."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 
 import polars as pl
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.records import Rejection
+from ..filters.blocklist import Blocklist
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import DamagedTable, is_published, read_part, scan_table
@@ -42,15 +43,37 @@ def check_exclusions(job: Job, output: Output, imported: Iterable[StoragePath]) 
 
 
 def check_exclusions_applied(job: Job, output: Output) -> None:
-    """Raise `BadInput` while the `samples` table holds a sample that the job excludes."""
-    if not job.exclude:
+    """Raise `BadInput` while `samples` holds a sample that the job excludes or blocklists."""
+    phrases = [] if "blocklist" in job.filters.off else job.filters.blocklist
+    if not job.exclude and not phrases:
         return
-    ids = scan_table(output, "samples").select("id").collect()["id"]
-    if count := ids.is_in(job.exclude).sum():
-        raise BadInput(
-            f"{output.table('samples')} still holds {count:,} of the samples under `exclude`; "
-            "run `rolecast generate` to its end first"
-        )
+    samples = scan_table(output, "samples")
+    excluded = samples.select(pl.col("id").is_in(job.exclude).sum()).collect().item()
+    if excluded:
+        found = f"{excluded:,} of the samples under `exclude`"
+    elif phrases and (blocked := _count_blocked(samples, Blocklist(phrases))):
+        found = f"{blocked:,} samples with a phrase of `filters.blocklist`"
+    else:
+        return
+    raise BadInput(
+        f"{output.table('samples')} still holds {found}; run `rolecast generate` to its end first"
+    )
+
+
+def _count_blocked(samples: pl.LazyFrame, blocklist: Blocklist) -> int:
+    """Count the samples that `generate` would reject, which filters no imported row."""
+    generated = samples.filter(pl.col("slot") != pl.col("id")).select("messages", "references")
+    count = 0
+    for batch in generated.collect_batches():
+        for turns, references in batch.iter_rows():
+            texts = list(references)
+            for question, reply in pairwise(turns):
+                if reply["role"] == "assistant":
+                    texts += [
+                        turn["content"] for turn in (question, reply) if turn["role"] != "system"
+                    ]
+            count += any(map(blocklist.matches, texts))
+    return count
 
 
 def _stored_ids(output: Output, imported: Iterable[StoragePath]) -> Iterator[pl.Series]:

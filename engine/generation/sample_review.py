@@ -1,8 +1,7 @@
 """Putting a shard's samples before the reviewing model, and counting the reviews still to come."""
 
 from ...schemas.records import Message, Rejection
-from ..filters.review import Reviewer, ReviewInput
-from ..models.backend import ReplyUnavailable
+from ..filters.review import Reviewer, ReviewInput, first_rejection
 from ..models.cost import TYPICAL_SHARE_OF_CAP
 from ..recipes.interface import Candidate, Role
 from ..shard_stats import ShardStats
@@ -34,17 +33,7 @@ class SampleReview:
 
     async def check(self, candidate: Candidate | KeptRow, turns: list[Message]) -> Rejection | None:
         """Return the first reviewer's reason to reject an answer, if any has one."""
-        conversation = self._review_input(candidate, turns)
-        for index, reviewer in enumerate(self._reviewers):
-            try:
-                rejection = await reviewer(conversation)
-            except ReplyUnavailable:
-                for later in self._reviewers[index + 1 :]:
-                    later.expect_reviews(conversation)
-                raise
-            if rejection:
-                return rejection
-        return None
+        return await first_rejection(self._reviewers, self._review_input(candidate, turns))
 
     def expect(self, candidate: Candidate) -> None:
         """Count, for `plan`, the review of an answer that has not been bought yet."""

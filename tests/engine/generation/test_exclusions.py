@@ -1,7 +1,10 @@
-"""An id under `exclude` must be that of a stored sample."""
+"""An id under `exclude` must be a stored sample's, and nothing struck out is passed on."""
+
+import json
 
 import pytest
 
+from rolecast.jobs import export, train
 from rolecast.schemas import BadInput
 from tests.support.command_line import refusal
 from tests.support.fake_provider import default_reply
@@ -42,3 +45,21 @@ def test_a_new_output_accepts_only_the_ids_that_its_run_makes(tmp_path):
         second.generate(exclude=[made, "0badc0de"], **KEYS)
     assert second.generate(exclude=[made], **KEYS).rejects == {"excluded": 1}
     assert not second.requests
+
+
+def test_train_and_export_wait_until_generate_has_applied_a_new_blocklist_entry(tmp_path):
+    imported = [{"role": "user", "content": "Well?"}, {"role": "assistant", "content": "Gin."}]
+    (tmp_path / "old.jsonl").write_text(json.dumps({"character": "Sal", "messages": imported}))
+    keys = KEYS | {"datasets": ["old.jsonl"], "students": {"small": {"model": "none"}}}
+    job = ScriptedJob(
+        tmp_path, lambda request: None if request.schema or request.attempt else "Gin."
+    )
+    job.generate(**keys)
+    keys["filters"] = {"blocklist": ["gin"]}
+    stricter = job.load(**keys)
+    with pytest.raises(BadInput, match="still holds 3 samples with a phrase"):
+        train(stricter)
+    with pytest.raises(BadInput, match="still holds 3 samples with a phrase"):
+        export(stricter, "messages", tmp_path / "chats")
+    job.generate(**keys)
+    assert sum(export(stricter, "messages", tmp_path / "chats").written.values()) == 4
