@@ -12,6 +12,7 @@ from ..engine.generation.pipeline import GenerationPipeline
 from ..engine.generation.run import publish_and_summarise, run_generation
 from ..engine.generation.summary import GenerateResult
 from ..engine.history.recorder import RunRecorder
+from ..engine.judging.answer_sampling import pin_local_sampling
 from ..engine.judging.evaluations.eval_questions import EvalQuestions
 from ..engine.migration.migrate import migrate
 from ..engine.migration.samples import hand_over_rows
@@ -135,4 +136,7 @@ def _lock_and_read(
         inputs = GenerationInputs(
             job, output, redraft=redraft, keeps_rows=not planning, check_cast=check_judge_files
         )
+        if redraft:
+            # With no pin, the journal's earlier answers would keep judging greedy.
+            pin_local_sampling(output)
         yield GenerationPipeline(inputs, preview, prepare=partial(hand_over_rows, inputs))

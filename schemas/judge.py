@@ -83,8 +83,10 @@ class JudgeSpec(Section):
     keeps only `max_tokens` and `extra_body`.
     """
     sampling: Sampling = Sampling()
-    """How candidates answer, where their own `sampling` does not say. The default is temperature 0
-    and 256 tokens. `chat` uses this key too, with a default temperature of 0.7.
+    """How candidates answer, where their own `sampling` does not say. `chat` uses it too. The
+    default is 256 tokens, at temperature 0 on a server. A local model has temperature 0.7 and
+    `dry_multiplier` 0.8, and in judging its draws are seeded. An output keeps the default that it
+    was first judged with.
     """
     questions: int | None = Field(default=None, gt=0)
     """The most held-out questions to answer, drawn in proportion from each split and recipe. The

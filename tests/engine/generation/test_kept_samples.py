@@ -9,7 +9,10 @@ import yaml
 from rolecast.engine import templates
 from rolecast.engine.generation import inputs, recipe_shard
 from rolecast.engine.generation.changes import SampleChanges
+from rolecast.engine.inference.chat import CHAT_SAMPLING
+from rolecast.engine.judging.answer_sampling import GREEDY, pinned_local_sampling
 from rolecast.engine.recipes import role_gpt
+from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, init, load_job
 from rolecast.schemas import BadInput, StoppedEarly
 from tests.support.fake_provider import FakeProvider
@@ -229,6 +232,15 @@ def test_a_redraft_sets_the_kept_samples_aside(job, monkeypatch, tmp_path):
     upgrade(monkeypatch, tmp_path / "later")
     assert job.generate(**general(2), redraft=True).requests == 6
     assert len(list(tmp_path.glob("out/retired-kept/*/*/role_gpt.*.parquet"))) == 3
+
+
+def test_a_redraft_takes_todays_sampling_for_judging(job, tmp_path):
+    output = Output.at(tmp_path / "out")
+    job.generate(**general(1))
+    (output.journal / "any" / "judge.answers" / "1.jsonl").write_atomic(b"")
+    assert pinned_local_sampling(output) == GREEDY
+    job.generate(**general(1), redraft=True)
+    assert pinned_local_sampling(output) == CHAT_SAMPLING
 
 
 @pytest.mark.slow
