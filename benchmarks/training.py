@@ -96,10 +96,10 @@ def measure_rolecast(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not batches:
         sys.exit(f"{run['output']} has too few train samples for one batch")
     trainer = Trainer(student, dataset, seed=0, device=torch.device("cpu"))
-    loss = trainer.step(batches[0], 1e-4)
+    loss = trainer.step(trainer.sample_losses(batches[0]), 1e-4)
     started = time.perf_counter()
     for batch in batches:
-        trainer.step(batch, 1e-4)
+        trainer.step(trainer.sample_losses(batch), 1e-4)
     seconds = time.perf_counter() - started
 
     def tokenised(sample: int) -> dict[str, list[int]]:

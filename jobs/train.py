@@ -50,6 +50,10 @@ class TrainedAdapter:
             )
         if record.kept:
             held_out += f", lowest at step {record.kept.step}, which was kept"
+        if record.preference:
+            held_out += f"\n  then DPO on {record.preference.pairs} pairs"
+            if record.preference.held_out_loss is not None:
+                held_out += f", held-out loss {record.preference.held_out_loss:.3f}"
         return (
             f"{self.name}: {state}, on {record.counts.trained} samples in {steps}{batching}\n"
             f"  training loss {last_epoch.train_loss:.3f}, {held_out}\n  {self.folder}"

@@ -52,6 +52,23 @@ class Retrieval(Section):
 RetrievalOrOff = Annotated[Retrieval | None, true_means_defaults(Retrieval)]
 
 
+class Preference(Section):
+    """DPO after supervised training, which prefers a sample's reply to the student's own."""
+
+    pairs: int = Field(default=1000, gt=0)
+    """The most pairs. Each is one of the character's turns in a sample that was trained on, and a
+    reply that the supervised student draws for the same prompt.
+    """
+    beta: float = Field(default=0.1, gt=0)
+    """DPO's beta. The higher it is, the nearer the student stays to its supervised weights."""
+    nll_weight: float = Field(default=0.1, ge=0)
+    """The weight of the ordinary loss on the preferred replies, which keeps them likely."""
+    epochs: int = Field(default=1, gt=0)
+    """The number of passes over the pairs, in the student's `batch_size` and `schedule`."""
+    learning_rate: float | None = Field(default=None, gt=0)
+    """The peak learning rate. The default is a tenth of the student's."""
+
+
 # A checkpoint's digest covers these fields, so adding one makes interrupted training start again.
 class Student(Section):
     """A model to train on the `train` split."""
@@ -125,6 +142,8 @@ class Student(Section):
     """The precision of the arithmetic. `auto` is `bfloat16` where the hardware has it, and
     otherwise `float32`. The weights that are trained always stay in `float32`.
     """
+    preference: Annotated[Preference | None, true_means_defaults(Preference)] = None
+    """Follow supervised training with preference training. `true` takes the defaults."""
 
     workers: int = Field(default=1, gt=0)
     """The number of data-parallel workers. Each reserves one CPU and its GPU, and holds a whole

@@ -31,6 +31,7 @@ CHECKS = {
     "generate": jobs.generate_job,
     "lora": training.lora_with_resume,
     "ray-train": training.resume_through_ray_train,
+    "dpo": training.dpo_with_resume,
 }
 _NEED_GPU = {"split", "memory"}
 _NEED_RAY = {"replicas", "ray-train"}

@@ -1,7 +1,8 @@
-"""LoRA training that is interrupted and resumed."""
+"""LoRA training and DPO that are interrupted and resumed."""
 
 import json
 import math
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ from .inputs import (
 _STEPS_BEFORE_STOP = 2
 # A GPU adds in an order that differs between runs.
 _LOSS_TOLERANCE = 0.01
+_DPO_ROUNDING = 0.05
 _LONG_AGO_SECONDS = 10**6
 
 
@@ -73,10 +75,7 @@ def resume_through_ray_train(folder: Path) -> None:
     job = _job_with_samples(folder, SMALL, ["student"])
     run, dataset = _prepare(job, "student", folder)
     _train(run, dataset, stop_after=_STEPS_BEFORE_STOP)
-    # Only a run that resumes from this checkpoint can have taken so long.
-    path = checkpoint_path(run, dataset)
-    state, log = load_checkpoint(path)
-    save_checkpoint(path, state, log.model_copy(update={"seconds": _LONG_AGO_SECONDS}))
+    _mark_checkpoint(run, dataset)
 
     [adapter] = train(job).trained
     steps = adapter.record.steps
@@ -85,7 +84,44 @@ def resume_through_ray_train(folder: Path) -> None:
     assert math.isfinite(steps[-1].loss)
 
 
-def _job_with_samples(folder: Path, shape: dict[str, Any], students: list[str]) -> Job:
+def dpo_with_resume(folder: Path) -> None:
+    """DPO starts level with its reference and lowers its loss, and `train` resumes it."""
+    preference = {"nll_weight": 0, "epochs": 2}
+    job = _job_with_samples(folder, SMALL, ["unbroken", "resumed"], preference=preference)
+    unbroken_run, dataset = _prepare(job, "unbroken", folder)
+    _train(unbroken_run, dataset)
+    unbroken = _record(unbroken_run).preference
+    assert unbroken
+    first, last = unbroken.steps[0].loss, unbroken.steps[-1].loss
+    print(f"  {unbroken.pairs} pairs: loss {first:.3f} -> {last:.3f}")
+    assert abs(first - math.log(2)) < _DPO_ROUNDING
+    assert last < first
+
+    run, dataset = _prepare(job, "resumed", folder)
+    _train(run, dataset, stop_after=_STEPS_BEFORE_STOP, unit="preference step")
+    _mark_checkpoint(run, dataset)
+    if find_spec("ray"):
+        train(job)
+    else:
+        print("  Ray is missing, so it resumes in this process")
+        _train(run, dataset)
+    record = _record(run)
+    assert record.preference and record.seconds > _LONG_AGO_SECONDS
+    pairs = zip(record.preference.steps, unbroken.steps, strict=True)
+    difference = max(abs(step.loss - other.loss) for step, other in pairs)
+    print(f"  resumed: {len(unbroken.steps)} losses differ by {difference:.4f} at most")
+    # On a GPU, rounding changes some of the sampled replies, and so the pairs.
+    assert HAS_GPU or difference < _DPO_ROUNDING
+
+
+def _mark_checkpoint(run: TrainingRun, dataset: TokenizedDataset) -> None:
+    """Only a run that resumes from this checkpoint can have taken so long."""
+    path = checkpoint_path(run, dataset)
+    state, log = load_checkpoint(path)
+    save_checkpoint(path, state, log.model_copy(update={"seconds": _LONG_AGO_SECONDS}))
+
+
+def _job_with_samples(folder: Path, shape: dict[str, Any], students: list[str], **keys: Any) -> Job:
     """Publish samples that answer `role_gpt`'s prompts with the play's lines."""
     requests = greedy_requests(150 if HAS_GPU else 16, new_tokens=1)
     lines = cast(PLAY).lines
@@ -103,7 +139,7 @@ def _job_with_samples(folder: Path, shape: dict[str, Any], students: list[str]) 
         {
             "output": str(folder / "output"),
             "datasets": [{"path": str(folder / "chats.jsonl"), "character": "Brine"}],
-            "students": dict.fromkeys(students, student),
+            "students": dict.fromkeys(students, student | keys),
         }
     )
     generate(job, executor_factory=open_inline_executor)
@@ -115,13 +151,15 @@ def _prepare(job: Job, name: str, folder: Path) -> tuple[TrainingRun, TokenizedD
     return run, tokenize_dataset(run, folder / name)
 
 
-def _train(run: TrainingRun, dataset: TokenizedDataset, stop_after: int | None = None) -> list[int]:
+def _train(
+    run: TrainingRun, dataset: TokenizedDataset, stop_after: int | None = None, unit: str = "step"
+) -> list[int]:
     """Train in this process, and return the numbers of the steps that it took."""
     steps: list[int] = []
 
     def report(progress: TrainingProgress) -> bool:
         steps.append(progress.step)
-        return progress.step == stop_after
+        return (progress.unit, progress.step) == (unit, stop_after)
 
     train_adapter(run, dataset, torch.device(DEVICE), report)
     return steps

@@ -141,7 +141,7 @@ def _training_section(record: TrainingRecord, is_merged: bool) -> list[str]:
         for epoch in record.epochs
     ]
     table = markdown_table(("Epoch", "Training loss", "Held-out loss"), losses)
-    return ["## Training", introduction, table, *_kept_step(record)]
+    return ["## Training", introduction, table, *_kept_step(record), *_preference(record)]
 
 
 def _kept_step(record: TrainingRecord) -> list[str]:
@@ -153,6 +153,18 @@ def _kept_step(record: TrainingRecord) -> list[str]:
     if record.held_out_losses:
         return ["The last step's weights were kept, since too little was held out to choose."]
     return []
+
+
+def _preference(record: TrainingRecord) -> list[str]:
+    if not record.preference:
+        return []
+    text = (
+        f"DPO followed, on {record.preference.pairs} pairs that prefer a reply from the samples to "
+        "the student's own."
+    )
+    if record.preference.held_out_loss is not None:
+        text += f" Held-out loss was then {record.preference.held_out_loss:.3f}."
+    return [text]
 
 
 def _escape_cell(value: object) -> str:

@@ -9,7 +9,7 @@ from ...schemas.errors import BadInput
 from ..hashing import digest
 from ..store.storage.storage_path import StoragePath
 from .dataset import TokenizedDataset
-from .record import Epoch, HeldOutLoss, Step
+from .record import Epoch, HeldOutLoss, PreferenceLog, Step
 from .run import TrainingRun
 from .write_errors import as_os_errors
 
@@ -25,11 +25,23 @@ class TrainingLog(BaseModel):
     held_out_losses: list[HeldOutLoss] = []
     best: HeldOutLoss | None = None
     """The lowest so far of a step that may be kept. Its weights are in the checkpoint too."""
+    preference: PreferenceLog | None = None
+    """Set once supervised training is over and preference training has begun."""
+
+    @property
+    def latest_held_out_loss(self) -> float | None:
+        """The held-out loss as it was last measured in supervised training."""
+        measured = self.held_out_losses
+        return measured[-1].loss if measured else self.epochs[-1].held_out_loss
 
 
 def checkpoint_path(run: TrainingRun, dataset: TokenizedDataset) -> StoragePath:
     """Name a checkpoint by all that its weights depend on, so that no other run can find it."""
-    key = digest(FORMAT_VERSION, run.settings, run.samples_digest, dataset.digest)
+    settings = dict(run.settings)
+    if not run.student.preference:
+        # Stored checkpoints of supervised training are named without it.
+        del settings["preference"]
+    key = digest(FORMAT_VERSION, settings, run.samples_digest, dataset.digest)
     return run.checkpoint_folder / f"{key}.safetensors"
 
 

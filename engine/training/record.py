@@ -80,6 +80,16 @@ class HeldOutLoss(_FrozenModel):
     loss: float
 
 
+class PreferenceLog(BaseModel):
+    """How preference training went, or has gone so far."""
+
+    pairs: int = 0
+    """Those in which the student's own reply differs from the preferred one."""
+    steps: list[Step] = []
+    held_out_loss: float | None = None
+    """After the last step, on the same samples and scale as in supervised training."""
+
+
 class WrittenFile(_FrozenModel):
     """A file as training wrote it."""
 
@@ -118,6 +128,8 @@ class TrainingRecord(_FrozenModel):
     held_out_losses: list[HeldOutLoss] = []
     kept: HeldOutLoss | None = None
     """The step whose weights were kept, for its lowest held-out loss. Without one, the last was."""
+    preference: PreferenceLog | None = None
+    """The DPO that followed, from the kept step's weights."""
 
 
 def read_record(folder: StoragePath) -> TrainingRecord | None:

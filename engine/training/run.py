@@ -183,17 +183,20 @@ class TrainingProgress:
     """How far a training run has come. Its text is one line of the log."""
 
     title: str
+    unit: str
+    """What the stage counts, such as `step` or `preference step`."""
     step: int
     steps: int
-    """In the whole run."""
-    loss: float
+    """In the whole stage."""
+    loss: float | None
     held_out_loss: float | None
     """As last measured."""
     seconds_left: float
 
     def __str__(self) -> str:
+        loss = "" if self.loss is None else f", loss {self.loss:.3f}"
         held_out = "" if self.held_out_loss is None else f", held-out {self.held_out_loss:.3f}"
         return (
-            f"{self.title}: step {self.step}/{self.steps}, loss {self.loss:.3f}{held_out}, "
+            f"{self.title}: {self.unit} {self.step}/{self.steps}{loss}{held_out}, "
             f"{timedelta(seconds=round(self.seconds_left))} left"
         )

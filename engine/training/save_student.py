@@ -57,6 +57,7 @@ def _write_files(
         steps=log.steps,
         held_out_losses=log.held_out_losses,
         kept=log.best,
+        preference=log.preference,
     )
     (folder / CARD_FILE).write_text(model_card(record), encoding="utf-8")
     # safetensors lets only a file's owner read it, and a server often runs as someone else.

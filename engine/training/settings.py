@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ...schemas.students import Retrieval, Student
+from ...schemas.students import Preference, Retrieval, Student
 from ..models.weight_hashes import hash_base_model
 from ..store.locations import local_model_path
 from ..store.output import Output
@@ -49,7 +49,8 @@ def base_model_identity(student: Student) -> str:
 def setting_defaults() -> dict[str, Any]:
     """Return today's default of each setting that has one. A nested key has a dot in its name."""
     defaults = Student(model="any").model_dump(exclude={"model", *_NOT_IN_SETTINGS})
-    return _flattened({"retrieval": Retrieval().model_dump()}) | _flattened(defaults)
+    sections = {"retrieval": Retrieval().model_dump(), "preference": Preference().model_dump()}
+    return _flattened(sections) | _flattened(defaults)
 
 
 def changed_settings(

@@ -1,8 +1,8 @@
 """One worker's model and optimiser, and the data-parallel step that it takes with the others."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeVar
 
 import torch
 from torch import distributed
@@ -17,6 +17,8 @@ from .packing import enable_packing, token_losses
 from .stop_token import choose_stop_token
 
 _MAX_GRADIENT_NORM = 1.0
+
+Item = TypeVar("Item")
 
 
 class Trainer:
@@ -37,8 +39,13 @@ class Trainer:
 
         torch.manual_seed(seed % 2**63)
         base = load_base(student, device)
-        tokenizer = load_tokenizer(student.weights, student.revision, student.trust_remote_code)
-        self._stop = choose_stop_token(base, tokenizer)
+        self._base = base
+        """The model without PEFT's wrapper. LoRA's layers are added to it in place."""
+        self._plain_attention = base.config._attn_implementation
+        self.tokenizer = load_tokenizer(
+            student.weights, student.revision, student.trust_remote_code
+        )
+        self._stop = choose_stop_token(base, self.tokenizer)
         self.model = make_trainable(base, student, self._stop)
         self._dtype = compute_dtype(student, device)
         with self._autocast():
@@ -54,11 +61,7 @@ class Trainer:
         self._best: dict[str, torch.Tensor] = {}
         """A copy of the best step's weights, in main memory. Only the worker of rank 0 has it."""
 
-    def step(self, batch: list[int], learning_rate: float) -> float:
-        """Take one optimiser step on samples, and return the mean loss over all their tokens."""
-        return self.optimise(self._sample_losses(batch), learning_rate)
-
-    def optimise(self, losses: Iterable[torch.Tensor], learning_rate: float) -> float:
+    def step(self, losses: Iterable[torch.Tensor], learning_rate: float) -> float:
         """Take one optimiser step on the sum of all workers' `losses`, and return that sum.
 
         A lazy iterable keeps the activations of only one micro-batch in memory.
@@ -79,8 +82,15 @@ class Trainer:
     @torch.no_grad()
     def held_out_loss(self) -> float:
         """Return the mean loss over the held-out samples' tokens."""
-        losses = self._sample_losses(self.dataset.held_out_samples())
+        losses = self.sample_losses(self.dataset.held_out_samples())
         return self.sum_over_workers(sum(loss.item() for loss in losses))
+
+    def sample_losses(self, samples: list[int]) -> Iterator[torch.Tensor]:
+        """Yield the part of the samples' mean loss that each of this worker's passes adds."""
+        loss_tokens = self.dataset.count_loss_tokens(samples)
+        sequences = [sequence for sample in samples for sequence in self.dataset.sequences(sample)]
+        for indices in self.micro_batches([[sequence] for sequence in sequences]):
+            yield self.token_losses([sequences[index] for index in indices]).sum() / loss_tokens
 
     def micro_batches(self, examples: Sequence[Sequence[TokenSequence]]) -> list[list[int]]:
         """Return this worker's forward passes, as lists of indices into `examples`."""
@@ -104,6 +114,33 @@ class Trainer:
             distributed.all_reduce(total)
         return total.item()
 
+    def gather_from_workers(self, items: list[Item]) -> list[Item]:
+        """Join all workers' lists, in the order of their ranks."""
+        if self.workers == 1:
+            return items
+        gathered: list[Any] = [None] * self.workers
+        distributed.all_gather_object(gathered, items)
+        return [item for worker_items in gathered for item in worker_items]
+
+    @contextmanager
+    def for_decoding(self) -> Iterator[Any]:
+        """Lend the model as if it were loaded to decode. The borrower may replace its attention."""
+        training_attention = self._base.config._attn_implementation
+        self._base.set_attn_implementation(self._plain_attention)
+        self.model.eval()
+        # Only LoRA's float32 weights over a bfloat16 base need casting.
+        is_mixed = self._base.dtype == torch.bfloat16
+        try:
+            with torch.no_grad(), self._autocast() if is_mixed else nullcontext():
+                yield self._base
+        finally:
+            self._base.set_attn_implementation(training_attention)
+            self.model.train()
+
+    def reset_optimiser(self) -> None:
+        """Forget AdamW's moments, which belong to another loss."""
+        self._optimiser.state.clear()
+
     def keep_as_best(self) -> None:
         """Copy the weights as they are now, for `restore_best`."""
         if self.rank == 0:
@@ -115,7 +152,7 @@ class Trainer:
         """Give every worker the weights that were last kept."""
         for name, weight in self._weights.items():
             if self.rank == 0:
-                weight.copy_(self._best[name])
+                weight.copy_(self._best.pop(name))
             if self.workers > 1:
                 distributed.broadcast(weight.detach(), src=0)
 
@@ -135,7 +172,7 @@ class Trainer:
             kind, _, name = key.partition("/")
             weight = self._weights.get(name)
             if weight is None:
-                continue  # A checkpoint may hold layers that read images, which text never changed.
+                continue  # It is no weight, or is of a layer that reads images and never changed.
             if kind == "weight":
                 weight.copy_(tensor)
             elif kind == "best":
@@ -143,13 +180,6 @@ class Trainer:
                     self._best[name] = tensor.clone()
             else:
                 self._optimiser.state[weight][kind] = tensor.to(self._device, copy=True)
-
-    def _sample_losses(self, samples: list[int]) -> Iterator[torch.Tensor]:
-        """Yield the part of the samples' mean loss that each of this worker's passes adds."""
-        loss_tokens = self.dataset.count_loss_tokens(samples)
-        sequences = [sequence for sample in samples for sequence in self.dataset.sequences(sample)]
-        for indices in self.micro_batches([[sequence] for sequence in sequences]):
-            yield self.token_losses([sequences[index] for index in indices]).sum() / loss_tokens
 
     def _autocast(self) -> AbstractContextManager[Any]:
         is_bfloat16 = self._dtype == torch.bfloat16

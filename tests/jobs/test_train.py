@@ -20,7 +20,7 @@ from rolecast.jobs.train import train
 from rolecast.schemas import BadInput, Job, StoppedEarly
 from tests.support.failing_writes import writes_fail
 from tests.support.tiny_model import save_tiny_model
-from tests.support.training import cast_samples, publish
+from tests.support.training import OVERFITTING, cast_samples, noise_samples, publish
 
 
 @pytest.fixture
@@ -101,6 +101,21 @@ def test_two_workers_reach_one_workers_loss_even_if_one_dies(
     assert two.epochs[-1].held_out_loss < two.epochs[0].held_out_loss - 1
     assert [trained.reused for trained in result.trained] == [True, False]
     assert "one: up to date, on 17 samples in 60 steps" in str(result)
+
+
+def test_two_workers_keep_one_workers_best_step_and_match_its_dpo(ray_cluster, make_job):
+    publish(Output.at(make_job().output), noise_samples())
+    settings = OVERFITTING | {"preference": {"epochs": 2, "learning_rate": 1e-3}}
+    job = make_job(one=settings, two=settings | {"workers": 2})
+    train_in_process(job, "one")
+    result = train(job)
+    one, two = (trained.record for trained in result.trained)
+    assert two.kept.step == one.kept.step < len(one.steps)
+    one_worker_losses = [step.loss for step in one.preference.steps]
+    assert [step.loss for step in two.preference.steps] == pytest.approx(
+        one_worker_losses, abs=1e-3
+    )
+    assert "then DPO on 7 pairs" in str(result)
 
 
 def test_ctrl_c_saves_a_checkpoint_and_stops_early(ray_cluster, make_job, monkeypatch):

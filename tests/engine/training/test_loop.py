@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from rolecast.engine.models.hf.chat_template import chat_ids, prompt_ids
 from rolecast.engine.models.hf.loading import load_model, load_tokenizer
 from rolecast.engine.store.locations import parse_location
-from rolecast.engine.training.loop import learning_rate_factor
+from rolecast.engine.training.steps import learning_rate_factor
 from rolecast.engine.training.students import base_model, stale_reason, tuned_model
 from rolecast.schemas.errors import BadInput
 from tests.support.tiny_model import save_tiny_model
