@@ -69,7 +69,7 @@ class RoleGptOptions(RecipeOptions):
     instructions: JobPath | None = None
     """A file with one instruction a line, or JSON Lines with `instruction` and optionally `input`,
     `output` (the plain answer) and `translation_of` (the original, whose split it shares). The
-    default is a built-in pool of 150 English and 80 Chinese model-written instructions, which the
+    default is a built-in pool of 200 English and 209 Chinese model-written instructions, which the
     teacher extends as needed.
     """
     shuffle: bool = False

@@ -3,14 +3,14 @@
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 
 import orjson
-import polars as pl
 
 from ...schemas.errors import BadInput
+from ...schemas.records import Line
+from ..characters.published import read_published_split, read_script
+from ..characters.stretches import stretches_of, visible_lines
 from ..datasets.rolebench_layout import (
     BASELINE,
     BASELINE_FILE,
@@ -175,37 +175,41 @@ def _copy_train_files(layout: RoleBenchLayout) -> None:
 
 
 def _write_profiles(output: Output, layout: RoleBenchLayout, roles: dict[str, Row]) -> None:
-    """Write each role's profile, which in RoleBench is the dialogue that the role is part of."""
+    """Write each role's profile, which in RoleBench is the dialogue that the role is part of.
+
+    Training retrieves from it, so it lacks the held-out lines and other, unseen roles' speeches.
+    """
     roles_by_work: dict[str, list[str]] = defaultdict(list)
     for role, character in roles.items():
         roles_by_work[character["work"]].append(role)
-    table = scan_table(output, "lines").select("work", "scene", "speaker", "text", "file")
+    unseen = set(read_published_split(output).unseen)
     for work, work_roles in roles_by_work.items():
-        lines = table.filter(pl.col("work") == work).collect().to_dicts()
+        script = read_script(output, work)
         for role in work_roles:
             path = layout.profile(role)
             name = roles[role]["name"]
+            lines = script if (work, name) in unseen else visible_lines(script, unseen)
             with RowWriter() as writer:
                 for act_id, dialogue_id, line in _profile_lines(lines, name, path.name):
-                    speaker = role if line["speaker"] == name else line["speaker"]
+                    speaker = role if line.speaker == name else line.speaker
                     row = {
                         "act_id": act_id,
                         "diag_id": dialogue_id,
                         "role": speaker or NARRATOR,
-                        "content": line["text"],
+                        "content": line.text,
                     }
                     writer.write(path, row)
 
 
 def _profile_lines(
-    lines: list[Row], name: str, profile_file: str
-) -> Iterator[tuple[int, int, Row]]:
+    lines: list[Line], name: str, profile_file: str
+) -> Iterator[tuple[int, int, Line]]:
     """Yield a profile's lines, each after its act and dialogue ids.
 
     A profile that was imported from RoleBench keeps its ids, which `scene` holds as "act/dialogue".
     """
-    imported = [line for line in lines if line["file"] == profile_file]
-    id_pairs = [line["scene"].split("/") for line in imported]
+    imported = [line for line in lines if line.file == profile_file]
+    id_pairs = [line.scene.split("/") for line in imported]
     if imported and all(len(pair) == 2 and all(map(str.isdecimal, pair)) for pair in id_pairs):
         for line, (act_id, dialogue_id) in zip(imported, id_pairs, strict=True):
             yield int(act_id), int(dialogue_id), line
@@ -213,16 +217,16 @@ def _profile_lines(
         yield from _number_dialogues(imported or lines, name)
 
 
-def _number_dialogues(lines: list[Row], name: str) -> Iterator[tuple[int, int, Row]]:
+def _number_dialogues(lines: list[Line], name: str) -> Iterator[tuple[int, int, Line]]:
     """Make an act of each scene where the character speaks, and end a dialogue at each speech."""
     act_ids: dict[tuple[str, str], int] = {}
     dialogue_id = 0
-    for scene, scene_lines in groupby(lines, key=itemgetter("file", "scene")):
+    for stretch in stretches_of(lines):
         dialogue = []
-        for line in scene_lines:
+        for line in stretch.lines:
             dialogue.append(line)
-            if line["speaker"] == name:
-                act_id = act_ids.setdefault(scene, len(act_ids))
+            if line.speaker == name:
+                act_id = act_ids.setdefault((line.file, line.scene), len(act_ids))
                 for dialogue_line in dialogue:
                     yield act_id, dialogue_id, dialogue_line
                 dialogue = []

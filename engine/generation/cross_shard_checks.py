@@ -15,7 +15,6 @@ ACROSS_SHARDS = ("test_leak", "shared_reply")
 """The reasons that these checks give a generated sample."""
 
 _ALSO_GENERATED = Rejection("duplicate", "repeats a generated sample")
-_TRAINED_PASSAGE = Rejection("test_leak", "a train sample was made from the same lines")
 _IS_KEPT = pl.col("reason").is_null()
 _QUESTIONS = pl.col("messages").list.eval(
     pl.element().filter(pl.element().struct["role"] == "user").struct["content"]
@@ -30,7 +29,10 @@ class Part:
     path: Path
     build_id: str | None = None
     """For a shard's file of kept rows, the id of the run of it that wrote them."""
-    cites_passages: bool = False
+    rests_on_lines: bool = False
+    """Whether its rows' `evidence` is more than examples of style."""
+    real_lines: bool = False
+    """Whether its replies are the source's own."""
     standalone_questions: bool = True
     rejections: dict[int, Rejection] = field(default_factory=dict)
     """By the `index` of `scan`."""
@@ -75,10 +77,8 @@ def drop_leaks(parts: Sequence[Part], similarity: float) -> None:
     train_questions = []
     for part in parts:
         asked = _QUESTIONS if part.standalone_questions else pl.concat_list(_WHOLE_SIDE)
-        samples = part.samples("index", "split", "evidence", messages=asked)
-        leaked = _tested_on_trained_lines(samples) if part.cites_passages else []
-        part.rejections |= dict.fromkeys(leaked, _TRAINED_PASSAGE)
-        tested = samples.filter(~pl.col("index").is_in(leaked), split="test")
+        samples = part.samples("index", "split", messages=asked)
+        tested = samples.filter(split="test")
         for questions in tested["messages"].to_list():
             for question in questions:
                 test_questions.add(question)
@@ -108,13 +108,6 @@ def drop_shared_replies(parts_by_character: Sequence[Sequence[Part]]) -> None:
         rejections[number] = Rejection("shared_reply", f"also said by {name}")
     for number, index, first_part in shared.select("part", "index", "first_part").iter_rows():
         parts[number][1].rejections[index] = rejections[first_part]
-
-
-def _tested_on_trained_lines(samples: pl.DataFrame) -> list[int]:
-    """An edit cuts passages anew, so a kept test sample's lines can lie in a train passage."""
-    cited = samples.select("index", "split", "evidence").explode("evidence")
-    leaked = cited.filter(split="test").join(cited.filter(split="train"), on="evidence", how="semi")
-    return leaked["index"].unique().to_list()
 
 
 def _first_match(index: NearDuplicates, questions: Iterable[str]) -> str | None:

@@ -1,7 +1,7 @@
 """Gathering the shards' and data sets' files, and running the checks that span them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import orjson
@@ -16,6 +16,7 @@ from .cross_shard_checks import Part, drop_leaks, drop_shared_replies, screen_im
 from .kept_rows import naming_damaged_file
 from .pipeline import GenerationPipeline
 from .settings_digest import code_digest
+from .split_checks import drop_quotations, drop_tests_on_trained_lines
 
 _BYTES_PER_READ = 1 << 18
 
@@ -52,7 +53,8 @@ def checked_parts(
             part = Part(
                 local_copies[path],
                 value.build_id,
-                cites_passages=traits.evidence == "passage",
+                rests_on_lines=traits.evidence != "examples",
+                real_lines=traits.real_lines or not traits.uses_teacher,
                 standalone_questions=traits.standalone_questions,
             )
             generated_parts[person_of[key.character.character_id]].append(part)
@@ -77,18 +79,28 @@ def _check(
     imported: Mapping[str, Sequence[Part]],
 ) -> list[Part]:
     job = pipeline.inputs.job
-    leaks = _LeakCache(pipeline.inputs.output.kept / "leaks.json", job.filters.similarity)
+    cast = pipeline.inputs.cast
+
+    def check_person(parts: Sequence[Part]) -> None:
+        drop_quotations(parts, cast)
+        drop_leaks(parts, job.filters.similarity)
+
+    settings = digest(
+        job.filters.similarity, cast.held_out.digest, cast.unseen_speeches.digest, code_digest()
+    )
+    leaks = _LeakCache(pipeline.inputs.output.kept / "leaks.json", settings)
     ordered = []
     for person in sorted(generated.keys() | imported.keys()):
         own_generated = generated.get(person, ())
         own_imported = imported.get(person, ())
         if own_imported:
             screen_imported(own_imported, own_generated, frozenset(job.exclude))
-            drop_leaks([*own_generated, *own_imported], job.filters.similarity)
+            check_person([*own_generated, *own_imported])
         else:
-            leaks.drop_leaks(own_generated)
+            leaks.apply(check_person, own_generated)
         ordered += [*own_generated, *own_imported]
     leaks.save()
+    drop_tests_on_trained_lines(ordered)
     # Imported rows are spared this check, which would thin a published test set.
     if len(generated) > 1 and "shared_reply" not in job.filters.off:
         drop_shared_replies([generated[person] for person in sorted(generated)])
@@ -96,24 +108,24 @@ def _check(
 
 
 class _LeakCache:
-    """Remembers what `drop_leaks` found for each person, since it is most of publishing's time."""
+    """Remembers the leaks of each person, since finding them is most of publishing's time."""
 
-    def __init__(self, path: StoragePath, similarity: float) -> None:
+    def __init__(self, path: StoragePath, settings: str) -> None:
         self._path = path
-        self._similarity = similarity
+        self._settings = settings
         self._found: dict[str, list[tuple[int, int, str]]] = {}
         try:
             self._earlier = orjson.loads(path.read_bytes())
         except (FileNotFoundError, orjson.JSONDecodeError):
             self._earlier = {}
 
-    def drop_leaks(self, parts: Sequence[Part]) -> None:
-        key = digest([part.build_id for part in parts], self._similarity, code_digest())
+    def apply(self, check: Callable[[Sequence[Part]], None], parts: Sequence[Part]) -> None:
+        key = digest([part.build_id for part in parts], self._settings)
         if key in self._earlier:
             for number, index, detail in self._earlier[key]:
                 parts[number].rejections[index] = Rejection("test_leak", detail)
         else:
-            drop_leaks(parts, self._similarity)
+            check(parts)
         self._found[key] = [
             (number, index, rejection.detail)
             for number, part in enumerate(parts)

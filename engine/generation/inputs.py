@@ -16,6 +16,7 @@ from ..hashing import digest
 from ..models.journal_key import model_identity
 from ..name_lookup import matches_character
 from ..plugins import source_digest
+from ..progress import log
 from ..recipes.catalog import BUILT_IN, find_recipe, traits_of
 from ..recipes.interface import Instruction
 from ..splitting.unseen import unseen_characters
@@ -77,6 +78,7 @@ class GenerationInputs:
         # Building the chain loads the user's filters, and so raises for a mistake in one.
         self.config.filter_chain()
         self.read_cast()
+        self._announce_lower_canon_share()
 
     def read_cast(self, attributions: Sequence[ShardResult[AttributedSpeakers]] = ()) -> None:
         """Read the sources and data sets, with the teacher's answers on who speaks."""
@@ -159,6 +161,7 @@ class GenerationInputs:
             replies_by_model=traits.uses_teacher and not traits.real_lines,
             config=self.config,
             script=self.cast.scripts[character.character_id],
+            left_out=self.cast.left_out.get(character.character_id),
             pool=pool,
             recipe_inputs=self._recipe_inputs.get(recipe, {}).get(character.character_id),
             settings=settings,
@@ -172,6 +175,15 @@ class GenerationInputs:
         use = self.recipes[recipe].use
         is_renamed = use in BUILT_IN and use != recipe
         return pool.step if pool.step and not is_renamed else f"{recipe}.pool"
+
+    def _announce_lower_canon_share(self) -> None:
+        splits = self.job.splits
+        share = self.cast.split.canon_share
+        if self.job.generates and "canon" in splits.model_fields_set and share < splits.canon:
+            log(
+                f"`splits.canon` stays at {share:g} for the text that this output has used. "
+                "`generate --redraft` splits it again, and buys new samples."
+            )
 
     def _check_pool_steps(self) -> None:
         """A step names a folder of the journal, which only one shard may use at a time."""

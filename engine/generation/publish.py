@@ -1,7 +1,8 @@
 """Making the four tables of a generation."""
 
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, compress
+from operator import not_
 
 from ...schemas.records import Character
 from ..characters.published import joined_works_metadata
@@ -25,7 +26,10 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
     characters = to_arrow("characters", [*cast, *imported.characters])
     publication.add_table("characters", [characters], joined_works_metadata(inputs.roster))
     lines = (read_part(part).to_arrow() for part in inputs.cast.line_parts)
-    lines = chain(lines, [to_arrow("lines", imported.lines)])
+    # Training retrieves examples from a data set's lines too, and they may be of the same work.
+    is_held_out = inputs.cast.held_out.quoted_in(line.text for line in imported.lines)
+    imported_lines = list(compress(imported.lines, map(not_, is_held_out)))
+    lines = chain(lines, [to_arrow("lines", imported_lines)])
     publication.add_table("lines", lines, inputs.cast.split.as_metadata())
     with checked_parts(pipeline, imported.parts) as parts:
         publication.add_table("rejects", table_rows(parts, kept=False))

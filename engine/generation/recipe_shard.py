@@ -116,6 +116,8 @@ class RecipeShard:
     """If not, the character's turns are lines of the source."""
     config: GenerationSettings
     script: SharedFile[Line]
+    left_out: SharedFile[Line] | None
+    """The unseen characters' speeches, which `script` lacks."""
     pool: SharedFile[Instruction] | None
     recipe_inputs: Any
     settings: str
@@ -131,7 +133,7 @@ class RecipeShard:
         config = self.config
         options = self.options
         recipe = find_recipe(self.recipe, options, config.folder)
-        role = self._role(context.output)
+        role = self._role(context.output, traits_of(recipe))
         system_prompt = render_system_prompt(self.character, config.prompts)
         screen = self._screen(role, traits_of(recipe))
         review = self._review(context, role, system_prompt, screen.cites_passages)
@@ -271,7 +273,8 @@ class RecipeShard:
         assert model, "a job with a review and no model for it is refused when it is loaded"
         return model
 
-    def _role(self, output: Output) -> Role:
+    def _role(self, output: Output, traits: Traits) -> Role:
+        left_out = self.left_out.read() if self.left_out else ()
         return Role(
             self.character,
             # A recipe may reorder these, and the worker's other shards read the same lists.
@@ -281,6 +284,8 @@ class RecipeShard:
             seed=self.config.seed,
             test_share=self.config.test_share,
             unseen=self.unseen,
+            left_out=frozenset(line.line_id for line in left_out),
+            evidence_is_examples=traits.evidence == "examples",
             pool=list(self.pool.read()) if self.pool else (),
             inputs=self.recipe_inputs,
         )

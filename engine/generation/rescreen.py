@@ -229,8 +229,12 @@ class Rescreening:
         """
         evidence = []
         for line_id in row.evidence:
+            if line_id in self._builder.role.left_out:
+                # A teacher's own words stay when a character that it was shown becomes unseen.
+                if not self._builder.screen.written_by_model:
+                    return None
             # A user's recipe may cite something that never was a line.
-            if line_id not in self._texts_by_id and line_id in self._line_texts:
+            elif line_id not in self._texts_by_id and line_id in self._line_texts:
                 line_id = self._ids_by_text.get(self._line_texts[line_id])
                 # A row that no teacher wrote is the lines themselves, so their speakers matter.
                 if line_id is None or not self._builder.screen.written_by_model:

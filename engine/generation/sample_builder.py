@@ -114,7 +114,7 @@ class SampleBuilder:
             current=True,
             character=character.name,
             work=character.work,
-            split=self.role.split(row.group),
+            split=self.role.split(row.group, evidence),
             messages=self._with_system_prompt(row.turns),
             evidence=evidence,
         )
@@ -139,7 +139,7 @@ class SampleBuilder:
         The first answer to pass, or with `best_of` the best, is the sample's. For a held-out
         candidate, later ones are further references. Raises `ReplyUnavailable` or `Excluded`.
         """
-        held_out = self.role.split(_group_of(candidate)) != "train"
+        held_out = self.role.split(_group_of(candidate), candidate.evidence) != "train"
         wanted = candidate.references if held_out else 1
         if isinstance(candidate.answer, TurnByTurn):
             attempts = await answer_turn_by_turn(self.answerer, candidate, candidate.answer)
@@ -233,7 +233,7 @@ class SampleBuilder:
         character = self.role.character
         number, turns, rejection, *_ = attempts[0]
         group = _group_of(candidate)
-        split = self.role.split(group)
+        split = self.role.split(group, candidate.evidence)
         question = self.role.chinese.convert(candidate.question)
         replies = dict.fromkeys(attempt.turns[-1]["content"] for attempt in attempts)
         answer_calls = [call for attempt in (*attempts, *outranked) for call in attempt.calls]

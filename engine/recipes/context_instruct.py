@@ -55,11 +55,13 @@ async def context_instruct(
     """Yield batches on passages and on the description in turn, keeping to `script_share`."""
     small = teacher.model.is_small
     per_passage = options.questions or (1 if small else _QUESTIONS_PER_PASSAGE)
+    # Test passages are short, and many with one question each give the most groups.
+    per_test_passage = options.questions or 1
     per_topic = options.questions or (1 if small else _QUESTIONS_PER_TOPIC)
     passages = role.passages(
         teacher, words=options.segment_words, max_tokens=per_passage * _TOKENS_PER_TRIPLET
     )
-    visits = cycle_passages(role, "context_instruct", passages)
+    visits = cycle_passages(role, "context_instruct", passages, per_passage / per_test_passage)
     topics = count(int(role.draw("context_instruct", "topic") * 1000))
 
     asked = 0
@@ -67,9 +69,10 @@ async def context_instruct(
     while True:
         if passages and asked_on_passages < options.script_share * (asked + 1):
             passage, visit = next(visits)
-            yield _batch(role, teacher, f"{passage.name}.{visit}", per_passage, visit, passage)
-            asked_on_passages += per_passage
-            asked += per_passage
+            most = per_test_passage if role.split(passage.name) == "test" else per_passage
+            yield _batch(role, teacher, f"{passage.name}.{visit}", most, visit, passage)
+            asked_on_passages += most
+            asked += most
         else:
             topic = next(topics)
             yield _batch(role, teacher, f"topic.{topic}", per_topic, topic, None)

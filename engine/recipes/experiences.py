@@ -45,10 +45,10 @@ async def experiences(
     dialogue_cap = dialogue_tokens(options.rounds, options.words)
 
     async def fetch_scenes(
-        passage: Passage, messages: list[Message], slot: str, attempt: int
+        passage: Passage, messages: list[Message], most: int, slot: str, attempt: int
     ) -> list[Candidate]:
         scenes = await teacher.ask_list(
-            messages, Scene, most=scene_count, slot=slot, attempt=attempt, max_tokens=scenes_cap
+            messages, Scene, most=most, slot=slot, attempt=attempt, max_tokens=scenes_cap
         )
         return [candidate(passage, scene) for scene in scenes]
 
@@ -90,14 +90,18 @@ async def experiences(
         return [Message(role="system", content=role.text("student_scene", scene=scene)), *turns]
 
     tokens = passage_tokens(options.segment_words, teacher, max(dialogue_cap, scenes_cap))
-    for passage, visit in cycle_passages(role, "experiences", _source_passages(role, tokens)):
+    passages = _source_passages(role, tokens)
+    # Test passages are short, and many with one scene each give the most groups.
+    test_count = options.scenes or 1
+    for passage, visit in cycle_passages(role, "experiences", passages, scene_count / test_count):
         slot = f"{passage.name}.{visit}"
-        messages = role.messages("scenes", passage=passage.text, count=scene_count, number=visit)
+        most = test_count if role.split(passage.name) == "test" else scene_count
+        messages = role.messages("scenes", passage=passage.text, count=most, number=visit)
         yield Batch(
             slot,
-            scene_count,
-            partial(fetch_scenes, passage, messages, slot),
-            answer_requests=[ExpectedRequest(messages, dialogue_cap)] * scene_count,
+            most,
+            partial(fetch_scenes, passage, messages, most, slot),
+            answer_requests=[ExpectedRequest(messages, dialogue_cap)] * most,
         )
 
 

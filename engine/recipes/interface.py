@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 import orjson
 
-from ...schemas.records import Message, Rejection, Split
+from ...schemas.records import LineSplit, Message, Rejection, Split
 from ..cast.roster import Roster
 from ..characters.passages import Passage, passage_tokens, passages_of, stretch_of_group
 from ..characters.system_prompt import render_system_prompt
@@ -148,6 +148,10 @@ class Role(CharacterView):
     test_share: float = 0
     unseen: bool = False
     """Whether the character is held out of training altogether."""
+    left_out: frozenset[str] = frozenset()
+    """The ids of the unseen characters' speeches, which `script` lacks."""
+    evidence_is_examples: bool = False
+    """Whether the recipe's `evidence` trait is `examples`."""
     pool: Sequence[Instruction] = ()
     """The questions of the recipe's `QuestionPool`. The list grows at its end when it runs out."""
     inputs: Any = None
@@ -157,16 +161,17 @@ class Role(CharacterView):
         """Return a number in [0, 1) that is fixed by the seed, the character and the parts."""
         return uniform_hash(self.seed, self.character.character_id, *parts)
 
-    def split(self, group: str) -> Split:
-        """Return the split of this character's samples in a group.
+    def split(self, group: str, evidence: Sequence[str] = ()) -> Split:
+        """Return the split of this character's sample in a group.
 
-        The name of a stretch or a passage has the split of its lines. Any other is drawn.
+        It is that of the lines which the sample rests on, or which its group names as a stretch
+        or a passage. Lines of both splits make it `train`. Without lines, the group's is drawn.
         """
         if self.unseen:
             return "unseen"
-        is_test = self._is_test_by_stretch.get(stretch_of_group(group))
-        if is_test is None:
-            is_test = group_draw(self.seed, group) < self.test_share
+        names = [stretch_of_group(group), *(() if self.evidence_is_examples else evidence)]
+        splits = {self._line_splits[name] for name in names if name in self._line_splits}
+        is_test = splits == {"test"} if splits else group_draw(self.seed, group) < self.test_share
         return "test" if is_test else "train"
 
     def passages(
@@ -202,8 +207,9 @@ class Role(CharacterView):
         return [first_sentences(line.text, _TYPICAL_LINE_TOKENS) for line in chosen]
 
     @cached_property
-    def _is_test_by_stretch(self) -> dict[str | None, bool]:
-        return {line.stretch: line.split == "test" for line in self.script}
+    def _line_splits(self) -> dict[str | None, LineSplit]:
+        """By the id of each line and the name of each stretch."""
+        return {name: line.split for line in self.script for name in (line.line_id, line.stretch)}
 
     @cached_property
     def _prompts(self) -> Prompts:

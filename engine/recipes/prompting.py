@@ -9,6 +9,7 @@ from ..characters.examples import Example, ExampleRetriever
 from ..characters.passages import Passage
 from ..text.address import name_words, without_addressees
 from .interface import Role
+from .proportion import in_proportion
 
 ANSWER_TOKENS = 256
 """The output cap for one reply of a character."""
@@ -54,12 +55,21 @@ def with_reminder(role: Role, question: str, passage: str = "") -> str:
 
 
 def cycle_passages(
-    role: Role, salt: str, passages: Sequence[Passage]
+    role: Role, salt: str, passages: Sequence[Passage], train_size: float = 1
 ) -> Iterator[tuple[Passage, int]]:
-    """Yield the passages in the character's own order, without end, each with its visit from 0."""
+    """Yield the passages in the character's own order, without end, each with its visit from 0.
+
+    Those of `test` come in proportion. A train passage brings `train_size` times their samples.
+    """
+    ordered = sorted(passages, key=lambda passage: role.draw(salt, passage.name))
+    test = [passage for passage in ordered if role.split(passage.name) == "test"]
+    train = [passage for passage in ordered if role.split(passage.name) != "test"]
+    return in_proportion(role, salt, _visits(train), _visits(test), train_size=train_size)
+
+
+def _visits(passages: Sequence[Passage]) -> Iterator[tuple[Passage, int]]:
     if not passages:
         return
-    ordered = sorted(passages, key=lambda passage: role.draw(salt, passage.name))
     for visit in count():
-        for passage in ordered:
+        for passage in passages:
             yield passage, visit

@@ -11,12 +11,12 @@ Item = TypeVar("Item")
 
 
 def in_proportion(
-    role: Role, salt: str, train: Iterable[Item], test: Iterable[Item], *, train_size: int = 1
+    role: Role, salt: str, train: Iterable[Item], test: Iterable[Item], *, train_size: float = 1
 ) -> Iterator[Item]:
     """Merge train and test items so that `splits.test` of the samples so far are for testing.
 
-    A train item brings `train_size` samples, and a test item one. Either sequence may be endless.
-    When one ends, the rest of the other follows.
+    A train item brings `train_size` times the samples of a test item. Either sequence may be
+    endless. When one ends, the rest of the other follows.
     """
     train = iter(train)
     test = iter(test)

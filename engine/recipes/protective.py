@@ -20,6 +20,7 @@ from ..text.language import primary_language
 from ..text.words import question_group
 from .dialogues import Round, as_turns, ask_dialogue, dialogue_tokens
 from .interface import Batch, Candidate, ExpectedRequest, Role, Traits
+from .proportion import by_split
 
 _WORDS_PER_ROUND = 70
 _REVIEW_TOKENS = 128
@@ -63,6 +64,7 @@ async def protective(
         return
     writer = _DialogueWriter(role, options, teacher)
     groups = sorted(topics, key=lambda group: role.draw("protective", group))
+    groups = list(by_split(role, "protective", groups, str))
     for visit in count():
         for group in groups:
             yield writer.batch(topics[group], group, visit)

@@ -15,8 +15,11 @@ from ..text.words import estimate_tokens, question_group
 from .instruction_pool import INSTRUCTION_POOL
 from .interface import Candidate, Instruction, Role, Traits
 from .prompting import ANSWER_TOKENS, TeacherExamples, chat_with_examples, with_reminder
+from .proportion import by_split
 
 _RETRIEVAL_BATCH = 128
+# No more than a starter has, so that the order stays when the pool grows.
+_ASKED_IN_PROPORTION = 200
 _TOO_LONG = Rejection("too_long", "raise teacher.context")
 
 
@@ -59,7 +62,7 @@ async def role_gpt(
             slot,
             instruction.text,
             answer,
-            group=question_group(original.translation_of) if original.translation_of else slot,
+            group=_group_of(original),
             references=options.references,
             plain_answer=instruction.plain_answer,
             evidence=[line_id for example in examples for line_id in example.line_ids],
@@ -72,6 +75,8 @@ async def role_gpt(
     instructions = role.pool
     if options.shuffle:
         instructions = sorted(instructions, key=lambda item: role.draw("role_gpt", item.text))
+    first = by_split(role, "role_gpt", instructions[:_ASKED_IN_PROPORTION], _group_of)
+    instructions = [*first, *instructions[_ASKED_IN_PROPORTION:]]
     retriever = TeacherExamples(role)
     example_count = 0 if options.prompting == "zero_shot" else options.examples
     for start in range(0, len(instructions), _RETRIEVAL_BATCH):
@@ -79,6 +84,10 @@ async def role_gpt(
         retrieved = retriever.retrieve([item.text for item in chunk], example_count, room)
         for instruction, examples in zip(chunk, retrieved, strict=True):
             yield candidate(instruction, examples)
+
+
+def _group_of(instruction: Instruction) -> str:
+    return question_group(instruction.translation_of or instruction.text)
 
 
 def _in_own_script(role: Role, instruction: Instruction) -> Instruction:

@@ -8,6 +8,7 @@ from ...schemas.job import Splits
 from ...schemas.records import Line
 from ..characters.passages import LONGEST_PASSAGE_TOKENS, cut_passages
 from ..hashing import digest, uniform_hash
+from ..sources.cards import is_greeting
 from ..text.words import estimate_tokens
 from .pieces import ALL_LINES, Piece, choose_pieces, cut_pieces, has_reply, is_fragment
 from .stored_split import StoredStretch
@@ -50,7 +51,9 @@ def split_new_text(
         stretches |= _of_lines(piece, StoredStretch(_name(piece), 1, canon_from))
 
     visible = [piece for piece in pieces if piece[0].line_id not in stretches]
-    test = choose_pieces(visible, visible, dict.fromkeys([ALL_LINES, *parts.speeches], splits.test))
+    # A card's greeting shows how its chats begin, and there is nothing to ask about it.
+    askable = [piece for piece in visible if not is_greeting(piece[0])]
+    test = choose_pieces(askable, visible, dict.fromkeys([ALL_LINES, *parts.speeches], splits.test))
     for piece, test_from in _spread(test, 0, splits.test):
         stretches |= _of_lines(piece, StoredStretch(_name(piece), test_from))
 

@@ -1,19 +1,22 @@
-"""Finding the texts that share eight words in a row with others, many texts at a time."""
+"""Finding the texts that share eight words in a row with others, many texts at a time.
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+`RecitationIndex` judges one reply, and lets chance repeats pass. This guards the split, so it lets
+none pass, and it has to keep up with a whole table.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from itertools import chain, compress, islice
+from zlib import crc32
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from ..text.words import WORD_PATTERN
+from ..text.words import words
 
 QUOTED_WORDS = 8
-_TEXTS_PER_BATCH = 2000
+_TEXTS_PER_BATCH = 1000
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-
-_Hashes = NDArray[np.uint64]
 
 
 class QuotationIndex:
@@ -22,6 +25,7 @@ class QuotationIndex:
     def __init__(self, texts: Iterable[str]) -> None:
         runs = [_word_runs(batch)[1] for batch in _batches(texts)]
         self._runs = np.unique(np.concatenate([np.empty(0, np.uint64), *runs]))
+        self.digest = blake2b(self._runs.tobytes(), digest_size=8).hexdigest()
 
     def __bool__(self) -> bool:
         return bool(self._runs.size)
@@ -39,18 +43,24 @@ class QuotationIndex:
         return found
 
 
-def _batches(texts: Iterable[str]) -> Iterator[pl.Series]:
+def sharing_words(few: Sequence[str], many: Iterable[str]) -> list[bool]:
+    """Return for each of a few texts whether it shares a run with any of many, which stream by."""
+    index = QuotationIndex(few)
+    quoting = (text for batch in _batches(many) for text in compress(batch, index.quoted_in(batch)))
+    return QuotationIndex(quoting).quoted_in(few)
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
     remaining = iter(texts)
     while batch := list(islice(remaining, _TEXTS_PER_BATCH)):
-        yield pl.Series(batch, dtype=pl.String)
+        yield batch
 
 
-def _word_runs(texts: pl.Series) -> tuple[NDArray[np.int64], _Hashes]:
+def _word_runs(texts: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
     """Return the number of the text that each run stands in, and a hash of the run."""
-    word_lists = texts.str.normalize("NFKC").str.to_lowercase().str.extract_all(WORD_PATTERN)
-    text_words = pl.DataFrame({"word": word_lists}).with_row_index().explode("word")
-    rows = text_words["index"].to_numpy().astype(np.int64)
-    hashes = text_words["word"].hash().to_numpy()
+    word_lists = [words(text) for text in texts]
+    rows = np.repeat(np.arange(len(texts)), [len(text_words) for text_words in word_lists])
+    hashes = np.fromiter(map(crc32, map(str.encode, chain.from_iterable(word_lists))), np.uint64)
     count = max(len(rows) - QUOTED_WORDS + 1, 0)
     runs = np.zeros(count, np.uint64)
     for offset in range(QUOTED_WORDS):

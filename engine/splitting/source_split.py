@@ -13,7 +13,7 @@ from ..store.output import Output
 from ..text.words import words
 from .earlier_output import cited_line_draws, has_used_its_source, split_used_text
 from .new_text import Parts, StretchesByLine, split_new_text
-from .quotations import QUOTED_WORDS, QuotationIndex
+from .quotations import QUOTED_WORDS, sharing_words
 from .stored_split import StoredSplit, StoredStretch, line_keys, read_split, write_split
 
 
@@ -110,11 +110,7 @@ def _with_held_out(lines: list[Line], users_texts: Sequence[str]) -> list[Line]:
     if not canon:
         return lines
     visible = [*users_texts, *(line.text for line in lines if not line.held_out)]
-    canon_texts = [line.text for line in canon]
-    # Asked this way round first, the index holds a small part of the source and not all of it.
-    quotes_canon = QuotationIndex(canon_texts).quoted_in(visible)
-    quoting = (text for text, quotes in zip(visible, quotes_canon, strict=True) if quotes)
-    is_quoted = QuotationIndex(quoting).quoted_in(canon_texts)
+    is_quoted = sharing_words([line.text for line in canon], visible)
     short_texts = {tuple(said) for said in map(words, visible) if len(said) < QUOTED_WORDS}
     shown = {
         line.line_id

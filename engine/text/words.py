@@ -8,8 +8,7 @@ from ...schemas.records import Message
 from ..hashing import digest
 
 _KANA_AND_HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
-WORD_PATTERN = rf"[{_KANA_AND_HAN}]|[^\W_{_KANA_AND_HAN}]+"
-_WORD = re.compile(WORD_PATTERN)
+_WORD = re.compile(rf"[{_KANA_AND_HAN}]|[^\W_{_KANA_AND_HAN}]+")
 # Korean has spaces, but joins a particle to a name.
 _SPACED_LETTER = rf"[^\W_{_KANA_AND_HAN}\uac00-\ud7a3]"
 _ASCII_WORD = re.compile(r"[a-z0-9]+")

@@ -126,7 +126,7 @@ def test_a_gap_in_the_pool_is_filled_before_what_follows_it_is_used(tmp_path):
         refused = request.slot in spurned
         return "I'm sorry, but I can't help with that request." if refused else None
 
-    job = {"cast": TEX, "recipes": {"role_gpt": {"samples": 70, "references": 1, "tries": 1}}}
+    job = {"cast": TEX, "recipes": {"role_gpt": {"samples": 87, "references": 1, "tries": 1}}}
     scripted = ScriptedJob(tmp_path, respond)
     scripted.generate(**job)
     unbroken = scripted.table("samples")

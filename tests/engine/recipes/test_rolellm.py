@@ -102,11 +102,11 @@ def test_a_bad_instruction_is_named_by_line_before_anything_is_bought(tmp_path, 
 
 def test_the_teacher_extends_the_starter_pool_with_plain_answers(tmp_path):
     scripted = ScriptedJob(tmp_path)
-    summary = scripted.generate(recipes={"role_gpt": {"samples": 200, "references": 1}})
+    summary = scripted.generate(recipes={"role_gpt": {"samples": 250, "references": 1}})
     samples = scripted.table("samples")
-    assert (summary.kept, samples["group"].n_unique()) == (600, 200)
+    assert (summary.kept, samples["group"].n_unique()) == (750, 250)
     assert samples["plain_answer"].null_count() == 0
-    assert summary.requests < 600 + 3 + 10
+    assert summary.requests < 750 + 3 + 10
 
 
 def test_examples_are_cut_to_fit_a_small_context(tmp_path):
@@ -145,9 +145,10 @@ def test_doubtful_repeated_and_malformed_triplets_are_rejected(tmp_path):
             return wrapped if request.attempt else "Howdy!"
 
     scripted = ScriptedJob(tmp_path, respond)
-    scripted.generate(cast=TEX, recipes={"context_instruct": {"samples": 1}})
+    job = {"cast": TEX, "splits": {"test": 0}}
+    scripted.generate(**job, recipes={"context_instruct": {"samples": 1}})
     assert scripted.table("rejects")["reason"].to_list() == ["malformed", "low_confidence"]
-    summary = scripted.generate(cast=TEX, recipes={"context_instruct": {"samples": 2}})
+    summary = scripted.generate(**job, recipes={"context_instruct": {"samples": 2}})
     assert summary.kept == 1
     assert summary.rejects["duplicate"] > 1
     assert "too many rejects" in summary.shortfalls[0].cause
