@@ -1,16 +1,11 @@
 """Selecting a summary's estimates, and writing them as the rows and cells of a table."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from .grids import Cell, comparison_label, estimate_cell
+from .judge_results import JudgeResults
 from .metrics import AVERAGED_SCORES, MetricEstimate
 from .scores import LOWER_IS_BETTER
-
-if TYPE_CHECKING:
-    from .judge_summary import JudgeSummary
 
 
 def overall_estimates(
@@ -32,7 +27,7 @@ def metrics_present(estimates: Iterable[MetricEstimate], metrics: Iterable[str])
 
 
 def compared_pairs(
-    summary: JudgeSummary, estimates: Iterable[MetricEstimate]
+    summary: JudgeResults, estimates: Iterable[MetricEstimate]
 ) -> list[tuple[str, str]]:
     """Return each candidate that has one of these estimates, with its opponent."""
     present = {estimate.candidate for estimate in estimates}
@@ -44,7 +39,7 @@ def compared_pairs(
 
 
 def mean_rows(
-    summary: JudgeSummary, means: Sequence[MetricEstimate], metrics: Sequence[str]
+    summary: JudgeResults, means: Sequence[MetricEstimate], metrics: Sequence[str]
 ) -> list[list[str | Cell]]:
     """Return a row for each candidate that has one of these means."""
     present = {estimate.candidate for estimate in means}
@@ -53,7 +48,7 @@ def mean_rows(
 
 
 def difference_rows(
-    summary: JudgeSummary,
+    summary: JudgeResults,
     differences: Sequence[MetricEstimate],
     metrics: Sequence[str],
     level: float | None,

@@ -1,17 +1,12 @@
 """Laying out the interview, personality and motivation results, with their rater's checks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from .estimate_rows import difference_rows, mean_rows, metrics_present, overall_estimates
 from .grids import Block, Grid, estimate_cell
 from .intervals import MIN_GROUPS
+from .judge_results import JudgeResults
 from .scores import EVALUATION_METRICS, INTERVIEW_DIMENSIONS, Evaluation
-
-if TYPE_CHECKING:
-    from .judge_summary import JudgeSummary
 
 # The title of each of an evaluation's tables, with the heading of each of its metrics.
 _TABLES: dict[Evaluation, dict[str, dict[str, str]]] = {
@@ -44,7 +39,7 @@ _REMEDIES: dict[Evaluation, str] = {
 }
 
 
-def evaluation_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def evaluation_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     """Show a split's tables, except those of a rater that is too weak."""
     raters = (stats.judge for stats in summary.evaluations if stats.split == split and stats.judge)
     rater = next(raters, None)
@@ -71,7 +66,7 @@ def evaluation_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
             yield Grid(["candidate", *(headings[metric] for metric in metrics)], rows)
 
 
-def missing_evaluation_blocks(summary: JudgeSummary) -> Iterator[Block]:
+def missing_evaluation_blocks(summary: JudgeResults) -> Iterator[Block]:
     """Say, in place of numbers, which results are set aside and who could not be evaluated."""
     for evaluation in EVALUATION_METRICS:
         if summary.rater_standing(evaluation) == "chance":
@@ -83,7 +78,7 @@ def missing_evaluation_blocks(summary: JudgeSummary) -> Iterator[Block]:
             yield f"Note: {evaluation} of {sentence}"
 
 
-def rater_check_blocks(summary: JudgeSummary) -> Iterator[Block]:
+def rater_check_blocks(summary: JudgeResults) -> Iterator[Block]:
     """Show the result of each check that was made."""
     rows = [
         [rater.evaluation, _CHECKS[rater.evaluation], estimate_cell(rater.check)]

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from .intervals import MIN_GROUPS, MeanEstimate
 
-_PARAGRAPH_WIDTH = 96
+PARAGRAPH_WIDTH = 96
 _MAX_TABLE_WIDTH = 200
 
 
@@ -74,7 +74,7 @@ def interval_footnote(blocks: Iterable[Block]) -> str:
 def render_blocks(blocks: Iterable[Block]) -> str:
     """Lay out paragraphs and tables as plain text."""
     return "\n\n".join(
-        textwrap.fill(block, _PARAGRAPH_WIDTH) if isinstance(block, str) else _render_grid(block)
+        textwrap.fill(block, PARAGRAPH_WIDTH) if isinstance(block, str) else _render_grid(block)
         for block in blocks
     )
 

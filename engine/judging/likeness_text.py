@@ -1,10 +1,7 @@
 """Laying out the figures of likeness, and what could not be measured, as tables and sentences."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from .estimate_rows import (
     compared_pairs,
@@ -15,11 +12,9 @@ from .estimate_rows import (
     overall_estimates,
 )
 from .grids import Block, Cell, Grid
+from .judge_results import JudgeResults
 from .metrics import MetricEstimate
 from .scores import CANON, LIKENESS_METRICS
-
-if TYPE_CHECKING:
-    from .judge_summary import JudgeSummary
 
 _HEADINGS = (
     "line_loss\nbits a byte",
@@ -33,7 +28,7 @@ _MAX_NAMES = 5
 _MISSING = "not measured"
 
 
-def likeness_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def likeness_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     """Yield one split's figures beside the real lines' own, and then the paired differences."""
     means = overall_estimates(summary.figures, split, LIKENESS_METRICS)
     if not means:
@@ -50,7 +45,7 @@ def likeness_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
     yield from _character_blocks(summary, split)
 
 
-def unmeasured_blocks(summary: JudgeSummary) -> Iterator[Block]:
+def unmeasured_blocks(summary: JudgeResults) -> Iterator[Block]:
     """Yield a sentence for each reason why a figure of likeness is missing."""
     candidates: dict[tuple[str | None, str], dict[str, None]] = defaultdict(dict)
     characters: dict[tuple[str | None, str], dict[str, None]] = defaultdict(dict)
@@ -65,7 +60,7 @@ def unmeasured_blocks(summary: JudgeSummary) -> Iterator[Block]:
         yield f"No {metric or 'likeness'}{subject}: {reason}."
 
 
-def _character_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def _character_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     """Show each student's difference from its base for each character, if there are several."""
     students = {info.name for info in summary.candidates if info.role == "student"}
     by_character: dict[str, list[MetricEstimate]] = defaultdict(list)

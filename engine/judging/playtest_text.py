@@ -1,17 +1,12 @@
 """Laying out the playtests' part of a summary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from math import ceil
-from typing import TYPE_CHECKING
 
 from .estimate_rows import difference_rows, mean_rows, metrics_present, overall_estimates
 from .grids import Block, Grid
+from .judge_results import JudgeResults
 from .playtest_counts import TurnCounts
-
-if TYPE_CHECKING:
-    from .judge_summary import JudgeSummary
 
 _HEADINGS = {
     "faults": "any fault",
@@ -23,7 +18,7 @@ _HEADINGS = {
 _MAX_TURN_COLUMNS = 4
 
 
-def playtest_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def playtest_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     """Show each candidate's share of faulty turns, and how it changes as the chats go on."""
     means = overall_estimates(summary.figures, split, _HEADINGS)
     if not means:
@@ -36,7 +31,7 @@ def playtest_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
     yield _faults_by_turn(summary, [each for each in summary.playtests if each.split == split])
 
 
-def _faults_by_turn(summary: JudgeSummary, counts: Sequence[TurnCounts]) -> Grid:
+def _faults_by_turn(summary: JudgeResults, counts: Sequence[TurnCounts]) -> Grid:
     last = max(each.turn for each in counts)
     width = ceil(last / _MAX_TURN_COLUMNS)
     spans = [range(first, min(first + width, last + 1)) for first in range(1, last + 1, width)]

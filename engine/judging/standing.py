@@ -7,7 +7,7 @@ import polars as pl
 
 from ...schemas.judge import JudgeSpec
 from .intervals import MeanEstimate, estimate_mean
-from .judge_summary import JudgeRecord, JudgeStanding, RaterRecord
+from .judge_results import JudgeRecord, JudgeStanding, RaterRecord
 from .metrics import MetricEstimate
 from .scores import EVALUATION_METRICS, UNIT_SCALE, VERDICT_METRICS
 

@@ -6,20 +6,21 @@ import orjson
 import polars as pl
 
 from ...schemas.judge import JudgeSpec
+from ..characters.published import read_characters
 from ..store.manifest import Manifest, read_one_version
 from ..store.output import Output
 from ..store.own_files import OwnFile
 from ..store.tables import published_run, scan_table
 from ..store.versioned import read_versioned
 from .candidates import JudgedModel
-from .judge_summary import (
+from .judge_results import (
     FORMAT_VERSION,
     AnswerStats,
     CandidateInfo,
     EvalStats,
     JudgeRecord,
-    JudgeSummary,
 )
+from .judge_summary import JudgeSummary
 from .likeness.estimates import estimate_likeness
 from .likeness.unmeasured import Unmeasured, unmeasured_in
 from .metrics import (
@@ -33,6 +34,7 @@ from .playtest_counts import TurnCounts, count_by_turn, failures_by_candidate
 from .scores import Evaluation
 from .standing import mark_set_aside, rater_records, standing_of
 from .summary_text import describe_failures
+from .verdict.verdicts import with_verdicts
 
 SUMMARY_FILE = OwnFile("summary.json", rb'\{\s*"format":\s*\d+,\s*"partial":')
 
@@ -62,7 +64,7 @@ def summarise(
     likeness = estimate_likeness(scores, opponents)
     figures = [*likeness.figures, *candidate_means(scores)]
     differences = [*likeness.differences, *paired_differences(scores, opponents)]
-    return JudgeSummary(
+    summary = JudgeSummary(
         partial=partial,
         run=output.run_id,
         samples_run=published_run(output, "samples"),
@@ -88,6 +90,7 @@ def summarise(
         unmeasured=[*unmeasured, *unmeasured_in(scores)],
         notes=list(notes),
     )
+    return with_verdicts(summary, rows, scan_table(output, "samples"), read_characters(output))
 
 
 def encode_summary(summary: JudgeSummary) -> bytes:

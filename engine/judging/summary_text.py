@@ -1,9 +1,7 @@
 """Laying out a judging's summary as sentences and tables, for the terminal and the report."""
 
-from __future__ import annotations
-
+import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from .estimate_rows import (
     compared_pairs,
@@ -15,13 +13,19 @@ from .estimate_rows import (
     overall_estimates,
 )
 from .evaluation_text import evaluation_blocks, missing_evaluation_blocks, rater_check_blocks
-from .grids import Block, Cell, Grid, estimate_cell, interval_footnote, render_blocks
+from .grids import (
+    PARAGRAPH_WIDTH,
+    Block,
+    Cell,
+    Grid,
+    estimate_cell,
+    interval_footnote,
+    render_blocks,
+)
+from .judge_results import AnswerStats, JudgeRecord, JudgeResults
 from .likeness_text import likeness_blocks, unmeasured_blocks
 from .playtest_text import playtest_blocks
 from .scores import TIE, VERDICT_METRICS
-
-if TYPE_CHECKING:
-    from .judge_summary import AnswerStats, JudgeRecord, JudgeSummary
 
 _MAX_CHARACTERS_SHOWN = 12
 _ROUGE_HEADINGS = {
@@ -33,12 +37,13 @@ _ROUGE_HEADINGS = {
 }
 
 
-def render_summary(summary: JudgeSummary) -> str:
-    """Lay out a summary as plain text."""
-    return render_blocks(summary_blocks(summary))
+def render_summary(summary: JudgeResults) -> str:
+    """Lay out a summary as plain text, with the verdicts first."""
+    verdicts = [_wrap_verdict(verdict) for verdict in summary.verdict.values()]
+    return "\n\n".join([*verdicts, render_blocks(summary_blocks(summary))])
 
 
-def summary_blocks(summary: JudgeSummary) -> list[Block]:
+def summary_blocks(summary: JudgeResults) -> list[Block]:
     """Return the notes and warnings, each split's tables, the judge's checks and a footnote."""
     blocks: list[Block] = []
     if summary.partial:
@@ -50,7 +55,7 @@ def summary_blocks(summary: JudgeSummary) -> list[Block]:
         blocks += likeness_blocks(summary, split)
         blocks += playtest_blocks(summary, split)
         blocks += _rouge_blocks(summary, split)
-        blocks += _verdict_blocks(summary, split)
+        blocks += _llm_judge_blocks(summary, split)
         blocks += _character_blocks(summary, split)
         blocks += evaluation_blocks(summary, split)
         blocks += _eval_failure_blocks(summary, split)
@@ -67,7 +72,16 @@ def describe_failures(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {reason}" for reason, count in counts.items())
 
 
-def _rouge_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def _wrap_verdict(verdict: str) -> str:
+    headline, *sentences = verdict.split("\n")
+    indented = [
+        textwrap.fill(sentence, PARAGRAPH_WIDTH, initial_indent="  ", subsequent_indent="    ")
+        for sentence in sentences
+    ]
+    return "\n".join([f"Verdict: {headline}", *indented])
+
+
+def _rouge_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     means = overall_estimates(summary.figures, split, _ROUGE_HEADINGS)
     differences = overall_estimates(summary.differences, split, _ROUGE_HEADINGS)
     metrics = metrics_present(means, _ROUGE_HEADINGS)
@@ -100,7 +114,7 @@ def _answer_counts(stats: AnswerStats) -> list[str]:
     ]
 
 
-def _verdict_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def _llm_judge_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     """Show the LLM judge's verdicts. Nobody is called better unless it passed its checks."""
     judge = summary.judge
     means = overall_estimates(summary.figures, split, VERDICT_METRICS)
@@ -133,7 +147,7 @@ def _verdict_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
         yield Grid(["candidate", "ranked first, %", "mean rank"], rows)
 
 
-def _character_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def _character_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     """Show each student's gain in ROUGE-L for each character, if there are several."""
     students = {info.name for info in summary.candidates if info.role == "student"}
     gains = [
@@ -160,7 +174,7 @@ def _character_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
     yield Grid(["character", *(difference_label(*pair) for pair in pairs)], rows)
 
 
-def _eval_failure_blocks(summary: JudgeSummary, split: str) -> Iterator[Block]:
+def _eval_failure_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     rows = [
         [stats.candidate, stats.metric, str(stats.scored), describe_failures(stats.failed)]
         for stats in summary.evaluations

@@ -12,6 +12,7 @@ from ..store.output import Output
 from ..store.tables import is_published, scan_table
 from ..training.students import training_records, weights_digest
 from .human.ratings import Ratings
+from .judge_results import JudgeResults
 from .judge_summary import JudgeSummary
 from .metrics import MetricEstimate
 from .summarise import read_summary
@@ -32,8 +33,15 @@ def current_summary(job: Job, output: Output) -> JudgeSummary | None:
         for name in retrained
     ]
     about_retrained = tuple(f"{name} " for name in retrained)
+    unaffected = [
+        info.name
+        for info in summary.candidates
+        if info.name in summary.verdict and not {info.name, info.opponent} & set(retrained)
+    ]
     return replace(
         summary,
+        verdict={name: summary.verdict[name] for name in unaffected},
+        outcomes={name: summary.outcomes[name] for name in unaffected},
         candidates=[
             replace(info, opponent=None) if info.opponent in retrained else info
             for info in summary.candidates
@@ -50,7 +58,7 @@ def current_summary(job: Job, output: Output) -> JudgeSummary | None:
     )
 
 
-def current_playtests(output: Output, summary: JudgeSummary) -> pl.LazyFrame:
+def current_playtests(output: Output, summary: JudgeResults) -> pl.LazyFrame:
     """Open the playtests of the candidates that stand in `current_summary`. It may have no rows."""
     if not summary.playtests or not is_published(output, "playtests"):
         return pl.DataFrame(PLAYTESTS.empty_table()).lazy()

@@ -40,6 +40,7 @@ _SCRIPTS = (
     "exclusions.js",
     "data_view.js",
     "cast_view.js",
+    "verdict_view.js",
     "scores_view.js",
     "main.js",
 )

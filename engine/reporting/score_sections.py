@@ -1,6 +1,7 @@
 """The report's scores and human ratings, as far as they still stand."""
 
 from dataclasses import replace
+from itertools import filterfalse, islice
 from typing import Any
 
 import polars as pl
@@ -12,17 +13,20 @@ from ..judging.human.summarise_ratings import read_ratings
 from ..judging.summary_text import summary_blocks
 from ..judging.withdrawal import current_ratings, current_summary
 from ..store.output import Output
+from .playtest_chats import playtest_chats
 from .queries import scan_or_empty
+from .real_lines import real_lines
 from .truncate import truncate
 from .withheld import Withheld
 from .worst_transcripts import worst_transcripts
 
+_MAX_VERDICTS = 20
 _MAX_WARNINGS = 30
 _MAX_WARNING_BYTES = 600
 
 
 def scores_section(job: Job, output: Output) -> dict[str, Any] | None:
-    """Return what `rolecast judge` prints and the worst transcripts, or None if it has not run."""
+    """Return what `rolecast judge` prints and the replies behind it, or None if it has not run."""
     summary = current_summary(job, output)
     if summary is None:
         return None
@@ -32,9 +36,16 @@ def scores_section(job: Job, output: Output) -> dict[str, Any] | None:
             f"the samples have changed since these scores were taken: {stale_count:,} of the "
             "questions are no longer held out. Run `rolecast judge` again."
         )
+    withheld = Withheld(job)
     return {
+        "verdicts": [
+            {"outcome": summary.outcomes[name], "sentences": _shown_sentences(verdict, withheld)}
+            for name, verdict in islice(summary.verdict.items(), _MAX_VERDICTS)
+        ],
+        "cues": real_lines(output, summary, withheld),
+        "playtests": playtest_chats(output, summary, withheld),
         "blocks": summary_blocks(replace(summary, warnings=warnings)),
-        "worst": list(worst_transcripts(output, summary, Withheld(job))),
+        "worst": list(worst_transcripts(output, summary, withheld)),
     }
 
 
@@ -46,6 +57,12 @@ def ratings_section(job: Job, output: Output) -> list[str | Grid] | None:
     ratings = current_ratings(job, output, ratings)
     warnings = _truncate_warnings(ratings.warnings)
     return rating_blocks(replace(ratings, warnings=warnings))
+
+
+def _shown_sentences(verdict: str, withheld: Withheld) -> list[str]:
+    """Split a verdict into its sentences, without an example that the user has struck out."""
+    headline, *sentences = verdict.split("\n")
+    return [headline, *filterfalse(withheld.is_in_text, sentences)]
 
 
 def _count_stale_questions(output: Output) -> int:

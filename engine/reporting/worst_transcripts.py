@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from ...schemas.records import Message
-from ..judging.judge_summary import CandidateInfo, JudgeSummary
+from ..judging.judge_results import CandidateInfo
+from ..judging.judge_summary import JudgeSummary
 from ..store.output import Output
 from .queries import scan_or_empty
 from .truncate import MAX_NAME_BYTES, TruncatedChat, truncate, truncate_chat

@@ -81,14 +81,14 @@ class ReplyShard:
 
     async def _ask(self, client: CandidateClient, cue: Cue, prompt: list[Message]) -> list[Score]:
         try:
-            return [_reply_row(cue, self.candidate, await client.answer(prompt))]
+            return [reply_row(cue, self.candidate, await client.answer(prompt))]
         except Rejected as rejected:
             return [self._failure_row(cue, "likeness_reply", rejected.rejection)]
 
     async def _look_up(self, replies: dict[str, str], cue: Cue) -> list[Score]:
         if cue.id not in replies:
             return [self._failure_row(cue, "likeness_reply", Rejection("missing"))]
-        return [_reply_row(cue, self.candidate, written_answer(replies[cue.id]))]
+        return [reply_row(cue, self.candidate, written_answer(replies[cue.id]))]
 
     async def _measure_loss(
         self, client: CandidateClient, cue: Cue, prompt: list[Message]
@@ -145,12 +145,13 @@ class ScoringShard:
             answered = read_part(part).filter(pl.col("reply").is_not_null())
             for candidate, cue_id, reply in answered["candidate", "sample_id", "reply"].iter_rows():
                 replies[candidate][cue_id] = reply
-        rows = [_reply_row(cue, CANON, CandidateAnswer(cue.real_line)) for cue in self.cues]
+        rows = [reply_row(cue, CANON, CandidateAnswer(cue.real_line)) for cue in self.cues]
         rows += LikenessScorer(self.cues, read_all_lines(output, *self.works)).score(replies)
         write_part(self.part, to_arrow("scores", rows))
 
 
-def _reply_row(cue: Cue, candidate: str, answer: CandidateAnswer) -> Score:
+def reply_row(cue: Cue, candidate: str, answer: CandidateAnswer) -> Score:
+    """Return the row of `scores` that holds a reply to a cue."""
     return Score(
         **cue.score_columns,
         candidate=candidate,

@@ -45,7 +45,7 @@ def find_faults(
         if message["role"] == "assistant"
     ]
     found: dict[Metric, Rejection | None] = {
-        "breaks": next(filter(None, (check(draft) for check in _BREAKS)), None),
+        "breaks": find_break(draft),
         # Cleaning takes off the character's own label, by which a script of both sides is known.
         "speaks_for_user": speaks_for_user(replace(draft, reply=speech)),
         "repeats": repetition(draft) or repeated_turn(draft, earlier_replies) or echo(draft),
@@ -56,6 +56,11 @@ def find_faults(
         for metric, rejection in found.items()
         if rejection
     ]
+
+
+def find_break(draft: Draft) -> Rejection | None:
+    """Return the first sign that a reply has dropped the character."""
+    return next(filter(None, (check(draft) for check in _BREAKS)), None)
 
 
 def _failed_checks(turn: PlayerTurn, reply: str) -> Iterator[Rejection]:

@@ -33,6 +33,7 @@ function pageHeader() {
     report.preview && warning(previewMessage),
     report.unfinished && warning(unfinishedMessage),
     unlistedCount > 0 && warning(unlistedMessage),
+    report.scores?.verdicts.map(verdictCard),
     totalsTiles(),
     tabs,
   );

@@ -1,4 +1,4 @@
-// The "Training and scores" view: loss curves, score tables, and the worst transcripts.
+// The "Training and scores" view: replies, loss curves, score tables, and the worst transcripts.
 // The scores' wording and figures are those that `rolecast judge` prints.
 
 const ROUGE_EXPLANATION =
@@ -15,6 +15,8 @@ function scoresView() {
     : note("None yet. `rolecast judge` takes them.");
   return element(
     "div",
+    scores?.cues.length > 0 && realLinesSection(scores.cues),
+    scores?.playtests.total > 0 && playtestsSection(scores.playtests),
     curves.length > 0 && section("Training", element("div.curves", curves.map(lossCurve))),
     section("Scores", scoresContent),
     ratings && section("People's ratings", scoreBlocks(ratings)),

@@ -20,6 +20,7 @@ from rolecast.schemas.records import Character, Line
 from rolecast.schemas.requests import Reply
 from tests.support.judging import ScriptedJudging, held_out, make_job, publish, sample
 from tests.support.reports import chat_messages, publish_rows
+from tests.support.verdicts import judge_against_base
 
 pytestmark = pytest.mark.browser
 
@@ -154,3 +155,24 @@ def test_every_figure_and_warning_of_the_judges_is_shown(tmp_path, visit):
     expect(page.locator(".legend.held-out")).to_have_text("held-out loss, 3.00 to 2.00 (n=5)")
     assert len(page.get_attribute("polyline.train", "points").split()) == 3
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_verdict_comes_first_and_a_playtests_faults_are_marked_as_text(tmp_path, visit):
+    def base(cue, rng):
+        return f"{MARKUP} As an AI language model, I have no opinion."
+
+    models = {"base": base, "parrot": lambda cue, rng: MARKUP}
+    job, summary = judge_against_base(tmp_path, models, {"playtest": {"conversations": 1}})
+    page = visit(job, "scores", width=360)
+
+    expect(page.locator("header .outcome h2")).to_have_text(
+        summary.verdict["parrot"].split("\n")[0]
+    )
+    expect(page.locator(".cue").first.locator("h4")).to_have_text(
+        ["The real line", "base", "parrot"]
+    )
+    page.click(".playtest summary")
+    expect(page.locator(".playtest mark").first).to_contain_text("AI language model")
+    expect(page.locator(".playtest .fault").first).to_contain_text("drops the character")
+    assert page.locator("img").count() == 0 and page.title() != "ran"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

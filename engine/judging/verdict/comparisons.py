@@ -1,0 +1,135 @@
+"""Comparing a candidate with its opponent on every measure that can be relied on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+from scipy.special import stdtrit
+
+from ..estimate_rows import overall_estimates
+from ..intervals import MeanEstimate, estimate_mean
+from ..judge_results import CandidateInfo, JudgeResults
+from ..metrics import MetricEstimate
+from ..scores import EVALUATION_METRICS, INTERVIEW_DIMENSIONS, LOWER_IS_BETTER, TIE
+from .habits import ReviewedReply
+
+Side = Literal["ahead", "behind", "level"]
+
+_FALSE_ALARM_RATE = 0.05
+# Two trainings that differ only in their seed can be this far apart on every line.
+_MIN_LOSS_GAP = 0.01
+_FLAWED = "flawed replies"
+# ROUGE-L is not here: it measures likeness to the teacher, and rises with a phrase said in a loop.
+_SKILLS = {
+    "line_loss": "predicting the character's real lines",
+    "tell_apart": "passing for the real lines",
+    "voice_match": "sounding like the right speaker",
+    "on_topic": "keeping to the point",
+    "faults": "holding up in a chat",
+    "fails_checks": "passing your players' checks",
+    "win_rate": "the LLM judge's comparisons",
+    "mean_rank": "the LLM judge's rankings",
+    **{
+        f"{kind}.{dimension}": f"{dimension} in {name}"
+        for kind, name in (("interview", "interviews"), ("conversation", "long interviews"))
+        for dimension in INTERVIEW_DIMENSIONS
+    },
+    "fidelity": "having the personality of your labels",
+    "motivation": "knowing the character's motives",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """A candidate's and its opponent's figures on one measure."""
+
+    metric: str
+    skill: str
+    """What the measure shows, in words."""
+    own: float
+    opponents: float
+    gap: MeanEstimate
+    """The candidate's figure less the opponent's."""
+
+    def side(self, comparisons: int) -> Side:
+        """Return where the candidate stands, given how many comparisons are made in all.
+
+        Each further one is a chance of a false alarm, so the interval is widened by Bonferroni's
+        correction.
+        """
+        gap = self.gap
+        if gap.low is None or gap.high is None:
+            return "level"
+        if self.metric == "line_loss" and abs(gap.mean) < _MIN_LOSS_GAP * self.opponents:
+            return "level"
+        tail = _FALSE_ALARM_RATE / 2
+        widening = stdtrit(gap.groups - 1, tail / comparisons) / stdtrit(gap.groups - 1, tail)
+        margin = gap.mean - gap.low if gap.mean > 0 else gap.high - gap.mean
+        if abs(gap.mean) <= widening * margin:
+            return "level"
+        is_lower_better = self.metric in (*LOWER_IS_BETTER, _FLAWED)
+        return "ahead" if (gap.mean < 0) == is_lower_better else "behind"
+
+
+def compare_scores(results: JudgeResults, info: CandidateInfo, split: str) -> Iterator[Comparison]:
+    """Yield a comparison for each measure with an interval, unless its judge is in doubt."""
+    means = {
+        (estimate.candidate, estimate.metric): estimate
+        for estimate in overall_estimates(results.figures, split, _SKILLS)
+    }
+    differences = overall_estimates(results.differences, split, _SKILLS)
+    gaps = {gap.metric: gap for gap in differences if gap.candidate == info.name}
+    # A pairwise win rate is a comparison already. In a list, the mean rank says more.
+    gaps.pop("win_rate", None)
+    for metric, skill in _SKILLS.items():
+        own = means.get((info.name, metric))
+        if own is None or not _is_reliable(results, metric):
+            continue
+        gap = _lead_in_wins(own) if metric == "win_rate" and own.opponent else gaps.get(metric)
+        if gap and gap.low is not None:
+            opponents = own.mean - gap.mean
+            yield Comparison(metric=metric, skill=skill, own=own.mean, opponents=opponents, gap=gap)
+
+
+def compare_flaws(
+    own: Sequence[ReviewedReply], opponents: Sequence[ReviewedReply], split: str
+) -> Iterator[Comparison]:
+    """Compare how many replies have a bad habit, if both sides answered enough of the same."""
+    theirs = {each.reply.sample_id: each.is_flawed for each in opponents}
+    paired = [each for each in own if each.reply.split == split and each.reply.sample_id in theirs]
+    if not paired:
+        return
+    gaps = pl.DataFrame(
+        {
+            "sample_id": [each.reply.sample_id for each in paired],
+            "group": [each.reply.group for each in paired],
+            "metric": _FLAWED,
+            "value": [float(each.is_flawed - theirs[each.reply.sample_id]) for each in paired],
+        }
+    )
+    gap = estimate_mean(gaps, (-1, 1))
+    if gap.low is not None:
+        share = sum(each.is_flawed for each in paired) / len(paired)
+        skill = "avoiding bad habits"
+        yield Comparison(
+            metric=_FLAWED, skill=skill, own=share, opponents=share - gap.mean, gap=gap
+        )
+
+
+def _is_reliable(results: JudgeResults, metric: str) -> bool:
+    if metric in ("win_rate", "mean_rank"):
+        return results.judge is not None and results.judge.standing == "passed"
+    return all(
+        results.rater_standing(evaluation) == "passed"
+        for evaluation, metrics in EVALUATION_METRICS.items()
+        if metric.partition(".")[0] in metrics
+    )
+
+
+def _lead_in_wins(wins: MetricEstimate) -> MeanEstimate | None:
+    """Turn a share of wins into its lead over the opponent's share."""
+    if wins.low is None or wins.high is None:
+        return None
+    mean, low, high = (2 * (share - TIE) for share in (wins.mean, wins.low, wins.high))
+    return MeanEstimate(mean, low, high, wins.n, wins.groups)
