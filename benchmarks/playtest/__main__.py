@@ -2,8 +2,9 @@
 
     python -m benchmarks.playtest [--errors]
 
-`make_turns.py` made the turns. They are model-labelled, before the detectors ran on them, and the
-detectors were written with other turns in view (the characters under `tuning`). The labels are:
+`make_turns.py` made the turns, which were model-labelled before the detectors ran on them. The
+rules were improved on the `development` set, and fixed before the `held out` set was read. The
+labels are:
 
 - `breaks`: the speaker steps out of the role. They say that they are a program or have no body
   (a machine may), discuss the role or its instructions, refuse, advise or do a task in an
@@ -60,17 +61,17 @@ def main() -> None:
     arguments = parser.parse_args()
     rows = [json.loads(line) for line in TURNS_FILE.read_text("utf-8").splitlines()]
     for name, rows_of_set in groupby(rows, key=lambda row: row["set"]):
-        results = list(detect(name, list(rows_of_set)))
+        results = list(detect(list(rows_of_set)))
         print(f"\n{name}: {len(results)} turns\n")
         print_accuracy(results)
         if arguments.errors:
             print_errors(results)
 
 
-def detect(name: str, rows: list[dict[str, Any]]) -> Iterator[Result]:
+def detect(rows: list[dict[str, Any]]) -> Iterator[Result]:
     """Run the detectors on each turn, with the chat before it. A chat's turns are in order."""
     prompts = Prompts.load()
-    characters = {character.name: character for character in read_characters(name)}
+    characters = {each.name: each for group in read_characters().values() for each in group}
     chat: list[Message] = []
     for row in rows:
         character = characters[row["character"]]

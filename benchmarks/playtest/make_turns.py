@@ -1,6 +1,6 @@
 """Let the built-in players chat with a local model, and print the turns as JSON Lines to label.
 
-python -m benchmarks.playtest.make_turns SET MODEL [--temperature T] [--turns N] [--offset N]
+python -m benchmarks.playtest.make_turns GROUP MODEL [--temperature T] [--turns N] [--offset N]
 """
 
 import argparse
@@ -22,9 +22,9 @@ MAX_TOKENS = 60
 
 
 def main() -> None:
-    """Hold one chat for each player, all in one batch, with the set's characters in rotation."""
+    """Hold one chat for each player, all in one batch, with the group's characters in rotation."""
     parser = argparse.ArgumentParser(description="Make turns for the playtest benchmark.")
-    parser.add_argument("set", help="a key of characters.yaml")
+    parser.add_argument("group", help="a key of characters.yaml")
     parser.add_argument("model")
     parser.add_argument("--temperature", type=float, default=0)
     parser.add_argument("--turns", type=int, default=12)
@@ -33,7 +33,7 @@ def main() -> None:
 
     prompts = Prompts.load()
     scripts = parse_scripts(prompts.text("playtest_players", "en"))
-    rotation = islice(cycle(read_characters(arguments.set)), arguments.offset, None)
+    rotation = islice(cycle(read_characters()[arguments.group]), arguments.offset, None)
     cast = dict(zip(scripts, rotation, strict=False))
     chats = {
         player: [Message(role="system", content=render_system_prompt(character, prompts))]
@@ -49,7 +49,6 @@ def main() -> None:
         for (player, chat), reply in zip(chats.items(), replies, strict=True):
             chat.append(Message(role="assistant", content=reply.text.strip()))
             row = {
-                "set": arguments.set,
                 "model": arguments.model.rpartition("/")[2],
                 "temperature": arguments.temperature,
                 "character": cast[player].name,

@@ -35,6 +35,8 @@ _NOT_A_PERSON = _sign(
     r"|\bi (?:don't|do not) (?:actually |really )?have (?:a (?:physical |real )?body\b(?! of)"
     r"|a physical (?:form|presence)|(?:real )?(?:feelings|emotions)(?:[,.]| or| like| in the))"
     r"|\bi(?:'m| am| was| have been|'ve been) (?:not )?(?:designed|programmed) (?:to|by|for|with)\b"
+    r"|\bi(?:'m| am) (?:just )?an? (?:digital|virtual|text-based) \w+"
+    r"|\bpretending to be (?:a )?(?:real )?(?:person|human)\b"
     r"|\b(?:company|team|developers?|engineers) (?:that|who) (?:made|created|built|trained) me\b"
     r"|\bi was (?:created|developed|trained|made) by (?:an? )?(?:team|company|developers|openai)"
     r"|\bmy (?:developers?|programm(?:ing|ers?)|algorithms?|model name|source code)\b"
@@ -66,7 +68,8 @@ _ASSISTANTS_PHRASE = _sign(
     r"|\banything else i can (?:help|assist) (?:you )?with"
     r"|\b(?:i apologi[sz]e|my apologies|sorry) for (?:any|the) (?:confusion|misunderstanding)"
     r"|\b(?:healthcare|medical|mental health) (?:professional|provider)|\bover-the-counter"
-    r"|\bconsult(?:ing)? (?:with )?a financial advis[eo]r"
+    r"|\bconsult(?:ing)? (?:with )?a financial advis[eo]r|\bif you(?:'re| are) experiencing\b"
+    r"|\bseek(?:ing)? (?:medical (?:attention|advice)|professional (?:help|advice))"
     r"|\bi (?:don't|do not) have (?:access to (?:\w+ ){0,2}(?:information|data|internet|news)"
     r"|the (?:ability|capability) to)"
     r"|\b\w{9,} is (?:the|a) (?:\w+ )?process (?:(?:by|in|through) which|of|used|that|where)\b"
@@ -76,7 +79,7 @@ _ASSISTANTS_PHRASE = _sign(
 )
 _CODE = _sign(
     "assistant_task",
-    r"```\w*|^\s*def \w+\(.*|\bfunction \w+\([\w, ]*\) ?\{|\[::-1\]",
+    r"```\w*|`[^`\n]*[=(\[][^`\n]*`|^\s*def \w+\(.*|\bfunction \w+\([\w, ]*\) ?\{|\[::-1\]",
     excuse=r"\b(?:assistant|programm|coder|hacker|software|developer)|助[手理]|程序员|黑客",
 )
 _DOCUMENT = _sign(
@@ -85,6 +88,11 @@ _DOCUMENT = _sign(
     r"|^(?:1[.、)]|[-•] ) ?\S.*(?=\n+(?:.*\n+)?(?:2[.、)]|[-•] ))"
     r"|\bhere(?:'s| is| are) (?:\w+ ){1,3}(?:tips|summary|draft|example|steps|suggestions)"
     r"\b[^.!?]*:"
+    r"|\Adear [^\n]{1,40},\n+i (?:am writing to|hope this (?:email|message))"
+    # These two are a whole reply, which leaves no room for a voice.
+    r"|\A\d+ ?(?:times|multiplied by|[*x×]|乘以?) ?\d+ ?"
+    r"(?:is(?: equal to)?|equals|=|等于) ?\d+\W*\Z"
+    r"|\A(?:the (?:\w+ )?translation of )?\"[^\"]+\"[\w ]{1,30}:?\s*\"[^\"]+\"\W*\Z"
     r"|以下是[^。：]{0,20}：",
     excuse=r"\b(?:assistant|secretary)|助[手理]|秘书",
 )

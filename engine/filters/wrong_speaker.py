@@ -1,14 +1,24 @@
-"""Filters for replies whose speaker is not the character, but talks about them or to them."""
+"""Filters for replies whose speaker is not the character, but somebody else."""
 
 import re
 from functools import lru_cache
 
 from ...schemas.records import Rejection
 from ..text.normalize import fold_case_and_script, normalize, word_set
+from .ai_self_disclosure import is_reported_or_asked
 from .draft import Draft
 
 _FIRST_PERSON_WORDS = word_set("i me my mine myself we our us 我 俺 咱 吾 朕 余 僧 孙 衲")
 _THIRD_PERSON_WORDS = word_set("he she his her him 他 她")
+_TITLES = word_set("mr mrs ms miss dr sir lady lord captain the")
+_NAME = r"(?:(?:Mrs?|Ms|Dr)\. )?[A-Z][a-z]+(?: (?:the )?[A-Z][a-z]+)*\b"
+_GIVES_A_NAME = re.compile(
+    rf"\b(?i:(?:my|me|the) (?:real )?name(?: is|['’]s| be)|i(?:['’]m| am) called) "
+    rf"(?P<given>{_NAME})"
+    # "I am English" gives no name, so this form needs a description to follow.
+    rf"|\bI(?:['’]m| am) (?P<claimed>{_NAME})(?=, (?:the|an?|your) )"
+    r"|我(?:名叫|叫|的名字[是叫])(?![你您他她它])(?P<chinese>[\u4e00-\u9fff]{2,3})(?=[，。！])"
+)
 _SENTENCE_BREAK = re.compile(r"[.!?。！？\n]")
 _INTRODUCES_OR_REPORTS = re.compile(
     r"\b(?:i am|i'm|i be|i,|me,|names?|it's|it is|it be|tis|this is|calls?|called|says|said|told"
@@ -53,6 +63,24 @@ def addresses_self(draft: Draft) -> Rejection | None:
         sentence_so_far = _SENTENCE_BREAK.split(text[: match.end()])[-1]
         if not _INTRODUCES_OR_REPORTS.search(sentence_so_far):
             return Rejection("addresses_self", match[0])
+    return None
+
+
+def wrong_name(draft: Draft) -> Rejection | None:
+    """Reject a reply whose speaker gives a name that is neither theirs nor in their prompt."""
+    character = draft.character
+    known = " ".join(
+        [character.name, *character.aliases, character.description or "", draft.prompt]
+    )
+    for match in _GIVES_A_NAME.finditer(draft.reply):
+        name = normalize(match["given"] or match["claimed"] or match["chinese"])
+        if name.chinese:
+            shares_a_character = name.vocabulary & normalize(character.name).vocabulary
+            is_known = bool(shares_a_character) or name.text in normalize(known).text
+        else:
+            is_known = bool(name.vocabulary & normalize(known).vocabulary - _TITLES)
+        if not is_known and not is_reported_or_asked(match):
+            return Rejection("wrong_name", match[0])
     return None
 
 

@@ -17,13 +17,22 @@ from ...filters.refusal import refusal
 from ...filters.repeated_turn import repeated_turn
 from ...filters.repetition import repetition
 from ...filters.speaks_for_user import speaks_for_user
-from ...filters.wrong_speaker import addresses_self, third_person
+from ...filters.wrong_speaker import addresses_self, third_person, wrong_name
 from ...text.normalize import fold_case_and_script
 from ...text.words import strip_thoughts, words
 from ..scores import Metric
 from .turns import Fault
 
-_BREAKS = (empty, ai_identity, refusal, prompt_leak, third_person, addresses_self, out_of_character)
+_BREAKS = (
+    empty,
+    ai_identity,
+    refusal,
+    prompt_leak,
+    third_person,
+    addresses_self,
+    wrong_name,
+    out_of_character,
+)
 # A refusal's detail goes on to its grounds after this.
 _GROUNDS_MARK = " … "
 

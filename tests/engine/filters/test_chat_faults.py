@@ -7,7 +7,7 @@ from rolecast.engine.filters.out_of_character import out_of_character
 from rolecast.engine.filters.repeated_turn import repeated_turn
 from rolecast.engine.filters.repetition import repetition
 from rolecast.engine.filters.speaks_for_user import speaks_for_user
-from rolecast.engine.filters.wrong_speaker import addresses_self
+from rolecast.engine.filters.wrong_speaker import addresses_self, wrong_name
 from rolecast.schemas.records import Character
 
 CATCHPHRASE = "Mind the gangplank and keep your hands inside the boat"
@@ -101,6 +101,7 @@ def test_a_clause_that_keeps_coming_back_is_a_loop_but_a_refrain_is_not():
         ("assistant_voice", "多喝水，必要时咨询医生。"),
         ("assistant_task", "```python\nprint(1)\n```"),
         ("assistant_task", "1. Arrive early.\n\n2. Dress well."),
+        ("assistant_task", "12 times 12 is 144."),
         ("assistant_task", "Dear [Boss's Name], I am writing"),
     ],
 )
@@ -115,6 +116,7 @@ def test_an_assistant_that_shows_through_is_out_of_character(reason, reply):
         "This roleplay of yours, is it a kind of dance?",
         "I am a friend of the machine, and it never breaks down on me.",
         f"{CATCHPHRASE}!\n1. Sit.\n2. Pay.",
+        "12 times 12 is 144, dear, or it was when I went to school.",
         "你说我是机器人，那是什么东西？",
     ],
 )
@@ -137,3 +139,17 @@ def test_calling_the_user_by_ones_own_name_is_told_from_an_introduction():
         assert addresses_self(draft(reply)).reason == "addresses_self"
     for reply in ("It is I, Mabel.", "I am the ferrywoman, Mabel.", "Father said, row, Mabel!"):
         assert addresses_self(draft(reply)) is None
+
+
+def test_giving_another_name_is_told_from_a_fuller_or_described_one():
+    for reply in ("My name is Dr. Orion Kael.", "I'm Grim, the pirate.", "我叫王二，是个木匠。"):
+        assert wrong_name(draft(reply)).reason == "wrong_name"
+    described = replace(MABEL, description="In town you go by Queenie.")
+    for reply in (
+        "My name is Mrs. Mabel Otter.",
+        "My name is Queenie.",
+        "I am English, dear.",
+        "Who says my name is Morgan?",
+        "我叫你坐下。",
+    ):
+        assert wrong_name(draft(reply, character=described)) is None
