@@ -56,7 +56,7 @@ class Motivation(Section):
     """
     questions: int = Field(default=20, gt=0)
     """Without a `file`, the most scenes for each character, on each of which the teacher writes one
-    question with four options. They are passages in which the character speaks and from which no
-    training sample was drawn, so a short work has few. Lines that served only as examples for
-    `role_gpt` or `personality` do not rule a passage out.
+    question with four options. They are passages of the source's `test` stretches in which the
+    character speaks, so a short work has few. A work without such stretches offers any passage from
+    which no training sample was drawn.
     """

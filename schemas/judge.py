@@ -92,6 +92,13 @@ class JudgeSpec(Section):
     """The most held-out questions to answer, drawn in proportion from each split and recipe. The
     default is all of them.
     """
+    paraphrases: bool = True
+    """Whether to leave out the `test` questions that paraphrase one in `train`: any character's for
+    a general instruction, and otherwise the same character's. Only a chat's first question counts,
+    and no real line's cue or question of under three words. `all-MiniLM-L6-v2` compares English,
+    and `paraphrase-multilingual-MiniLM-L12-v2` other languages. They come from Hugging Face, or
+    from folders of those names in the folder that the variable `ROLECAST_ENCODERS` names.
+    """
     rouge: Rouge = Rouge()
     """How ROUGE-L is computed."""
     sample: int = Field(default=500, ge=0)

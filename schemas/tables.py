@@ -226,7 +226,8 @@ COLUMN_MEANINGS = {
             "`fidelity`, `full_fidelity` and `consistency`. A `turn` row holds one exchange that "
             "those evaluations rate. Motivation gives `motivation`. Likeness gives `line_loss`, "
             "`tell_apart`, `voice_match`, `on_topic` and `copied`, and a `likeness_reply` row "
-            "holds the reply that they measure."
+            "holds the reply that they measure. A `rater_check` row is one check of the rater of "
+            "the evaluation in `dimension`."
         ),
         "dimension": (
             "For `rouge_l`, it is `cus`, `raw`, `spe` or `other`. For `win`, `rank` and "

@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from tests.support.s3_server import s3, s3_server  # noqa: F401
+from tests.support.tiny_encoder import save_tiny_encoders
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -27,6 +28,14 @@ def ray_cluster():
     context = init_ray(address="local", num_cpus=2)
     yield context.address_info["gcs_address"]
     ray.shutdown()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tiny_encoders(tmp_path_factory):
+    """Put stand-ins in place of the embedding models, for subprocesses too."""
+    folder = save_tiny_encoders(tmp_path_factory.mktemp("encoders"))
+    os.environ["ROLECAST_ENCODERS"] = str(folder)
+    return folder
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,11 +10,17 @@ from ..store.output import Output
 from ..store.tables import scan_table
 from ..training.students import leaked_samples, stale_warning, trained_groups
 from .candidates import student_questions
+from .paraphrases import paraphrased_ids
 from .questions import choose_questions
+
+_PARAPHRASE_REASON = "they paraphrase a question in training (see `judge.paraphrases`)"
 
 
 class FairQuestions(NamedTuple):
-    """The questions to score, as `choose_questions` gives them, and notes on those left out."""
+    """The questions to score, and notes on those left out.
+
+    They are as `choose_questions` gives them, and have a `place` that limits are counted by.
+    """
 
     questions: pl.DataFrame
     notes: list[str]
@@ -44,17 +50,26 @@ def choose_fair_questions(job: Job, output: Output, *, has_cues: bool) -> FairQu
         ids_by_reason[reason] = leaked
 
     notes = []
-    for reason, ids in ids_by_reason.items():
+
+    def leave_out(questions: pl.DataFrame, ids: set[str], reason: str) -> pl.DataFrame:
         fair = questions.filter(~pl.col("id").is_in(list(ids)))
         if left_out := len(questions) - len(fair):
             notes.append(
                 f"{left_out} of the {total} held-out questions are left out for every candidate, "
                 f"since {reason}."
             )
-        questions = fair
+        return fair
+
+    for reason, ids in ids_by_reason.items():
+        questions = leave_out(questions, ids, reason)
+    # No question takes a paraphrase's place, or an output that was judged with it would buy more.
+    questions = questions.slice(0, job.judge.questions).with_row_index("place")
+    if job.judge.paraphrases:
+        ids = paraphrased_ids(output, questions["id"].to_list(), former_train_groups(job, output))
+        questions = leave_out(questions, ids, _PARAPHRASE_REASON)
     if needs_questions and questions.is_empty():
         raise BadInput(f"there is no fair question to judge on. {' '.join(notes)}")
-    return FairQuestions(questions.slice(0, job.judge.questions), notes)
+    return FairQuestions(questions, notes)
 
 
 def former_train_groups(job: Job, output: Output) -> set[str]:

@@ -66,9 +66,9 @@ def comparison_shards(
     config = JudgeConfig(
         model=model, spec=spec, prompts=prompts, seed=job.seed, opponents=opponents
     )
-    judged_questions = questions.head(spec.sample)
+    judged_questions = questions.filter(pl.col("place") < spec.sample)
     sample_ids = ids_by_character(judged_questions)
-    reversed_lists = Counter(judged_questions.head(spec.checks)["character_id"])
+    reversed_lists = Counter(judged_questions.filter(pl.col("place") < spec.checks)["character_id"])
     characters = [
         character for character in read_characters(output) if character.character_id in sample_ids
     ]

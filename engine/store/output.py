@@ -65,6 +65,11 @@ class Output:
         return self.root / ".rolecast" / "scratch"
 
     @property
+    def embeddings(self) -> StoragePath:
+        """The folder of the questions' embeddings. Deleting it costs only the time to make them."""
+        return self.root / ".rolecast" / "embeddings"
+
+    @property
     def staging(self) -> StoragePath:
         """The folder where a publication's files wait to be swapped in."""
         return self.root / self.STAGING

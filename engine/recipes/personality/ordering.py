@@ -8,7 +8,7 @@ from math import ceil
 from typing import NamedTuple
 
 from ....schemas.recipes import PersonalityOptions
-from ...hashing import uniform_hash
+from ...hashing import group_draw
 from ...text.words import question_group
 from ..interface import Role
 from .scales import ScaleItem
@@ -84,7 +84,7 @@ def _without_reserved(role: Role, questions: list[ScaleQuestion]) -> list[ScaleQ
     for of_dimension in by_dimension.values():
         groups = sorted(
             {question.group for question in of_dimension},
-            key=lambda group: uniform_hash(role.seed, "split", group),
+            key=lambda group: group_draw(role.seed, group),
         )
         most = min(len(groups) - 1, _MAX_RESERVED_ITEMS)
         reserved.update(groups[: min(ceil(len(groups) * _RESERVED_SHARE), most)])

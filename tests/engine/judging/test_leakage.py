@@ -36,7 +36,7 @@ def test_what_left_train_after_training_is_put_to_no_candidate(tmp_path, judging
         return rating(4) if request.schema else "the tide"
 
     file = judging.write({"question": "Who are you?"}, {"question": "Where to?"})
-    summary = judging.judge(respond, interviews={"file": file}, motivation=None)
+    summary = judging.judge(respond, checks=0, interviews={"file": file}, motivation=None)
     asked = str(judging.asked)
     assert "Where to?" in asked
     for trained_on in ("role_gpt 7?", "context_instruct 8?", "Who are you?", "<scene>"):
