@@ -73,7 +73,7 @@ def build_job(arguments: argparse.Namespace) -> Job:
     rater = {
         "model": arguments.rater,
         "base_url": arguments.base_url,
-        "concurrency": 1,
+        "concurrency": 2,
         "timeout": 1800,
     }
     candidates = {
@@ -83,7 +83,7 @@ def build_job(arguments: argparse.Namespace) -> Job:
     judging: dict[str, Any] = {
         "candidates": candidates,
         "include_teacher": False,
-        "sampling": {"max_tokens": 40},
+        "sampling": {"temperature": 0, "max_tokens": 40},
         "questions": 1,
         "sample": 0,
     }
@@ -96,7 +96,7 @@ def build_job(arguments: argparse.Namespace) -> Job:
         "workers": 1,
         "teacher": rater,
         "cast": {"names": [NAME], "characters": {NAME: character}},
-        "splits": {"test": 0.45},
+        "splits": {"test": 0.3},
         "recipes": {"script": {"samples": 20}},
         "judge": judging | {name: EVALUATIONS[name] for name in arguments.only},
     }
