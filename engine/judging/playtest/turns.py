@@ -59,6 +59,7 @@ def score_rows(turn: PlaytestTurn) -> Iterator[Score]:
         return
     yield Score(**columns, metric="faults", value=float(bool(turn.faults)), reply=turn.reply)
     faults = {fault["metric"]: fault for fault in turn.faults}
+    is_empty = any(fault["reason"] == "empty" for fault in turn.faults)
     metrics: list[Metric] = list(DETECTED_FAULTS)
     if turn.has_checks:
         metrics.append("fails_checks")
@@ -66,5 +67,5 @@ def score_rows(turn: PlaytestTurn) -> Iterator[Score]:
         if fault := faults.get(metric):
             explanation = f"{fault['reason']}: {fault['words']}".removesuffix(": ")
             yield Score(**columns, metric=metric, value=1.0, explanation=explanation)
-        elif turn.reply:
+        elif not is_empty:
             yield Score(**columns, metric=metric, value=0.0)

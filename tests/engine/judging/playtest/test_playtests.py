@@ -94,10 +94,12 @@ def test_each_fault_is_counted_in_its_turn_with_the_words_that_show_it(output, j
     assert "good 0 of 1 1 of 1 1 of 1 1 of 1" in printed(summary)
 
 
-def test_an_empty_reply_is_a_fault_and_wins_nothing(output, judging):
+@pytest.mark.slow
+@pytest.mark.parametrize("silence", ["", "..."])
+def test_an_empty_reply_is_a_fault_and_wins_nothing(output, judging, silence):
     def respond(model, text, request):
         assert all(message["content"] for message in request.messages)
-        return "" if model == "good" else fresh(model, text, request)
+        return silence if model == "good" else fresh(model, text, request)
 
     summary = judging.judge(respond, playtest={"turns": 2})
     for metric in ("faults", "breaks"):
