@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from ...schemas.records import Line
 from ..store.shared_file import SharedFile
-from ..text.normalize import fold_case_and_script, has_chinese
+from ..text.normalize import NormalizedText, fold_case_and_script, has_chinese
 from ..text.recitation import RecitationIndex
 from ..text.words import words
 from .people import names_of_people
@@ -25,6 +26,12 @@ class WorkIndex:
     def mentions(self, word: str) -> bool:
         """Return whether the work has a word, or a run of Chinese characters, in normal form."""
         return word in (self._text if has_chinese(word) else self.vocabulary)
+
+    def may_hold_name(self, text: NormalizedText) -> bool:
+        """Return whether one of `names` stands in a text. It is quick, and errs towards yes."""
+        if not text.chinese:
+            return not self.names.isdisjoint(text.vocabulary)
+        return not self._name_openings.isdisjoint(pairwise(text.words))
 
     def count(self, phrase: str) -> int:
         """Return how often the work has a phrase in normal form. This scans all its lines."""
@@ -45,6 +52,11 @@ class WorkIndex:
         return 2 * sum(has_chinese(line.text) for line in self._lines) > len(self._lines)
 
     @cached_property
+    def speakers(self) -> frozenset[str]:
+        """Its speakers, as the lines name them."""
+        return frozenset(line.speaker for line in self._lines if line.speaker)
+
+    @cached_property
     def names(self) -> frozenset[str]:
         """The words that name its people."""
         return names_of_people(self._lines)
@@ -53,6 +65,10 @@ class WorkIndex:
     def recitations(self) -> RecitationIndex:
         """The index of its speeches. Narration is left out: it holds facts for replies to use."""
         return RecitationIndex(line.text for line in self._lines if line.speaker)
+
+    @cached_property
+    def _name_openings(self) -> set[tuple[str, ...]]:
+        return {tuple(name[:2]) for name in self.names}
 
     @cached_property
     def _text(self) -> str:

@@ -1,7 +1,6 @@
 """The filter for replies that call the user by the name of someone from the source."""
 
 import re
-from collections.abc import Callable
 
 from ...schemas.records import Character, Rejection
 from ..text.normalize import fold_case_and_script, normalize
@@ -12,10 +11,10 @@ from .vocatives import RELATIONS, TITLES, chinese_vocatives, vocatives
 from .work_index import WorkIndex
 
 _MAX_DETAIL_CHARS = 120
+_SPEAKER_LABEL = re.compile(r"^([^\n:：]{1,40})[:：]", re.MULTILINE)
 _USER_SAYS_WHO = re.compile(
     r"\b(?:i am|i'm|it's|it is|this is|my name is|call me) (?:me, |i, |your \w+,? )?"
-    rf"(?:(?:{'|'.join(sorted(TITLES))})\.? )?(\w+)|^(?:\w+\.? )?(\w+)[:：]|我[是叫](\w{{2,3}})",
-    re.MULTILINE,
+    rf"(?:(?:{'|'.join(sorted(TITLES))})\.? )?(\w+)|我[是叫](\w{{2,3}})"
 )
 _USER_IS_KIN_OR_WANTS_AN_ADDRESS = re.compile(
     rf"\b(?:i am|i'm|it's|it is) your (?:\w+ )?(?:{RELATIONS})\b"
@@ -35,7 +34,7 @@ def wrong_addressee(draft: Draft, work: WorkIndex) -> Rejection | None:
     """
     reply = normalize(draft.reply)
     names = work.names
-    if not reply.chinese and names.isdisjoint(reply.vocabulary):
+    if not work.may_hold_name(reply):
         return None
     spoken = strip_thoughts(draft.reply)
     if reply.chinese:
@@ -50,31 +49,38 @@ def wrong_addressee(draft: Draft, work: WorkIndex) -> Rejection | None:
 
 def _may_be_addressed(name: str, draft: Draft, work: WorkIndex) -> bool:
     character = draft.character
-    own_names = _own_names(character)
-    others = work.names - own_names
     said = [turn["content"] for turn in draft.history if turn["role"] == "user"] or [draft.question]
     scenes = [turn["content"] for turn in draft.history if turn["role"] == "system"]
-
-    def is_other(text: str) -> bool:
-        return any(_mentions(text, other) for other in others)
-
-    if name not in own_names and any(_mentions(text, name) for text in said):
+    if any(_names_another(scene, character, work) for scene in scenes):
+        return True
+    if any(_implies_a_listener(text, work) for text in said):
         return True
     if any(_mentions(phrase, name) for phrase in character.catchphrases):
         return True
-    if any(map(is_other, scenes)) or any(_implies_a_listener(text, is_other) for text in said):
-        return True
+    if name in _own_names(character):
+        return False
     # A card may say who the user is.
     description = normalize(character.description or "").text
-    return name not in own_names and bool(_PROFILE_NAMES_THE_USER.search(description))
+    is_brought = any(_mentions(text, name) for text in said)
+    return is_brought or bool(_PROFILE_NAMES_THE_USER.search(description))
 
 
-def _implies_a_listener(user_turn: str, is_other: Callable[[str], bool]) -> bool:
+def _names_another(scene: str, character: Character, work: WorkIndex) -> bool:
+    """A relative shares the character's surname, so whole names are looked for too."""
+    if any(speaker in scene for speaker in work.speakers - {character.name}):
+        return True
+    return any(_mentions(scene, name) for name in work.names - _own_names(character))
+
+
+def _implies_a_listener(user_turn: str, work: WorkIndex) -> bool:
     """Return whether the user speaks as someone of the work, or asks for words to someone."""
+    if not work.speakers.isdisjoint(_SPEAKER_LABEL.findall(user_turn)):
+        return True
     text = normalize(user_turn).text
     if _USER_IS_KIN_OR_WANTS_AN_ADDRESS.search(text):
         return True
-    return any(is_other(match[match.lastindex or 0]) for match in _USER_SAYS_WHO.finditer(text))
+    introductions = [english or chinese for english, chinese in _USER_SAYS_WHO.findall(text)]
+    return any(_mentions(who, name) for who in introductions for name in work.names)
 
 
 def _own_names(character: Character) -> set[str]:

@@ -12,6 +12,7 @@ from ...schemas.job import Job
 from ...schemas.records import Rejection
 from ..filters.blocklist import Blocklist
 from ..store.output import Output
+from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import DamagedTable, is_published, read_part, scan_table
 
@@ -64,7 +65,7 @@ def _count_blocked(samples: pl.LazyFrame, blocklist: Blocklist) -> int:
     """Count the samples that `generate` would reject, which filters no imported row."""
     generated = samples.filter(pl.col("slot") != pl.col("id")).select("messages", "references")
     count = 0
-    for batch in generated.collect_batches():
+    for batch in generated.collect_batches(chunk_size=ROWS_PER_GROUP):
         for turns, references in batch.iter_rows():
             texts = list(references)
             for question, reply in pairwise(turns):

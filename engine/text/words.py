@@ -11,7 +11,8 @@ _KANA_AND_HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-
 _WORD = re.compile(rf"[{_KANA_AND_HAN}]|[^\W_{_KANA_AND_HAN}]+")
 # Korean has spaces, but joins a particle to a name.
 _SPACED_LETTER = rf"[^\W_{_KANA_AND_HAN}\uac00-\ud7a3]"
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+# Translating and splitting is four times as fast as a pattern.
+_ASCII_WORDS_ONLY = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”]?\s|[。！？][’”」』]?")
 # A reply that was cut off can end inside its thought.
 _THOUGHT_BLOCK = re.compile(r"<thought>.*?(?:</thought>\s*|\Z)", re.DOTALL)
@@ -24,7 +25,7 @@ def words(text: str) -> list[str]:
     Each Chinese or Japanese character counts as one word.
     """
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
+        return text.translate(_ASCII_WORDS_ONLY).split()
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 

@@ -116,6 +116,7 @@ def test_a_scenes_partner_and_a_name_from_an_earlier_turn_may_be_addressed():
     chat = [turn("user", "They call me Pip."), turn("assistant", "Hm."), turn("user", "Well?")]
     assert reason("Sit down, Pip.", history=chat) is None
     assert reason("小满，你坐下。", "我是林小满。") is None
+    assert reason("Sit down, Pip.", "I am Mr. Vos.", replace(EDDA, name="Mrs. Vos")) is None
     stranger = [turn("system", "A stranger knocks."), turn("user", "Well, Edda?")]
     assert reason("Sit down, Pip.", history=stranger) == "wrong_addressee"
     assert reason("Sit down, Edda.", history=stranger) == "wrong_addressee"

@@ -47,6 +47,7 @@ def test_a_new_output_accepts_only_the_ids_that_its_run_makes(tmp_path):
     assert not second.requests
 
 
+@pytest.mark.slow
 def test_train_and_export_wait_until_generate_has_applied_a_new_blocklist_entry(tmp_path):
     imported = [{"role": "user", "content": "Well?"}, {"role": "assistant", "content": "Gin."}]
     (tmp_path / "old.jsonl").write_text(json.dumps({"character": "Sal", "messages": imported}))
