@@ -18,20 +18,22 @@ def print_coverage(work: Work, trials: int) -> None:
 
     A difference's truth is 0, and a figure's is its mean over all the runs.
     """
-    print(f"\n{work.name}: {len(work.cues)} cues, {trials} pairs of runs")
+    print(f"\n{work.name}: {len(work.cues)} cues, {trials} runs, each against the next")
     print(f"{'':46}" + "".join(f"{metric:>13}" for metric in _METRICS))
     for name, model in simulated_models(work).items():
         found: dict[tuple[str, str], list[MetricEstimate]] = defaultdict(list)
-        for trial in range(trials):
-            rng = Random(trial)
-            runs = {run: {cue.id: model(cue, rng) for cue in work.cues} for run in ("a", "b")}
-            figures, differences = work.estimate(runs, {"a": "b"})
-            for each in differences:
-                kind = "difference, by character" if each.character_id else "difference"
-                found[kind, each.metric].append(each)
-            for each in figures:
-                if each.candidate in runs and not each.character_id:
-                    found["figure", each.metric].append(each)
+        runs = {
+            str(seed): {cue.id: model(cue, Random(f"{seed} {cue.id}")) for cue in work.cues}
+            for seed in range(trials)
+        }
+        next_runs = {str(seed): str((seed + 1) % trials) for seed in range(trials)}
+        figures, differences = work.estimate(runs, next_runs)
+        for each in differences:
+            kind = "difference, by character" if each.character_id else "difference"
+            found[kind, each.metric].append(each)
+        for each in figures:
+            if each.candidate in runs and not each.character_id:
+                found["figure", each.metric].append(each)
         for kind in ("difference", "difference, by character", "figure"):
             shares = [_share_covering(found[kind, metric], kind == "figure") for metric in _METRICS]
             print(f"{name:20}{kind:26}" + "".join(f"{share:13.2f}" for share in shares))

@@ -79,7 +79,7 @@ class LikenessScorer:
             yield from (_row(cue, candidate, "tell_apart", error=error) for cue in cues)
             return
         replies = [speech[cue.id] for cue in cues]
-        values = tell_apart(replies, [cue.real_line for cue in cues], self._chinese)
+        values = tell_apart(replies, cues, self._chinese)
         for cue, reply, value in zip(cues, replies, values, strict=True):
             # An echo is the author's own prose, which the classifier would let through.
             opening = Echo(compared_part(reply, cue.real_line, self._chinese), cue)
