@@ -9,6 +9,7 @@ from openpyxl import load_workbook
 from rolecast.engine.judging.candidates import JudgedModel
 from rolecast.engine.judging.scores import Score
 from rolecast.engine.judging.summarise import encode_summary, summarise
+from rolecast.engine.judging.withdrawal import current_summary
 from rolecast.engine.store.tables import scan_table
 from rolecast.engine.training.record import Counts, Epoch, TrainingRecord
 from rolecast.engine.training.students import weights_digest
@@ -77,9 +78,9 @@ def test_scores_and_ratings_of_a_students_earlier_weights_are_withdrawn(tmp_path
         value=1.0,
         truncated=False,
     )
-    publish_rows(
-        tmp_path, scores=[score(candidate=name, reply=name) for name in ("small", "other")]
-    )
+    answers = [score(candidate=name, reply=name) for name in ("small", "other")]
+    turns = [score(candidate=name, metric="faults", order=1) for name in ("small", "other")]
+    publish_rows(tmp_path, scores=answers + turns)
     small = JudgedModel("small", "student", "any", opponent="other", weights=train("first"))
     candidates = [small, JudgedModel("other", "model", "any")]
     summary = summarise(
@@ -93,6 +94,7 @@ def test_scores_and_ratings_of_a_students_earlier_weights_are_withdrawn(tmp_path
     assert "trained again" not in str(report_data(job))
 
     train("second")
+    assert [counts.candidate for counts in current_summary(job, output).playtests] == ["other"]
     data = report_data(job)
     for note, *rest in (data["scores"]["blocks"], data["ratings"]):
         assert "small has been trained again" in note and "withdrawn" in note
