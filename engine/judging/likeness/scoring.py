@@ -1,5 +1,6 @@
 """Scoring replies against the real lines of one work. It needs no model, no files and no shards."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -19,6 +20,8 @@ Replies = Mapping[str, str]
 
 # A classifier with fewer replies to learn from finds less, which would flatter the candidate.
 _MIN_SHARE_ANSWERED = 0.8
+# The classifier's memory grows with the square of this.
+_MAX_POOL_CUES = 1000
 
 
 class LikenessScorer:
@@ -68,7 +71,7 @@ class LikenessScorer:
         pools: dict[frozenset[str], list[Cue]] = defaultdict(list)
         for cue in self._cues:
             pools[frozenset(players[cue.character.character_id])].append(cue)
-        return list(pools.values())
+        return [part for pool in pools.values() for part in _even_parts(pool, _MAX_POOL_CUES)]
 
     def _tell_apart(
         self, candidate: str, pool: Sequence[Cue], speech: Replies, echoes: Mapping[str, Echo]
@@ -108,9 +111,8 @@ class LikenessScorer:
             if value is None:
                 yield _row(cue, candidate, "on_topic", error="few_other_cues")
             else:
-                yield _row(
-                    cue, candidate, "on_topic", 0 if echoes[cue.id].says_nothing_new else value
-                )
+                is_echo = echoes[cue.id].says_nothing_new
+                yield _row(cue, candidate, "on_topic", 0 if is_echo else value)
 
     def _copied(
         self, candidate: str, cues: Sequence[Cue], speech: Replies, echoes: Mapping[str, Echo]
@@ -123,6 +125,11 @@ class LikenessScorer:
             line = recitation.line if recitation else None
             is_copied = line is not None or echoes[cue.id].is_empty
             yield _row(cue, candidate, "copied", is_copied, explanation=line)
+
+
+def _even_parts(cues: list[Cue], max_size: int) -> list[list[Cue]]:
+    count = math.ceil(len(cues) / max_size)
+    return [cues[start::count] for start in range(count)]
 
 
 def _row(

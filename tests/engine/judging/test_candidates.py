@@ -2,7 +2,7 @@ import pytest
 
 from rolecast.engine.inference.chat import CHAT_SAMPLING
 from rolecast.engine.judging.candidates import gather_candidates
-from rolecast.engine.judging.questions import choose_questions
+from rolecast.engine.judging.questions import choose_questions, published_cues
 from rolecast.schemas.errors import BadInput
 from tests.support.fake_provider import unused_url
 from tests.support.judging import (
@@ -19,7 +19,9 @@ from tests.support.tiny_model import save_tiny_model
 
 
 def gather(job, output):
-    candidates = gather_candidates(job, output, choose_questions(output, 0))
+    candidates = gather_candidates(
+        job, output, choose_questions(output, 0), published_cues(job, output)
+    )
     return {candidate.name: candidate for candidate in candidates}
 
 
