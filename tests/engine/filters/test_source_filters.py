@@ -173,6 +173,12 @@ def test_names_from_the_work_the_question_or_the_world_are_not_invented():
     assert reason("I know no Lord Ashby.", "Was it Ashby?", cites_passage=True) is None
 
 
+def test_an_assistants_phrase_is_rejected_only_in_a_recipe_that_is_only_talk():
+    reply = "Porridge. Feel free to ask if you want more."
+    assert reason(reply) is None
+    assert reason(reply, chain={"only_talk": True}) == "out_of_character"
+
+
 def test_a_turn_that_repeats_an_earlier_one_is_rejected():
     said = "The tide waits for nobody, and neither does my supper."
     chat = [turn("user", "Hello."), turn("assistant", said), turn("user", "Well?")]
