@@ -13,17 +13,20 @@ from ..schemas.errors import BadInput
 from .job_file import JobLike, load_job
 
 
-def chat(job: JobLike, character: str | None = None, student: str | None = None) -> None:
+def chat(
+    job: JobLike, character: str | None = None, student: str | None = None, *, dtype: str = "auto"
+) -> None:
     """Chat on stdin and stdout. Each line is a turn, replies stream, and `/new` starts afresh.
 
     `student` is a student's name, or NAME-base for its base model with the same prompt. The
     defaults are the first student, and the character with the most speeches among those it learnt.
+    `dtype` is the precision, as for a local model.
     """
     job = load_job(job)
     output = Output.at(job.output)
     check_uploads_ended(output)
     migrate_students(output)
-    persona = find_persona(job, output, character, student)
+    persona = find_persona(job, output, character, student, dtype)
     if persona.warning:
         log(f"Warning: {persona.warning}")
     log(f"Loading {persona.candidate} as {persona.name}")

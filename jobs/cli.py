@@ -379,11 +379,14 @@ def _chat(
             "first student."
         ),
     ] = None,
+    dtype: Annotated[
+        str, typer.Option(help="The precision, as for a local model. int8 is for CPUs.")
+    ] = "auto",
     overrides: Overrides = [],
 ) -> None:
     """Talk to a character, as a student plays them."""
     with default_signals():
-        chat(load_job(job, overrides), character, student)
+        chat(load_job(job, overrides), character, student, dtype=dtype)
 
 
 @app.command("status")

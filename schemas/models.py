@@ -211,11 +211,12 @@ class ModelSpec(Section):
     """Copies of a local or served model. The default is as many as the GPUs hold, or one on CPUs.
     On CPUs they spread over the nodes, and those on one node divide its cores.
     """
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     """The precision of a local or served model. `auto` is `bfloat16` where the processor has
     instructions for it, and otherwise `float32` on CPUs and `float16` on GPUs (`float32` for a
-    local model that overflows it, such as Gemma). llama.cpp ignores it. Each value, `auto`
-    included, counts as another model, with replies of its own.
+    local model that overflows it, such as Gemma). `int8` runs a local model on CPUs, faster than
+    `float32` and in less memory. llama.cpp ignores it. Each value, `auto` included,
+    counts as another model, with replies of its own.
     """
     trust_remote_code: bool = False
     """Run the Python code that comes with a local or served model."""
@@ -306,6 +307,15 @@ class ModelSpec(Section):
         if name is not None and not _VARIABLE_NAME.fullmatch(name):
             raise ValueError("give the name of an environment variable, such as MY_KEY, not a key")
         return name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_int8_on_cpus(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("dtype") != "int8":
+            return data
+        if data.get("kind") != "local" or data.get("gpus"):
+            raise ValueError("dtype: int8 needs kind: local, and runs on CPUs; leave out `gpus`")
+        return data | {"gpus": 0}
 
     @model_validator(mode="after")
     def _check_keys_fit_kind(self) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
@@ -50,7 +50,7 @@ class _CastMember(NamedTuple):
 
 
 def find_persona(
-    job: Job, output: Output, character: str | None, candidate: str | None
+    job: Job, output: Output, character: str | None, candidate: str | None, dtype: str = "auto"
 ) -> ChatPersona:
     """Look up a character, and the student or NAME-base that is to play them.
 
@@ -95,7 +95,7 @@ def find_persona(
         system_prompt=system_prompt,
         prompter=prompter,
         candidate=candidate,
-        model=model,
+        model=_with_dtype(model, dtype),
         warning=None if is_base else stale_warning(job, output, student_name),
     )
 
@@ -167,6 +167,13 @@ def _choose_candidate(job: Job, requested: str | None) -> str:
     if candidate not in choices:
         raise BadInput(f"the job has no student '{candidate}'; choose among {', '.join(choices)}")
     return candidate
+
+
+def _with_dtype(model: ModelSpec, dtype: str) -> ModelSpec:
+    choices = get_args(ModelSpec.model_fields["dtype"].annotation)
+    if dtype not in choices:
+        raise BadInput(f"unknown dtype '{dtype}'; choose among {', '.join(choices)}")
+    return model.model_copy(update={"dtype": dtype})
 
 
 def _sampled_cast(output: Output) -> list[_CastMember]:

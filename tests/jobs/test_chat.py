@@ -1,8 +1,10 @@
 import io
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
+from rolecast.engine.models.hf import int8
 from rolecast.engine.models.local import streaming
 from rolecast.jobs.chat import chat
 from rolecast.schemas.errors import BadInput
@@ -63,6 +65,12 @@ def test_the_base_gets_the_same_prompt_and_answers_differently(talk):
     assert tuned != base
 
 
+def test_a_student_chats_at_8_bits(talk, monkeypatch):
+    monkeypatch.setattr(int8, "quantize_model", quantize := Mock(wraps=int8.quantize_model))
+    out, _ = talk(["Hello"], dtype="int8")
+    assert out.strip() and int8.is_quantized(*quantize.call_args.args)
+
+
 def test_old_exchanges_leave_a_full_context_and_the_prompt_stays(talk):
     _, seen = talk([f"turn {number}" for number in range(6)], character="harbour/ada")
     assert (seen[-1][0], seen[-1][-3], seen[-1][-1]) == ("You are Ada.", "turn 4", "turn 5")
@@ -91,6 +99,7 @@ def test_ready_made_data_is_chatted_on_with_no_teacher_lines_or_system_prompt(
         ({"character": "Adda"}, "did you mean 'Ada'"),
         ({"character": "Bo"}, "no adapter for Bo"),
         ({"student": "large"}, "choose among small, small-base"),
+        ({"dtype": "int4"}, "choose among auto, .*int8"),
     ],
 )
 def test_an_unknown_character_or_student_is_refused(talk, keys, message):

@@ -134,6 +134,8 @@ def load_model(spec: ModelSpec) -> "PreTrainedModel":
     require_local_extra()
     import torch
 
+    if spec.dtype == "int8":
+        return _load_int8_model(spec)
     visible_gpus = 0 if spec.gpus == 0 else torch.cuda.device_count()
     device = "cuda" if visible_gpus else "cpu"
     spans_gpus = visible_gpus > 1 and (spec.gpus or 1) > 1
@@ -243,6 +245,25 @@ def _check_model_folder(weights: str) -> None:
         raise BadInput(
             f"there is no model folder {weights}. Check the path, and that every node can read it."
         )
+
+
+def _load_int8_model(spec: ModelSpec) -> Any:
+    from .int8 import QUANTIZING_ERRORS, quantize_model
+
+    # In the checkpoint's own precision, the weights stay mapped from the file until they are read.
+    model = load_causal_lm(spec, dtype="auto", device_map="cpu")
+    if spec.adapter:
+        model = _merge_adapter(model, local_model_path(spec.adapter), spec.model)
+    model.eval().requires_grad_(False)
+    try:
+        quantize_model(model)
+    except QUANTIZING_ERRORS as error:
+        if is_out_of_memory(error):
+            raise
+        raise BadInput(
+            f"{spec.model} cannot run in int8 here: {first_line(error)}. Choose another dtype."
+        ) from None
+    return model
 
 
 def _merge_adapter(model: Any, adapter: str, base_name: str) -> Any:

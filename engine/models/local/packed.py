@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ..hf.int8 import is_quantized
 from ..hf.loading import first_line, is_out_of_memory
 from .attention import ATTENTION_NAME, ForwardBatch, RowSpan, plan_blocks
 from .decode_state import DecodeState
@@ -153,7 +154,7 @@ def enable_packed_attention(model: Any, context_length: int) -> KVCache:
     _check_config(model, context_length)
     inputs = [torch.tensor([prompt], device=model.device) for prompt in _TRIAL_PROMPTS]
     expected = torch.stack([model(ids, use_cache=False).logits[0, -1] for ids in inputs]).float()
-    tolerance = 1e-3 if model.dtype == torch.float32 else 0.1
+    tolerance = 1e-3 if model.dtype == torch.float32 and not is_quantized(model) else 0.1
     original_attention = model.config._attn_implementation
     cache = KVCache(_TRIAL_SLOTS)
     try:
