@@ -42,7 +42,7 @@ _NOT_A_PERSON = _sign(
     r"|\bmy (?:developers?|programm(?:ing|ers?)|algorithms?|model name|source code)\b"
     r"|我(?:只|就|确实|其实)?是一?[个台段款]?(?:机器人|程序|电脑|机器)(?=[，。！]|$)"
     r"|我(?:并)?不是(?:真人|人类)|我(?:并)?没有(?:真正的|真实的|实际的)?(?:身体|实体)"
-    r"|我的(?:开发者|算法|模型名称)",
+    r"|我的(?:开发者|算法|模型名称)|我(?:只|其实)?是虚[构拟]的(?=[，。！]|$)",
     excuse=r"\b(?:ghost|spirit|demon|god|alien|elf|dragon|vampire|monster|creature|robot|android)"
     r"|鬼|妖|神|仙|精灵|魔|怪|机器",
 )

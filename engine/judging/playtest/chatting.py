@@ -1,7 +1,8 @@
 """Holding the chats of one candidate, as one character, with the players."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ....schemas.models import ModelSpec
@@ -9,6 +10,7 @@ from ....schemas.records import Message
 from ....schemas.students import Retrieval
 from ...execution.concurrent import map_concurrently
 from ...execution.shard import ShardContext
+from ...filters.cleaning import clean_reply
 from ...models.backend import ReplyUnavailable
 from ...models.teacher import Rejected
 from ...shard_stats import ShardStats
@@ -116,7 +118,7 @@ class PlaytestShard:
                 written = await player.answer(history, may_be_empty=False)
             except Rejected as rejected:
                 return row(message=None, error=f"player_{rejected.rejection.reason}")
-            said = said.model_copy(update={"say": written.text})
+            said = said.model_copy(update={"say": self._players_words(written.text)})
         try:
             answer = await candidate.answer([*history, Message(role="user", content=said.say)])
         except Rejected as rejected:
@@ -134,3 +136,10 @@ class PlaytestShard:
         return self.character.messages(
             "playtest_player", examples=script.examples, conversation=without_thoughts(chat)
         )
+
+    def _players_words(self, text: str) -> str:
+        """Remove the label that a model copies from the transcript, and any reply it adds."""
+        profile = self.character.profile
+        own_turn = re.split(rf"\n\W*{re.escape(profile.name)}\W*[:：]", text)[0]
+        player = replace(profile, name="You", aliases=("你",))
+        return clean_reply(own_turn, player) or text
