@@ -1,24 +1,22 @@
 """The command line: each command calls the function of its name, and prints the result."""
 
-import errno
 import io
 import json
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
-from ..engine.progress import ignore_stderr_errors, log
-from ..engine.stopping import INTERRUPTED, default_signals, finish_before_stopping, stop_at_once
-from ..schemas.errors import BadInput, StoppedEarly
+from ..engine.progress import ignore_stderr_errors
+from ..engine.stopping import default_signals, finish_before_stopping, stop_at_once
 from ..schemas.job import Job
 from .cast import cast
 from .chat import chat
-from .demo import DEFAULT_FOLDER, NEXT_STEPS, set_up_demo
+from .demo import DEFAULT_FOLDER, NEXT_STEPS, closing_words, set_up_demo
 from .diff import diff
+from .exit_codes import exit_on_failure
 from .export import DTYPES, FORMATS, export
 from .filter import filter_file
 from .generate import generate
@@ -32,11 +30,6 @@ from .sheets import ratings, sheets
 from .status import status
 from .submit import STAGES, submit
 from .train import train
-
-_EXIT_BAD_INPUT = 2
-_EXIT_STOPPED_EARLY = 3
-_EXIT_INTERRUPTED = 130
-"""The code that typer exits with after a KeyboardInterrupt."""
 
 app = typer.Typer(
     help="Teach language models to play characters, from one job file.",
@@ -71,33 +64,13 @@ SameModel = Annotated[
 
 
 def main() -> None:
-    """Run the command, and turn each expected failure into one message and an exit code."""
+    """Run the command that the arguments name."""
     # A name that the console cannot show must not end a command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     ignore_stderr_errors()
-    with finish_before_stopping():
-        _run_command()
-
-
-def _run_command() -> None:
-    try:
-        with stop_at_once():
-            app(prog_name="rolecast")
-    except BadInput as error:
-        _exit(_EXIT_BAD_INPUT, f"Error: {error}")
-    except StoppedEarly as stop:
-        if stop.result:
-            _print_if_possible(stop.result)
-        _exit_stopped_early(str(stop))
-    except SystemExit as system_exit:
-        if system_exit.code != _EXIT_INTERRUPTED:
-            raise
-        _exit_stopped_early(INTERRUPTED)
-    except KeyboardInterrupt:
-        _exit_stopped_early(INTERRUPTED)
-    except OSError as error:
-        _exit_after_os_error(error)
+    with finish_before_stopping(), exit_on_failure(), stop_at_once():
+        app(prog_name="rolecast")
 
 
 def _print_version(requested: bool) -> None:
@@ -129,7 +102,9 @@ def _demo(
     overrides: Overrides = [],
 ) -> None:
     """Run the whole pipeline on a bundled play, with small local models and no key."""
-    _run_and_print(set_up_demo(folder, overrides))
+    job = set_up_demo(folder, overrides)
+    _run_and_print(job)
+    print(closing_words(job), end="\n\n")
     print(NEXT_STEPS.format(job=folder / "job.yaml"))
 
 
@@ -485,31 +460,3 @@ def _run_and_print(job: Job, *, same_model: bool = False) -> None:
         else:
             latest = result.summary or result.training or result.generated
         print(latest, end="\n\n", flush=True)
-
-
-def _print_if_possible(result: object) -> None:
-    """The signal that stopped the run may also have ended the program that reads stdout."""
-    try:
-        print(result, flush=True)
-    except OSError:
-        # Python would try again as it exits, and then change the exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _exit_after_os_error(error: OSError) -> NoReturn:
-    """Name the file and the system's reason. A full disk is a stop, and the rest bad input."""
-    files = " -> ".join(str(name) for name in (error.filename, error.filename2) if name)
-    cause = error.strerror or str(error)
-    message = f"{files}: {cause}" if files else cause
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        _exit_stopped_early(f"{message}. Stored replies are safe; make room and run again.")
-    _exit(_EXIT_BAD_INPUT, f"Error: {message}. Stored replies are safe; mend this and run again.")
-
-
-def _exit_stopped_early(reason: str) -> NoReturn:
-    _exit(_EXIT_STOPPED_EARLY, f"Stopped early: {reason}")
-
-
-def _exit(code: int, message: str) -> NoReturn:
-    log(message)
-    sys.exit(code)

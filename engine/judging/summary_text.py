@@ -39,7 +39,7 @@ _ROUGE_HEADINGS = {
 
 def render_summary(summary: JudgeResults) -> str:
     """Lay out a summary as plain text, with the verdicts first."""
-    verdicts = [_wrap_verdict(verdict) for verdict in summary.verdict.values()]
+    verdicts = [wrap_verdict(verdict) for verdict in summary.verdict.values()]
     return "\n\n".join([*verdicts, render_blocks(summary_blocks(summary))])
 
 
@@ -72,7 +72,8 @@ def describe_failures(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {reason}" for reason, count in counts.items())
 
 
-def _wrap_verdict(verdict: str) -> str:
+def wrap_verdict(verdict: str) -> str:
+    """Lay out a verdict for the terminal, with its sentences under its headline."""
     headline, *sentences = verdict.split("\n")
     indented = [
         textwrap.fill(sentence, PARAGRAPH_WIDTH, initial_indent="  ", subsequent_indent="    ")

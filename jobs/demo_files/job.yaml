@@ -31,16 +31,14 @@ cast:
       machine: false
 
 recipes:
-  role_gpt: {samples: 18, examples: 2, references: 1}
-  context_instruct: {samples: 4, segment_words: 80}
-
-splits: {test: 0.3}
+  scenes: {situation: false}
+  role_gpt: {samples: 6, examples: 2, references: 1}
 
 students:
   small: {model: HuggingFaceTB/SmolLM2-135M-Instruct, batch_size: 8}
 
 judge:
   include_teacher: false
-  sampling: {max_tokens: 110}
-  sample: 15
-  checks: 12
+  sampling: {max_tokens: 80}
+  sample: 0   # a 360M model is too weak to be the LLM judge
+  playtest: {turns: 4, conversations: 10}
