@@ -201,7 +201,8 @@ def test_a_mistake_in_the_players_is_named_before_anything_is_bought(
 def test_a_model_player_opens_with_the_script_and_hears_no_thoughts(output, judging):
     def respond(model, text, request):
         if model == "player":
-            return "You: And then?\nAda: Nothing.\nBo: Nothing."
+            name = "Ada" if "Ada" in text else "Bo"
+            return f"You: And then?\n{name}: Nothing."
         return "<thought>A spy.</thought>Good day."
 
     player = {"model": "player", "base_url": "http://127.0.0.1:1/v1"}
