@@ -1,15 +1,17 @@
 """The facts that a teacher finds in a part of the source, and checking them against its lines."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Annotated, get_args
 
 from pydantic import BaseModel, BeforeValidator
 
-from ...schemas.records import Fact, FactKind
+from ...schemas.records import Character, Fact, FactKind
+from ..text.address import name_words
 from ..text.normalize import fold_case_and_script, has_chinese
 from ..text.words import estimate_tokens, words
+from .catchphrases import holds_phrase
 from .source_parts import Part
 
 _MIN_FACT_WORDS = 3
@@ -36,17 +38,18 @@ class DraftedFact(BaseModel):
 
 
 def supported_facts(
-    drafts: Iterable[DraftedFact], part: Part, own_names: Sequence[str], translated: bool
+    drafts: Iterable[DraftedFact], part: Part, character: Character, translated: bool
 ) -> list[Fact]:
     """Return the facts that the part's lines bear out, each with the ids of those lines.
 
-    A fact must share words with its lines, and name nobody who is not in the part. One that is
-    `translated` need only cite lines that exist.
+    A fact must share words with its lines, name nobody who is not in them, and not be about other
+    speakers alone. One that is `translated` need only cite lines that exist.
     """
-    known = fold_case_and_script(" ".join([*own_names, *(shown.labelled for shown in part)]))
+    own_names = [character.name, *character.aliases]
+    speakers = {shown.line.speaker for shown in part if shown.line.speaker}
     # The speakers' names are in most facts and lines, and so show nothing.
-    speakers = _terms(" ".join([*own_names, *(shown.line.speaker or "" for shown in part)]))
-    line_terms = [_terms(shown.text) - speakers for shown in part]
+    name_terms = _terms(" ".join([*own_names, *speakers]))
+    line_terms = [_terms(shown.text) - name_terms for shown in part]
     facts = []
     for draft in drafts:
         text = " ".join(draft.fact.split())
@@ -54,8 +57,12 @@ def supported_facts(
             continue
         cited = [number - 1 for number in dict.fromkeys(draft.lines) if 0 < number <= len(part)]
         if not translated:
-            names_a_stranger = any(name.lower() not in known for name in _NAME.findall(text))
-            cited = [] if names_a_stranger else _supporting(_terms(text), cited, line_terms)
+            supporting = _supporting(_terms(text), cited, line_terms)
+            known = " ".join([character.work, *own_names, *_texts_at(part, cited + supporting)])
+            names_a_stranger = not all(holds_phrase(known, name) for name in _NAME.findall(text))
+            if names_a_stranger or (_names_any(text, speakers) and not _names_any(text, own_names)):
+                continue
+            cited = supporting
         if cited:
             line_ids = tuple(part[index].line.line_id for index in sorted(cited[:_MAX_LINES]))
             facts.append(Fact(draft.kind, text, line_ids))
@@ -76,6 +83,19 @@ def fitting_facts(facts: Sequence[Fact], room: int) -> list[Fact]:
     while step < len(facts) and sum(estimate_tokens(fact.text) for fact in facts[::step]) > room:
         step += 1
     return list(facts[::step])
+
+
+def _texts_at(part: Part, indexes: Iterable[int]) -> Iterator[str]:
+    """Yield these lines, and the speakers beside them, who are those spoken to."""
+    for index in indexes:
+        yield part[index].labelled
+        yield from (shown.line.speaker or "" for shown in part[max(index - 1, 0) : index + 2])
+
+
+def _names_any(text: str, names: Collection[str]) -> bool:
+    # A name such as "The King" is all titles.
+    spellings = [*names, *name_words(names)]
+    return any(holds_phrase(text, spelling) for spelling in spellings)
 
 
 def _supporting(terms: set[str], cited: list[int], line_terms: list[set[str]]) -> list[int]:

@@ -156,9 +156,7 @@ class _Drafting:
         return draft
 
     def _supported(self, drafts: list[DraftedFact], part: Part) -> list[Fact]:
-        character = self._character
-        names = [character.name, character.work, *character.aliases]
-        return supported_facts(drafts, part, names, translated=self._requests.foreign_source)
+        return supported_facts(drafts, part, self._character, self._requests.foreign_source)
 
     def _phrases_to_translate(self) -> Sequence[str]:
         if not self._requests.foreign_source:

@@ -20,6 +20,7 @@ _EXAMPLES_PER_CARD = 5
 _MAX_EXAMPLE_CHARS = 1200
 _CREATOR_NOTES = limitations_text("The examples and any drafted description are")
 _EXTENSION_COLUMNS = ("character_id", "work", "language", "aliases", "catchphrases", "machine")
+_SENTENCE_PIECE = re.compile(r"[a-z]|I\b[^.!?]*$")
 # At these a front end would expand a macro, or start a new turn or example.
 _FRONT_END_MARKUP = re.compile(
     r"\{\{|<(?:start|bot|char|user)>|END_OF_DIALOG|^\s*(?:user|you)\s*[:：]", re.I | re.M
@@ -49,14 +50,16 @@ def write_character_cards(output: Output, folder: Path) -> ExportStats:
 
 
 def _build_card(character: Row, system_prompt: str, examples: list[str]) -> Row:
-    catchphrases = character["catchphrases"]
+    # A counted catchphrase may be a piece of a sentence, such as "I suppose" or "by the way".
+    phrases = character["catchphrases"] or ()
+    greetings = [phrase for phrase in phrases if not _SENTENCE_PIECE.match(phrase)]
     extension = {column: character[column] for column in _EXTENSION_COLUMNS}
     data = {
         "name": character["name"],
         "description": character["description"] or "",
         "personality": "",
         "scenario": "",
-        "first_mes": catchphrases[0] if catchphrases else "",
+        "first_mes": greetings[0] if greetings else "",
         "mes_example": "\n".join(examples),
         "creator_notes": _CREATOR_NOTES,
         "system_prompt": system_prompt,

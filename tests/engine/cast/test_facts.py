@@ -71,6 +71,8 @@ def test_a_longer_source_gives_bounded_parts_from_start_to_end_with_its_telling_
         ("Edda sold her lamp to Mr. Oakes.", [2], []),
         ("Edda once swam to France.", [2], []),
         ("Edda hates Piet.", [1], []),
+        ("Piet finds it cold.", [1], []),
+        ("Edda sold her bed to Ned.", [2], []),
         ("老葛把床卖了。", [3], [("id2",)]),
         ("老葛游到了对岸。", [3], []),
     ],
@@ -80,10 +82,11 @@ def test_a_fact_is_kept_only_with_lines_that_bear_it_out(fact, cited, line_ids):
         ("Piet", "It is cold, Edda."),
         ("Edda", "I sold my bed for the lamp."),
         ("老葛", "我把床卖了。"),
+        ("Ned", "Good night."),
     )
     part = [ShownLine(line, line.text) for line in script]
     draft = DraftedFact(lines=cited, fact=fact, kind="event")
-    kept = supported_facts([draft], part, ["Edda"], translated=False)
+    kept = supported_facts([draft], part, replace(EDDA, aliases=("老葛",)), translated=False)
     assert [each.line_ids for each in kept] == line_ids
 
 

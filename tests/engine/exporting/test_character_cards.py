@@ -2,8 +2,10 @@
 
 import json
 
+from rolecast.engine.exporting.character_cards import _build_card
 from rolecast.engine.sources.cards import read_card
 from rolecast.jobs import cast, export
+from rolecast.schemas.tables import CHARACTERS
 from tests.support.training import sample, turns
 
 
@@ -30,3 +32,9 @@ def test_a_cards_system_prompt_holds_no_scene(make_job, tmp_path):
     export(make_job(rows), "cards", tmp_path / "x")
     card = json.loads((tmp_path / "x/bo.json").read_text())
     assert card["data"]["system_prompt"] == "You are Bo."
+
+
+def test_a_piece_of_a_sentence_is_no_greeting():
+    phrases = ["I suppose", "by the way", "Good heavens"]
+    row = dict.fromkeys(CHARACTERS.names) | {"catchphrases": phrases}
+    assert _build_card(row, "", [])["data"]["first_mes"] == "Good heavens"
