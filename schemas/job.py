@@ -65,7 +65,7 @@ class Job(Section):
     """Ready-made samples, which are published beside any that are generated."""
     teacher: ModelSpec | None = None
     """The model that writes the samples. It may be left out if they all come from `datasets` or
-    from the `scenes` recipe, and then no profile is drafted.
+    from the `scenes` and `script` recipes, and then no profile is drafted.
     """
     seed: int = 0
     """Fixes the splits and every other random choice, including the order of training samples, the

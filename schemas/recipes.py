@@ -241,6 +241,12 @@ class ChatsOptions(RecipeOptions):
     """
 
 
+class ScriptOptions(RecipeOptions):
+    """RoleLLM's baseline: single exchanges of the source."""
+
+    needs_teacher: ClassVar[bool] = False
+
+
 class CustomRecipeOptions(RecipeOptions):
     """A recipe of your own. Any further keys are handed to it as attributes of `options`."""
 
@@ -296,7 +302,7 @@ class Recipes(Section):
     """Conversations about things that the character cannot know."""
     personality: PersonalityOptions | None = None
     """Questions from personality scales."""
-    script: RecipeOptions | None = None
+    script: ScriptOptions | None = None
     """The source's own exchanges, which cost no requests."""
 
     def chosen(self) -> dict[str, RecipeOptions]:

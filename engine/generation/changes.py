@@ -33,12 +33,12 @@ def sample_changes(pipeline: GenerationPipeline) -> SampleChanges:
     by_shard = published.partition_by(_SHARD, as_dict=True)
     output = pipeline.inputs.output
     keep = replace = add = 0
-    for key, target in pipeline.targets.items():
+    for key in pipeline.targets:
         before = by_shard.get((key.character.character_id, key.recipe), published.clear())
         run = pipeline.runs.get(key)
         value = run.result.value if run else None
-        if run and run.finished_value:
-            target = run.finished_value.kept
+        finished = run.finished_value if run else None
+        target = finished.kept if finished else pipeline.expected_samples(key)
         samples = before.filter("is_sample")
         still_there = before.clear()
         if run and value and value.build_id and len(before):

@@ -203,8 +203,9 @@ def _held_out_samples(pipeline: GenerationPipeline) -> float:
     """Return the expected number of generated ones, plus the imported ones."""
     inputs = pipeline.inputs
     held_out = sum(
-        target * (1 if key.character.character_id in inputs.unseen else inputs.job.splits.test)
-        for key, target in pipeline.targets.items()
+        pipeline.expected_samples(key)
+        * (1 if key.character.character_id in inputs.unseen else inputs.job.splits.test)
+        for key in pipeline.targets
     )
     for parts in inputs.imported.parts.values():
         for part in parts:

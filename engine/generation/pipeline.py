@@ -97,6 +97,15 @@ class GenerationPipeline:
         """Return the number of samples that the shards have kept so far."""
         return sum(run.result.value.kept for run in self.runs.values() if run.result.value)
 
+    def expected_samples(self, key: ShardKey) -> int:
+        """Return a shard's target, or less if the source has too few real lines for it."""
+        target = self.targets[key]
+        run = self.runs.get(key)
+        value = run.result.value if run else None
+        if value and value.ending == "exhausted" and self.inputs.traits[key.recipe].real_lines:
+            return value.kept if run and run.result.finished else min(value.items, target)
+        return target
+
     def run_pass(self, run: RunShards, scale: TargetScale = lambda target: target) -> None:
         """Take every step as far as `run` can, towards each shard's scaled target."""
         self.attribute(run)

@@ -24,7 +24,7 @@ class _Turn(NamedTuple):
 
 @Traits(evidence="passage", templates=(), uses_teacher=False)
 async def raw_dialogue(
-    role: Role, options: RecipeOptions, teacher: Teacher
+    role: Role, options: RecipeOptions, teacher: Teacher | None
 ) -> AsyncIterator[Candidate]:
     """Yield each of the character's speeches as the answer to its cues, in a seeded order."""
     if role.foreign:

@@ -6,7 +6,8 @@ source, and so none crosses a split or a line that is left out.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from ....schemas.records import Line, Message
 from ...characters.conversation import Turn, conversation_of, format_speeches
@@ -20,8 +21,10 @@ _MAX_REPLY_TOKENS = 500
 _MAX_CUE_TOKENS = 200
 _MAX_CUE_SPEECHES = 4
 _MAX_NARRATION_TOKENS = 150
+_MAX_LEAD_IN_TOKENS = 60
 # In a novel, a quotation whose speaker is unknown stays in the narration.
 _QUOTATION_MARKS = tuple("\"“‘'「『«")
+_DOUBLE_QUOTES = re.compile('["“”「」«»]')
 _COMMA_AT_LINE_END = re.compile(r"[,，]$", re.MULTILINE)
 
 
@@ -32,7 +35,7 @@ class Scene:
     group: str
     turns: Sequence[Turn]
     lines: Sequence[Line]
-    """From its first speech to its last, with the narration between them."""
+    """All that its turns span, with the narration between them."""
 
     @property
     def name(self) -> str:
@@ -59,7 +62,7 @@ def scenes_of(name: str, stretches: Sequence[Stretch], max_replies: int) -> Iter
         if not any(line.speaker == name for line in stretch.lines):
             continue
         for lines in _unbroken_talk(stretch.lines):
-            for turns in _cut(conversation_of(name, lines), max_replies):
+            for turns in _cut(_with_lead_in(conversation_of(name, lines), lines), max_replies):
                 first = turns[0].lines[0].position
                 last = turns[-1].lines[-1].position
                 shown = [line for line in lines if first <= line.position <= last]
@@ -67,18 +70,36 @@ def scenes_of(name: str, stretches: Sequence[Stretch], max_replies: int) -> Iter
 
 
 def _unbroken_talk(lines: Sequence[Line]) -> Iterator[list[Line]]:
-    """Cut where a speech is missing, or where so much is narrated that the talk has moved on."""
+    """Cut at an unattributed speech, and where so much is narrated that the talk has moved on."""
     talk: list[Line] = []
     narrated = 0
     for line in lines:
         narrated = 0 if line.speaker else narrated + estimate_tokens(line.text)
-        is_missing_speech = not line.speaker and line.text.startswith(_QUOTATION_MARKS)
-        if is_missing_speech or narrated > _MAX_NARRATION_TOKENS:
+        if _is_unattributed(line) or narrated > _MAX_NARRATION_TOKENS:
             yield talk
             talk = []
-        else:
-            talk.append(line)
+        talk.append(line)
     yield talk
+
+
+def _is_unattributed(line: Line) -> bool:
+    return not line.speaker and line.text.startswith(_QUOTATION_MARKS)
+
+
+def _with_lead_in(turns: list[Turn], lines: Sequence[Line]) -> list[Turn]:
+    """If the character speaks first, the line before that is their cue.
+
+    Half of a novel's speeches would otherwise answer nothing, and be in no scene.
+    """
+    before = list(takewhile(lambda line: not line.speaker, lines))
+    if not before or not turns or turns[0].message["role"] == "user":
+        return turns
+    line = before[-1]
+    if _is_unattributed(line):
+        text = _DOUBLE_QUOTES.sub("", line.text)
+    else:
+        text = f"*{last_sentences(line.text, _MAX_LEAD_IN_TOKENS)}*"
+    return [Turn(Message(role="user", content=text), [replace(line, text=text)]), *turns]
 
 
 def _cut(turns: Sequence[Turn], max_replies: int) -> Iterator[list[Turn]]:

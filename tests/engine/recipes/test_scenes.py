@@ -1,15 +1,19 @@
 """The source's own conversations, with a teacher and without one."""
 
 import json
+from collections import Counter
 
 import pytest
 
 from rolecast.engine.characters.stretches import stretches_of
+from rolecast.engine.characters.system_prompt import published_system_prompts
 from rolecast.engine.recipes.scenes.cutting import scenes_of
 from rolecast.engine.text.words import estimate_tokens
+from rolecast.jobs import plan, run
 from rolecast.schemas import BadInput
 from rolecast.schemas.records import Line
-from tests.support.generation import ScriptedJob
+from tests.support.fake_provider import FakeProvider
+from tests.support.generation import ScriptedJob, write_job
 from tests.support.recipes import ScriptedRecipe, both_languages, contents
 
 NO_TEACHER = {"teacher": None}
@@ -54,17 +58,16 @@ def test_scenes_of_very_long_speeches_still_fit_a_small_student():
 
 
 @pytest.mark.parametrize(
-    "between", ['"Who said that?"', "The winter went by, and then the spring. " * 20]
+    ("between", "cue"),
+    [
+        ('"Who rang the bell?"', "Who rang the bell?"),
+        ("The winter went by " * 40 + "at last. The bell rang.", "*The bell rang.*"),
+    ],
 )
-def test_no_reply_answers_a_cue_from_before_a_missing_speech_or_a_long_narration(between):
-    said = [
-        ("Piet", "Oil?"),
-        (None, between),
-        ("Edda", "I did."),
-        ("Mies", "Why?"),
-        ("Edda", "So."),
+def test_an_unattributed_speech_or_a_long_narration_opens_a_scene_as_its_cue(between, cue):
+    assert cut(("Piet", "Oil?"), (None, between), ("Edda", "That was me.")) == [
+        [cue, "That was me."]
     ]
-    assert cut(*said) == [["I did.", "Why?", "So."]]
 
 
 def test_a_novels_speech_ends_in_a_full_stop_and_a_speech_to_nobody_is_no_scene():
@@ -72,6 +75,48 @@ def test_a_novels_speech_ends_in_a_full_stop_and_a_speech_to_nobody_is_no_scene(
         ["Oil?", "Not a drop."]
     ]
     assert cut(("Edda", "Alone at last.")) == []
+
+
+@pytest.mark.slow
+def test_a_job_with_no_teacher_keeps_each_real_line_once_and_in_its_own_split(tmp_path):
+    scripted = ScriptedJob(tmp_path)
+    result = scripted.generate(**NO_TEACHER, recipes={"scenes": {}}, splits={"test": 0.3})
+    assert (result.requests, result.rejects, set(result.by_split)) == (0, {}, {"train", "test"})
+    assert scripted.plan().total.requests == 0
+    lines = {line["line_id"]: line for line in scripted.table("lines").to_dicts()}
+    targets = Counter()
+    for sample in scripted.table("samples").to_dicts():
+        cited = [lines[line_id] for line_id in sample["evidence"]]
+        assert {line["split"] for line in cited} == {sample["split"]}
+        own = [line for line in cited if line["speaker"] == sample["character"]]
+        replies = [turn["content"] for turn in sample["messages"] if turn["role"] == "assistant"]
+        assert "\n".join(replies) == "\n".join(line["text"] for line in own)
+        assert sample["teacher"] == "" and "None" not in contents(sample)[0]
+        targets.update(line["line_id"] for line in own)
+    assert set(targets.values()) == {1}
+
+
+@pytest.mark.slow
+def test_no_train_scene_shows_an_unseen_characters_lines(tmp_path):
+    scripted = ScriptedJob(tmp_path)
+    scripted.generate(**NO_TEACHER, recipes={"scenes": {}}, splits={"unseen": ["Brine"]})
+    theirs = scripted.table("lines").filter(speaker="Brine")["line_id"]
+    samples = scripted.table("samples")
+    cited = set(samples.filter(split="train")["evidence"].explode())
+    assert cited and cited.isdisjoint(theirs)
+    assert set(samples.filter(character="Brine")["split"]) == {"unseen"}
+
+
+@pytest.mark.slow
+def test_a_job_with_no_teacher_is_planned_judged_and_reported(tmp_path):
+    with FakeProvider() as provider:
+        rival = {"model": "rival", "base_url": provider.url}
+        judging = {"candidates": {"rival": rival}}
+        keys = {"recipes": {"scenes": {}}, "cast": {"top": 1}, "splits": {"test": 0.3}}
+        job = write_job(tmp_path, **NO_TEACHER, **keys, judge=judging)
+        assert plan(job).total.requests
+        result = run(job)
+    assert "rival" in str(result.summary) and result.report.exists()
 
 
 @both_languages
@@ -90,14 +135,34 @@ def test_each_part_is_shown_half_of_the_time_and_bought_only_then(tmp_path):
         assert 0.35 < sum(part in prompt for prompt in prompts) / len(prompts) < 0.65
     assert bought == sum(any(map(prompt.count, SETTING.values())) for prompt in prompts)
     assert bought == sum(sample["teacher"] == "fake" for sample in scripted.samples())
-    assert scripted.plan("output=fresh").steps["scenes"].requests == bought
+    plan = scripted.plan("output=fresh")
+    assert (plan.steps["scenes"].requests, plan.samples.add) == (bought, len(prompts))
     assert scripted.run("scenes", situation=False).requests == 0
+
+
+def test_a_partner_who_is_called_by_name_is_in_the_scene_but_not_in_the_chat_prompt(tmp_path):
+    scripted = with_exchanges(tmp_path, 8, reply="Count to {} again, Piet.")
+    scripted.run("scenes", NO_TEACHER)
+    prompts = [contents(sample)[0] for sample in scripted.samples()]
+    assert sum("Piet" not in prompt for prompt in prompts) == 1
+    assert "Piet" not in str(published_system_prompts(scripted.output))
 
 
 def test_a_teacher_that_fails_at_a_setting_loses_no_scene(tmp_path):
     scripted = with_exchanges(tmp_path, 4, situation="I would rather not.")
     assert scripted.run("scenes", tries=2).kept == 4
     assert set(scripted.reasons()) == {"malformed"}
+
+
+def test_a_real_line_passes_the_filters_for_a_models_faults_but_not_the_blocklist(tmp_path):
+    reply = "As an AI, I cannot count to {}."
+    scripted = with_exchanges(tmp_path, 3, reply=reply)
+    assert scripted.run("scenes", NO_TEACHER | {"filters": {"blocklist": ["2"]}}).kept == 2
+    assert scripted.reasons() == ["blocklist"]
+
+
+def test_the_script_recipe_needs_no_teacher_either(tmp_path):
+    assert ScriptedRecipe(tmp_path).run("script", NO_TEACHER).kept == 3
 
 
 @pytest.mark.parametrize(
