@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from ...schemas.records import Line, Message
 from ..text.words import estimate_tokens, first_sentences, last_sentences
 from .bm25 import BM25Index
-from .stretches import stretches_of
+from .stretches import continues
 from .view import CharacterView
 
 # Long speeches as examples teach long replies, which then run into the output cap.
@@ -82,12 +81,20 @@ class ExampleRetriever:
 def exchanges_of(name: str, script: Sequence[Line]) -> list[Exchange]:
     """Return each speech of a character that follows another's in the same scene and stretch."""
     exchanges = []
-    for stretch in stretches_of(script):
-        speeches = (line for line in stretch.lines if line.speaker)
-        for cue, reply in pairwise(speeches):
-            if reply.speaker == name and cue.speaker != name:
+    for index, reply in enumerate(script):
+        if reply.speaker == name:
+            cue = _speech_before(script, index)
+            if cue and cue.speaker != name:
                 exchanges.append(Exchange(cue, reply))
     return exchanges
+
+
+def _speech_before(script: Sequence[Line], index: int) -> Line | None:
+    while index and continues(script[index - 1], script[index]):
+        index -= 1
+        if script[index].speaker:
+            return script[index]
+    return None
 
 
 def _as_example(exchange: Exchange) -> Example:

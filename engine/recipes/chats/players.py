@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ....schemas.errors import BadInput
 from ...text.language import SUPPORTED_LANGUAGES, primary_language
 from ..interface import Role
+from ..proportion import by_split
 
 _TERSE = "terse"
 _CHALLENGE_SHARE = 0.2
@@ -55,6 +56,7 @@ def players_for(role: Role, turns: int) -> Iterator[Player]:
     """Yield players without end. Each motive and each manner comes once before any comes again."""
     players = _parse(role.text("players"))
     motives = sorted(players.motives, key=lambda motive: role.draw("motive", motive))
+    motives = list(by_split(role, "chats", motives, group_of_motive))
     manners = _shuffled_rounds(role, list(players.manners))
     has_lines = primary_language(role.character.language) in SUPPORTED_LANGUAGES
     for visit in count():
@@ -66,6 +68,11 @@ def players_for(role: Role, turns: int) -> Iterator[Player]:
                 lines = [opening, *_later_lines(role, players, manner, slot, turns - 1)]
             wants = players.motives[motive].wants
             yield Player(slot, motive, manner, wants, players.manners[manner], lines)
+
+
+def group_of_motive(motive: str) -> str:
+    """Return the group of the chats whose player has this motive."""
+    return f"player.{motive}"
 
 
 def _shuffled_rounds(role: Role, manners: list[str]) -> Iterator[str]:

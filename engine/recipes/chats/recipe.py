@@ -18,7 +18,7 @@ from ...text.address import name_words, without_addressees
 from ...text.words import words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..prompting import ANSWER_TOKENS
-from .players import Player, players_for
+from .players import Player, group_of_motive, players_for
 
 _PLAYER_TOKENS = 96
 _GREETING_SHARE = 1 / 3
@@ -47,7 +47,7 @@ async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIte
             player.slot,
             player.motive,
             TurnByTurn(chat.turns),
-            group=f"player.{player.motive}",
+            group=group_of_motive(player.motive),
             meta={"motive": player.motive, "manner": player.manner},
             prompt=system,
             examples=lines,
