@@ -11,7 +11,7 @@ from ..hashing import digest, uniform_hash
 from ..sources.cards import is_greeting
 from ..text.words import estimate_tokens
 from .pieces import ALL_LINES, Piece, choose_pieces, cut_pieces, has_reply, is_fragment
-from .stored_split import StoredStretch
+from .stored_split import FormerLines, StoredStretch
 
 StretchesByLine = dict[str, StoredStretch]
 """By line id."""
@@ -34,7 +34,12 @@ class Parts:
 
 
 def split_new_text(
-    lines: Sequence[Line], known: StretchesByLine, parts: Parts, splits: Splits, seed: int
+    lines: Sequence[Line],
+    known: StretchesByLine,
+    former: FormerLines,
+    parts: Parts,
+    splits: Splits,
+    seed: int,
 ) -> StretchesByLine:
     """Return the stretches of the lines that are not `known`."""
     stretches: StretchesByLine = {}
@@ -43,7 +48,8 @@ def split_new_text(
         if known and is_fragment(run):
             stretches |= _of_lines(run, _stretch_of_edit(run, before, after, splits))
         else:
-            pieces += cut_pieces(run)
+            # Text that is only read differently, as after attribution, may have been trained on.
+            pieces += [piece for piece in cut_pieces(run) if not former.survive_in(piece)]
     pieces.sort(key=lambda piece: uniform_hash(seed, "piece", piece[0].line_id))
 
     canon = _choose_canon(pieces, parts, splits.canon)

@@ -14,7 +14,14 @@ from ..text.words import words
 from .earlier_output import cited_line_draws, has_used_its_source, split_used_text
 from .new_text import Parts, StretchesByLine, split_new_text
 from .quotations import QUOTED_WORDS, sharing_words
-from .stored_split import StoredSplit, StoredStretch, line_keys, read_split, write_split
+from .stored_split import (
+    FormerLines,
+    StoredSplit,
+    StoredStretch,
+    line_keys,
+    read_split,
+    write_split,
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,8 @@ def split_source(
         if is_used:
             known = split_used_text(lines, cited, job.seed)
         elif len(known) < len(keys):
-            known |= split_new_text(lines, known, parts[work], job.splits, job.seed)
+            former = FormerLines(by_key, set(keys.values()))
+            known |= split_new_text(lines, known, former, parts[work], job.splits, job.seed)
         by_key.update((key, known[line_id]) for line_id, key in keys.items())
         stretches |= _named_by_run(lines, known)
     updated = StoredSplit(works, min(earlier.canon_share, job.splits.canon))

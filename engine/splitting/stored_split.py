@@ -1,7 +1,7 @@
 """`pins/split.parquet`: the stretch of every line that an output has ever read."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -17,9 +17,9 @@ from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.versioned import check_version
 from ..text.words import words
+from .quotations import QUOTED_WORDS
 
 _VERSION = 1
-_SHORT_LINE_WORDS = 8
 _CANON_SHARE_KEY = b"rolecast.canon"
 _COLUMNS = {
     "work": pl.String,
@@ -59,7 +59,10 @@ class StoredSplit(NamedTuple):
 
 
 def line_keys(lines: Sequence[Line]) -> list[str]:
-    """Return a key for each line of a work, which a new speaker or new punctuation leaves alone."""
+    """Return a key for each line of a work, which a new speaker or new punctuation leaves alone.
+
+    It ends in a hash of the line's middle words, by which `FormerLines` knows a rewritten one.
+    """
     keys = []
     repeats: Counter[str] = Counter()
     previous = ""
@@ -67,11 +70,31 @@ def line_keys(lines: Sequence[Line]) -> list[str]:
         line_words = words(line.text)
         text = " ".join(line_words)
         # "Yes." is told from the others by what it answers.
-        content = digest(text, previous if len(line_words) < _SHORT_LINE_WORDS else "")
-        keys.append(f"{content}{repeats[content] or ''}")
+        content = digest(text, previous if len(line_words) < QUOTED_WORDS else "")
+        start = max(len(line_words) - QUOTED_WORDS, 0) // 2
+        keys.append(f"{content}{repeats[content] or ''}-{_run_digest(line_words, start)}")
         repeats[content] += 1
         previous = text
     return keys
+
+
+class FormerLines:
+    """The lines that prompts could show, and that have since left a work or been rewritten."""
+
+    def __init__(self, stored: dict[str, StoredStretch], present_keys: Collection[str]) -> None:
+        self._middles = {
+            key.partition("-")[2]
+            for key, stretch in stored.items()
+            if key not in present_keys and stretch.canon_from is None
+        }
+
+    def survive_in(self, lines: Sequence[Line]) -> bool:
+        """Return whether any of these lines holds the middle words of one."""
+        return bool(self._middles) and any(
+            _run_digest(line_words, start) in self._middles
+            for line_words in (words(line.text) for line in lines)
+            for start in range(len(line_words) - QUOTED_WORDS + 1)
+        )
 
 
 def read_split(output: Output) -> StoredSplit | None:
@@ -113,6 +136,10 @@ def write_split(output: Output, stored: StoredSplit) -> None:
         write_page_checksum=True,
     )
     _split_path(output).write_atomic(buffer.getvalue().to_pybytes())
+
+
+def _run_digest(line_words: Sequence[str], start: int) -> str:
+    return digest(line_words[start : start + QUOTED_WORDS], size=5)
 
 
 def _split_path(output: Output) -> StoragePath:

@@ -92,6 +92,13 @@ def test_a_reworded_train_line_is_never_held_out(tmp_path):
     assert [line.split for line in split(tmp_path, rows)] == [line.split for line in before]
 
 
+def test_a_source_that_is_rewritten_throughout_holds_out_no_line_that_was_shown(tmp_path):
+    before = split(tmp_path, play())
+    after = split(tmp_path, [(scene, name, f"{text} So he said.") for scene, name, text in play()])
+    held_out = [old.held_out for old, new in zip(before, after, strict=True) if new.held_out]
+    assert held_out and all(held_out)
+
+
 def test_text_that_returns_has_the_split_that_it_had(tmp_path):
     before = split(tmp_path, play())
     split(tmp_path, play()[300:])
