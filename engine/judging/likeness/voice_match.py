@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from ....schemas.records import Line
 from ...text.normalize import has_chinese
 from .features import ngram_vectorizer, plain_text
@@ -42,14 +44,24 @@ class SpeakerClassifier:
         ]
         self._chinese_names = re.compile("|".join(chinese_names)) if chinese_names else None
         self._vectorizer = ngram_vectorizer(chinese)
-        # Balanced classes centre each speaker's scores, or the lead would be picked every time.
         self._classifier = RidgeClassifier(alpha=_RIDGE_PENALTY, class_weight="balanced")
         self._classifier.fit(self._vectorizer.fit_transform(map(self._masked_text, texts)), labels)
+        # Unfamiliar text would be taken for the lead's, so each speaker's scores are centred on
+        # speeches that the classifier has not seen. Who spoke those plays no part.
+        unseen = [line.text for line in lines if line.held_out and line.speaker]
+        self._centre = self._scores(_spread(unseen) or texts).mean(axis=0)
 
     def speakers_of(self, texts: Sequence[str]) -> list[str]:
         """Return the likeliest speaker of each text."""
+        picks = (self._scores(texts) - self._centre).argmax(axis=1)
+        return [str(self._classifier.classes_[pick]) for pick in picks]
+
+    def _scores(self, texts: Sequence[str]) -> np.ndarray:
+        """Return a row for each text, with a score for each speaker."""
         features = self._vectorizer.transform(map(self._masked_text, texts))
-        return [str(name) for name in self._classifier.predict(features)]
+        scores = self._classifier.decision_function(features)
+        # Between two speakers, the classifier scores only the second.
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
 
     def _masked_text(self, text: str) -> str:
         text = plain_text(text[:_MAX_SPEECH_CHARS])
@@ -61,18 +73,23 @@ class SpeakerClassifier:
 
 
 def _speeches_by_speaker(lines: Sequence[Line], names: Collection[str]) -> dict[str, list[str]]:
-    """Return the speeches of those whom the classifier will know, spread over the whole work."""
+    """Return the speeches of those whom the classifier will know."""
     spoken: dict[str, list[str]] = defaultdict(list)
     for line in lines:
         if line.speaker and not line.held_out:
             spoken[line.speaker].append(line.text)
     by_size = sorted(spoken, key=lambda name: (-len(spoken[name]), name))
     chosen = {
-        name: spoken[name][:: len(spoken[name]) // (_MAX_SPEECHES + 1) + 1]
+        name: _spread(spoken[name])
         for rank, name in enumerate(by_size)
         if len(spoken[name]) >= _MIN_SPEECHES and (rank < _LARGEST_PARTS or name in names)
     }
     return chosen if len(chosen) > 1 else {}
+
+
+def _spread(speeches: list[str]) -> list[str]:
+    """Return evenly spaced speeches, if there are too many."""
+    return speeches[:: len(speeches) // (_MAX_SPEECHES + 1) + 1]
 
 
 def _proper_names(lines: Sequence[Line]) -> set[str]:

@@ -2,6 +2,7 @@ import pytest
 
 from rolecast.engine.inference.chat import CHAT_SAMPLING
 from rolecast.engine.judging.candidates import gather_candidates
+from rolecast.engine.judging.leakage import choose_fair_questions
 from rolecast.engine.judging.questions import choose_questions, published_cues
 from rolecast.schemas.errors import BadInput
 from tests.support.fake_provider import unused_url
@@ -53,8 +54,9 @@ def test_students_are_compared_with_their_base_and_are_flagged_when_stale(tmp_pa
 
 
 def test_an_output_with_nothing_held_out_is_refused(tmp_path):
+    output = publish(tmp_path, for_training())
     with pytest.raises(BadInput, match=r"raise splits\.test"):
-        choose_questions(publish(tmp_path, for_training()), 0)
+        choose_fair_questions(make_job(tmp_path), output, has_cues=False)
 
 
 def test_an_adapter_is_never_put_over_another_base_than_its_own(tmp_path):
