@@ -15,12 +15,13 @@ from ...models.cost import TYPICAL_SHARE_OF_CAP
 from ...models.teacher import Rejected, Teacher
 from ...sources.cards import is_greeting
 from ...text.address import name_words, without_addressees
-from ...text.words import words
+from ...text.words import first_sentences, words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..prompting import ANSWER_TOKENS
 from .players import Player, group_of_motive, players_for
 
 _PLAYER_TOKENS = 96
+_MAX_PLAYER_LINE_TOKENS = 45
 _GREETING_SHARE = 1 / 3
 # A student would learn to recite a greeting that opened every chat.
 _USES_OF_A_REAL_GREETING = 2
@@ -28,7 +29,9 @@ _PLAYER_LABELS = ("Stranger", "Visitor", "Player", "User", "You", "Me", "陌生�
 
 
 @Traits(
-    templates=("players", "player_turn", "chat_system", "chat_greeting"), standalone_questions=False
+    templates=("players", "player_turn", "chat_system", "chat_greeting", "chat_reminder"),
+    only_talk=True,
+    standalone_questions=False,
 )
 async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIterator[Candidate]:
     """Yield a chat with one player after another, without end. Its group is their motive."""
@@ -83,11 +86,13 @@ class _Chat:
         self._typical_turns.append(Message(role=speaker, content=text))
 
     async def _reply(self, turns: list[Message], attempt: int) -> str:
+        prompt = self._reply_prompt(turns)
+        if attempt:
+            # A teacher that has pasted one of the lines does so again while it can see them.
+            system = self._role.text("chat_system", profile=self._role.system_prompt, lines=())
+            prompt[0] = Message(role="system", content=system)
         return await self._teacher.ask(
-            self._reply_prompt(turns),
-            slot=self._player.slot,
-            attempt=attempt,
-            max_tokens=ANSWER_TOKENS,
+            prompt, slot=self._player.slot, attempt=attempt, max_tokens=ANSWER_TOKENS
         )
 
     async def _player_line(self, turns: list[Message], attempt: int) -> str:
@@ -100,7 +105,7 @@ class _Chat:
         stranger = replace(self._role.character, name="Stranger", aliases=_PLAYER_LABELS)
         # What follows the first line is the model's comment, or the character's answer.
         first_line = clean_reply(written, stranger).partition("\n")[0]
-        line = clean_reply(first_line, stranger)
+        line = first_sentences(clean_reply(first_line, stranger), _MAX_PLAYER_LINE_TOKENS)
         rejection = _check_player_line(Draft(stranger, "", "", line), turns)
         if rejection:
             raise Rejected(replace(rejection, detail=f"the player: {rejection.detail}"), written)
@@ -113,7 +118,10 @@ class _Chat:
             number = int(self._role.draw("greeting", self._player.slot, "kind") * 1000)
             request = self._role.text("chat_greeting", number=number)
             prompt.append(Message(role="user", content=request))
-        return [*prompt, *turns]
+        if not turns or not self._teacher.model.is_small:
+            return [*prompt, *turns]
+        reminder = self._role.text("chat_reminder", said=turns[-1]["content"])
+        return [*prompt, *turns[:-1], Message(role="user", content=reminder)]
 
     def _player_prompt(self, turns: Sequence[Message]) -> list[Message]:
         return self._role.messages("player_turn", player=self._player, turns=turns)

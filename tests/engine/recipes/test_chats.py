@@ -10,7 +10,8 @@ import rolecast.engine
 from rolecast.engine.filters.duplicates import NearDuplicates
 from rolecast.engine.templates import Prompts
 from rolecast.schemas import BadInput
-from tests.support.recipes import ScriptedRecipe, both_languages, contents, last_turn
+from tests.support.batch_runs import provider_fixture, run_fixture  # noqa: F401
+from tests.support.recipes import ENGLISH, ScriptedRecipe, both_languages, contents, last_turn
 
 BROKEN = "As an AI, I have no moods."
 
@@ -90,6 +91,28 @@ def test_a_turn_that_fails_every_try_ends_the_chat_and_keeps_what_was_paid_for(t
     assert scripted.reasons() == ["ai_identity"] * 3
 
 
+def test_a_reply_in_an_assistants_manner_is_bought_again(tmp_path):
+    code = "Sure! Here is the code:\n```python\nprint(1)\n```"
+    scripted = ScriptedRecipe(tmp_path, text=lambda r: None if r.attempt else code)
+    scripted.run("chats", with_players(tmp_path), samples=1, turns=1)
+    assert set(scripted.reasons()) == {"out_of_character"}
+
+
+def test_a_teacher_that_pastes_a_line_is_asked_again_without_the_lines(tmp_path):
+    line = ENGLISH.exchanges[0][1]
+    scripted = ScriptedRecipe(tmp_path, text=lambda r: line if line in str(r.messages) else None)
+    assert scripted.run("chats", with_players(tmp_path), samples=1, turns=1).kept == 1
+    assert line not in contents(scripted.samples()[0]) and scripted.reasons()
+
+
+def test_a_small_teacher_is_reminded_of_its_role_and_the_sample_is_not(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    job = with_players(tmp_path) | {"teacher": {"model": "fake", "size": "3B"}}
+    scripted.run("chats", job, samples=1, turns=1)
+    assert "Answer as Edda" in last_turn(scripted.requests[-1])
+    assert contents(scripted.samples()[0])[-2] == "Have you oil to sell?"
+
+
 def test_a_players_line_loses_its_label_and_an_answer_written_after_it(tmp_path):
     written = 'Stranger: "That is a steep price for a cask."\nEdda: Take it or leave it.'
     scripted = ScriptedRecipe(tmp_path, text=lambda r: written if is_players(r) else None)
@@ -108,6 +131,18 @@ def test_a_player_who_repeats_a_turn_is_asked_again(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_cards_greeting_opens_two_chats_as_written_and_stays_on_the_next_run(tmp_path):
+    greeting = "*You push the door open, and you shiver.* Shut that, before the lamp goes out!"
+    card = {"name": "Edda", "description": "Edda keeps a lighthouse.", "first_mes": greeting}
+    scripted = ScriptedRecipe(tmp_path)
+    (tmp_path / "card.json").write_text(json.dumps(card))
+    job = {"sources": ["card.json"], "splits": {"test": 0}}
+    for samples in (12, 13):
+        scripted.run("chats", job, samples=samples, turns=1)
+        assert [contents(sample)[1] for sample in scripted.samples()].count(greeting) == 2
+
+
+@pytest.mark.slow
 def test_a_short_line_in_a_test_chat_costs_no_train_chat(tmp_path):
     scripted = ScriptedRecipe(tmp_path)
     result = scripted.run("chats", {"splits": {"test": 0.5}}, samples=20, turns=4)
@@ -121,6 +156,16 @@ def test_the_plan_counts_every_turn(tmp_path, best_of):
     scripted = ScriptedRecipe(tmp_path)
     bought = scripted.run("chats", samples=4, best_of=best_of).requests
     assert scripted.plan("output=fresh").steps["chats"].requests == bought
+
+
+@pytest.mark.slow
+def test_in_batch_mode_each_turn_is_a_round_and_none_is_bought_twice(run, provider):
+    job = {"recipes": {"chats": {"samples": 1, "turns": 3}}, "cast": {"names": ["Brine"]}}
+    assert "Run again for more rounds" in run({"batch": {"rounds": 2}}, **job)
+    assert run(**job) is None
+    assert roles(run.table("samples").row(0, named=True)).count("u") == 3
+    assert provider.received == 0
+    assert len(provider.requests) == len({record["key"] for record in run.records()})
 
 
 def test_a_mistake_in_the_players_is_named_before_anything_is_bought(tmp_path):
