@@ -253,12 +253,12 @@ COLUMN_MEANINGS = {
             "with where: `reply_`, `interviewer_` or `rating_`."
         ),
         "words": "For `rouge_l` and `likeness_reply`, the words in the reply, without thoughts.",
-        "truncated": "For `rouge_l` and `likeness_reply`, whether the reply hit the token cap.",
+        "truncated": "For `rouge_l`, `likeness_reply` and `faults`, whether it hit the token cap.",
         "explanation": (
             "The judge's reason, or what went wrong. For a `turn` it is the question, and for "
-            "`motivation` the question as shown and the right letter. For `likeness_reply` it is "
-            "the last user turn, for `voice_match` the speaker who was picked, and for `copied` "
-            "the line that was recited."
+            "`motivation` the question as shown and the right letter. For `likeness_reply` and "
+            "`faults` it is the last user turn, for `voice_match` the speaker who was picked, and "
+            "for `copied` the line that was recited."
         ),
         "prompt_tokens": (
             "For `rouge_l`, the prompt's tokens, as the model or its provider counted them."

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...schemas.records import Message
 from ..hashing import digest
@@ -27,6 +27,11 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return text.translate(_ASCII_WORDS_ONLY).split()
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def ngrams(text_words: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
+    """Yield each run of `size` consecutive words."""
+    return zip(*(text_words[offset:] for offset in range(size)), strict=False)
 
 
 def replace_whole_words(text: str, phrases: Iterable[str], replacement: str) -> str:

@@ -26,7 +26,7 @@ def test_the_demo_closes_with_the_verdict_and_one_chat_until_the_student_is_retr
     train_here(job_with())
     RecordingProvider().judge(job_with())
     verdict, title, *turns = closing_words(job_with()).split("\n\n")
-    assert verdict.startswith("Verdict: Between small and its prompted base, small-base")
+    assert verdict.startswith("Verdict: Between small and its prompted base (small-base)")
     assert title.startswith("A curious player meets ")
     assert len(turns) == 2
     assert turns[0].endswith("\nsmall-base: the tide\n     small: the tide")

@@ -57,7 +57,14 @@ def score_rows(turn: PlaytestTurn) -> Iterator[Score]:
     if turn.faults is None:
         yield Score(**columns, metric="faults", error=turn.error)
         return
-    yield Score(**columns, metric="faults", value=float(bool(turn.faults)), reply=turn.reply)
+    yield Score(
+        **columns,
+        metric="faults",
+        value=float(bool(turn.faults)),
+        reply=turn.reply,
+        truncated=turn.truncated,
+        explanation=turn.message,
+    )
     faults = {fault["metric"]: fault for fault in turn.faults}
     is_empty = any(fault["reason"] == "empty" for fault in turn.faults)
     metrics: list[Metric] = list(DETECTED_FAULTS)

@@ -15,11 +15,12 @@ from ..scores import EVALUATION_METRICS, INTERVIEW_DIMENSIONS, LOWER_IS_BETTER, 
 from .habits import ReviewedReply
 
 Side = Literal["ahead", "behind", "level"]
+FLAWED = "flawed replies"
+"""The measure that the verdict takes itself: the share of replies with a bad habit."""
 
 _FALSE_ALARM_RATE = 0.05
 # Two trainings that differ only in their seed can be this far apart on every line.
 _MIN_LOSS_GAP = 0.01
-_FLAWED = "flawed replies"
 # ROUGE-L is not here: it measures likeness to the teacher, and rises with a phrase said in a loop.
 _SKILLS = {
     "line_loss": "predicting the character's real lines",
@@ -68,7 +69,7 @@ class Comparison:
         margin = gap.mean - gap.low if gap.mean > 0 else gap.high - gap.mean
         if abs(gap.mean) <= widening * margin:
             return "level"
-        is_lower_better = self.metric in (*LOWER_IS_BETTER, _FLAWED)
+        is_lower_better = self.metric in (*LOWER_IS_BETTER, FLAWED)
         return "ahead" if (gap.mean < 0) == is_lower_better else "behind"
 
 
@@ -87,9 +88,16 @@ def compare_scores(results: JudgeResults, info: CandidateInfo, split: str) -> It
         if own is None or not _is_reliable(results, metric):
             continue
         gap = _lead_in_wins(own) if metric == "win_rate" and own.opponent else gaps.get(metric)
-        if gap and gap.low is not None:
-            opponents = own.mean - gap.mean
-            yield Comparison(metric=metric, skill=skill, own=own.mean, opponents=opponents, gap=gap)
+        if gap is None or gap.low is None:
+            continue
+        own_mean = own.mean
+        opponent = means.get((info.opponent or "", metric))
+        if opponent and opponent.n == gap.n < own.n:
+            # Both figures are to be of the questions that both answered.
+            own_mean = opponent.mean + gap.mean
+        yield Comparison(
+            metric=metric, skill=skill, own=own_mean, opponents=own_mean - gap.mean, gap=gap
+        )
 
 
 def compare_flaws(
@@ -104,7 +112,7 @@ def compare_flaws(
         {
             "sample_id": [each.reply.sample_id for each in paired],
             "group": [each.reply.group for each in paired],
-            "metric": _FLAWED,
+            "metric": FLAWED,
             "value": [float(each.is_flawed - theirs[each.reply.sample_id]) for each in paired],
         }
     )
@@ -112,9 +120,7 @@ def compare_flaws(
     if gap.low is not None:
         share = sum(each.is_flawed for each in paired) / len(paired)
         skill = "avoiding bad habits"
-        yield Comparison(
-            metric=_FLAWED, skill=skill, own=share, opponents=share - gap.mean, gap=gap
-        )
+        yield Comparison(metric=FLAWED, skill=skill, own=share, opponents=share - gap.mean, gap=gap)
 
 
 def _is_reliable(results: JudgeResults, metric: str) -> bool:

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ....schemas.records import Character
-from ...filters.copying import echo
 from ...filters.draft import Draft
 from ...filters.repetition import repetition
 from ...text.normalize import normalize
+from ...text.words import ngrams
+from ..likeness.echo import repeats_the_question
 from ..playtest.faults import find_break
 from .replies import JudgedReply
 
 _MAX_SHORT_WORDS = 2
 _MAX_SHORT_WORDS_ZH = 3
-_MIN_ECHOED_SHARE = 0.85
 _PHRASE_WORDS = 3
 _PHRASE_WORDS_ZH = 4
 # A phrase is a stock phrase if this many of the replies have it, and this share of them.
@@ -116,28 +116,21 @@ def _habits(reply: JudgedReply, character: Character, is_stock: bool) -> Iterato
     if not text.words:
         yield EMPTY
         return
-    draft = Draft(character, "judge", reply.question or "", reply.text)
+    draft = Draft(character, "judge", reply.question, reply.text)
     is_short = len(text.words) <= (_MAX_SHORT_WORDS_ZH if text.chinese else _MAX_SHORT_WORDS)
     if is_short:
         yield SHORT
     elif repetition(draft):
         yield LOOPS
-    elif _echoes(draft):
+    elif repeats_the_question(reply.text, reply.question):
         yield ECHO
     elif is_stock:
         yield STOCK
     yield from (habit for metric, habit in _HABITS_BY_METRIC.items() if metric in reply.flagged)
-    if reply.question is not None and find_break(draft):
+    if reply.kind != "playtest" and find_break(draft):
         yield BREAKS
     if reply.truncated:
         yield RUNS_ON
-
-
-def _echoes(draft: Draft) -> bool:
-    reply_words = normalize(draft.reply).words
-    heard = normalize(draft.question).vocabulary
-    echoed = sum(word in heard for word in reply_words)
-    return echoed >= _MIN_ECHOED_SHARE * len(reply_words) or echo(draft) is not None
 
 
 def _stock_replies(replies: Sequence[JudgedReply]) -> Iterator[str]:
@@ -156,4 +149,4 @@ def _stock_replies(replies: Sequence[JudgedReply]) -> Iterator[str]:
 def _phrases(text: str) -> list[_Phrase]:
     reply = normalize(text)
     size = _PHRASE_WORDS_ZH if reply.chinese else _PHRASE_WORDS
-    return list(zip(*(reply.words[offset:] for offset in range(size)), strict=False))
+    return list(ngrams(reply.words, size))

@@ -10,7 +10,7 @@ from ....schemas.records import Character
 from ..judge_results import CandidateInfo, JudgeResults
 from .decide import decide
 from .habits import review_replies
-from .replies import read_replies
+from .replies import count_replies, read_replies
 from .wording import verdict_sentences
 
 _Results = TypeVar("_Results", bound=JudgeResults)
@@ -29,11 +29,12 @@ def with_verdicts(
         name: review_replies(replies, characters)
         for name, replies in read_replies(rows, samples, names).items()
     }
+    counts = count_replies(rows, names)
     verdict = {}
     outcomes = {}
     for info in judged:
-        decision = decide(results, info, reviewed, "test")
-        on_unseen = decide(results, info, reviewed, "unseen")
+        decision = decide(results, info, reviewed, counts, "test")
+        on_unseen = decide(results, info, reviewed, counts, "unseen")
         if on_unseen.replies and not decision.replies:
             decision = on_unseen
         has_both = on_unseen.replies and on_unseen is not decision

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from ...text.words import first_sentences, last_sentences
+from ..estimate_rows import overall_estimates
 from ..judge_results import CandidateInfo, JudgeResults, Outcome
+from .advice import advice
 from .comparisons import Comparison
 from .decide import Decision
 from .habits import ReviewedReply
+from .replies import ReplyKind
 
 _MAX_QUESTION_TOKENS = 25
 _MAX_REPLY_TOKENS = 50
-# A rarer habit is named, but is not the first thing to mend.
-_MIN_SHARE_TO_MEND = 0.1
 _HEADLINES: dict[Outcome, str] = {
     "better": "{name} is better than {opponent}.",
     "worse": "{name} is worse than {opponent}.",
@@ -20,6 +21,12 @@ _HEADLINES: dict[Outcome, str] = {
     "unmeasured": (
         "Between {name} and {opponent}, no difference can be shown, as too little was measured."
     ),
+}
+_NARROW_LEAD = "{name} is ahead of {opponent} in only one respect."
+_ASKED: dict[ReplyKind, str] = {
+    "cue": "cues of real lines",
+    "question": "test questions",
+    "playtest": "playtest turns",
 }
 _ON_UNSEEN: dict[Outcome, str] = {
     "better": "it is ahead",
@@ -34,44 +41,54 @@ def verdict_sentences(
     results: JudgeResults, info: CandidateInfo, decision: Decision, on_unseen: Decision | None
 ) -> Iterator[str]:
     """Yield the outcome, its grounds, how sure it is, the worst habit, and what to try next."""
-    yield _HEADLINES[decision.outcome].format(name=info.name, opponent=_opponent(results, info))
+    why_not_enough = None if decision.has_setback else decision.why_lead_is_not_enough
+    headline = _NARROW_LEAD if why_not_enough else _HEADLINES[decision.outcome]
+    yield headline.format(name=info.name, opponent=_opponent(results, info))
     if results.partial:
         yield "The judging stopped early, so this may change."
     yield from _reservations(decision)
-    yield from _grounds(decision)
+    yield from _grounds(decision, why_not_enough)
     if on_unseen:
         yield f"On the characters that were kept out of training, {_ON_UNSEEN[on_unseen.outcome]}."
     yield from _left_out(results, info, decision)
     yield from _worst_habit(decision)
-    yield f"Try next: {_advice(results, decision)}."
+    yield f"Try next: {advice(results, info, decision)}."
 
 
 def _opponent(results: JudgeResults, info: CandidateInfo) -> str:
     bases = {each.name: each.source for each in results.candidates if each.role == "base"}
     is_own_base = info.role == "student" and bases.get(info.opponent or "") == info.source
-    return f"its prompted base, {info.opponent}" if is_own_base else f"{info.opponent}"
+    return f"its prompted base ({info.opponent})" if is_own_base else f"{info.opponent}"
 
 
 def _reservations(decision: Decision) -> Iterator[str]:
-    if decision.often_says_nothing:
+    for count in decision.counts_often_missing():
         yield (
-            f"{decision.replies_saying_nothing} of its {len(decision.replies)} replies are no "
-            "answer: empty, a word or two, an echo, a stock reply, a loop or a recited line."
+            f"It has no reply to {count.missing:,} of {count.given + count.missing:,} "
+            f"{_ASKED[count.kind]}, so the rest may flatter it."
+        )
+    if replies := decision.replies_often_saying_nothing():
+        kind = "" if replies is decision.replies else f" to {_ASKED[replies[0].reply.kind]}"
+        yield (
+            f"{sum(reply.says_nothing for reply in replies):,} of {len(replies):,} replies{kind} "
+            "are no answer: empty, a word or two, an echo, a stock reply, a loop or a recited line."
         )
     elif decision.is_beside_the_point and decision.outcome == "mixed":
-        yield "Its replies cannot be shown to fit what was said to it, as the real lines do."
+        yield "Its replies cannot be shown to fit what was said to it."
 
 
-def _grounds(decision: Decision) -> Iterator[str]:
+def _grounds(decision: Decision, why_not_enough: str | None) -> Iterator[str]:
     for side in ("ahead", "behind"):
         if comparisons := decision.on_side(side):
             yield f"It is {side} in {_listing([_with_figures(each) for each in comparisons])}."
+    if why_not_enough:
+        yield why_not_enough
     level = decision.on_side("level")
     if level:
         yield f"The two cannot be told apart in {_listing([each.skill for each in level])}."
     if not decision.comparisons:
         return
-    evidence = f"{len(decision.replies):,} replies"
+    evidence = f"{_replies_given(decision):,} replies"
     if len(level) == len(decision.comparisons):
         yield f"This rests on {evidence}; with more, a small difference might still show."
     else:
@@ -81,26 +98,40 @@ def _grounds(decision: Decision) -> Iterator[str]:
         )
 
 
+def _replies_given(decision: Decision) -> int:
+    return sum(count.given for count in decision.counts)
+
+
 def _with_figures(comparison: Comparison) -> str:
     figures = f"{comparison.own:.2f} against {abs(comparison.opponents):.2f}"
     return f"{comparison.skill} ({comparison.metric} {figures})"
 
 
 def _left_out(results: JudgeResults, info: CandidateInfo, decision: Decision) -> Iterator[str]:
-    """Name the figures that a reader sees below, and that the verdict does not rest on."""
+    """Name the measures that a reader would expect, and that the verdict does not rest on."""
+    if not decision.has_likeness and (reason := _why_no_likeness(results, info)):
+        yield f"It was not compared with real lines, since {reason}."
     if results.judge and results.judge.standing != "passed":
         has_failed = results.judge.standing == "chance"
         reason = "it failed its own checks" if has_failed else "it had too few checks"
         yield f"The LLM judge is set aside, since {reason}."
     if unproven := [rater.evaluation for rater in results.raters if rater.standing != "passed"]:
         yield f"Set aside, since their rater did not pass its check: {_listing(unproven)}."
-    has_rouge_gain = any(
-        gap.above(0)
-        for gap in results.differences
-        if (gap.candidate, gap.metric) == (info.name, "avg")
-    )
+    rouge_gaps = overall_estimates(results.differences, decision.split, ("avg", "other"))
+    has_rouge_gain = any(gap.above(0) for gap in rouge_gaps if gap.candidate == info.name)
     if has_rouge_gain and decision.outcome != "better":
-        yield "Its higher ROUGE-L does not count: that is likeness to the teacher's wording."
+        yield "Its higher ROUGE-L does not count: it only shares more words with the test answers."
+
+
+def _why_no_likeness(results: JudgeResults, info: CandidateInfo) -> str | None:
+    """Return the reason that is most particular to this candidate."""
+    entries = [
+        entry
+        for entry in results.unmeasured
+        if entry.candidate in (info.name, None) and entry.metric in ("tell_apart", None)
+    ]
+    entries.sort(key=lambda entry: (entry.candidate is None, entry.metric is None))
+    return entries[0].reason if entries else None
 
 
 def _worst_habit(decision: Decision) -> Iterator[str]:
@@ -108,6 +139,8 @@ def _worst_habit(decision: Decision) -> Iterator[str]:
     if worst:
         habit, replies = worst
         share = f"{len(replies):,} of {len(decision.replies):,} replies"
+        if len(decision.replies) < _replies_given(decision):
+            share += " drawn at random"
         yield f"Its worst habit is that it {habit.description}, in {share}."
         yield _example(replies)
     elif decision.replies:
@@ -116,29 +149,11 @@ def _worst_habit(decision: Decision) -> Iterator[str]:
 
 def _example(replies: Sequence[ReviewedReply]) -> str:
     """Quote the shortest reply, which is the likeliest to be shown whole."""
-    shown = min(replies, key=lambda each: (each.reply.question is None, len(each.reply.text))).reply
+    shown = min(replies, key=lambda each: len(each.reply.text)).reply
     text = first_sentences(" ".join(shown.text.split()), _MAX_REPLY_TOKENS)
-    if shown.question is None:
-        return f"For example, in a playtest: “{text}”"
     question = last_sentences(" ".join(shown.question.split()), _MAX_QUESTION_TOKENS)
-    return f"For example, to “{question}” it replied: “{text}”"
-
-
-def _advice(results: JudgeResults, decision: Decision) -> str:
-    worst = decision.worst_habit()
-    if worst and len(worst[1]) >= _MIN_SHARE_TO_MEND * len(decision.replies):
-        return worst[0].advice
-    measured = {comparison.metric for comparison in decision.comparisons}
-    if "tell_apart" not in measured:
-        return "judge on real lines, which takes a longer source and `splits.canon` above 0"
-    behind = {comparison.metric for comparison in decision.on_side("behind")}
-    if decision.is_beside_the_point or "on_topic" in behind:
-        return "add samples that answer a question, from the `chats` and `role_gpt` recipes"
-    if decision.outcome != "better":
-        return "train on the character's own lines with the `scenes` recipe, and on more samples"
-    if not results.playtests:
-        return "see how it holds up in a long chat, with `judge.playtest`"
-    return "talk to it with `rolecast chat`"
+    where = " in a playtest" if shown.kind == "playtest" else ""
+    return f"For example, to “{question}”{where} it replied: “{text}”"
 
 
 def _listing(items: Sequence[str]) -> str:

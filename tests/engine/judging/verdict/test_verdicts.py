@@ -1,16 +1,20 @@
 import json
 from dataclasses import replace
+from random import Random
 
 import polars as pl
 import pytest
 
 from rolecast.engine.judging.judge_results import JudgeRecord
 from rolecast.engine.judging.metrics import MetricEstimate
+from rolecast.engine.judging.scores import Score
+from rolecast.engine.judging.verdict.replies import read_replies
 from rolecast.engine.judging.verdict.verdicts import with_verdicts
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import to_arrow
-from tests.support.judging import RecordingProvider, held_out, make_job, publish
-from tests.support.likeness import VOICES, ScoredPlay, speech
+from rolecast.schemas.requests import Reply
+from tests.support.judging import RecordingProvider, for_training, held_out, make_job, publish
+from tests.support.likeness import VOICES, ScoredPlay, speech, topic_of
 from tests.support.verdicts import judge_against_base
 
 PLAY = ScoredPlay()
@@ -134,9 +138,9 @@ def test_only_a_judge_that_passed_its_checks_counts(judged, standing, outcome):
 
 
 def test_a_narrow_lead_counts_less_the_more_measures_are_compared(judged):
-    metrics = ("voice_match", "on_topic", "tell_apart", "faults")
+    metrics = ("on_topic", "voice_match", "tell_apart", "faults")
     figures = [gap(metric, 0.6, 0.05) for metric in metrics]
-    lead, *level = [gap("voice_match", 0.11, 0.1), *(gap(each, 0, 0.1) for each in metrics[1:])]
+    lead, *level = [gap("on_topic", 0.11, 0.1), *(gap(each, 0, 0.1) for each in metrics[1:])]
     assert decided(judged[1], figures, [lead])[0] == "better"
     assert decided(judged[1], figures, [lead, *level])[0] == "no_difference"
 
@@ -144,4 +148,94 @@ def test_a_narrow_lead_counts_less_the_more_measures_are_compared(judged):
 def test_a_gap_in_line_loss_as_small_as_a_training_seeds_does_not_count(judged):
     figures = [gap("line_loss", 1.2, 0.05)]
     assert decided(judged[1], figures, [gap("line_loss", -0.005, 0.001)])[0] == "no_difference"
-    assert decided(judged[1], figures, [gap("line_loss", -0.1, 0.02)])[0] == "better"
+    assert decided(judged[1], figures, [gap("line_loss", -0.1, 0.02)])[0] == "mixed"
+
+
+@pytest.mark.parametrize(("metric", "lead"), [("line_loss", -0.2), ("voice_match", 0.2)])
+def test_a_lead_that_a_bad_model_can_have_needs_another_beside_it(judged, metric, lead):
+    figures = [gap(each, 0.5, 0.05) for each in (metric, "faults")]
+    outcome, verdict = decided(judged[1], figures, [gap(metric, lead, 0.02)])
+    assert outcome == "mixed" and "not enough by itself" in verdict
+    assert verdict.startswith("good is ahead of base in only one respect.")
+    both = [gap(metric, lead, 0.02), gap("faults", -0.3, 0.1)]
+    assert decided(judged[1], figures, both)[0] == "better"
+
+
+def test_with_few_cues_replies_must_still_be_on_the_real_lines_side_of_chance(judged):
+    def outcome(on_topic):
+        real = gap("on_topic", 0.57, 0.1, candidate="canon")
+        figures = [real, gap("on_topic", on_topic, 0.1), gap("tell_apart", 0.6, 0.1)]
+        return decided(judged[1], figures, [gap("tell_apart", -0.3, 0.1)])[0]
+
+    assert (outcome(0.47), outcome(0.55)) == ("mixed", "better")
+
+
+def test_one_characters_gain_in_rouge_l_is_not_called_a_gain(judged):
+    lucky = gap("avg", 0.2, 0.1, character_id="ada")
+    assert "ROUGE-L" not in decided(judged[1], [], [gap("avg", 0, 0.1), lucky])[1]
+
+
+@pytest.mark.slow
+def test_a_file_that_leaves_out_its_bad_replies_is_not_called_better(tmp_path):
+    def file_of(name, cues):
+        rows = [{"sample_id": cue.id, "reply": PLAY.faithful(cue, Random(cue.id))} for cue in cues]
+        (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
+        return {"answers": name}
+
+    files = {
+        "picked": file_of("picked.jsonl", [cue for n, cue in enumerate(PLAY.cues) if n % 6]),
+        "ada": file_of("ada.jsonl", [cue for cue in PLAY.cues if cue.character.name == "Ada"]),
+    }
+    _, summary = judge_against_base(tmp_path, {"base": PLAY.assistant}, files=files)
+    assert summary.outcomes == {"picked": "mixed", "ada": "better"}
+    assert "It has no reply to 10 of 60 cues of real lines" in summary.verdict["picked"]
+    assert summary.verdict["ada"].endswith("read its replies in `rolecast report`.")
+
+
+@pytest.mark.slow
+def test_playtests_alone_call_neither_nonsense_nor_an_echo_better(tmp_path):
+    publish(tmp_path, for_training())
+
+    def reply(name, request):
+        said = request.messages[-1]["content"]
+        nonsense = speech(VOICES["en"]["Bo"], Random(str(request.messages)))
+        texts = {"nonsense": nonsense, "echo": " ".join(reversed(said.split())) + " " + said}
+        return Reply(texts.get(name, "As an AI language model, I have no opinion."))
+
+    spec = {"sample": 0, "include_teacher": False, "playtest": {"turns": 3}}
+    job = make_job(tmp_path, candidates=["base", "nonsense", "echo"], judge=spec)
+    summary = RecordingProvider(reply).judge(job)
+    assert "better" not in summary.outcomes.values()
+    assert "Nonsense can be free of faults too" in summary.verdict["nonsense"]
+    assert "not compared with real lines, since this output's" in summary.verdict["nonsense"]
+    assert "it says back what it was told" in summary.verdict["echo"]
+    assert "” in a playtest it replied: “" in summary.verdict["echo"]
+
+
+@pytest.mark.slow
+def test_long_playtests_do_not_hide_that_the_replies_to_cues_are_recited(tmp_path):
+    def reciter(cue, rng):
+        if cue is None:
+            return speech(VOICES["en"]["Bo"], rng)
+        return f"{training_line(cue, rng)} {topic_of(cue.lines[0].stretch)}"
+
+    def base(cue, rng):
+        return PLAY.assistant(cue, rng) if cue else "As an AI language model, I have no opinion."
+
+    models = {"base": base, "reciter": reciter}
+    _, summary = judge_against_base(tmp_path, models, {"playtest": {}})
+    assert summary.outcomes["reciter"] == "mixed"
+    assert " of 60 replies to cues of real lines are no answer" in summary.verdict["reciter"]
+
+
+def test_the_few_replies_of_a_student_of_one_character_are_read_among_a_bases_many():
+    def row(candidate, number):
+        columns = {"recipe": None, "split": "test", "group": "", "dimension": "", "reply": "Aye."}
+        ids = {"sample_id": f"{number:05}", "character_id": "ada", "candidate": candidate}
+        return Score(**columns, **ids, metric="rouge_l")
+
+    rows = [row("base", number) for number in range(5000)]
+    rows += [row("student", number) for number in range(4980, 5000)]
+    no_samples = pl.LazyFrame(to_arrow("samples", []))
+    read = read_replies(pl.LazyFrame(to_arrow("scores", rows)), no_samples, ["base", "student"])
+    assert (len(read["student"]), len(read["base"])) == (20, 1020)
