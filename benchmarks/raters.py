@@ -34,7 +34,7 @@ LABELS = {
     "lms": {"rich": "high", "important": "high"},
 }
 EVALUATIONS = {
-    "interviews": {"questions": 10, "conversations": 1, "rounds": 2},
+    "interviews": {"questions": 4, "conversations": 1, "rounds": 2},
     "personality": {"labels": {NAME: LABELS}, "questions": 1, "turns": 0},
     "motivation": {"questions": 10},
 }
@@ -73,7 +73,7 @@ def build_job(arguments: argparse.Namespace) -> Job:
     rater = {
         "model": arguments.rater,
         "base_url": arguments.base_url,
-        "concurrency": 2,
+        "concurrency": 1,
         "timeout": 1800,
     }
     candidates = {
@@ -86,6 +86,7 @@ def build_job(arguments: argparse.Namespace) -> Job:
         "sampling": {"temperature": 0, "max_tokens": 40},
         "questions": 1,
         "sample": 0,
+        "likeness": False,
     }
     character = {"description": DESCRIPTION, "catchphrases": [], "machine": False}
     keys = {

@@ -11,7 +11,7 @@ from ...schemas.records import Character
 from ..hashing import uniform_hash
 from ..store.output import Output
 from ..store.tables import scan_table
-from ..text.words import words
+from ..text.words import join_padded, words
 
 _MIN_WORDS = 12
 _MAX_WORDS = 80
@@ -60,12 +60,14 @@ def _usable_lines(
         pl.col("work") == character.work, pl.col("speaker").is_not_null()
     )
     phrases = [character.name, *character.aliases, *character.catchphrases]
-    giveaway = re.compile("|".join(re.escape(_spaced(words(phrase))) for phrase in phrases))
+    giveaway = re.compile("|".join(re.escape(join_padded(words(phrase))) for phrase in phrases))
     own_lines: list[_CheckLine] = []
     other_lines: list[_CheckLine] = []
     for line_id, speaker, text in spoken.select("line_id", "speaker", "text").collect().rows():
         line_words = words(text)
-        if not _MIN_WORDS <= len(line_words) <= _MAX_WORDS or giveaway.search(_spaced(line_words)):
+        if not _MIN_WORDS <= len(line_words) <= _MAX_WORDS or giveaway.search(
+            join_padded(line_words)
+        ):
             continue
         lines = own_lines if speaker == character.name else other_lines
         lines.append(_CheckLine(line_id, text, len(line_words)))
@@ -83,8 +85,3 @@ def _closest_in_length(line: _CheckLine, others: Sequence[_CheckLine]) -> _Check
         return abs(other.word_count - line.word_count), tie_break
 
     return min(others, key=distance)
-
-
-def _spaced(text_words: Sequence[str]) -> str:
-    """Put a space on both sides of each word, so that a search matches only whole words."""
-    return f" {' '.join(text_words)} "
