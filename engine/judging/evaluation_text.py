@@ -56,7 +56,7 @@ def evaluation_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
         for title, headings in tables.items():
             means = overall_estimates(summary.figures, split, headings)
             differences = overall_estimates(summary.differences, split, headings)
-            metrics = metrics_present(means, headings)
+            metrics = metrics_present((mean for mean in means if not mean.set_aside), headings)
             if not metrics:
                 continue
             level = 0 if standing == "passed" else None
@@ -68,6 +68,13 @@ def evaluation_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
 
 def missing_evaluation_blocks(summary: JudgeResults) -> Iterator[Block]:
     """Say, in place of numbers, which results are set aside and who could not be evaluated."""
+    for rater in summary.raters:
+        if rater.weak_dimensions:
+            yield (
+                f"Set aside: the rater is too weak for {', '.join(rater.weak_dimensions)} in "
+                f"{rater.evaluation}, where its check did not show that it "
+                f"{_CHECKS[rater.evaluation]}. {_REMEDIES[rater.evaluation]}"
+            )
     for evaluation in EVALUATION_METRICS:
         if summary.rater_standing(evaluation) == "chance":
             yield (

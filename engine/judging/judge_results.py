@@ -64,6 +64,8 @@ class RaterRecord:
     evaluation: Evaluation
     check: MeanEstimate | None
     standing: JudgeStanding
+    weak_dimensions: list[str] = field(default_factory=list)
+    """The interview dimensions that a rater who has passed is still too weak for."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from .metrics import MetricEstimate
 from .scores import EVALUATION_METRICS, UNIT_SCALE, VERDICT_METRICS
 
 _CHANCE = 0.5
+_HALF_RIGHT_HALF_TIED = 0.75
 
 
 def standing_of(checks: Sequence[MeanEstimate | None]) -> JudgeStanding:
@@ -29,9 +30,14 @@ def rater_records(scores: pl.DataFrame, spec: JudgeSpec) -> Iterator[RaterRecord
         is_users_own = evaluation == "motivation" and spec.motivation and spec.motivation.file
         if is_users_own or present.isdisjoint(metrics):
             continue
-        checks = scores.filter(metric="rater_check", dimension=evaluation).drop_nulls("value")
+        of_evaluation = pl.col("dimension").str.starts_with(evaluation)
+        checks = scores.filter(of_evaluation, metric="rater_check").drop_nulls("value")
         check = None if checks.is_empty() else estimate_mean(checks, UNIT_SCALE)
-        yield RaterRecord(evaluation=evaluation, check=check, standing=standing_of([check]))
+        standing = standing_of([check])
+        weak = _weak_dimensions(checks) if standing == "passed" else []
+        yield RaterRecord(
+            evaluation=evaluation, check=check, standing=standing, weak_dimensions=weak
+        )
 
 
 def mark_set_aside(
@@ -42,7 +48,18 @@ def mark_set_aside(
     for rater in raters:
         if rater.standing == "chance":
             weak.update(EVALUATION_METRICS[rater.evaluation])
+        weak.update(rater.weak_dimensions)
+    # An interview's metric is a kind and a dimension, as in `conversation.values`.
     return [
-        replace(estimate, set_aside=True) if estimate.metric.partition(".")[0] in weak else estimate
+        estimate
+        if weak.isdisjoint(estimate.metric.split("."))
+        else replace(estimate, set_aside=True)
         for estimate in estimates
     ]
+
+
+def _weak_dimensions(checks: pl.DataFrame) -> list[str]:
+    """Find the dimensions whose checks fail, which success on the others would otherwise hide."""
+    of_dimension = pl.col("dimension").str.extract(r"\.(.+)")
+    means = checks.group_by(dimension=of_dimension).agg(pl.mean("value")).drop_nulls()
+    return sorted(means.filter(pl.col("value") <= _HALF_RIGHT_HALF_TIED)["dimension"])

@@ -105,9 +105,13 @@ class RaterCheckShard:
 
     async def _check(self, rater: Rater, number: int) -> list[Score]:
         group = f"{self.character.id}.{number}"
-        row = partial(check_row, self.evaluation, self.character, group, self.model)
+        pair = self.pairs[number]
+        # An interview's dimensions are asked in different words, so each can fail alone.
+        is_interview = isinstance(pair, _InterviewPair)
+        dimension = f"{self.evaluation}.{pair.dimension}" if is_interview else self.evaluation
+        row = partial(check_row, dimension, self.character, group, self.model)
         try:
-            value, explanation = await self.pairs[number].check(rater)
+            value, explanation = await pair.check(rater)
         except Rejected as rejected:
             return [row(**unusable_check(rejected))]
         return [row(value=value, explanation=explanation)]
@@ -153,11 +157,11 @@ def are_enough_checks(count: int) -> bool:
 
 
 def check_row(
-    evaluation: Evaluation, character: EvalCharacter, group: str, model: ModelSpec, **columns: Any
+    dimension: str, character: EvalCharacter, group: str, model: ModelSpec, **columns: Any
 ) -> Score:
-    """Build the row of `scores` for one check of an evaluation's rater."""
-    asked = character.score_columns([evaluation, group], group) | {"split": None}
-    return Score(**asked, metric="rater_check", dimension=evaluation, judge=model.model, **columns)
+    """Build the row of `scores` for one check. `dimension` starts with the evaluation's name."""
+    asked = character.score_columns([dimension, group], group) | {"split": None}
+    return Score(**asked, metric="rater_check", dimension=dimension, judge=model.model, **columns)
 
 
 def unusable_check(rejected: Rejected) -> dict[str, Any]:

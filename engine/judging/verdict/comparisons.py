@@ -85,7 +85,7 @@ def compare_scores(results: JudgeResults, info: CandidateInfo, split: str) -> It
     gaps.pop("win_rate", None)
     for metric, skill in _SKILLS.items():
         own = means.get((info.name, metric))
-        if own is None or not _is_reliable(results, metric):
+        if own is None or own.set_aside or not _is_reliable(results, metric):
             continue
         gap = _lead_in_wins(own) if metric == "win_rate" and own.opponent else gaps.get(metric)
         if gap is None or gap.low is None:

@@ -72,6 +72,21 @@ def test_a_rater_that_tells_no_answers_apart_is_set_aside_in_that_evaluation_alo
     assert not find(summary.figures, "good", "fidelity").set_aside
 
 
+@pytest.mark.slow
+def test_passing_on_some_dimensions_does_not_vouch_for_another(judging):
+    def respond(model, text, request):
+        return rating(7) if "'s values" in text else discerning(model, text, request)
+
+    publish(judging.folder, held_out(1))
+    summary = judging.judge(respond, interviews=RATED["interviews"] | {"questions": 1})
+    [rater] = summary.raters
+    assert (rater.standing, rater.weak_dimensions) == ("passed", ["values"])
+    assert {each.metric for each in summary.figures if each.set_aside} == {"interview.values"}
+    table, _, reason = printed(summary).partition("Set aside: the rater is too weak for")
+    assert "memorisation personality hallucination" in table
+    assert reason.startswith(" values in interviews")
+
+
 def test_too_few_checks_to_show_anything_are_not_bought(judging):
     publish(judging.folder, held_out(1))
     summary = judging.judge(discerning, checks=9, personality=RATED["personality"])
