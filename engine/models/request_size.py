@@ -13,7 +13,10 @@ def gets_small_requests(model: ModelSpec, partition: StoragePath) -> bool:
     is_local = model.kind == "local"
     if model.size or model.is_small == is_local:
         return model.is_small
-    in_format_1 = any(
-        not record["run"] and record["model"] == model.model for record in read_records(partition)
-    )
-    return is_local if in_format_1 else model.is_small
+    return is_local if has_format_1_replies(model, partition) else model.is_small
+
+
+def has_format_1_replies(model: ModelSpec, partition: StoragePath) -> bool:
+    """Return whether a partition of the journal has replies of this model from format 1."""
+    records = read_records(partition)
+    return any(not record["run"] and record["model"] == model.model for record in records)

@@ -1,7 +1,7 @@
 """Writing multiple-choice questions on a character's motives, from scenes not trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import polars as pl
@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 from ....schemas.models import ModelSpec
 from ....schemas.records import Character, Line, Rejection
 from ...characters.passages import Passage, cut_passages, default_passage_words, passage_tokens
-from ...characters.published import read_script
+from ...characters.published import read_published_split, read_script
 from ...execution.concurrent import map_concurrently
 from ...execution.shard import ShardContext
 from ...hashing import uniform_hash
 from ...models.backend import ReplyUnavailable
-from ...models.request_size import gets_small_requests
+from ...models.request_size import gets_small_requests, has_format_1_replies
 from ...models.teacher import Rejected, Teacher
 from ...recipes.catalog import PublishedTraits
 from ...store.output import Output
@@ -103,9 +103,14 @@ class MotivationShard:
         max_tokens = passage_tokens(length, teacher, _MAX_TOKENS)
         script = read_script(context.output, profile.work)
         speakers = {line.speaker for line in script if line.speaker}
+        stretches = _test_stretches(script)
+        is_from_format_1 = has_format_1_replies(self.model, partition)
+        if is_from_format_1 and not read_published_split(context.output).canon_share:
+            # Its questions were on any passage of the unsplit script, and others would be bought.
+            stretches = [[replace(line, stretch=None) for line in script]]
         scenes = [
             scene
-            for stretch in _test_stretches(script)
+            for stretch in stretches
             for scene in cut_passages(stretch, max_tokens)
             if scene.name not in self.former_train_groups
             if self.trained.isdisjoint([scene.name, *scene.line_ids])

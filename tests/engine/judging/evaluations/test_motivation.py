@@ -81,3 +81,18 @@ def test_motives_are_asked_about_in_test_stretches_alone(judging):
     judging.judge(choosing, motivation=None)
     scenes = [text for text in judging.of("teacher") if "<scene>" in text]
     assert sorted(re.findall(r"\w+: \w+ (\d+)", text) for text in scenes) == [["3"], ["5"]]
+
+
+def test_questions_from_format_1_are_not_replaced_once_the_source_is_split(judging):
+    output = publish(judging.folder, held_out(1))
+    before = judging.judge(choosing, motivation=None)
+    for segment in output.journal.glob("*/judge.*/*.jsonl"):
+        segment.write_atomic(re.sub(rb'"run":"[^"]*"', b'"run":""', segment.read_bytes()))
+    lines = [
+        replace(line, stretch=f"s{part}", split="train" if part else "test")
+        for line in read_script(output, "Harbour")
+        for part in [line.position // 10]
+    ]
+    publish_table(output, "lines", [to_arrow("lines", lines)])
+    assert judging.judge(choosing, motivation=None).figures == before.figures
+    assert not judging.asked
