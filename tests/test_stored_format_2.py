@@ -6,7 +6,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from rolecast.jobs import diff, load_job, run, status
+from rolecast.engine.store.output import Output
+from rolecast.engine.training.retrieval import retrieval_digest
+from rolecast.jobs import diff, generate, load_job, run, status
 from tests.engine.generation.test_kept_samples import upgrade
 from tests.support.fake_provider import FakeProvider
 from tests.support.judging import without_self_judged
@@ -41,3 +43,13 @@ def test_it_runs_again_without_a_request_though_the_recipes_have_changed(
         if name == "scores":
             stored = without_self_judged(stored)
         assert pl.read_parquet(job.parent / "out" / name).select(stored.columns).equals(stored)
+
+
+@pytest.mark.slow
+def test_the_split_does_not_make_a_student_that_retrieves_stale(job):
+    output = Output.at(job.parent / "out")
+    before = retrieval_digest(output)
+    with FakeProvider() as provider:
+        generate(load_job(job, [f"teacher.base_url={provider.url}"]), same_model=True)
+    assert "test" in pl.read_parquet(job.parent / "out" / "lines")["split"]
+    assert retrieval_digest(output) == before

@@ -114,10 +114,14 @@ def check_retrievable(output: Output, where: str) -> None:
 
 
 def retrieval_digest(output: Output) -> str:
-    """Return a hash that changes whenever what can be retrieved does."""
+    """Return a hash that changes with the lines to retrieve from, and with those that are tested.
+
+    A test line on which no sample rests counts as retrievable. An output that is older than the
+    split gains such lines, and its students must not be trained again for that.
+    """
     lines = scan_table(output, "lines").sort("work", "position")
     if "split" in lines.collect_schema():
-        lines = lines.filter(split="train")
+        lines = lines.filter(pl.col("split") != "canon")
     line_ids = lines.select("line_id").collect()["line_id"].to_list()
     joined_works = sorted(read_joined_works(output).items())
     unseen = read_published_split(output).unseen
