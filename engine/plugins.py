@@ -42,10 +42,14 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
 
 def source_digest(reference: str, folder: Path) -> str:
     """Hash the name of a function that `load_function` loads, and the file that defines it."""
+    return digest(reference.rpartition(":")[2], read_source(reference, folder).hex())
+
+
+def read_source(reference: str, folder: Path) -> bytes:
+    """Return the file that defines a function which `load_function` loads."""
     function = inspect.unwrap(load_function(reference, folder))
     file = getattr(inspect.getmodule(function), "__file__", None)
-    source = Path(file).read_bytes().replace(b"\r\n", b"\n") if file else b""
-    return digest(reference.rpartition(":")[2], source.hex())
+    return Path(file).read_bytes().replace(b"\r\n", b"\n") if file else b""
 
 
 def check_parameters(function: Callable[..., Any], reference: str, *names: str) -> None:

@@ -126,3 +126,12 @@ def test_one_that_the_user_quotes_in_a_description_is_not_held_out(tmp_path):
     assert scripted.generate(**keys, recipes={"script": {"samples": 5}}).kept == 5
     [quoted] = scripted.table("lines").filter(text=line).to_dicts()
     assert (quoted["split"], quoted["held_out"]) == ("canon", False)
+
+
+def test_one_that_the_users_recipe_has_in_its_code_is_not_held_out(tmp_path):
+    keys, line = held_out_line(tmp_path)
+    (tmp_path / "mine.py").write_text(READS_EVERYTHING.replace('= "\\n"', f'= {line!r} + "\\n"'))
+    scripted = ScriptedJob(tmp_path)
+    scripted.generate(**keys, recipes={"mine": {"use": "mine.py:reads"}})
+    assert shown([line], *prompts(scripted.requests)) == [line]
+    assert line not in texts_of(scripted.table("lines"), held_out=True)
