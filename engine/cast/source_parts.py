@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...schemas.records import Character, Line
-from ..text.address import TITLES
+from ..text.address import TITLES, name_words
 from ..text.normalize import fold_case_and_script
 from ..text.words import estimate_tokens, first_sentences, last_sentences
 
@@ -92,7 +92,7 @@ def _mention_pattern(character: Character, script: Sequence[Line]) -> re.Pattern
         for name in names
         for word in name.split()
         if len(word) > 2 and word[0].isupper()
-        if word not in shared and word.lower().strip(".") not in TITLES
+        if word not in shared and name_words([word])
     ]
     spellings = "|".join(map(re.escape, [*names, *own_words]))
     return re.compile(rf"(?:{spellings})(?![a-z])")

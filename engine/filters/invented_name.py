@@ -7,9 +7,10 @@ one mark of an invented event; the review's `grounded` question looks for the ot
 import re
 
 from ...schemas.records import Rejection
+from ..text.address import TITLES
 from ..text.normalize import normalize
 from .draft import Draft
-from .vocatives import RELATIONS, TITLES
+from .vocatives import RELATIONS
 from .work_index import WorkIndex
 
 _TITLE = "|".join(sorted(title.capitalize() for title in TITLES))

@@ -11,7 +11,7 @@ from itertools import repeat
 
 from ...schemas.records import Character, Message, Rejection
 from ..text.normalize import has_chinese, normalize
-from ..text.words import join_padded
+from ..text.words import join_padded, ngrams
 from .work_index import WorkIndex
 
 _PHRASE_WORDS = 4
@@ -77,13 +77,14 @@ class OverusedPhrases:
         return None
 
     def _allowed_rate(self, phrase: _Phrase) -> float:
-        """Return how often a phrase may come, per word. Catchphrases and topics have no limit."""
+        """Return how often a phrase may come, per word. The profile's and topics have no limit."""
         character = self._character
         if any(_overlaps(phrase, normalize(text).words) for text in character.catchphrases):
             return math.inf
         own_uses = self._own_lines.count(join_padded(list(phrase)))
         others_uses = self._work.count(_spelt(phrase)) - own_uses
-        if others_uses >= _MIN_TIMES_FOR_A_TOPIC or phrase in _phrases(character.description or ""):
+        profile = f"{character.description or ''}\n{character.style or ''}"
+        if others_uses >= _MIN_TIMES_FOR_A_TOPIC or phrase in _phrases(profile):
             return math.inf
         return _MAX_TIMES_OWN_RATE * own_uses / max(len(self._own_lines.split()), 1)
 
@@ -105,7 +106,7 @@ class OverusedPhrases:
 def _phrases(text: str) -> Iterator[_Phrase]:
     normalized = normalize(text)
     size = _PHRASE_WORDS_ZH if normalized.chinese else _PHRASE_WORDS
-    return zip(*(normalized.words[offset:] for offset in range(size)), strict=False)
+    return ngrams(normalized.words, size)
 
 
 def _spelt(phrase: _Phrase) -> str:

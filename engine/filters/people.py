@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from ...schemas.records import Line
-from ..text.normalize import fold_case_and_script, has_chinese, word_set
-from .vocatives import TITLES, vocatives
+from ..text.address import TITLES, name_words
+from ..text.normalize import fold_case_and_script, word_set
+from .vocatives import vocatives
 
 # Anyone may be called these, or swear by them.
 _NOT_NAMES = TITLES | word_set(
@@ -30,7 +31,6 @@ _MIN_TIMES_ADDRESSED = 2
 _MIN_TIMES_ADDRESSED_ZH = 3
 _MIN_SHARE_OF_ONE_LISTENER = 0.6
 _MAX_LOWER_CASE_SHARE = 0.2
-_FULL_NAME_CHARS_ZH = 3
 
 
 def names_of_people(lines: Sequence[Line]) -> frozenset[str]:
@@ -47,7 +47,7 @@ def names_of_people(lines: Sequence[Line]) -> frozenset[str]:
         return word not in _NOT_NAMES and not is_common
 
     speakers = {line.speaker or "" for line in speeches}
-    names = {word for speaker in speakers for word in name_words(speaker) if is_proper(word)}
+    names = set(filter(is_proper, name_words(speakers)))
     # "Oh" has its capital only at the start of a sentence.
     nouns = set(filter(is_proper, map(str.lower, _CAPITALISED_IN_SENTENCE.findall(text))))
     addressed = Counter(
@@ -58,12 +58,9 @@ def names_of_people(lines: Sequence[Line]) -> frozenset[str]:
     return frozenset(names - _NOT_NAMES_ZH)
 
 
-def name_words(name: str) -> list[str]:
-    """Return the parts of a name by which its bearer may be called, without titles."""
-    folded = fold_case_and_script(name)
-    if not has_chinese(folded):
-        return [word for word in _CASED_WORD.findall(folded) if word not in _NOT_NAMES]
-    return [folded, folded[1:]] if len(folded) == _FULL_NAME_CHARS_ZH else [folded]
+def personal_names(names: Iterable[str]) -> set[str]:
+    """Return the `name_words` that cannot be said to just anyone, as "nurse" or "friend" can."""
+    return name_words(names) - _NOT_NAMES
 
 
 def _chinese_forms_of_address(speeches: Sequence[Line]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from ...schemas.records import Rejection
 from ..text.normalize import normalize
+from ..text.words import ngrams
 from .draft import Draft
 
 # Each Chinese character counts as a word, so these four lengths are longer for Chinese.
@@ -16,8 +17,6 @@ _CHINESE_SCALE = 1.5
 
 _MIN_REPEATED_SHARE = 0.4
 _TIMES_A_SHORT_REPLY_MAY_COME = 2
-
-_Ngram = tuple[str, ...]
 
 
 def repeated_turn(draft: Draft, earlier_replies: Sequence[str]) -> Rejection | None:
@@ -46,9 +45,9 @@ def repeated_turn(draft: Draft, earlier_replies: Sequence[str]) -> Rejection | N
 
 def _mark_repeated(words: list[str], earlier: list[list[str]], size: int) -> list[bool]:
     """Return for each word whether it lies in an n-gram that has occurred before."""
-    seen = {ngram for text in earlier for ngram in _ngrams(text, size)}
+    seen = {ngram for text in earlier for ngram in ngrams(text, size)}
     is_repeated = [False] * len(words)
-    for start, ngram in enumerate(_ngrams(words, size)):
+    for start, ngram in enumerate(ngrams(words, size)):
         if ngram in seen:
             is_repeated[start : start + size] = [True] * size
         seen.add(ngram)
@@ -56,7 +55,7 @@ def _mark_repeated(words: list[str], earlier: list[list[str]], size: int) -> lis
 
 
 def _unmark_first_use(is_repeated: list[bool], words: list[str], phrase: list[str]) -> None:
-    for start, ngram in enumerate(_ngrams(words, len(phrase))):
+    for start, ngram in enumerate(ngrams(words, len(phrase))):
         if ngram == tuple(phrase):
             is_repeated[start : start + len(phrase)] = [False] * len(phrase)
             return
@@ -66,7 +65,3 @@ def _marked_runs(is_repeated: list[bool], words: list[str]) -> Iterator[list[str
     for marked, run in groupby(zip(is_repeated, words, strict=True), key=lambda pair: pair[0]):
         if marked:
             yield [word for _, word in run]
-
-
-def _ngrams(words: list[str], size: int) -> Iterator[_Ngram]:
-    return zip(*(words[offset:] for offset in range(size)), strict=False)

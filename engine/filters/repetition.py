@@ -5,7 +5,7 @@ from collections import Counter
 
 from ...schemas.records import Rejection
 from ..text.normalize import NormalizedText, normalize
-from ..text.words import words
+from ..text.words import ngrams, words
 from .draft import Draft
 
 # A loop of letters is looked for at the end of the reply.
@@ -61,16 +61,16 @@ def _find_word_loop(reply: NormalizedText) -> str | None:
     if len(reply.words) - len(reply.vocabulary) < min_repeats:
         return None
     size = _NGRAM_WORDS * scale
-    ngrams = list(zip(*(reply.words[offset:] for offset in range(size)), strict=False))
-    repeats = len(ngrams) - len(set(ngrams))
+    phrases = list(ngrams(reply.words, size))
+    repeats = len(phrases) - len(set(phrases))
     if repeats < min_repeats:
         return None
 
-    run = _longest_repeated_run(ngrams)
+    run = _longest_repeated_run(phrases)
     # Parallel sentences repeat many n-grams too, but each brings a new word that ends the run.
     is_loop = (
-        (repeats >= _LOOP_SHARE_WITH_RUN * len(ngrams) and len(run) >= min_repeats)
-        or repeats >= _LOOP_SHARE * len(ngrams)
+        (repeats >= _LOOP_SHARE_WITH_RUN * len(phrases) and len(run) >= min_repeats)
+        or repeats >= _LOOP_SHARE * len(phrases)
         or len(run) >= _LONG_RUN_NGRAMS * scale
     )
     if not is_loop:
@@ -96,12 +96,12 @@ def _find_clause_loop(reply: NormalizedText) -> str | None:
     return None
 
 
-def _longest_repeated_run(ngrams: list[_Ngram]) -> range:
+def _longest_repeated_run(phrases: list[_Ngram]) -> range:
     """Return the indexes of the longest run of n-grams that have all occurred before."""
     seen: set[_Ngram] = set()
     longest = range(0)
     length = 0
-    for index, ngram in enumerate(ngrams):
+    for index, ngram in enumerate(phrases):
         length = length + 1 if ngram in seen else 0
         seen.add(ngram)
         if length > len(longest):

@@ -1,18 +1,15 @@
-"""Telling a name that is said to someone ("Sit down, Piet.") from one that is said about them."""
+"""Telling a name that is said to someone ("Sit down, Piet.") from one that is said about them.
+
+A wrong finding here throws a paid reply away, so each needs signs of an address around it.
+`text.address` goes by punctuation alone, since it only takes names out of a prompt's examples.
+"""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..text.normalize import word_set
+from ..text.address import TITLES
 
-TITLES = word_set(
-    "mr mrs ms miss master mistress dr doctor professor sir dame lady lord madam madame monsieur "
-    "signor aunt uncle cousin brother sister father mother captain colonel major general sergeant "
-    "lieutenant inspector reverend canon friar king queen prince princess duke duchess count "
-    "countess baron baroness"
-)
-"""Words that stand before a name, and that may also be said to a stranger."""
 RELATIONS = (
     "friend|acquaintance|companion|colleague|neighbou?r|nephew|niece|aunt|uncle|cousin|brother"
     "|sister|son|daughter|father|mother|wife|husband|fianc[eé]e?|ward|guardian|governess|tutor"

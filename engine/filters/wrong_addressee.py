@@ -3,11 +3,12 @@
 import re
 
 from ...schemas.records import Character, Rejection
+from ..text.address import TITLES
 from ..text.normalize import fold_case_and_script, normalize
 from ..text.words import strip_thoughts
 from .draft import Draft
-from .people import name_words
-from .vocatives import RELATIONS, TITLES, chinese_vocatives, vocatives
+from .people import personal_names
+from .vocatives import RELATIONS, chinese_vocatives, vocatives
 from .work_index import WorkIndex
 
 _MAX_DETAIL_CHARS = 120
@@ -59,9 +60,9 @@ def _may_be_addressed(name: str, draft: Draft, work: WorkIndex) -> bool:
         return True
     if name in _own_names(character):
         return False
-    # A card may say who the user is.
+    # A card may say who the user is, and a style what to call them.
     description = normalize(character.description or "").text
-    is_brought = any(_mentions(text, name) for text in said)
+    is_brought = any(_mentions(text, name) for text in (*said, character.style or ""))
     return is_brought or bool(_PROFILE_NAMES_THE_USER.search(description))
 
 
@@ -84,7 +85,7 @@ def _implies_a_listener(user_turn: str, work: WorkIndex) -> bool:
 
 
 def _own_names(character: Character) -> set[str]:
-    return {word for name in (character.name, *character.aliases) for word in name_words(name)}
+    return personal_names([character.name, *character.aliases])
 
 
 def _mentions(text: str, name: str) -> bool:

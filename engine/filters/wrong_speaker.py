@@ -4,13 +4,13 @@ import re
 from functools import lru_cache
 
 from ...schemas.records import Rejection
+from ..text.address import TITLES
 from ..text.normalize import fold_case_and_script, normalize, word_set
 from .ai_self_disclosure import is_reported_or_asked
 from .draft import Draft
 
 _FIRST_PERSON_WORDS = word_set("i me my mine myself we our us 我 俺 咱 吾 朕 余 僧 孙 衲")
 _THIRD_PERSON_WORDS = word_set("he she his her him 他 她")
-_TITLES = word_set("mr mrs ms miss dr sir lady lord captain the")
 _NAME = r"(?:(?:Mrs?|Ms|Dr)\. )?[A-Z][a-z]+(?: (?:the )?[A-Z][a-z]+)*\b"
 _GIVES_A_NAME = re.compile(
     rf"\b(?i:(?:my|me|the) (?:real )?name(?: is|['’]s| be)|i(?:['’]m| am) called) "
@@ -78,7 +78,7 @@ def wrong_name(draft: Draft) -> Rejection | None:
             shares_a_character = name.vocabulary & normalize(character.name).vocabulary
             is_known = bool(shares_a_character) or name.text in normalize(known).text
         else:
-            is_known = bool(name.vocabulary & normalize(known).vocabulary - _TITLES)
+            is_known = bool(name.vocabulary & normalize(known).vocabulary - TITLES - {"the"})
         if not is_known and not is_reported_or_asked(match):
             return Rejection("wrong_name", match[0])
     return None

@@ -25,7 +25,7 @@ _MIN_TRAIN_STRETCH_TOKENS = 280
 
 
 @dataclass(frozen=True)
-class Parts:
+class WorkCast:
     """The speakers of one work."""
 
     speeches: Mapping[str, int]
@@ -37,7 +37,7 @@ def split_new_text(
     lines: Sequence[Line],
     known: StretchesByLine,
     former: FormerLines,
-    parts: Parts,
+    cast: WorkCast,
     splits: Splits,
     seed: int,
 ) -> StretchesByLine:
@@ -52,14 +52,14 @@ def split_new_text(
             pieces += [piece for piece in cut_pieces(run) if not former.survive_in(piece)]
     pieces.sort(key=lambda piece: uniform_hash(seed, "piece", piece[0].line_id))
 
-    canon = _choose_canon(pieces, parts, splits.canon)
+    canon = _choose_canon(pieces, cast, splits.canon)
     for piece, canon_from in _spread(canon, 0, splits.canon):
         stretches |= _of_lines(piece, StoredStretch(_name(piece), 1, canon_from))
 
     visible = [piece for piece in pieces if piece[0].line_id not in stretches]
     # A card's greeting shows how its chats begin, and there is nothing to ask about it.
     askable = [piece for piece in visible if not is_greeting(piece[0])]
-    test = choose_pieces(askable, visible, dict.fromkeys([ALL_LINES, *parts.speeches], splits.test))
+    test = choose_pieces(askable, visible, dict.fromkeys([ALL_LINES, *cast.speeches], splits.test))
     for piece, test_from in _spread(test, 0, splits.test):
         stretches |= _of_lines(piece, StoredStretch(_name(piece), test_from))
 
@@ -96,15 +96,15 @@ def _stretch_of_edit(
     return StoredStretch(_name(run), 1)
 
 
-def _choose_canon(pieces: Sequence[Piece], parts: Parts, share: float) -> list[Piece]:
-    can_spare = {name for name, count in parts.speeches.items() if count >= MIN_SPEECHES_TO_SPARE}
-    keep_all = parts.chosen - can_spare
+def _choose_canon(pieces: Sequence[Piece], cast: WorkCast, share: float) -> list[Piece]:
+    can_spare = {name for name, count in cast.speeches.items() if count >= MIN_SPEECHES_TO_SPARE}
+    keep_all = cast.chosen - can_spare
     candidates = [
         piece
         for piece in pieces
         if has_reply(piece, can_spare) and keep_all.isdisjoint(line.speaker for line in piece)
     ]
-    shares = {name: share if name in can_spare else 0 for name in parts.speeches}
+    shares = {name: share if name in can_spare else 0 for name in cast.speeches}
     return choose_pieces(candidates, pieces, shares)
 
 

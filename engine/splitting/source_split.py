@@ -12,7 +12,7 @@ from ..hashing import digest
 from ..store.output import Output
 from ..text.words import words
 from .earlier_output import cited_line_draws, has_used_its_source, split_used_text
-from .new_text import Parts, StretchesByLine, split_new_text
+from .new_text import StretchesByLine, WorkCast, split_new_text
 from .quotations import QUOTED_WORDS, sharing_words
 from .stored_split import (
     FormerLines,
@@ -45,7 +45,7 @@ def split_source(
     cited = cited_line_draws(output, job.seed) if is_used else {}
     earlier = stored or StoredSplit({}, 0 if is_used else job.splits.canon)
     works = {work: _without_released(known, job.splits) for work, known in earlier.works.items()}
-    parts = _parts_by_work(roster)
+    casts = _casts_by_work(roster)
     stretches: StretchesByLine = {}
     for work, lines in _lines_by_work(roster.lines).items():
         by_key = works.setdefault(work, {})
@@ -55,7 +55,7 @@ def split_source(
             known = split_used_text(lines, cited, job.seed)
         elif len(known) < len(keys):
             former = FormerLines(by_key, set(keys.values()))
-            known |= split_new_text(lines, known, former, parts[work], job.splits, job.seed)
+            known |= split_new_text(lines, known, former, casts[work], job.splits, job.seed)
         by_key.update((key, known[line_id]) for line_id, key in keys.items())
         stretches |= _named_by_run(lines, known)
     updated = StoredSplit(works, min(earlier.canon_share, job.splits.canon))
@@ -82,7 +82,7 @@ def _lines_by_work(lines: Sequence[Line]) -> dict[str, list[Line]]:
     return by_work
 
 
-def _parts_by_work(roster: Roster) -> dict[str, Parts]:
+def _casts_by_work(roster: Roster) -> dict[str, WorkCast]:
     speeches: dict[str, dict[str, int]] = defaultdict(dict)
     for character in roster.speakers:
         for work in roster.works(character):
@@ -92,7 +92,7 @@ def _parts_by_work(roster: Roster) -> dict[str, Parts]:
         for work in roster.works(character):
             chosen[work].add(character.name)
     works = {line.work for line in roster.lines}
-    return {work: Parts(speeches[work], frozenset(chosen[work])) for work in works}
+    return {work: WorkCast(speeches[work], frozenset(chosen[work])) for work in works}
 
 
 def _named_by_run(

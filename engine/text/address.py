@@ -18,12 +18,17 @@ _CLAUSE_END = re.compile(
 _COMMAS = (",", "，")
 _HAN = re.compile(f"[{CJK}]")
 _MAX_ADDRESS_CHARS = 40
+_NAME_WORD = re.compile(r"[^\W\d_][\w-]+|[\u3400-\u9fff]")
+_FULL_NAME_CHARS_ZH = 3
 
 TITLES = word_set(
-    "mr mrs ms miss dr doctor sir lady lord madam madame master mistress captain professor king "
-    "queen prince princess aunt uncle cousin father mother brother sister friar saint st the old"
+    "mr mrs ms miss master mistress dr doctor professor sir dame lady lord madam madame monsieur "
+    "signor aunt uncle cousin brother sister father mother captain colonel major general sergeant "
+    "lieutenant inspector reverend canon friar king queen prince princess duke duchess count "
+    "countess baron baroness"
 )
-"""The words that go before a name, and are no part of it."""
+"""Words that stand before a name, and that may also be said to a stranger."""
+_BEFORE_A_NAME = TITLES | word_set("saint st the old")
 _MODIFIERS = word_set(
     "my o oh dear dearest darling good sweet gentle fair noble gracious honoured poor own old "
     "young little"
@@ -58,10 +63,12 @@ def clauses(text: str) -> list[Clause]:
     return [Clause(*pair) for pair in zip(parts[::2], parts[1::2], strict=True) if any(pair)]
 
 
-def name_words(speakers: Iterable[str]) -> set[str]:
-    """Return the words of the speakers' names without their titles, folded for `addresses`."""
-    folded = (word for speaker in speakers for word in fold_case_and_script(speaker).split())
-    return {word.strip(".") for word in folded} - TITLES
+def name_words(names: Iterable[str]) -> set[str]:
+    """Return the words by which people of these names may be called, folded and without titles."""
+    found = {word for name in names for word in _NAME_WORD.findall(fold_case_and_script(name))}
+    chinese = filter(_HAN.match, found)
+    given_names = {name[1:] for name in chinese if len(name) == _FULL_NAME_CHARS_ZH}
+    return (found | given_names) - _BEFORE_A_NAME
 
 
 def addresses(text_clauses: list[Clause], names: Collection[str]) -> dict[int, AddressKind]:
@@ -105,17 +112,17 @@ def _address_kind(clause: str, follows_comma: bool, names: Collection[str]) -> A
             return "general" if last in _GENERAL else "relation"
         return "name" if last in names else None
     *before, last = map(_folded, written)
-    if last in _GENERAL or last in _RELATIONS:
+    if last in _GENERAL or last in _RELATIONS or last in TITLES:
         # "Oh dear" and "Good Lord" address nobody.
         is_exclamation = last in ("dear", "lord", "boy", "man") and before[-1:] in (["oh"], ["o"])
         if is_exclamation or (before == ["good"] and last == "lord"):
             return None
         if all(word in _MODIFIERS or word == "your" for word in before):
             return "general" if last in _GENERAL else "relation"
-    unknown = [word for word in written if _folded(word) not in _MODIFIERS | TITLES]
+    unknown = [word for word in written if _folded(word) not in _MODIFIERS | _BEFORE_A_NAME]
     is_capitalised = 0 < len(unknown) <= 2 and all(_is_name_like(word) for word in unknown)
     # Any word has a capital at the start of a sentence.
-    is_surely_name = follows_comma or last in names or not TITLES.isdisjoint(before)
+    is_surely_name = follows_comma or last in names or not _BEFORE_A_NAME.isdisjoint(before)
     return "name" if is_capitalised and is_surely_name and "the" not in before else None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .normalize import fold_case_and_script, has_chinese, normalize
-from .words import words
+from .words import ngrams, words
 
 # Shorter runs and lines recur by chance. A Chinese character counts as a word.
 _MIN_RUN_WORDS = 8
@@ -65,4 +65,4 @@ class RecitationIndex:
 
 def _run_hashes(text_words: Sequence[str], size: int) -> Iterator[int]:
     """Yield a hash of each run of `size` consecutive words."""
-    return map(hash, zip(*(text_words[offset:] for offset in range(size)), strict=False))
+    return map(hash, ngrams(text_words, size))

@@ -110,6 +110,10 @@ def test_a_listener_whom_the_question_brings_may_be_addressed(question):
     assert reason("Porridge is best, Piet.", question) is None
 
 
+def test_a_name_that_the_style_asks_for_may_be_used():
+    assert reason("Sit down, Pip.", character=replace(EDDA, style="Call everyone Pip.")) is None
+
+
 def test_a_scenes_partner_and_a_name_from_an_earlier_turn_may_be_addressed():
     scene = [turn("system", "You are speaking with Mr. Vos."), turn("user", "Well?")]
     assert reason("Sit down, Pip.", history=scene) is None

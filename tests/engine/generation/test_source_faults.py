@@ -72,6 +72,13 @@ def test_the_characters_own_phrases_and_catchphrases_are_not_overused(tmp_path, 
     assert job.reasons() == []
 
 
+def test_a_phrase_that_the_style_asks_for_is_not_overused(tmp_path):
+    edda = {"description": "You keep a lamp.", "style": f"Often open with: {HABIT[ENGLISH]}"}
+    job = ScriptedRecipe(tmp_path, text=with_habit(HABIT[ENGLISH]))
+    job.run("role_gpt", {"cast": {"names": ["Edda"], "characters": {"Edda": edda}}}, samples=20)
+    assert job.reasons() == []
+
+
 def test_overuse_depends_on_neither_arrival_order_nor_the_target(tmp_path):
     reply = with_habit(HABIT[ENGLISH])
     at_once = ScriptedRecipe(tmp_path / "at_once", text=reply)

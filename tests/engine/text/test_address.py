@@ -4,7 +4,7 @@ import pytest
 
 from rolecast.engine.text.address import clauses, name_words, without_addressees
 
-NAMES = name_words(["Edda", "Lady Plume", "老葛"])
+NAMES = name_words(["Edda", "Lady Plume", "老葛", "林小满"])
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,8 @@ NAMES = name_words(["Edda", "Lady Plume", "老葛"])
         ("Edda! Come here!", "Come here!"),
         ("Yes, mamma, I will.", "Yes, I will."),
         ("老葛，灯灭了。", "灯灭了。"),
+        ("小满，灯灭了。", "灯灭了。"),
+        ("Sit down, Colonel.", "Sit down."),
         ("師父啊，我們走罷。", "我們走罷。"),
     ],
 )
