@@ -67,7 +67,9 @@ def test_a_plays_cast_has_the_share_asked_and_enough_groups_for_an_interval(tmp_
         for row in speeches(pair, 120, number)
     ]
     scripted = ScriptedJob(tmp_path)
-    recipes = {"role_gpt": {"references": 1}, "context_instruct": {}, "script": {}}
+    # Questions on the description are split by a hash of the teacher's words. At the default of 20
+    # samples, chance can leave a cast of seven with under ten test questions.
+    recipes = {"role_gpt": {"references": 1}, "context_instruct": {"samples": 40}, "script": {}}
     scripted.generate(sources=[write_table(tmp_path, rows)], recipes=recipes)
     for _, samples in scripted.table("samples").group_by("recipe"):
         tested = samples.filter(split="test")
