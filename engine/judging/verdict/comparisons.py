@@ -12,7 +12,7 @@ from ..intervals import MeanEstimate, estimate_mean
 from ..judge_results import CandidateInfo, JudgeResults
 from ..metrics import MetricEstimate
 from ..scores import EVALUATION_METRICS, INTERVIEW_DIMENSIONS, LOWER_IS_BETTER, TIE
-from .habits import ReviewedReply
+from .habits import ReviewedReply, flaw_weights
 
 Side = Literal["ahead", "behind", "level"]
 FLAWED = "flawed replies"
@@ -104,21 +104,23 @@ def compare_flaws(
     own: Sequence[ReviewedReply], opponents: Sequence[ReviewedReply], split: str
 ) -> Iterator[Comparison]:
     """Compare how many replies have a bad habit, if both sides answered enough of the same."""
-    theirs = {each.reply.sample_id: each.is_flawed for each in opponents}
+    theirs = {each.reply.sample_id: each for each in opponents}
     paired = [each for each in own if each.reply.split == split and each.reply.sample_id in theirs]
     if not paired:
         return
+    own_flaws = flaw_weights(paired)
+    their_flaws = flaw_weights([theirs[each.reply.sample_id] for each in paired])
     gaps = pl.DataFrame(
         {
             "sample_id": [each.reply.sample_id for each in paired],
             "group": [each.reply.group for each in paired],
             "metric": FLAWED,
-            "value": [float(each.is_flawed - theirs[each.reply.sample_id]) for each in paired],
+            "value": own_flaws - their_flaws,
         }
     )
     gap = estimate_mean(gaps, (-1, 1))
     if gap.low is not None:
-        share = sum(each.is_flawed for each in paired) / len(paired)
+        share = float(own_flaws.mean())
         skill = "avoiding bad habits"
         yield Comparison(metric=FLAWED, skill=skill, own=share, opponents=share - gap.mean, gap=gap)
 

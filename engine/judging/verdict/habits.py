@@ -4,6 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ....schemas.records import Character
 from ...filters.draft import Draft
 from ...filters.repetition import repetition
@@ -22,6 +25,8 @@ _MIN_STOCK_REPLIES = 3
 _MIN_STOCK_SHARE = 0.15
 # A true catchphrase leaves most of a reply to other words.
 _MIN_SHARE_IN_STOCK_PHRASES = 0.6
+# Up to about this share of a real character's speeches are a word or two.
+_NATURAL_SHARE_SHORT = 0.1
 
 _Phrase = tuple[str, ...]
 
@@ -85,11 +90,6 @@ class ReviewedReply:
         """Whether it is no answer at all."""
         return any(habit.says_nothing for habit in self.habits)
 
-    @property
-    def is_flawed(self) -> bool:
-        """Whether it has a habit of its own making. The token cap is the user's."""
-        return any(habit is not RUNS_ON for habit in self.habits)
-
 
 def review_replies(
     replies: Sequence[JudgedReply], characters: Mapping[str, Character]
@@ -109,6 +109,19 @@ def review_replies(
         )
         for reply in replies
     ]
+
+
+def flaw_weights(replies: Sequence[ReviewedReply]) -> NDArray[np.float64]:
+    """Return how far each of a candidate's replies counts against it, from 0 to 1.
+
+    Short replies count only beyond their natural share. The token cap is the user's doing.
+    """
+    short = sum(SHORT in each.habits for each in replies)
+    excess_short = max(0, short - _NATURAL_SHARE_SHORT * len(replies))
+    weights = {SHORT: excess_short / max(short, 1), RUNS_ON: 0.0}
+    return np.array(
+        [max((weights.get(habit, 1.0) for habit in each.habits), default=0.0) for each in replies]
+    )
 
 
 def _habits(reply: JudgedReply, character: Character, is_stock: bool) -> Iterator[Habit]:

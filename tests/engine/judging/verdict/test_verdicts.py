@@ -8,7 +8,9 @@ import pytest
 from rolecast.engine.judging.judge_results import JudgeRecord
 from rolecast.engine.judging.metrics import MetricEstimate
 from rolecast.engine.judging.scores import Score
-from rolecast.engine.judging.verdict.replies import read_replies
+from rolecast.engine.judging.verdict.comparisons import compare_flaws
+from rolecast.engine.judging.verdict.habits import SHORT, ReviewedReply
+from rolecast.engine.judging.verdict.replies import JudgedReply, read_replies
 from rolecast.engine.judging.verdict.verdicts import with_verdicts
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import to_arrow
@@ -101,6 +103,21 @@ def test_a_third_of_the_replies_spoilt_is_worse(tmp_path):
     models = {name: spoilt_by(spoiler) for name, spoiler in spoilers.items()}
     _, summary = judge_against_base(tmp_path, {"base": PLAY.faithful} | models)
     assert summary.outcomes == dict.fromkeys(spoilers, "worse")
+
+
+@pytest.mark.parametrize(("every", "side"), [(10, "level"), (3, "behind")])
+def test_replies_as_short_as_a_real_speakers_are_no_flaw(every, side):
+    def replies(habits_of):
+        columns = {"character_id": "ada", "split": "test", "kind": "cue", "truncated": False}
+        columns |= {"question": "", "text": "", "flagged": ()}
+        return [
+            ReviewedReply(JudgedReply(sample_id=str(n), group=str(n), **columns), habits_of(n))
+            for n in range(300)
+        ]
+
+    terse = replies(lambda number: [] if number % every else [SHORT])
+    [comparison] = compare_flaws(terse, replies(lambda number: []), "test")
+    assert comparison.side(1) == side
 
 
 def test_a_higher_rouge_l_alone_is_no_improvement(tmp_path):
