@@ -29,7 +29,7 @@ REASONS = {
     ),
     "no_answers": "the file answers no cue; `rolecast export --format questions` lists them",
     "no_logits": "it needs logits, which only a `kind: local` model gives",
-    "few_cues": f"its classifier needs {MIN_PAIRS} held-out lines of one work",
+    "few_cues": f"the classifier needs {MIN_PAIRS} held-out lines of one work",
     "few_replies": "too many replies are missing for a fair comparison",
     "few_speakers": "its classifier needs this speaker and another, with 10 speeches each",
     "few_other_cues": "there are too few other cues to compare with",

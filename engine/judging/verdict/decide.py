@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..estimate_rows import overall_estimates
 from ..intervals import MIN_GROUPS
 from ..judge_results import CandidateInfo, JudgeResults, Outcome
-from ..scores import CANON
+from ..scores import CANON, LIKENESS_METRICS
 from .comparisons import FLAWED, Comparison, Side, compare_flaws, compare_scores
 from .habits import Habit, ReviewedReply
 from .replies import ReplyCount
@@ -55,8 +55,8 @@ class Decision:
 
     @property
     def has_likeness(self) -> bool:
-        """Whether its replies were compared with real lines."""
-        return any(comparison.metric == "tell_apart" for comparison in self.comparisons)
+        """Whether it was compared with real lines."""
+        return any(comparison.metric in LIKENESS_METRICS for comparison in self.comparisons)
 
     @property
     def has_setback(self) -> bool:
@@ -134,7 +134,7 @@ def decide(
 
 def _is_beside_the_point(results: JudgeResults, name: str, split: str) -> bool:
     figures = overall_estimates(results.figures, split, ["on_topic"])
-    by_candidate = {figure.candidate: figure for figure in figures}
+    by_candidate = {figure.candidate: figure for figure in figures if figure.low is not None}
     if CANON not in by_candidate or name not in by_candidate:
         return False
     real = by_candidate[CANON]

@@ -73,7 +73,7 @@ def _reservations(decision: Decision) -> Iterator[str]:
             f"{sum(reply.says_nothing for reply in replies):,} of {len(replies):,} replies{kind} "
             "are no answer: empty, a word or two, an echo, a stock reply, a loop or a recited line."
         )
-    elif decision.is_beside_the_point and decision.outcome == "mixed":
+    elif decision.is_beside_the_point:
         yield "Its replies cannot be shown to fit what was said to it."
 
 
@@ -110,7 +110,7 @@ def _with_figures(comparison: Comparison) -> str:
 def _left_out(results: JudgeResults, info: CandidateInfo, decision: Decision) -> Iterator[str]:
     """Name the measures that a reader would expect, and that the verdict does not rest on."""
     if not decision.has_likeness and (reason := _why_no_likeness(results, info)):
-        yield f"It was not compared with real lines, since {reason}."
+        yield f"It was not compared with real lines: {reason}."
     if results.judge and results.judge.standing != "passed":
         has_failed = results.judge.standing == "chance"
         reason = "it failed its own checks" if has_failed else "it had too few checks"

@@ -187,6 +187,16 @@ def test_with_few_cues_replies_must_still_be_on_the_real_lines_side_of_chance(ju
     assert (outcome(0.47), outcome(0.55)) == ("mixed", "better")
 
 
+def test_replies_beside_the_point_are_named_though_the_base_is_no_different(judged):
+    def verdict(**fields):
+        real = gap("on_topic", 0.7, 0.1, candidate="canon", **fields)
+        figures = [real, gap("on_topic", 0.48, 0.1, **fields)]
+        return decided(judged[1], figures, [gap("on_topic", 0, 0.1)])[1]
+
+    assert "cannot be shown to fit what was said" in verdict()
+    assert "cannot be shown to fit what was said" not in verdict(low=None, high=None)
+
+
 def test_one_characters_gain_in_rouge_l_is_not_called_a_gain(judged):
     lucky = gap("avg", 0.2, 0.1, character_id="ada")
     assert "ROUGE-L" not in decided(judged[1], [], [gap("avg", 0, 0.1), lucky])[1]
@@ -224,7 +234,7 @@ def test_playtests_alone_call_neither_nonsense_nor_an_echo_better(tmp_path):
     summary = RecordingProvider(reply).judge(job)
     assert "better" not in summary.outcomes.values()
     assert "Nonsense can be free of faults too" in summary.verdict["nonsense"]
-    assert "not compared with real lines, since this output's" in summary.verdict["nonsense"]
+    assert "not compared with real lines: this output's" in summary.verdict["nonsense"]
     assert "it says back what it was told" in summary.verdict["echo"]
     assert "” in a playtest it replied: “" in summary.verdict["echo"]
 
