@@ -2,7 +2,8 @@
 
 A pin keeps the draft whole. What the source no longer bears out, or the user has blocked, is left
 out each time that it is read, so no new draft can bring that back and undoing the edit restores it.
-A character who needs no draft has no pin, and their lines are counted on each run.
+What is counted for a character who needs no draft is pinned too, so a longer source changes no
+system prompt.
 """
 
 from collections import defaultdict
@@ -30,6 +31,7 @@ from .machines import describes_a_machine
 from .script_scans import Evidence, Voice, count_voices, find_lost_evidence
 
 VERSION = 1
+_NO_TEACHER = "counted"
 
 
 class Profile(BaseModel):
@@ -61,7 +63,8 @@ class PinnedProfile(Profile):
 class PinnedProfiles:
     """The profiles that the job's teacher has drafted for a cast, as they apply now.
 
-    `scripts` holds each character's lines by their id.
+    `scripts` holds each character's lines by their id. Without `writes_pins`, as for `plan`, the
+    output stays as it is.
     """
 
     def __init__(
@@ -72,12 +75,15 @@ class PinnedProfiles:
         scripts: Mapping[str, SharedFile[Line]],
         is_blocked: Callable[[str], bool],
         prompts: Prompts,
+        *,
+        writes_pins: bool,
     ) -> None:
         self._job = job
         self._output = output
         self._scripts = scripts
         self._is_blocked = is_blocked
         self._prompts = prompts
+        self._writes_pins = writes_pins
         # All who share a script are looked up at once, so that it is read once and not kept.
         self._cast_by_script: dict[SharedFile[Line], list[Character]] = defaultdict(list)
         for character in cast:
@@ -100,7 +106,7 @@ class PinnedProfiles:
             " ".join(character.catchphrases), language
         )
 
-        profile = self._read(character)
+        profile = self._read_draft(character)
         if profile is None:
             has_open_question = foreign_phrases or _may_be_machine(character)
             needs_draft = not has_description or (has_open_question and character.speeches)
@@ -108,11 +114,10 @@ class PinnedProfiles:
                 return None
             if not character.speeches:
                 return character
-            profile = self._counted(character)
+            profile = self._read_counted(character) or self._count(character)
         elif needs_translation and profile.drafted_from != digest(character.description):
             return None
-        else:
-            profile = self._still_true(character, profile)
+        profile = self._still_true(character, profile)
         if not has_phrases or foreign_phrases:
             character = replace(character, catchphrases=tuple(profile.catchphrases))
         if not has_description and self._job.teacher:
@@ -129,23 +134,34 @@ class PinnedProfiles:
         return model_identity(self._job.required_teacher)
 
     def _read(self, character: Character) -> PinnedProfile | None:
+        return self._read_draft(character) or self._read_counted(character)
+
+    def _read_draft(self, character: Character) -> PinnedProfile | None:
         if self._job.teacher is None:
             return None
         return _read_pin(pin_path(self._output, self._teacher_identity, character.character_id))
 
-    def _counted(self, character: Character) -> PinnedProfile:
-        """Return the parts of a profile that need no teacher."""
+    def _read_counted(self, character: Character) -> PinnedProfile | None:
+        return _read_pin(pin_path(self._output, _NO_TEACHER, character.character_id))
+
+    def _count(self, character: Character) -> PinnedProfile:
+        """Count and pin the parts of a profile that need no teacher."""
         script = self._scripts[character.character_id]
         if script not in self._voices:
             cast = self._cast_by_script[script]
             self._voices[script] = count_voices(script, cast, self._prompts, self._output)
         voice = self._voices[script].get(character.character_id, Voice())
-        return PinnedProfile(
+        profile = PinnedProfile(
             description="",
-            catchphrases=[phrase for phrase in voice.catchphrases if not self._is_blocked(phrase)],
+            catchphrases=list(voice.catchphrases),
             machine=False,
-            habits=without_sentences(voice.habits, self._is_blocked),
+            habits=voice.habits,
+            script=script.path.name,
         )
+        if self._writes_pins:
+            path = pin_path(self._output, _NO_TEACHER, character.character_id)
+            write_pin(path, character, profile, script)
+        return profile
 
     def _still_true(self, character: Character, pinned: PinnedProfile) -> PinnedProfile:
         lost = self._lost_evidence(character, pinned)

@@ -101,7 +101,13 @@ class GenerationInputs:
             return blocklist.matches(text) or any(self.cast.held_out.quoted_in([text]))
 
         self._profiles = PinnedProfiles(
-            job, self.output, self.roster.chosen, self.cast.scripts, is_barred, prompts
+            job,
+            self.output,
+            self.roster.chosen,
+            self.cast.scripts,
+            is_barred,
+            prompts,
+            writes_pins=self.keeps_rows,
         )
         self.cast_by_id = {character.character_id: character for character in self.roster.chosen}
         """The characters as the user gave them, without drafted profiles."""

@@ -142,6 +142,23 @@ def test_a_description_does_not_quote_a_deleted_catchphrase(tmp_path):
     assert profile(scripted) == (DESCRIPTION, "I reckon")
 
 
+def test_a_longer_source_changes_no_sample_of_a_character_whom_the_user_describes(tmp_path):
+    job = JOB | {"cast": {"names": ["Tex"], "characters": {"Tex": {"description": DESCRIPTION}}}}
+    write_play(tmp_path, address=True)
+    scripted = ScriptedJob(tmp_path)
+    scripted.generate(**job)
+    before = scripted.table("samples")
+    assert ADDRESS in before["messages"][0][0]["content"]
+    speeches = (f"BRINE. Is it {n}?\n\nTEX. Blow me down! It is {n}!\n\n" for n in range(60))
+    with (tmp_path / "play.txt").open("a") as play:
+        play.write("\n\n" + "".join(speeches))
+    scripted.generate(**job)
+    assert scripted.table("samples").equals(before)
+    write_play(tmp_path, address=False)
+    scripted.generate(**job)
+    assert ADDRESS not in str(scripted.table("characters").to_dicts())
+
+
 def test_a_script_is_read_once_for_all_its_characters_and_only_after_an_edit(tmp_path, monkeypatch):
     calls = []
     monkeypatch.setattr(script_scans, "_find_lost_evidence", lambda *call: calls.append(call) or {})
