@@ -12,6 +12,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from ..text.normalize import fold_case_and_script
 from ..text.words import words
 
 QUOTED_WORDS = 8
@@ -20,7 +21,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class QuotationIndex:
-    """Every run of eight words in some texts. Case and punctuation do not count."""
+    """Every run of eight words in some texts. Case, punctuation and script do not count."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         runs = [_word_runs(batch)[1] for batch in _batches(texts)]
@@ -58,7 +59,7 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
 
 def _word_runs(texts: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
     """Return the number of the text that each run stands in, and a hash of the run."""
-    word_lists = [words(text) for text in texts]
+    word_lists = [words(fold_case_and_script(text)) for text in texts]
     rows = np.repeat(np.arange(len(texts)), [len(text_words) for text_words in word_lists])
     hashes = np.fromiter(map(crc32, map(str.encode, chain.from_iterable(word_lists))), np.uint64)
     count = max(len(rows) - QUOTED_WORDS + 1, 0)

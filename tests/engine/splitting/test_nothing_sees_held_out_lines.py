@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from rolecast.engine.recipes.catalog import BUILT_IN
+from rolecast.engine.splitting.quotations import QuotationIndex
 from rolecast.engine.training.dataset import tokenize_dataset
 from rolecast.engine.training.run import plan_training_runs
 from rolecast.jobs import export
@@ -102,6 +103,11 @@ def test_a_sample_in_which_the_teacher_recites_one_is_not_published(tmp_path):
         made = scripted.generate(**keys, recipes={"role_gpt": {"samples": 4}}, seed=0)
         assert (made.kept, made.rejects) == (3, {"test_leak": 1})
     assert shown([line], *turns_of(scripted.table("samples"))) == []
+
+
+def test_a_quotation_is_found_in_either_chinese_script():
+    index = QuotationIndex(["叫他們先爬上我這兩百級臺階再說這話。"])
+    assert index.quoted_in(["哼，叫他们先爬上我这两百级台阶。", "叫他们走。"]) == [True, False]
 
 
 def test_an_imported_sample_that_holds_one_is_not_published(tmp_path):
