@@ -67,14 +67,17 @@ def passage_tokens(words: int | None, teacher: Teacher, max_tokens: int) -> int:
 def passages_of(view: CharacterView, tokens: int) -> list[Passage]:
     """Return the passages in which a character speaks, or if they never do, those about them."""
     character = view.character
-    passages = cut_passages(view.script, tokens)
+    # Cutting is slow, and in a large cast a character speaks in few of the stretches.
+    stretches = {line.stretch for line in view.script if line.speaker == character.name}
+    lines = [line for line in view.script if line.stretch in stretches]
     speaking = [
         passage
-        for passage in passages
+        for passage in cut_passages(lines, tokens)
         if _spoken_tokens(passage, character.name) >= _MIN_SPOKEN_TOKENS
     ]
     if speaking:
         return speaking
+    passages = cut_passages(view.script, tokens)
     if not any(line.speaker for line in view.script):
         return passages  # A biography is all about its one character.
     names = character.name, *character.aliases
