@@ -34,6 +34,7 @@ _COMMON_WORDS = word_set(
     "must i you he she we they me him her us them my your his our their what who why how when "
     "where which there here then now well oh ah o very all too s t m d ll ve re don didn isn "
     "think know want see say said come go let feel rather please certainly indeed really "
+    "never always just only love like need get got "
     "我 你 他 她 们 的 了 是 不 在 有 这 那 也 就 都 好 啊 呀 吧 吗 呢 么 甚 什 怎 样 个 来 去 说"
 )
 

@@ -38,6 +38,8 @@ def test_a_catchphrase_is_said_again_and_again_and_not_by_others():
 def test_an_opening_counts_whatever_follows_it():
     lines = script(lambda n: f"I reckon {n} ships passed." if n % 5 else plain(n), plain)
     assert edda(lines).catchphrases == ["I reckon"]
+    lines = script(lambda n: f"I never {n} times saw it." if n % 5 else plain(n), plain)
+    assert edda(lines).catchphrases == []
 
 
 def test_the_subject_of_one_scene_is_no_catchphrase():
