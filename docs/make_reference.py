@@ -6,6 +6,7 @@ personality scales. To change the reference, edit those and run `make reference`
 
 import inspect
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -295,7 +296,7 @@ def _signature(name: str) -> inspect.Signature:
 
 def _yaml_value(value: object) -> str:
     # PyYAML ends a document that is a bare scalar with a line of dots.
-    text = yaml.safe_dump(value, default_flow_style=True).splitlines()[0]
+    text = yaml.safe_dump(value, default_flow_style=True, width=math.inf).splitlines()[0]
     return f"`{text}`"
 
 

@@ -144,7 +144,16 @@ def _cast(
 def _plan(
     job: JobFile, as_json: AsJson = False, same_model: SameModel = False, overrides: Overrides = []
 ) -> None:
-    """Estimate the remaining cost of generating and judging, without spending anything."""
+    """Estimate the remaining cost of generating and judging, without spending anything.
+
+    It counts four bytes of a prompt as a token. Until a recipe has 30 stored replies, it assumes no
+    rejects and replies of 35% of the output cap, plus any reasoning that the model has shown. It
+    uses stand-ins for undrafted profiles, and the rules' cast for a novel that is not yet
+    attributed. The `judge` row assumes typical lengths, and omits students' answers.
+
+    The time is what `rpm`, `tpm` and `concurrency` allow at three seconds a request, a rough guess
+    for a local model, and a day for each step in batch mode.
+    """
     result = plan(load_job(job, overrides), same_model=same_model)
     print(result.json() if as_json else result)
 
@@ -185,7 +194,18 @@ def _train(
     ] = [],
     overrides: Overrides = [],
 ) -> None:
-    """Train the students on the samples."""
+    """Train the students on the samples.
+
+    Retraining replaces only the files that `training.json` lists. Your own files stay, as does an
+    edited `README.md`, but other weights belong in a subfolder. If another of rolecast's files is
+    missing, damaged or edited, the student is unusable until this command redoes it, keeping the
+    changed file as `FILE.kept-1`.
+
+    Checkpoints lie in `OUT/students/.checkpoints` until training ends. Each is named by a hash of
+    the samples, tokens, model, seed and settings, so a changed run never finds an old one. A model
+    folder counts by its contents, and a Hugging Face model by its name and `revision`. A date that
+    the chat template writes into the prompt is not a change.
+    """
     print(train(load_job(job, overrides), students=student))
 
 
@@ -223,7 +243,13 @@ def _sheets(
     ] = 100,
     overrides: Overrides = [],
 ) -> None:
-    """Write blind spreadsheets, on which people rate replies and audit samples."""
+    """Write blind spreadsheets, on which people rate replies and audit samples.
+
+    The rating sheets need a run of `judge`, and take the questions that the LLM judge sees first.
+    Rows show the `profile` and, as `facts`, any reference, source lines or plain answer to check
+    against. `note` is for the rater, and is not read. Raters get the same items in different
+    orders, and every candidate is A in half of its rows.
+    """
     loaded_job = load_job(job, overrides)
     paths = sheets(loaded_job, output, raters=raters, questions=questions, audit=audit)
     print(*paths, sep="\n")
@@ -239,7 +265,22 @@ def _ratings(
     as_json: AsJson = False,
     overrides: Overrides = [],
 ) -> None:
-    """Read filled sheets, and show win rates, the audit and agreement with the LLM judge."""
+    """Read filled sheets, and show win rates, the audit and agreement with the LLM judge.
+
+    It reads `.xlsx`, and CSV with commas, semicolons or tabs in UTF-8, UTF-16 or a common Windows
+    code page. Save `.xls`, `.ods` and `.numbers` as one of those. A workbook marks a reply that
+    begins with `=` or `-` as text, but CSV cannot, so do not reopen a saved CSV in a spreadsheet.
+
+    Raters may add a title, change columns, and sort or delete whole rows, as long as `item` and the
+    answers remain. Letter case does not matter. Yes and no may also be `y` and `n`, `true` and
+    `false`, `1` and `0`, or `是` and `否`, and a tie may be `draw`, `same` or `平`. Empty cells are
+    left out. Any other answer, an unknown `item`, or two different answers of one rater are
+    refused.
+
+    A rater is a file's path without its suffix, so `ann.xlsx` and `ann.csv` are one person, and a
+    renamed copy is a second. If you merge sheets, add a `rater` column. If replies have changed
+    since a sheet was written, a student's wins are withdrawn, and others' get a warning.
+    """
     result = ratings(load_job(job, overrides), files)
     print(json.dumps(asdict(result), indent=2) if as_json else result)
 
@@ -264,13 +305,38 @@ def _report(
     ] = False,
     overrides: Overrides = [],
 ) -> None:
-    """Write OUT/report.html, which shows the samples, costs and scores."""
+    """Write OUT/report.html, which shows the samples, costs and scores.
+
+    Targets are those of the present job file, and imported samples have none. Each reason for
+    rejects has up to five examples. Costs are by step, over all runs; a kept sample's includes
+    rejects and unused replies, but not judging. Losses are drawn for at most eight adapters a
+    student.
+
+    Characters get samples in turn, chosen by id, up to about 10,000 in all or 300 each. A large
+    cast gets shortened text, and beyond about 5,000 characters some get no sample or are not
+    listed.
+
+    Overused phrases, up to five a character, have three words or more, and stand in at least three
+    replies and 5% of them. They are sought in a reply's first 600 letters, or 200 in Chinese.
+    Lengths are the median and the middle 80%. Both ignore thoughts, and come from about 30,000
+    replies, 12 to 1,000 a character.
+
+    A student's six worst replies are first those that lost in both orders, if the judge passed its
+    checks, and then the lowest by ROUGE-L. The six worst interviews have the lowest mean rating.
+    The page warns if a student learnt from samples that are no longer in `train`, or if scores rest
+    on questions that are no longer held out.
+    """
     print(report(load_job(job, overrides), preview=preview, unfinished=unfinished))
 
 
 @app.command("run")
 def _run(job: JobFile, same_model: SameModel = False, overrides: Overrides = []) -> None:
-    """Generate, train, judge and report."""
+    """Generate, train, judge and report.
+
+    It trains only if the job has students, and judges only if it has students, candidates,
+    playtests or further evaluations. Before it spends, it checks the keys and URLs for judging, and
+    that each student can be found.
+    """
     _run_and_print(load_job(job, overrides), same_model=same_model)
 
 
@@ -318,7 +384,15 @@ def _submit(
     ] = None,
     overrides: Overrides = [],
 ) -> None:
-    """Run a stage on a Ray cluster."""
+    """Run a stage on a Ray cluster.
+
+    Ctrl-C stops a job that the same command started, as it would a local run, though Ray kills one
+    that is still stopping after 30 minutes.
+
+    A path that your machine lacks is sought on the head, and a relative `output` means the same
+    absolute path as on your machine. The tables equal a local run's, except that a model folder is
+    recorded by its absolute path.
+    """
     # A dropped connection ends this command, and leaves the job running.
     with default_signals():
         submission = submit(
@@ -359,7 +433,11 @@ def _chat(
     ] = "auto",
     overrides: Overrides = [],
 ) -> None:
-    """Talk to a character, as a student plays them."""
+    """Talk to a character, as a student plays them.
+
+    Each line is a turn, so input can be piped. `/new` forgets the conversation, and the oldest
+    exchanges are dropped when the context fills.
+    """
     with default_signals():
         chat(load_job(job, overrides), character, student, dtype=dtype)
 
@@ -392,6 +470,9 @@ def _diff(
 
     By default these are the last two runs of generate that differ, leaving out previews and
     unfinished work. The JSON has the samples' ids.
+
+    It names the keys, sources and profiles behind the changes. Each run keeps its cost and job file
+    in `OUT/runs/ID`, with secrets hidden, but no text of samples or sources.
     """
     result = diff(load_job(job, overrides), before, after)
     print(result.json() if as_json else result)
@@ -427,7 +508,27 @@ def _export(
     ] = None,
     overrides: Overrides = [],
 ) -> None:
-    """Write the samples, cards or a merged model for other programs."""
+    """Write the samples, cards or a merged model for other programs.
+
+    An export replaces an earlier one only if it succeeds and `.rolecast-export.json` shows that no
+    file was added or edited. It names works and models, but no path, address or key.
+
+    Rows for trainers keep thoughts, and also carry `id`, `character`, `work`, `language`, `recipe`
+    and `group`. `hf` adds `character_id`, `split`, `references`, `plain_answer`, `teacher` and
+    `meta`.
+
+    `preference` pairs a kept reply with each reply to the same prompt that was rejected as
+    `ai_identity`, `refusal`, `third_person`, `speaks_for_user`, `prompt_leak`, `contradicts_label`
+    or `out_of_style`. A good teacher gives few pairs.
+
+    Each of the `cards` has the description, the exact system prompt, a catchphrase that can stand
+    alone as its greeting, and up to five short `train` examples without thoughts or card markup.
+    `extensions.rolecast` has the work, language, aliases and catchphrases.
+
+    `merged` also holds the tokenizer and chat template of training, a model card,
+    `system_prompts.json`, and a `Modelfile.CHARACTER_ID` for each character. A Modelfile has a
+    `TEMPLATE` only if the chat template just puts fixed text between turns.
+    """
     loaded_job = load_job(job, overrides)
     result = export(loaded_job, format, output, student=student, character=character, dtype=dtype)
     print(result)
@@ -448,7 +549,23 @@ def _filter(
     ] = None,
     same_model: SameModel = False,
 ) -> None:
-    """Apply the filters to any chat file."""
+    """Apply the filters to any chat file.
+
+    Three optional fields of a row help. `character` enables label cleaning, `third_person` and
+    `shared_reply`; duplicates are sought within a character, or else within a system prompt.
+    `language` or `lang` is the expected language, which is otherwise taken from the questions and
+    system prompt. `machine: true` lets the speaker be an AI. Alpaca's `history` is not checked, and
+    a row in no known layout is rejected as `unreadable`.
+
+    Rows are written whole, with a field of mixed types as JSON text. Rejects gain `reason` and
+    `detail`, or `filter_reason` and `filter_detail` if those are taken. JSON Lines and Parquet are
+    streamed, with only the questions kept in memory, but a JSON array is read whole.
+
+    A review, the job's or its teacher's for another language, starts Ray, holds the passing rows in
+    memory, and buys live. Its journal and budget belong to the `--output` folder. Style is judged
+    only for rows with a system prompt or `character`. After an early stop, the remaining rows are
+    rejected as `unreviewed`, and the exit code is 3.
+    """
     print(filter_file(file, output, job=job, same_model=same_model))
 
 

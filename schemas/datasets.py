@@ -9,7 +9,17 @@ from .section import JobPath, Section
 
 
 class Dataset(Section):
-    """Ready-made samples to import. A bare string stands for its `path`."""
+    """Ready-made samples to import. A bare string stands for its `path`.
+
+    A row is rejected only as `empty`, `malformed` (a tool's turn), `duplicate`, `test_leak` or
+    `excluded`, and a file that cannot be read stops the run. A character with the name and work of
+    one in the sources is that character. One who is `unseen` in only some rows is refused.
+
+    A chat row may also have `character`, `work`, `split`, `recipe`, `plain_answer`, `teacher`,
+    `meta`, `group` (by default its questions), `language` (detected from the character's first row)
+    and `references` (its last reply). `baselines`, as in `{"name": "reply"}`, makes each name a
+    candidate in judging.
+    """
 
     path: JobPath
     """A RoleBench folder at any depth; or a file, folder or glob of chats in JSON Lines, JSON or

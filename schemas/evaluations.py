@@ -8,7 +8,11 @@ from .section import JobPath, Section
 
 
 class Interviews(Section):
-    """Character-LLM's interviews, which the LLM judge rates from 1 to 7 on five dimensions."""
+    """Character-LLM's interviews, which the LLM judge rates from 1 to 7 on five dimensions.
+
+    Each dimension is rated in its own call, and a failed interview is not rated. For each candidate
+    and character, the defaults cost 70 replies, 130 ratings and up to 50 interviewer's questions.
+    """
 
     file: JobPath | None = None
     """JSON Lines to use in place of the 20 built-in questions and 12 topics, which are
@@ -28,7 +32,12 @@ class Interviews(Section):
 
 
 class Personality(Section):
-    """RolePersonality's test of whether answers to held-out items show a labelled personality."""
+    """RolePersonality's test of whether answers to held-out items show a labelled personality.
+
+    Each dimension, scale or conversation counts as one group, so an interval needs ten of them. A
+    failed rating is left out of the mean. A dimension with no rating fails as `unrated`, as do its
+    scale and any conversation that lacks a rating.
+    """
 
     labels: PersonalityLabels = {}
     """`high` or `low`, by character (Name or Work/Name), scale and dimension. Only these dimensions
@@ -47,7 +56,11 @@ class Personality(Section):
 
 
 class Motivation(Section):
-    """Multiple-choice questions on why the character acted as they did."""
+    """Multiple-choice questions on why the character acted as they did.
+
+    The options are shuffled alike for all candidates. A reply must be JSON or open with a letter,
+    as in `B.`, and any other counts as failed rather than wrong.
+    """
 
     file: JobPath | None = None
     """JSON Lines of questions, all of which are asked. A line has `character`, `question`,

@@ -51,6 +51,9 @@ class Job(Section):
     """A job file: the sources, the teacher, what to generate, whom to train and how to judge.
 
     Paths are relative to the job file. Only `output`, `sources` and `teacher` are needed.
+
+    An unknown key is refused with its line and the nearest known key. The file may have 64 levels,
+    and its YAML aliases may repeat 5,000,000 characters.
     """
 
     output: JobPath
@@ -74,7 +77,8 @@ class Job(Section):
     """
     workers: int | None = Field(default=None, gt=0)
     """The number of Ray actors that run shards. By default there is one for each CPU, at most 32,
-    but never fewer than one for each node that offers CPUs.
+    but never fewer than one for each node that offers CPUs. They reserve nothing, so they neither
+    wait for room nor make an autoscaler add nodes. While no node offers CPUs, one runs on the head.
     """
     budget_usd: float | None = Field(default=None, ge=0)
     """A hard cap in US dollars over all runs into this output and all API models. Every API model

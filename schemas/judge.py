@@ -71,7 +71,7 @@ class JudgeSpec(Section):
 
     model: ModelSpec | None = None
     """The LLM judge, whose temperature is 0 unless it is set here. The default is the teacher. A
-    job with neither is scored by ROUGE-L alone. It never compares or rates its own model.
+    job with neither gets only the other measures. It never compares or rates its own model.
     """
     candidates: dict[CandidateName, CandidateSpec] = {}
     """Further models, adapters, endpoints and answer files, by name, to judge beside the students
@@ -97,7 +97,8 @@ class JudgeSpec(Section):
     a general instruction, and otherwise the same character's. Only a chat's first question counts,
     and no real line's cue or question of under three words. `all-MiniLM-L6-v2` compares English,
     and `paraphrase-multilingual-MiniLM-L12-v2` other languages. They come from Hugging Face, or
-    from folders of those names in the folder that the variable `ROLECAST_ENCODERS` names.
+    from folders of those names in the folder that the variable `ROLECAST_ENCODERS` names. They take
+    90 MB and 480 MB.
     """
     rouge: Rouge = Rouge()
     """How ROUGE-L is computed."""

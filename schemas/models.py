@@ -94,7 +94,19 @@ class Price(Section):
 
 
 class BatchMode(Section):
-    """Generation through the OpenAI Batch API, at half the price and up to a day for each round."""
+    """Generation through the OpenAI Batch API, at half the price and up to a day for each round.
+
+    A batch has at most 50,000 requests and 190 MB, and rounds get smaller if the account's queue is
+    too small. One request of each form goes first, live, to find refused parameters. Adaptations
+    are kept in `OUT/batches/refusals-*.json`, which is safe to delete. Recipes with a live teacher
+    run after the batches. A batch whose id was not saved before a crash is found by its uploaded
+    file.
+
+    Requests that expire or meet a server error are sent in the next round, but no further round is
+    sent if nearly all of a step's replies are rejected. A billed batch with no readable result
+    stays open, and the run exits with code 3. It also does so if the endpoint is unreachable for 30
+    times `timeout`. An endpoint with no Batch API gives exit code 2.
+    """
 
     rounds: int = Field(default=8, gt=0)
     """The most rounds that one run waits for. Profiles take one or two. Each retry of a rejected
@@ -209,7 +221,11 @@ class ModelSpec(Section):
     """
     replicas: int | None = Field(default=None, gt=0)
     """Copies of a local or served model. The default is as many as the GPUs hold, or one on CPUs.
-    On CPUs they spread over the nodes, and those on one node divide its cores.
+    On CPUs they spread over the nodes, and those on one node divide its cores. A local replica
+    reserves only 0.01 of a core, so that shard workers still fit. A run waits two minutes for busy
+    GPUs, and 20 minutes for an autoscaler to fit the replicas (one, if unset). A replica that dies
+    passes its requests to the others, and restarts up to three times. The run stops early once the
+    last has used its restarts, or has found no room for two minutes.
     """
     dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     """The precision of a local or served model. `auto` is `bfloat16` where the processor has

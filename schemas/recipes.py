@@ -42,7 +42,7 @@ class RecipeOptions(Section):
     """The answers bought for each sample. Of those that pass the filters, it keeps the nearest to
     the character's own lines in words and length, with the least repetition. Raising it buys only
     the added answers. It has no effect on an answer that is a source line, or that is written in
-    one reply with its question.
+    one reply with its question. Only the one that is kept is reviewed.
     """
     patience: float = Field(default=4, ge=0)
     """A character's recipe gives up once it has lost 20 candidates, plus this many for each one
@@ -148,7 +148,13 @@ class PlotQuestionsOptions(RecipeOptions):
 
 
 class ExperiencesOptions(RecipeOptions):
-    """Character-LLM's experiences: whole scenes, with the character's thoughts."""
+    """Character-LLM's experiences: whole scenes, with the character's thoughts.
+
+    The passages are those in which the character speaks, all of a biography, and a description that
+    is longer than the rest together, as on a card. Stage directions in parentheses are removed. A
+    dialogue is tried again if it has under half its rounds, an empty turn, a repeated reply, or a
+    turn that a filter rejects.
+    """
 
     rounds: int = Field(default=6, ge=1, le=40)
     """The rounds in a dialogue. A round is the partner's line, then the character's thought and
@@ -242,7 +248,11 @@ class ChatsOptions(RecipeOptions):
 
 
 class ScriptOptions(RecipeOptions):
-    """RoleLLM's baseline: single exchanges of the source."""
+    """RoleLLM's baseline: single exchanges of the source.
+
+    The user's turn is what others said since the character last spoke, up to four speeches, with
+    names if there are several speakers.
+    """
 
     needs_teacher: ClassVar[bool] = False
 
@@ -339,7 +349,14 @@ class Recipes(Section):
 
 
 class Review(Section):
-    """A model's review of each reply that passes the rules, at one more request each."""
+    """A model's review of each reply that passes the rules, at one more request each.
+
+    The reviewer sees the student's system prompt, the conversation, any plain answer, and up to
+    1,500 tokens of source lines (300 for a small model). `plan` counts it in each recipe's row, or
+    as `filters.review` if it has its own model. Changing `policy` or `questions` buys the reviews
+    again, and the replacements. A failed request, or two unreadable verdicts, rejects the question
+    as `unreviewed`, and nearly all being unreadable stops the run.
+    """
 
     model: ModelSpec | None = None
     """The reviewer, which is asked at temperature 0 unless its own `sampling` sets one. The default
@@ -379,7 +396,11 @@ class Filters(Section):
     similarity: float = Field(default=0.65, gt=0, le=1)
     """How alike two questions must be to count as near-duplicates: their shared content words,
     divided by the shared and added ones together. At most eight shared words count, or sixteen
-    Chinese characters. 1 finds only exact repeats.
+    Chinese characters. 1 finds only exact repeats. Case, punctuation, filler words and word endings
+    are ignored. One question must have all the content words of the other, and no two things may
+    have changed places, as in "miles to feet" and "feet to miles". They must also agree in figures,
+    negations, question words and task input, which is whatever stands in quotes or after a colon or
+    line break.
     """
     blocklist: list[str] = []
     """Words and phrases that no question or reply may hold. They match whole words in any letter

@@ -24,6 +24,14 @@ class Server(Section):
     Give either `preset` or `command`. `command`, `args` and `env` may hold the placeholders
     `{model}`, `{revision}`, `{adapter}`, `{dtype}`, `{context}`, `{host}` and `{port}`, and one
     replica's `{gpus}`, `{threads}` and `{concurrency}`.
+
+    A server that cannot start ends the run with exit code 2 and its last 25 log lines, and one that
+    exited leaves its whole log in the node's temporary folder. One that dies or hangs is restarted,
+    up to three times, and its requests are sent again rather than stored as failed.
+
+    When it is no longer needed, or rolecast is killed (even with `kill -9`), it and its descendants
+    get SIGTERM, and SIGKILL three seconds later. Only then are its GPUs used again. A container
+    from `docker run` is no descendant, and gets only the SIGTERM that the client passes on.
     """
 
     preset: Preset | None = None

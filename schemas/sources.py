@@ -52,7 +52,11 @@ class Columns(Section):
 
 
 class Source(Section):
-    """A source file, folder or glob. A bare string stands for its `path`."""
+    """A source file, folder or glob. A bare string stands for its `path`.
+
+    The limits are 256 MB a file, 512 MB for an expanded archive or Parquet file, 5,000,000 rows a
+    sheet or Parquet file, 1,000 different JSON keys, 64 levels of JSON or XML, and 5,000 PDF pages.
+    """
 
     path: JobPath
     """A file, folder or glob. A folder is searched to any depth for the known suffixes, in natural
@@ -73,7 +77,10 @@ class Source(Section):
     are the formats of those names.
     """
     encoding: str | None = None
-    """The name of a Python codec, such as `big5`. By default the chardet library detects it."""
+    """The name of a Python codec, such as `big5`. By default the chardet library detects it. It
+    chooses among UTF-8, UTF-16, UTF-32, Windows-1252, Windows-1251, KOI8-R, GB18030, Big5, Shift
+    JIS, EUC-JP and CP949.
+    """
     columns: Columns = Columns()
     """The names of a table's columns, where they are not among the usual ones."""
 
@@ -148,7 +155,11 @@ class CastSpec(Section):
     attribution: Literal["rules", "teacher"] = "rules"
     """With `teacher`, the teacher is asked who speaks the quotations in a novel that the rules
     leave unknown. `min_speeches` and `top` apply afterwards, but `names` and `characters` must use
-    names that the rules find.
+    names that the rules find. A request has up to ten quotations (one for a small teacher), with
+    the text and speakers around them. The teacher may name one of the work's speakers or someone in
+    the passage, and any other answer leaves the quotation unknown. An attributed quotation keeps
+    its `line_id` and loses its tags. Editing a chapter buys only the requests near the edit again,
+    and changing aliases buys none. `rolecast cast` still shows the rules' result alone.
     """
     profile_parts: int = Field(default=8, gt=0)
     """The most requests in which the teacher reads a character's lines, and those that name them,

@@ -36,7 +36,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 class Retrieval(Section):
-    """Prompting with the character's own exchanges, which are retrieved for each question."""
+    """Prompting with the character's own exchanges, which are retrieved for each question.
+
+    An example never holds the sample's answer, its `evidence` lines, or a line of a test question's
+    passage, and the next best takes its place. So a candidate does not see the examples that a
+    `role_gpt` sample's references were written with. Imported samples cite no lines, so their own
+    passage may be shown. The `prompt tokens` column of `judge` shows the mean length of each
+    candidate's prompts.
+    """
 
     examples: int = Field(default=5, gt=0)
     """The exchanges that BM25 finds for the last question. They are shown as earlier turns, carry
@@ -111,7 +118,7 @@ class Student(Section):
     """
     max_length: int = Field(default=2048, ge=16)
     """The most tokens in a sample, unless the model's context is smaller. A longer sample is cut at
-    its end.
+    its end. One that is cut before its first reply is left out as `too_long`.
     """
 
     method: Literal["lora", "qlora", "full"] = "lora"

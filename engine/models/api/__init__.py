@@ -16,4 +16,8 @@ sends a report (`protocol.py`) to the one server in `quota.py`, which answers wi
 - `concurrency.py`: how many requests may be in flight;
 - `rate_limit.py`: how many requests and tokens may be sent each second;
 - `budget.py`: how much may be spent under `budget_usd`.
+
+Requests are spread evenly over each second. A worker sends its own in order, and a retry keeps its
+place, so a character's requests stay together for the provider's prompt cache. If the quota server
+dies, Ray replaces it, and it learns the limits again. A dead worker's share returns after 10 s.
 """
