@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from ..engine.judging.grids import PARAGRAPH_WIDTH
+from ..engine.judging.display.grids import PARAGRAPH_WIDTH
+from ..engine.judging.display.summary_text import wrap_verdict
 from ..engine.judging.judge_results import JudgeResults
-from ..engine.judging.summary_text import wrap_verdict
 from ..engine.judging.withdrawal import current_playtests, current_summary
 from ..engine.models.hf.loading import require_local_extra
 from ..engine.store.output import Output

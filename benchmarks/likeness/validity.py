@@ -4,7 +4,7 @@ from collections.abc import Callable
 from random import Random
 
 from rolecast.engine.characters.cues import Cue
-from rolecast.engine.judging.grids import comparison_label
+from rolecast.engine.judging.display.grids import comparison_label
 from rolecast.engine.judging.scores import CANON, LOWER_IS_BETTER
 
 from .works import Work

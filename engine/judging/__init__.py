@@ -1,4 +1,7 @@
-"""Scoring candidates on held-out samples. `pipeline.py` runs the steps in order.
+"""Judging candidates: from their replies to rows of `scores`, and from those to a summary.
 
-`evaluations/` and `human/` build on the files here, of which only `pipeline.py` imports them.
+`pipeline.py` runs the steps in order. Each way of measuring writes rows: `answering.py` (ROUGE-L),
+`pairwise.py` (the LLM judge), `likeness/`, `playtest/` and `evaluations/`. `summarise.py` reduces
+them to figures, `verdict/` puts those into plain words, and `display/` lays them out. `human/` has
+people's ratings.
 """

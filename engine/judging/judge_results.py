@@ -7,7 +7,7 @@ from .candidates import CandidateKind
 from .intervals import MeanEstimate
 from .likeness.unmeasured import Unmeasured
 from .metrics import MetricEstimate
-from .playtest_counts import TurnCounts
+from .playtest.counts import TurnCounts
 from .scores import Evaluation
 
 FORMAT_VERSION = 1

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from .display.summary_text import render_summary
 from .judge_results import JudgeResults
-from .summary_text import render_summary
 
 
 @dataclass(frozen=True, kw_only=True)

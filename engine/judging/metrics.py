@@ -1,6 +1,6 @@
 """Reducing the rows of `scores` to means and paired differences, each with its interval."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 import polars as pl
@@ -53,6 +53,18 @@ class MetricEstimate(MeanEstimate):
     """For `avg`, the scores that it is the mean of."""
     set_aside: bool = False
     """Whether it comes from a judge or rater that failed its checks, and so shows nothing."""
+
+
+def overall_estimates(
+    estimates: Iterable[MetricEstimate], split: str, metrics: Collection[str]
+) -> list[MetricEstimate]:
+    """Select the estimates that cover all recipes and characters of a split."""
+    return [
+        estimate
+        for estimate in estimates
+        if estimate.recipe is None and estimate.character_id is None
+        if estimate.split == split and estimate.metric in metrics
+    ]
 
 
 def candidate_means(scores: pl.DataFrame) -> list[MetricEstimate]:

@@ -40,7 +40,7 @@ MAX_SPREAD = 0.5
 """The highest standard deviation of ratings, as a share of their scale."""
 SINGLE_TURN_DIMENSIONS = ("memorisation", "values", "personality", "hallucination")
 INTERVIEW_DIMENSIONS = (*SINGLE_TURN_DIMENSIONS, "stability")
-VERDICT_METRICS = ("win_rate", "mean_rank")
+LLM_JUDGE_METRICS = ("win_rate", "mean_rank")
 """The metrics of the summary that come from the LLM judge's comparisons."""
 EVALUATION_METRICS: dict[Evaluation, tuple[str, ...]] = {
     "interviews": ("interview", "conversation"),

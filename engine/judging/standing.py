@@ -9,7 +9,7 @@ from ...schemas.judge import JudgeSpec
 from .intervals import MeanEstimate, estimate_mean
 from .judge_results import JudgeRecord, JudgeStanding, RaterRecord
 from .metrics import MetricEstimate
-from .scores import EVALUATION_METRICS, UNIT_SCALE, VERDICT_METRICS
+from .scores import EVALUATION_METRICS, LLM_JUDGE_METRICS, UNIT_SCALE
 
 _CHANCE = 0.5
 _HALF_RIGHT_HALF_TIED = 0.75
@@ -44,7 +44,7 @@ def mark_set_aside(
     estimates: Iterable[MetricEstimate], judge: JudgeRecord | None, raters: Iterable[RaterRecord]
 ) -> list[MetricEstimate]:
     """Mark the estimates that come from a judge or rater who did not beat chance."""
-    weak = set(VERDICT_METRICS if judge and judge.standing == "chance" else ())
+    weak = set(LLM_JUDGE_METRICS if judge and judge.standing == "chance" else ())
     for rater in raters:
         if rater.standing == "chance":
             weak.update(EVALUATION_METRICS[rater.evaluation])

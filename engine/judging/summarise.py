@@ -13,6 +13,7 @@ from ..store.own_files import OwnFile
 from ..store.tables import published_run, scan_table
 from ..store.versioned import read_versioned
 from .candidates import JudgedModel
+from .display.summary_text import describe_failures
 from .judge_results import (
     FORMAT_VERSION,
     AnswerStats,
@@ -30,10 +31,9 @@ from .metrics import (
     own_line_accuracy,
     paired_differences,
 )
-from .playtest_counts import TurnCounts, count_by_turn, failures_by_candidate
+from .playtest.counts import TurnCounts, count_by_turn, failures_by_candidate
 from .scores import Evaluation
 from .standing import mark_set_aside, rater_records, standing_of
-from .summary_text import describe_failures
 from .verdict.verdicts import with_verdicts
 
 SUMMARY_FILE = OwnFile("summary.json", rb'\{\s*"format":\s*\d+,\s*"partial":')

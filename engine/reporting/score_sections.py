@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from ...schemas.job import Job
-from ..judging.grids import Grid
+from ..judging.display.grids import Grid
+from ..judging.display.summary_text import summary_blocks
 from ..judging.human.ratings import rating_blocks
 from ..judging.human.summarise_ratings import read_ratings
-from ..judging.summary_text import summary_blocks
 from ..judging.withdrawal import current_ratings, current_summary
 from ..store.output import Output
 from .playtest_chats import playtest_chats

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..grids import (
+from ..display.grids import (
     Block,
     Cell,
     Grid,

@@ -7,11 +7,16 @@ from typing import Literal
 import polars as pl
 from scipy.special import stdtrit
 
-from ..estimate_rows import overall_estimates
 from ..intervals import MeanEstimate, estimate_mean
 from ..judge_results import CandidateInfo, JudgeResults
-from ..metrics import MetricEstimate
-from ..scores import EVALUATION_METRICS, INTERVIEW_DIMENSIONS, LOWER_IS_BETTER, TIE
+from ..metrics import MetricEstimate, overall_estimates
+from ..scores import (
+    EVALUATION_METRICS,
+    INTERVIEW_DIMENSIONS,
+    LLM_JUDGE_METRICS,
+    LOWER_IS_BETTER,
+    TIE,
+)
 from .habits import ReviewedReply, flaw_weights
 
 Side = Literal["ahead", "behind", "level"]
@@ -126,7 +131,7 @@ def compare_flaws(
 
 
 def _is_reliable(results: JudgeResults, metric: str) -> bool:
-    if metric in ("win_rate", "mean_rank"):
+    if metric in LLM_JUDGE_METRICS:
         return results.judge is not None and results.judge.standing == "passed"
     return all(
         results.rater_standing(evaluation) == "passed"

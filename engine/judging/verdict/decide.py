@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..estimate_rows import overall_estimates
 from ..intervals import MIN_GROUPS
 from ..judge_results import CandidateInfo, JudgeResults, Outcome
+from ..metrics import overall_estimates
 from ..scores import CANON, LIKENESS_METRICS
 from .comparisons import FLAWED, Comparison, Side, compare_flaws, compare_scores
 from .habits import Habit, ReviewedReply

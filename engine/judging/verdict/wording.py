@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ...text.words import first_sentences, last_sentences
-from ..estimate_rows import overall_estimates
 from ..judge_results import CandidateInfo, JudgeResults, Outcome
+from ..metrics import overall_estimates
 from .advice import advice
 from .comparisons import Comparison
 from .decide import Decision

@@ -10,9 +10,9 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
+from rolecast.engine.judging.display.summary_text import render_summary
 from rolecast.engine.judging.human.ratings import HumanWinRate, Ratings
 from rolecast.engine.judging.intervals import MeanEstimate
-from rolecast.engine.judging.summary_text import render_summary
 from rolecast.engine.store.journal import Journal
 from rolecast.engine.training.record import RECORD_FILE, TrainingRecord
 from rolecast.jobs import report

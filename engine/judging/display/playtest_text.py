@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from math import ceil
 
-from .estimate_rows import difference_rows, mean_rows, metrics_present, overall_estimates
+from ..judge_results import JudgeResults
+from ..metrics import overall_estimates
+from ..playtest.counts import TurnCounts
+from .estimate_rows import difference_rows, mean_rows, metrics_present
 from .grids import Block, Grid
-from .judge_results import JudgeResults
-from .playtest_counts import TurnCounts
 
 _HEADINGS = {
     "faults": "any fault",

@@ -1,23 +1,11 @@
 """Selecting a summary's estimates, and writing them as the rows and cells of a table."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
+from ..judge_results import JudgeResults
+from ..metrics import AVERAGED_SCORES, MetricEstimate
+from ..scores import LOWER_IS_BETTER
 from .grids import Cell, comparison_label, estimate_cell
-from .judge_results import JudgeResults
-from .metrics import AVERAGED_SCORES, MetricEstimate
-from .scores import LOWER_IS_BETTER
-
-
-def overall_estimates(
-    estimates: Iterable[MetricEstimate], split: str, metrics: Collection[str]
-) -> list[MetricEstimate]:
-    """Select the estimates that cover all recipes and characters of a split."""
-    return [
-        estimate
-        for estimate in estimates
-        if estimate.recipe is None and estimate.character_id is None
-        if estimate.split == split and estimate.metric in metrics
-    ]
 
 
 def metrics_present(estimates: Iterable[MetricEstimate], metrics: Iterable[str]) -> list[str]:

@@ -3,6 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
+from ..judge_results import AnswerStats, JudgeRecord, JudgeResults
+from ..metrics import overall_estimates
+from ..scores import LLM_JUDGE_METRICS, TIE
 from .estimate_rows import (
     compared_pairs,
     difference_label,
@@ -10,7 +13,6 @@ from .estimate_rows import (
     estimate_cells,
     mean_rows,
     metrics_present,
-    overall_estimates,
 )
 from .evaluation_text import evaluation_blocks, missing_evaluation_blocks, rater_check_blocks
 from .grids import (
@@ -22,10 +24,8 @@ from .grids import (
     interval_footnote,
     render_blocks,
 )
-from .judge_results import AnswerStats, JudgeRecord, JudgeResults
 from .likeness_text import likeness_blocks, unmeasured_blocks
 from .playtest_text import playtest_blocks
-from .scores import TIE, VERDICT_METRICS
 
 _MAX_CHARACTERS_SHOWN = 12
 _ROUGE_HEADINGS = {
@@ -118,7 +118,7 @@ def _answer_counts(stats: AnswerStats) -> list[str]:
 def _llm_judge_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
     """Show the LLM judge's verdicts. Nobody is called better unless it passed its checks."""
     judge = summary.judge
-    means = overall_estimates(summary.figures, split, VERDICT_METRICS)
+    means = overall_estimates(summary.figures, split, LLM_JUDGE_METRICS)
     if not means or not judge:
         return
     if judge.standing == "chance":
@@ -142,9 +142,9 @@ def _llm_judge_blocks(summary: JudgeResults, split: str) -> Iterator[Block]:
         ]
         yield Grid(["candidate", "against", "wins, %"], rows)
     else:
-        differences = overall_estimates(summary.differences, split, VERDICT_METRICS)
-        rows = mean_rows(summary, means, VERDICT_METRICS)
-        rows += difference_rows(summary, differences, VERDICT_METRICS, 0 if trusted else None)
+        differences = overall_estimates(summary.differences, split, LLM_JUDGE_METRICS)
+        rows = mean_rows(summary, means, LLM_JUDGE_METRICS)
+        rows += difference_rows(summary, differences, LLM_JUDGE_METRICS, 0 if trusted else None)
         yield Grid(["candidate", "ranked first, %", "mean rank"], rows)
 
 

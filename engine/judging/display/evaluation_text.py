@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from .estimate_rows import difference_rows, mean_rows, metrics_present, overall_estimates
+from ..intervals import MIN_GROUPS
+from ..judge_results import JudgeResults
+from ..metrics import overall_estimates
+from ..scores import EVALUATION_METRICS, INTERVIEW_DIMENSIONS, Evaluation
+from .estimate_rows import difference_rows, mean_rows, metrics_present
 from .grids import Block, Grid, estimate_cell
-from .intervals import MIN_GROUPS
-from .judge_results import JudgeResults
-from .scores import EVALUATION_METRICS, INTERVIEW_DIMENSIONS, Evaluation
 
 # The title of each of an evaluation's tables, with the heading of each of its metrics.
 _TABLES: dict[Evaluation, dict[str, dict[str, str]]] = {

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from .intervals import MIN_GROUPS, MeanEstimate
+from ..intervals import MIN_GROUPS, MeanEstimate
 
 PARAGRAPH_WIDTH = 96
 _MAX_TABLE_WIDTH = 200

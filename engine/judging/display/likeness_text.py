@@ -3,18 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from ..judge_results import JudgeResults
+from ..metrics import MetricEstimate, overall_estimates
+from ..scores import CANON, LIKENESS_METRICS
 from .estimate_rows import (
     compared_pairs,
     difference_label,
     difference_rows,
     estimate_cells,
     mean_rows,
-    overall_estimates,
 )
 from .grids import Block, Cell, Grid
-from .judge_results import JudgeResults
-from .metrics import MetricEstimate
-from .scores import CANON, LIKENESS_METRICS
 
 _HEADINGS = (
     "line_loss\nbits a byte",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .scores import PLAYTEST_METRICS
+from ..scores import PLAYTEST_METRICS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""Laying out a summary as sentences and tables, for the terminal and the report."""
