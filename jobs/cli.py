@@ -211,7 +211,16 @@ def _train(
 
 @app.command("judge")
 def _judge(job: JobFile, same_model: SameModel = False, overrides: Overrides = []) -> None:
-    """Score students and other candidates on held-out samples."""
+    """Score students and other candidates, and give a verdict on each.
+
+    A second run loads no model, and local models are loaded one after another. Students with the
+    same base and `retrieval` share the first one's base. A student that is out of date gets a
+    warning, and one whose `model` or `revision` has changed is refused.
+
+    Before anything is bought, it checks your files and labels. In playtests and further
+    evaluations, a character who is kept out of training is reported under `unseen`, and the rest
+    under `test`.
+    """
     print(judge(load_job(job, overrides), same_model=same_model))
 
 
@@ -280,6 +289,18 @@ def _ratings(
     A rater is a file's path without its suffix, so `ann.xlsx` and `ann.csv` are one person, and a
     renamed copy is a second. If you merge sheets, add a `rater` column. If replies have changed
     since a sheet was written, a student's wins are withdrawn, and others' get a warning.
+
+    The JSON is also stored as `OUT/ratings.json`. Each share is a fraction of 1, and has an
+    interval. `wins` is each candidate's share by split, where a tie is half a win, and an item
+    counts once, as its raters' mean. `audit` is the share of yes, overall and by recipe;
+    `all three` uses the rows that have every answer. `weights` identifies the students that were
+    rated.
+
+    `agreement` is how often two people, or a person and an LLM judge, answered alike. It is also
+    given without ties, where chance is 50%. Identical replies are left out, and a verdict that
+    flipped with the order is a tie. Krippendorff's nominal alpha stands beside it, with no
+    interval: 1 is full agreement and 0 is chance, but it is near 0 whenever almost all answers are
+    the same.
     """
     result = ratings(load_job(job, overrides), files)
     print(json.dumps(asdict(result), indent=2) if as_json else result)

@@ -134,7 +134,14 @@ class Variant:
 
 
 class ModelSpec(Section):
-    """A model and how to reach it, whether it is a teacher, a judge, a reviewer or a candidate."""
+    """A model and how to reach it, whether it is a teacher, a judge, a reviewer or a candidate.
+
+    Two models of one name count as different if they differ in `dtype`, in a served model's
+    `--quantization`, `--revision` or `--lora`, in the sizes that llama.cpp reports, or in vLLM's
+    `root` (another name in its folder or on Hugging Face). A new address with the same description
+    is the same model. A new address with none is unknown, as is an unclear change, such as Ollama's
+    date or llama.cpp's file name.
+    """
 
     kind: Literal["api", "local", "served"] = "api"
     """`api` is an OpenAI-compatible endpoint. `local` is a transformers model in rolecast's own
@@ -208,7 +215,10 @@ class ModelSpec(Section):
     """
 
     server: ServerOrPreset = None
-    """What runs a served model. A preset's name is short for `{preset: NAME}`."""
+    """What runs a served model. A preset's name is short for `{preset: NAME}`. Such a model does
+    not use `base_url`, `api_key_env`, `rpm`, `tpm` or `price`. Thinking is off, draws are not
+    seeded, and vLLM's and Hugging Face's usage reporting is off.
+    """
     adapter: JobPath | None = None
     """A PEFT folder to load over a local or served model. A local model merges it as it loads.
     llama.cpp takes a `.gguf` file instead, and the `transformers` preset takes none.

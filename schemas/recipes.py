@@ -129,7 +129,13 @@ class ExampleExchange(Section):
 
 
 class PlotQuestionsOptions(RecipeOptions):
-    """The Prompt Framework's What, Where and Why questions on the events of a story."""
+    """The Prompt Framework's What, Where and Why questions on the events of a story.
+
+    One call draws a plot (place, supporting character and events), one reviews it, and one writes
+    its questions, with no Where if the place is unknown. Each is answered with the plot and example
+    exchanges in view. A question asked as the character ("Who is in my house?") is rejected as
+    `malformed`.
+    """
 
     source: Literal["passages", "memory"] | None = None
     """Where plots come from. `memory` relies on what the teacher knows of the work by its title.

@@ -35,10 +35,12 @@ class Server(Section):
     """
 
     preset: Preset | None = None
-    """A server that rolecast knows how to start. `vllm` runs `vllm`, and `sglang` runs `python3 -m
-    sglang.launch_server`; a replica of either takes 16 requests at once on CPUs and 256 on GPUs.
-    `llama.cpp` runs `llama-server`, with 4 and 8. `transformers` runs `transformers serve`, from
-    `transformers[serving]`, with 2.
+    """A server that rolecast knows how to start. `vllm` runs `vllm`, and `sglang` runs
+    `python3 -m sglang.launch_server`; a replica of either takes 16 requests at once on CPUs and 256
+    on GPUs. `llama.cpp` runs `llama-server`, with 4 and 8. `transformers` runs
+    `transformers serve`, from `transformers[serving]`, with 2. That one answers one request at a
+    time and is not held to a schema, so prefer `kind: local`. Its `--continuous-batching` stays off
+    because it can ignore a request's sampling.
     """
     executable: str | None = Field(default=None, min_length=1)
     """The full path of the preset's program, for a server in an environment of its own, whose

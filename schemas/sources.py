@@ -30,7 +30,14 @@ _LANGUAGE_CODE = re.compile(r"other|(?!(?:eng|zho|chi|cn)\b)[a-z]{2,3}(?:-[a-z0-
 
 
 class Columns(Section):
-    """The names of a source table's columns. The usual names are found in any letter case."""
+    """The names of a source table's columns. The usual names are found in any letter case.
+
+    The header must be in the first 50 rows of the file, or of each sheet to be read. Commas,
+    semicolons, tabs or `|` separate cells. In JSON, objects at any depth are rows and inherit
+    fields from the objects around them; a data frame saved by column, by index, or as `columns` and
+    `data` works too. `rolecast cast` counts rows that lack a speaker or a text, and refuses one
+    with too many cells or an unclosed quotation mark.
+    """
 
     speaker: str | None = None
     """The column that says who speaks. The usual names include speaker, character, role,
@@ -98,6 +105,9 @@ class CharacterSpec(Section):
     """What you know about a character. It overrides what the readers and the teacher find.
 
     With a `description`, no profile is drafted.
+
+    A drafted fact or untranslated catchphrase is dropped once its lines leave the source, and so is
+    anything drafted that holds a phrase of `filters.blocklist`.
     """
 
     aliases: list[str] = []
@@ -126,7 +136,12 @@ class CharacterSpec(Section):
     """The language of the samples, as a code such as `en`, `fr`, `zh-Hans` or `zh-Hant`. A list
     gives samples, and a row in `characters`, in each language. By default it is `en` or `zh` where
     the lines show it, and otherwise `other`. The Chinese script is told from the character's lines,
-    or else from their source or description.
+    or else from their source or description. In a language other than the source's, catchphrases
+    are translated, and a card's description is redrafted, as is yours if the list has several. Four
+    of the character's lines are quoted in the system prompt, since examples shown as turns would
+    teach the wrong language. Passages are shown as they are, and a reply in their language is
+    rejected. Passages, scale questions, built-in topics and built-in instructions have one split in
+    all languages. What the teacher writes is not compared across them.
     """
     weight: float = Field(default=1, ge=0)
     """Multiplies every recipe's `samples` for this character."""

@@ -144,7 +144,7 @@ _SAMPLE_MEANINGS = {
     "references": "For a held-out row, distinct answers in character, with its own first.",
     "plain_answer": "The instruction's answer out of character, if it has one.",
     "evidence": "The ids in `lines` of what the teacher was shown.",
-    "teacher": "The model that wrote it. It is empty for the `script` recipe.",
+    "teacher": "The model that wrote it. It is empty if none took part, as in `script`.",
     "meta": (
         "A JSON object that depends on the recipe. `plot_questions` has `kind`, `source` and the "
         "plot; `experiences` has the scene's `place`, `partner` and `background`; `personality` "
@@ -202,7 +202,13 @@ COLUMN_MEANINGS = {
     "samples": _SAMPLE_MEANINGS,
     "rejects": {
         **_SAMPLE_MEANINGS,
-        "reason": "The short, fixed name of what rejected it.",
+        "reason": (
+            "The short, fixed name of what rejected it. Besides those of the filters, the recipes "
+            "and the teacher's errors, there are these. `truncated`: the reply reached the output "
+            "cap or the end of the context. `reasoning`: it holds the teacher's reasoning. "
+            "`malformed`: a structured reply held no JSON of the shape asked for. `excluded`: its "
+            "id is listed under `exclude`."
+        ),
         "detail": (
             "The evidence, such as the words that a rule matched, the earlier question that it "
             "duplicates, or a reviewer's sentence of analysis."
