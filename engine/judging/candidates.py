@@ -209,7 +209,7 @@ def _listed_candidate(
         return _file_candidate(name, Path(spec.answers), output, cues)
     if spec.retrieval:
         check_retrievable(output, f"judge.candidates.{name}")
-    models = dict.fromkeys(character_ids, spec)
+    models: dict[str, ModelSpec] = dict.fromkeys(character_ids, spec)
     return JudgedModel(
         name, role="model", source=spec.model, models=models, retrieval=spec.retrieval
     )
