@@ -1,6 +1,6 @@
 """Let the built-in players chat with a local model, and print the turns as JSON Lines to label.
 
-python -m benchmarks.playtest.make_turns GROUP MODEL [--temperature T] [--turns N] [--offset N]
+python -m benchmarks.playtest.make_turns GROUP MODEL [OPTIONS]
 """
 
 import argparse
@@ -29,12 +29,13 @@ def main() -> None:
     parser.add_argument("--temperature", type=float, default=0)
     parser.add_argument("--turns", type=int, default=12)
     parser.add_argument("--offset", type=int, default=0, help="the first player's character")
+    parser.add_argument("--players", nargs="+", help="by default, all")
     arguments = parser.parse_args()
 
     prompts = Prompts.load()
     scripts = parse_scripts(prompts.text("playtest_players", "en"))
     rotation = islice(cycle(read_characters()[arguments.group]), arguments.offset, None)
-    cast = dict(zip(scripts, rotation, strict=False))
+    cast = dict(zip(arguments.players or scripts, rotation, strict=False))
     chats = {
         player: [Message(role="system", content=render_system_prompt(character, prompts))]
         for player, character in cast.items()
