@@ -54,7 +54,7 @@ class Attempts:
 class BestOf(NamedTuple):
     """How many answers are bought for each sample, and what chooses among them."""
 
-    count: int
+    answers: int
     ranking: ReplyRanking
 
 
@@ -92,7 +92,7 @@ class Answerer:
 
     def answers_bought(self) -> int:
         """Return how many answers a sample takes if all goes well."""
-        return self.best_of.count if self.best_of else 1
+        return self.best_of.answers if self.best_of else 1
 
     async def _write_round(
         self, candidate: Candidate, numbers: range, needed: int, attempts: Attempts

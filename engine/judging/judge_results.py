@@ -125,5 +125,7 @@ class JudgeResults:
 
     def rater_standing(self, evaluation: Evaluation) -> JudgeStanding:
         """Return how far an evaluation can be relied on. A user's own motives need no rater."""
-        standings = {rater.evaluation: rater.standing for rater in self.raters}
-        return standings.get(evaluation, "passed" if evaluation == "motivation" else "unchecked")
+        for rater in self.raters:
+            if rater.evaluation == evaluation:
+                return rater.standing
+        return "passed" if evaluation == "motivation" else "unchecked"

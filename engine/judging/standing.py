@@ -44,7 +44,7 @@ def mark_set_aside(
     estimates: Iterable[MetricEstimate], judge: JudgeRecord | None, raters: Iterable[RaterRecord]
 ) -> list[MetricEstimate]:
     """Mark the estimates that come from a judge or rater who did not beat chance."""
-    weak = set(LLM_JUDGE_METRICS if judge and judge.standing == "chance" else ())
+    weak: set[str] = set(LLM_JUDGE_METRICS if judge and judge.standing == "chance" else ())
     for rater in raters:
         if rater.standing == "chance":
             weak.update(EVALUATION_METRICS[rater.evaluation])

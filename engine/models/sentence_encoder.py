@@ -45,7 +45,7 @@ class SentenceEncoder:
         """Return a unit vector for each text, so that a dot product is the cosine similarity."""
         vectors = np.zeros((len(texts), self._config["hidden_size"]), dtype=np.float32)
         # Texts of like length need little padding.
-        by_length = np.argsort([len(text) for text in texts])
+        by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))
         for start in range(0, len(texts), _BATCH_SIZE):
             indices = by_length[start : start + _BATCH_SIZE]
             vectors[indices] = self._sum_of_states([texts[index] for index in indices])

@@ -50,7 +50,8 @@ class TopicMatcher:
         if len(sampled_lines) < len(lines):
             compared = [*cues, *(cue for found in others.values() for cue in found)]
             texts += dict.fromkeys(turn["content"] for cue in compared for turn in cue.turns)
-        self._vectorizer = TfidfVectorizer(analyzer=_stems, sublinear_tf=True).fit(texts)
+        vectorizer = TfidfVectorizer(analyzer=_stems, sublinear_tf=True)  # pyright: ignore[reportArgumentType]
+        self._vectorizer = vectorizer.fit(texts)
 
         own = self._vectors(cues)
         other_vectors = {character: self._vectors(found) for character, found in others.items()}

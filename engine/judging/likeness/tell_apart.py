@@ -71,7 +71,7 @@ def _cross_validated_scores(
     scores = np.zeros(2 * count)
     for fold in np.unique(folds):
         train = folds != fold
-        classifier = KernelRidge(alpha=_RIDGE_PENALTY, kernel="precomputed")
+        classifier = KernelRidge(alpha=_RIDGE_PENALTY, kernel="precomputed")  # pyright: ignore[reportArgumentType]
         classifier.fit(similarities[np.ix_(train, train)], labels[train])
         scores[~train] = classifier.predict(similarities[np.ix_(~train, train)])
     # Rounding errors would break the ties of replies that are the real lines.
