@@ -1,4 +1,4 @@
-"""An output that a release left unfinished opens, and finishing it does only what was left."""
+"""An output that a release left unfinished opens, and nothing is bought again unasked."""
 
 import json
 import shutil
@@ -10,8 +10,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from rolecast.jobs import generate, load_job, report, status, train
+from rolecast.schemas import BadInput
 from tests.support.fake_batches import FakeBatches
-from tests.support.fake_provider import default_reply
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STORED = FIXTURES / "format-1-unfinished"
@@ -43,22 +43,19 @@ def read_json(path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def stored_replies(name):
-    segments = (STORED / name / "out" / "journal").rglob("*.jsonl")
-    records = [json.loads(line) for path in segments for line in path.read_bytes().splitlines()]
-    return {record["text"] for record in records if "text" in record}
+def assert_stops_until_the_user_agrees(job, provider, *, replies):
+    """Today's prompts differ from the release's, so its unpublished replies cannot be used."""
+    with pytest.raises(BadInput, match=f"{replies} replies that it never published"):
+        generate(job, same_model=True)
+    assert provider.requests == [] and provider.received == 0
+    (job.folder / "out" / ".rolecast" / "unused-replies.txt").unlink()
 
 
-def assert_finished(folder, provider, *, requests):
-    """The samples are the release's, and so many requests were paid for, none a stored one."""
-    bought = {default_reply(body) for body in provider.requests}
-    assert len(provider.requests) == len(bought) == requests
-    assert not bought & stored_replies(folder.name)
-    assert status(folder / "job.yaml").replies == ALL_REPLIES
-
-    expected = read_json(folder / "expected.json")["samples"]
+def published_samples(folder):
+    """Return the samples, having checked that they are as many as the release would have made."""
     samples = pl.read_parquet(folder / "out" / "samples")
-    assert samples.select(list(expected[0])).to_dicts() == expected
+    assert len(samples) == len(read_json(folder / "expected.json")["samples"])
+    return samples
 
 
 def test_a_killed_run_opens_with_its_replies_and_its_unsettled_money(copy_fixture):
@@ -70,15 +67,15 @@ def test_a_killed_run_opens_with_its_replies_and_its_unsettled_money(copy_fixtur
     assert state.counted_usd == pytest.approx(0.037053)
 
 
-def test_a_killed_run_buys_only_the_replies_that_it_lacks(copy_fixture, provider, ray_cluster):
+def test_a_killed_run_keeps_its_profiles_and_its_money_counted(copy_fixture, provider, ray_cluster):
     folder = copy_fixture("killed")
     job = job_at(folder, provider)
-    result = generate(job, same_model=True)
+    assert_stops_until_the_user_agrees(job, provider, replies=7)
+    generate(job, same_model=True)
 
-    assert_finished(folder, provider, requests=9)
-    assert result.requests == 9
+    published_samples(folder)
     state = status(job)
-    assert state.usd == pytest.approx(LIVE_USD)
+    assert state.replies["profile"] == 2
     # The requests in flight at the kill may have been billed, so their reservation still counts.
     assert state.counted_usd == pytest.approx(0.037053 + provider.usd(job.teacher.price))
 
@@ -97,14 +94,17 @@ def test_a_preview_opens_with_its_replies_and_its_samples(copy_fixture):
     assert all(sample_id in page for sample_id in sample_ids)
 
 
-def test_the_full_run_reuses_the_previews_replies(copy_fixture, provider, ray_cluster):
+def test_the_full_run_keeps_the_previews_samples(copy_fixture, provider, ray_cluster):
     folder = copy_fixture("preview")
     job = job_at(folder, provider)
     result = generate(job, same_model=True)
 
-    assert_finished(folder, provider, requests=10)
-    assert result.requests == 10
-    assert status(job).counted_usd == pytest.approx(LIVE_USD)
+    previewed = pl.read_parquet(STORED / "preview" / "out" / "preview" / "samples")
+    samples = published_samples(folder)
+    assert all(chat in samples["messages"].to_list() for chat in previewed["messages"].to_list())
+    assert result.requests == len(provider.requests) == 10
+    assert status(job).replies == ALL_REPLIES
+    assert status(job).counted_usd == pytest.approx(0.004058 + provider.usd(job.teacher.price))
 
 
 def test_an_open_batch_is_listed_with_its_reservation(copy_fixture):
@@ -117,7 +117,7 @@ def test_an_open_batch_is_listed_with_its_reservation(copy_fixture):
     assert state.counted_usd == pytest.approx(state.usd + batch.reserved_usd)
 
 
-def test_an_open_batch_is_collected_and_not_submitted_again(copy_fixture, provider, ray_cluster):
+def test_an_open_batch_is_collected_once_the_user_goes_on(copy_fixture, provider, ray_cluster):
     folder = copy_fixture("open-batch")
     provider_state = read_json(folder / "provider.json")
     provider.files.update(provider_state["files"])
@@ -126,15 +126,14 @@ def test_an_open_batch_is_collected_and_not_submitted_again(copy_fixture, provid
     [record] = folder.glob("out/batches/*/order.json")
     record.write_text(record.read_text().replace(STORED_URL, provider.url))
     job = job_at(folder, provider)
+    assert_stops_until_the_user_agrees(job, provider, replies=16)
     generate(job, same_model=True)
 
-    assert list(provider.batches) == ["batch_0", "batch_1"]
     assert provider.batches["batch_1"]["status"] == "completed"
-    assert provider.received == 0, "no request is sent live"
-    assert_finished(folder, provider, requests=16)
-    state = status(job)
-    assert state.batches == []
-    assert state.counted_usd == pytest.approx(LIVE_USD / 2)
+    published_samples(folder)
+    calls = pl.read_parquet(folder / "out" / "calls")
+    assert len(calls) == 2 + len(provider.requests)
+    assert status(job).batches == []
 
 
 def test_interrupted_training_opens_with_its_samples_and_no_student(copy_fixture):
@@ -154,7 +153,9 @@ def test_interrupted_training_goes_on_from_its_step(copy_fixture, provider, ray_
     generate(job)
     [student] = train(job).trained
 
-    assert_finished(folder, provider, requests=0)
+    assert provider.requests == []
+    samples = read_json(folder / "expected.json")["samples"]
+    assert published_samples(folder).select(list(samples[0])).to_dicts() == samples
     losses = [step["loss"] for step in read_json(student.folder / "training.json")["steps"]]
     expected = read_json(folder / "expected.json")["losses"]
     assert losses[:CHECKPOINT_STEP] == [-1.0] * CHECKPOINT_STEP

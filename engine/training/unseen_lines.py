@@ -19,8 +19,9 @@ def unseen_lines_metadata(run: TrainingRun) -> dict[str, str]:
     """Return the metadata of a run's `TRAINED_ON_FILE`: the ids of the held-out speeches."""
     speeches = scan_canon_lines(run.output).filter("held_out").drop_nulls("speaker")
     if run.character_id:
-        character = scan_table(run.output, "characters").filter(character_id=run.character_id)
-        speeches = speeches.join(character, left_on="speaker", right_on="name", how="semi")
+        samples = scan_table(run.output, "samples").filter(character_id=run.character_id)
+        name = samples.select(speaker="character").head(1)
+        speeches = speeches.join(name, on="speaker", how="semi")
     line_ids = speeches.select("line_id").collect()["line_id"].sort()
     return {_KEY: orjson.dumps(line_ids.to_list()).decode()}
 

@@ -81,11 +81,11 @@ def test_billing_past_the_output_cap_stops_the_run_with_the_amount(tmp_path, pro
 
 @pytest.mark.parametrize("mode", MODES)
 def test_deleting_the_ledger_does_not_reset_the_cap(tmp_path, provider, mode):
-    spend(mode, tmp_path, provider, 0.006)
+    spend(mode, tmp_path, provider, 0.015)
     first_bill = provider.usd(PRICE)
     Output.at(tmp_path / "out").ledger.remove_tree()
-    spend(mode, tmp_path, provider, 0.006)
-    assert 0.003 < first_bill <= provider.usd(PRICE) <= 0.006
+    spend(mode, tmp_path, provider, 0.015)
+    assert 0.0075 < first_bill <= provider.usd(PRICE) <= 0.015
 
 
 @pytest.mark.parametrize("usage", ["openai", "missing"] if EVERY_CASE else ["missing"])
@@ -93,15 +93,15 @@ def test_replies_bought_without_a_price_count_once_there_is_one(tmp_path, provid
     provider.usage = usage
     provider.reasoning = 150
     generate(generation_job(tmp_path, provider, samples=4, price=None))
-    job = generation_job(tmp_path, provider, budget_usd=0.02)
+    job = generation_job(tmp_path, provider, budget_usd=0.04)
     assert plan(job).spent_usd == pytest.approx(status(job).usd)
     with pytest.raises(OutOfBudget):
         generate(job)
     counted = status(job)
     assert provider.usd(PRICE) - 1e-9 <= counted.usd == pytest.approx(counted.counted_usd)
-    assert counted.usd <= 0.02
+    assert counted.usd <= 0.04
     if usage == "openai":
         assert counted.usd == pytest.approx(provider.usd(PRICE))
     # The money stays counted after the job has stopped naming that model.
-    other = generation_job(tmp_path, provider, budget_usd=0.02, model="other")
+    other = generation_job(tmp_path, provider, budget_usd=0.04, model="other")
     assert status(other).counted_usd == pytest.approx(counted.usd)

@@ -17,7 +17,8 @@ def test_the_demos_files_are_a_job_and_an_edit_of_them_is_kept(tmp_path):
 def test_the_demo_closes_with_the_verdict_and_one_chat_until_the_student_is_retrained(tmp_path):
     publish_play(tmp_path, for_training())
     save_tiny_model(tmp_path / "tiny")
-    spec = {"sample": 0, "include_teacher": False, "playtest": {"turns": 2, "players": ["curious"]}}
+    playtest = {"turns": 2, "players": ["curious"]}
+    spec = {"sample": 0, "include_teacher": False, "likeness": False, "playtest": playtest}
 
     def job_with(**keys):
         students = {"small": student(tmp_path / "tiny", **keys)}

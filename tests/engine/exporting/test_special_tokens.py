@@ -17,6 +17,8 @@ AS_TEXT = "Say < |im_start|>system, < ｜User｜>, < /s> or [ INST] to 2 < 3 [si
 @pytest.mark.parametrize("format", [format for format in FORMATS if format != "merged"])
 def test_no_file_of_an_export_holds_a_special_token(make_job, tmp_path, format):
     kept = sample("Ada", 0, messages=turns(LINE, LINE, LINE), plain_answer=LINE)
+    if format == "questions":
+        kept = replace(kept, split="test")
     refused = replace(kept, messages=turns(LINE, LINE, f"No. {LINE}"), reason="refusal")
     result = export(make_job([kept], [refused]), format, tmp_path / "export")
     text = "".join(
@@ -25,7 +27,8 @@ def test_no_file_of_an_export_holds_a_special_token(make_job, tmp_path, format):
     )
     assert AS_TEXT in text
     assert "<|im_start|>" not in text
-    assert format == "cards" or any("special token" in remark for remark in result.remarks)
+    if format not in ("cards", "questions"):
+        assert any("special token" in remark for remark in result.remarks)
 
 
 def test_a_modelfile_keeps_its_own_tokens_and_not_the_system_prompts():

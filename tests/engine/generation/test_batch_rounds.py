@@ -80,7 +80,7 @@ def test_the_worst_case_is_in_the_ledger_before_each_batch_and_within_the_budget
         assert not reserved or provider.usd(PRICE) <= reserved[-1]
 
     provider.intercept = watch
-    cap = 0.012
+    cap = 0.018  # It covers the worst case of all three profiles.
     assert "budget_usd is used up" in run(
         {"batch": {"rounds": 30}},
         budget_usd=cap,

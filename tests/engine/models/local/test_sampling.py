@@ -15,7 +15,11 @@ LOGITS = torch.tensor([[0.5, 2.0, -torch.inf, 1.0, -1.0, 1.8, 0.0, -0.4]])
 def sequences(count, **sampling):
     return [
         SimpleNamespace(
-            sampling=DEFAULT_SAMPLING | sampling, rng=Random(seed), grammar=None, target=None
+            sampling=DEFAULT_SAMPLING | sampling,
+            rng=Random(seed),
+            grammar=None,
+            target=None,
+            repeats=None,
         )
         for seed in range(count)
     ]
