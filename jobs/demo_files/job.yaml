@@ -10,6 +10,7 @@ teacher:
 
 # A stronger teacher drafts these from the lines; one this small makes them up.
 cast:
+  names: [Brine, Plume, Tex]
   characters:
     Brine:
       description: >-
@@ -34,7 +35,7 @@ cast:
       machine: false
 
 recipes:
-  scenes: {situation: false}
+  scenes: {samples: 25, situation: false}
   role_gpt: {samples: 6, examples: 2, references: 1}
 
 students:
