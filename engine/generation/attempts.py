@@ -98,7 +98,9 @@ class Answerer:
         self, candidate: Candidate, numbers: range, needed: int, attempts: Attempts
     ) -> None:
         written = await _run_together(partial(self._write, candidate), numbers)
-        attempts.rejected += [attempt for attempt in written if attempt.rejection]
+        rejected = [attempt for attempt in written if attempt.rejection]
+        self._count(rejected if self.review else written)
+        attempts.rejected += rejected
         attempts.spare = [attempt for attempt in written if not attempt.rejection]
         missing = len(numbers) - len(written)
         if self.best_of and missing and numbers.start == 0:
@@ -121,10 +123,21 @@ class Answerer:
             attempts.passed += best
             return
         reviewed = await _run_together(partial(_reviewed, self.review, candidate), best)
+        self._count(reviewed)
         attempts.rejected += [attempt for attempt in reviewed if attempt.rejection]
         attempts.passed += [attempt for attempt in reviewed if not attempt.rejection]
         if len(reviewed) < len(best):
             attempts.complete = False
+
+    def _count(self, attempts: Sequence[Attempt]) -> None:
+        """Count each at once, so that a teacher who only fails is stopped before any retries."""
+        recipe = self.screen.recipe
+        for attempt in attempts:
+            is_scripted_turn = self.adds_one_turn and not attempt.calls
+            if attempt.rejection:
+                self.stats.fail(recipe, attempt.rejection, attempt.turns[-1]["content"])
+            elif not is_scripted_turn:
+                self.stats.passed[recipe] += 1
 
     async def _write(self, candidate: Candidate, number: int) -> Attempt | None:
         """Get, clean and filter one answer. Return None if a reply that it needs is unavailable."""

@@ -146,16 +146,13 @@ class SampleBuilder:
         else:
             attempts = await self.answerer.answer(candidate, wanted)
         for attempt in attempts.rejected:
-            assert attempt.rejection
             self._reject(position, candidate, origin, attempt)
-            self._stats.fail(self._recipe, attempt.rejection, attempt.turns[-1]["content"])
         if not attempts.passed:
             if attempts.complete:
                 return False
             raise ReplyUnavailable
         if not attempts.complete:
             self._lacking_references.append(position)
-        self._stats.passed[self._recipe] += len(attempts.passed) + len(attempts.spare)
         row = self._row(candidate, origin, attempts.passed, attempts.spare)
         if row.id not in self.exclude:
             self._unchecked[position] = len(self._rows)

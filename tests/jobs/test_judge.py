@@ -33,7 +33,8 @@ def test_a_budget_stop_publishes_a_partial_summary_and_nothing_is_bought_twice(
         stored = json.loads((output.root / "summary.json").read_text())
         assert (stored["format"], stored["partial"]) == (1, True)
         assert [answers["answered"] for answers in stored["answers"]] == [48, 48]
-        assert str(stopped.value.result).startswith("PARTIAL")
+        _, second_line, *_ = str(stopped.value.result).split("\n")
+        assert "stopped early" in second_line and "\nPARTIAL" in str(stopped.value.result)
         assert 0 < stored["judge"]["verdicts"] < 176
 
         summary = judge(make_job(tmp_path, provider.url, ["good"]))
