@@ -54,7 +54,7 @@ def checked_parts(
                 local_copies[path],
                 value.build_id,
                 rests_on_lines=traits.evidence != "examples",
-                real_lines=traits.real_lines or not traits.uses_teacher,
+                real_lines=not traits.replies_by_model,
                 standalone_questions=traits.standalone_questions,
             )
             generated_parts[person_of[key.character.character_id]].append(part)

@@ -164,7 +164,7 @@ class GenerationInputs:
             size=size,
             unseen=character.character_id in self.unseen,
             uses_teacher=traits.uses_teacher,
-            replies_by_model=traits.uses_teacher and not traits.real_lines,
+            replies_by_model=traits.replies_by_model,
             config=self.config,
             script=self.cast.scripts[character.character_id],
             left_out=self.cast.left_out.get(character.character_id),

@@ -133,9 +133,10 @@ class RecipeShard:
         config = self.config
         options = self.options
         recipe = find_recipe(self.recipe, options, config.folder)
-        role = self._role(context.output, traits_of(recipe))
+        traits = traits_of(recipe)
+        role = self._role(context.output, traits)
         system_prompt = render_system_prompt(self.character, config.prompts)
-        screen = self._screen(role, traits_of(recipe))
+        screen = self._screen(role, traits)
         review = self._review(context, role, system_prompt, screen.cites_passages)
         work = work_index(self.script)
         ranking = ReplyRanking(self.character, work)

@@ -70,7 +70,7 @@ def _scoped_questions(output: Output, samples: pl.LazyFrame) -> pl.LazyFrame:
     published = PublishedTraits(output)
     recipes = samples.select("recipe").unique().collect()["recipe"]
     traits = {recipe: published.of(recipe) for recipe in recipes}
-    asking = [name for name, each in traits.items() if each.uses_teacher and not each.real_lines]
+    asking = [name for name, each in traits.items() if each.replies_by_model]
     general = [name for name, each in traits.items() if each.score == "cus"]
     is_general = pl.col("recipe").is_in(general)
     questions = samples.filter(pl.col("recipe").is_in(asking)).select(

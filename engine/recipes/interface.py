@@ -301,6 +301,11 @@ class Traits:
         if not isinstance(self.pool, QuestionPool | None):
             raise TypeError("pool must be a QuestionPool")
 
+    @property
+    def replies_by_model(self) -> bool:
+        """Whether a model writes the character's turns. If not, they are lines of the source."""
+        return self.uses_teacher and not self.real_lines
+
     def __call__(self, recipe: _AnyRecipe) -> _AnyRecipe:
         vars(recipe)["traits"] = self
         return recipe

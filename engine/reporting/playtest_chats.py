@@ -17,7 +17,7 @@ _MAX_BYTES = 2_000_000
 _MAX_PLAYTESTS = 400
 _MAX_TURN_BYTES = 1200
 _MAX_FAULT_BYTES = 200
-_PLAYTEST = ("character_id", "player")
+_PLAYTEST_KEY = ("character_id", "player")
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,15 @@ def playtest_chats(output: Output, results: JudgeResults, withheld: Withheld) ->
     """Return the playtests in the table's order, without any that the user has struck out."""
     names = shown_candidates(results)
     turns = current_playtests(output, results).filter(pl.col("candidate").is_in(names))
-    played = turns.select(_PLAYTEST).unique(maintain_order=True).collect()
+    played = turns.select(_PLAYTEST_KEY).unique(maintain_order=True).collect()
     first = played.head(_MAX_PLAYTESTS).lazy()
-    rows = turns.join(first, on=_PLAYTEST, how="semi", maintain_order="left").collect()
+    rows = turns.join(first, on=_PLAYTEST_KEY, how="semi", maintain_order="left").collect()
     shown = []
     room = _MAX_BYTES
-    for playtest in rows.partition_by(_PLAYTEST, maintain_order=True):
+    for playtest in rows.partition_by(_PLAYTEST_KEY, maintain_order=True):
         if any(map(withheld.is_in_text, [*playtest["message"], *playtest["reply"]])):
             continue
-        character_id, player = playtest.select(_PLAYTEST).row(0)
+        character_id, player = playtest.select(_PLAYTEST_KEY).row(0)
         chats = [(name, list(_shown_turns(playtest.filter(candidate=name)))) for name in names]
         entry = ShownPlaytest(
             character=truncate(results.characters.get(character_id), MAX_NAME_BYTES),

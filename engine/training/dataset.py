@@ -21,11 +21,11 @@ from ..models.hf.loading import context_length, load_config, load_tokenizer
 from ..store.storage.local_path import LocalPath
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import scan_table
+from .held_out_lines import held_out_lines_metadata
 from .loss_mask import TokenSequence, tokenize_with_loss_mask
 from .record import TRAINED_ON_FILE, Counts, TrainedCharacter
 from .retrieval import RetrievalPrompter, check_retrievable
 from .run import TrainingRun, question_digest
-from .unseen_lines import unseen_lines_metadata
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -117,7 +117,7 @@ def tokenize_dataset(run: TrainingRun, folder: Path) -> TokenizedDataset:
     _write_index(rows, folder / _INDEX_FILE)
     trained = rows.filter(~pl.col("held_out"))
     trained_on = trained.select("id", "character_id", "group", "question")
-    trained_on.write_parquet(folder / TRAINED_ON_FILE, metadata=unseen_lines_metadata(run))
+    trained_on.write_parquet(folder / TRAINED_ON_FILE, metadata=held_out_lines_metadata(run))
     return TokenizedDataset(
         folder=LocalPath(folder),
         digest=writer.tokens_digest(),

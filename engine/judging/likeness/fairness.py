@@ -4,9 +4,9 @@ from ....schemas.errors import BadInput
 from ....schemas.job import Job
 from ...characters.choose_cues import ChosenCues
 from ...store.output import Output
+from ...training.held_out_lines import read_held_out_lines
 from ...training.run import adapter_folder, plan_training_runs
 from ...training.students import reason_to_train, training_records
-from ...training.unseen_lines import read_unseen_lines
 
 
 def unfair_characters(job: Job, output: Output, name: str, cues: ChosenCues) -> set[str]:
@@ -24,12 +24,12 @@ def unfair_characters(job: Job, output: Output, name: str, cues: ChosenCues) -> 
         played = [character_id for character_id in played if character_id in by_character]
         if not played:
             continue
-        unseen_lines = read_unseen_lines(adapter_folder(output, name, record.character_id))
+        held_out_lines = read_held_out_lines(adapter_folder(output, name, record.character_id))
         for character_id in played:
             own_cues = by_character[character_id]
             if own_cues[0].split == "unseen" and character_id in trained:
                 was_seen.add(character_id)
-            if any(line.line_id not in unseen_lines for cue in own_cues for line in cue.lines):
+            if any(line.line_id not in held_out_lines for cue in own_cues for line in cue.lines):
                 doubtful[character_id] = record.character_id
     current = _current_adapters(job, output, name) if doubtful else set()
     return was_seen | {key for key, adapter in doubtful.items() if adapter not in current}

@@ -15,7 +15,7 @@ from .run import TrainingRun
 _KEY = "rolecast.held_out_lines"
 
 
-def unseen_lines_metadata(run: TrainingRun) -> dict[str, str]:
+def held_out_lines_metadata(run: TrainingRun) -> dict[str, str]:
     """Return the metadata of a run's `TRAINED_ON_FILE`: the ids of the held-out speeches."""
     speeches = scan_canon_lines(run.output).filter("held_out").drop_nulls("speaker")
     if run.character_id:
@@ -26,7 +26,7 @@ def unseen_lines_metadata(run: TrainingRun) -> dict[str, str]:
     return {_KEY: orjson.dumps(line_ids.to_list()).decode()}
 
 
-def read_unseen_lines(folder: StoragePath) -> set[str]:
+def read_held_out_lines(folder: StoragePath) -> set[str]:
     """Return the ids of the speeches that were held out from the weights in this folder."""
     with (folder / TRAINED_ON_FILE).open("rb") as file:
         metadata = pq.read_metadata(file).metadata or {}
