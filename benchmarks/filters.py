@@ -25,7 +25,7 @@ from rolecast.engine.filters.overused_phrases import OverusedPhrases
 from rolecast.engine.filters.work_index import WorkIndex
 from rolecast.engine.text.language import detect_language
 from rolecast.jobs import cast
-from rolecast.schemas.recipes import Filters
+from rolecast.schemas.filters import Filters
 from rolecast.schemas.records import Character, Line, Message
 
 Row = dict[str, Any]

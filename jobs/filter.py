@@ -8,7 +8,7 @@ from ..engine.datasets.row_review import RowReview
 from ..engine.execution.executor import ExecutorFactory
 from ..engine.filters.chain import custom_filters
 from ..engine.store.output import Output
-from ..schemas.recipes import Filters
+from ..schemas.filters import Filters
 from .executors import open_executor
 from .job_file import JobLike, load_job
 

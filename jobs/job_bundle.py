@@ -18,9 +18,10 @@ from ..engine.sources.read import read_sources, source_files
 from ..engine.sources.rolebench import is_profile, is_side_file
 from ..schemas.datasets import Dataset
 from ..schemas.errors import BadInput
+from ..schemas.filters import Filters
 from ..schemas.job import Job
 from ..schemas.models import ModelSpec
-from ..schemas.recipes import CustomRecipeOptions, Filters
+from ..schemas.recipes import CustomRecipeOptions
 from ..schemas.section import JobPath
 from ..schemas.sources import Source
 from ..schemas.students import Student

@@ -8,11 +8,11 @@ from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from .datasets import Dataset
 from .errors import BadInput
+from .filters import Filters
 from .judge import JudgeSpec
 from .models import ModelSpec
 from .recipes import (
     ContextInstructOptions,
-    Filters,
     PersonalityOptions,
     RecipeOptions,
     Recipes,

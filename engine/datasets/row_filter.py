@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...schemas.recipes import Filters
+from ...schemas.filters import Filters
 from ...schemas.records import Character, Message, Rejection
 from ..filters.chain import FilterChain
 from ..filters.cleaning import clean_reply

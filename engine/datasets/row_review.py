@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from ...schemas.errors import BadInput
+from ...schemas.filters import Filters
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import Filters
 from ...schemas.records import Rejection
 from ..execution.concurrent import map_concurrently
 from ..execution.executor import ExecutorFactory

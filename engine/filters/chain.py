@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ...schemas.errors import BadInput
-from ...schemas.recipes import Filters
+from ...schemas.filters import Filters
 from ...schemas.records import Rejection
 from ..plugins import check_parameters, load_function
 from .ai_self_disclosure import ai_identity

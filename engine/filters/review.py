@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, create_model
 
+from ...schemas.filters import Filters, Review
 from ...schemas.models import ModelSpec, Sampling
-from ...schemas.recipes import Filters, Review
 from ...schemas.records import Message, Rejection
 from ..execution.shard import ShardContext
 from ..models.backend import ReplyUnavailable

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, get_args
 
+from ...schemas.filters import Filters
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import CustomRecipeOptions, Filters
+from ...schemas.recipes import CustomRecipeOptions
 from ...schemas.records import Character
 from ...schemas.requests import Reply, Request
 from ..execution.shard import RunShards, Shard, ShardContext

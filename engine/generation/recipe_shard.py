@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from ...schemas.filters import Filters
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import CustomRecipeOptions, Filters, RecipeOptions
+from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
 from ...schemas.records import Character, Line
 from ..characters.system_prompt import render_system_prompt
 from ..execution.shard import ShardContext, ShardResult

@@ -31,7 +31,7 @@ def test_a_failed_write_is_one_message_that_names_the_file(
         with LocalPath(tmp_path / "job.yaml").atomic_file():
             raise OSError(number, os.strerror(number))
 
-    monkeypatch.setattr(cli, "init", write)
+    monkeypatch.setattr(cli.init, "init", write)
     assert exit_code(monkeypatch, "init", "play.txt") == code
     [message] = capsys.readouterr().err.splitlines()
     assert f"{tmp_path / 'job.yaml'}: {os.strerror(number)}." in message

@@ -8,7 +8,7 @@ import pytest
 from rolecast.engine.datasets import chat_files
 from rolecast.jobs.filter import filter_file
 from rolecast.schemas.errors import BadInput
-from rolecast.schemas.recipes import Filters
+from rolecast.schemas.filters import Filters
 
 REFUSAL = "I'm sorry, but I can't help with that request."
 

@@ -4,9 +4,9 @@ import pytest
 from pydantic import ValidationError
 
 from rolecast.schemas import Job
+from rolecast.schemas.filters import Filters, Review
 from rolecast.schemas.judge import CandidateModel
 from rolecast.schemas.models import BatchMode, ModelSpec
-from rolecast.schemas.recipes import Filters, Review
 from rolecast.schemas.server import Server
 from rolecast.schemas.students import Retrieval, Student
 

@@ -7,7 +7,7 @@ from rolecast.engine.filters.chain import FilterChain
 from rolecast.engine.filters.draft import Draft
 from rolecast.engine.text import language_id
 from rolecast.schemas.errors import BadInput
-from rolecast.schemas.recipes import Filters
+from rolecast.schemas.filters import Filters
 from rolecast.schemas.records import Character, Rejection
 
 MABEL = Character("mabel", "Mabel", "The Ferry", "en", catchphrases=("Mind the gangplank",))

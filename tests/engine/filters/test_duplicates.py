@@ -6,7 +6,7 @@ import pytest
 
 from rolecast.engine import recipes
 from rolecast.engine.filters.duplicates import NearDuplicates
-from rolecast.schemas.recipes import Filters
+from rolecast.schemas.filters import Filters
 
 TEMPLATE = (
     "Read the following remark by a customer with great care, weigh its tone and choice of words, "

@@ -7,7 +7,7 @@ import pytest
 from rolecast.engine.filters.chain import FilterChain
 from rolecast.engine.filters.draft import Draft
 from rolecast.engine.filters.work_index import WorkIndex
-from rolecast.schemas.recipes import Filters
+from rolecast.schemas.filters import Filters
 from rolecast.schemas.records import Character, Line
 
 STEPS = "Let them climb my two hundred steps and try it."

@@ -1,0 +1,64 @@
+"""The arguments and help of `rolecast export`."""
+
+from typing import Annotated
+
+import typer
+
+from ..export import DTYPES, FORMATS, export
+from ..job_file import load_job
+from .options import JobFile, Overrides
+
+
+def export_command(
+    job: JobFile,
+    format: Annotated[str, typer.Option(help=f"The format to write: {', '.join(FORMATS)}.")],
+    output: Annotated[
+        str,
+        typer.Option(
+            metavar="PATH", help="A local folder that is new, empty or an earlier export."
+        ),
+    ],
+    student: Annotated[
+        str | None, typer.Option(help="For merged: the student, if the job has several.")
+    ] = None,
+    character: Annotated[
+        str | None,
+        typer.Option(
+            help="For merged: whom the Modelfile plays, as Name or Work/Name. A per_character "
+            "student needs this to choose the adapter."
+        ),
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        typer.Option(
+            help=f"For merged: the weights' type, one of {', '.join(DTYPES)}. The default is "
+            "float32. 16 bits halve memory and disk, and round away some of the adapter's "
+            "change."
+        ),
+    ] = None,
+    overrides: Overrides = [],
+) -> None:
+    """Write the samples, cards or a merged model for other programs.
+
+    An export replaces an earlier one only if it succeeds and `.rolecast-export.json` shows that no
+    file was added or edited. It names works and models, but no path, address or key.
+
+    Rows for trainers keep thoughts, and also carry `id`, `character`, `work`, `language`, `recipe`
+    and `group`. `hf` adds `character_id`, `split`, `references`, `plain_answer`, `teacher` and
+    `meta`.
+
+    `preference` pairs a kept reply with each reply to the same prompt that was rejected as
+    `ai_identity`, `refusal`, `third_person`, `speaks_for_user`, `prompt_leak`, `contradicts_label`
+    or `out_of_style`. A good teacher gives few pairs.
+
+    Each of the `cards` has the description, the exact system prompt, a catchphrase that can stand
+    alone as its greeting, and up to five short `train` examples without thoughts or card markup.
+    `extensions.rolecast` has the work, language, aliases and catchphrases.
+
+    `merged` also holds the tokenizer and chat template of training, a model card,
+    `system_prompts.json`, and a `Modelfile.CHARACTER_ID` for each character. A Modelfile has a
+    `TEMPLATE` only if the chat template just puts fixed text between turns.
+    """
+    loaded_job = load_job(job, overrides)
+    result = export(loaded_job, format, output, student=student, character=character, dtype=dtype)
+    print(result)

@@ -1,0 +1,31 @@
+"""The arguments and help of `rolecast train`."""
+
+from typing import Annotated
+
+import typer
+
+from ..job_file import load_job
+from ..train import train
+from .options import JobFile, Overrides
+
+
+def train_command(
+    job: JobFile,
+    student: Annotated[
+        list[str], typer.Option(help="Train only this student. May be repeated.")
+    ] = [],
+    overrides: Overrides = [],
+) -> None:
+    """Train the students on the samples.
+
+    Retraining replaces only the files that `training.json` lists. Your own files stay, as does an
+    edited `README.md`, but other weights belong in a subfolder. If another of rolecast's files is
+    missing, damaged or edited, the student is unusable until this command redoes it, keeping the
+    changed file as `FILE.kept-1`.
+
+    Checkpoints lie in `OUT/students/.checkpoints` until training ends. Each is named by a hash of
+    the samples, tokens, model, seed and settings, so a changed run never finds an old one. A model
+    folder counts by its contents, and a Hugging Face model by its name and `revision`. A date that
+    the chat template writes into the prompt is not a change.
+    """
+    print(train(load_job(job, overrides), students=student))
