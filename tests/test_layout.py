@@ -24,6 +24,7 @@ LAYERS = [
     "engine.shard_stats",
     "engine.progress",
     "engine.stopping",
+    "engine.local_server",
     "engine.subprocesses",
     "engine.submitted_paths",
     "engine.plugins",
