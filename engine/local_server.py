@@ -75,17 +75,19 @@ class Access:
             raise web.HTTPUnauthorized(text="the API key is missing or wrong")
 
 
-LOCAL_ONLY = Access()
-
-
 @asynccontextmanager
 async def listening(
-    app: web.Application, port: int, access: Access = LOCAL_ONLY, *, cancel_on_hang_up: bool = False
+    app: web.Application,
+    port: int,
+    access: Access | None = None,
+    *,
+    cancel_on_hang_up: bool = False,
 ) -> AsyncIterator[str]:
     """Serve the app during the block, and yield its URL. Port 0 is any free one.
 
     The checks of `access` run after the app's own middlewares, which may reword their errors.
     """
+    access = access or Access()
     app.middlewares.append(access.middleware())
     runner = web.AppRunner(
         app,

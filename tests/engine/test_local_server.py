@@ -2,7 +2,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from rolecast.engine.local_server import LOCAL_ONLY, Access, listening
+from rolecast.engine.local_server import Access, listening
 from rolecast.schemas.errors import BadInput
 
 
@@ -15,7 +15,7 @@ def hello_app():
     return app
 
 
-async def status(headers, access=LOCAL_ONLY):
+async def status(headers, access=None):
     async with listening(hello_app(), 0, access) as url, aiohttp.ClientSession() as client:
         assert url.startswith("http://127.0.0.1:")
         sent = {name: value.format(url=url) for name, value in headers.items()}
