@@ -3,10 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec
@@ -25,6 +23,7 @@ from ..progress import ProgressBar, log
 from ..shard_stats import ShardStats
 from ..store.ledger import Ledger
 from ..store.output import Output, new_run_id
+from .event_loop import EventLoopThread
 from .executor import POLL_SECONDS, Executor, require_price
 from .shard import Shard, ShardResult, Value
 from .worker import StartedModel, StartedModels, Worker
@@ -43,7 +42,7 @@ class InlineExecutor(Executor):
         super().__init__()
         self._output = output
         self._budget_usd = budget_usd
-        self._loop = _EventLoopThread()
+        self._loop = EventLoopThread()
         self._worker = Worker(output)
         self._quotas: QuotaServer | None = None
         self._api_models: StartedModels = {}
@@ -164,34 +163,6 @@ class InlineExecutor(Executor):
         return [_unwrap(result) for result in gathered.result()]
 
 
-class _EventLoopThread:
-    """An event loop on a thread of its own, since the caller may be in one, as in a notebook."""
-
-    def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
-        self._runner = asyncio.Runner(loop_factory=lambda: self._loop)
-        self._thread = ThreadPoolExecutor(1, "inline-executor")
-
-    def run(self, coroutine: Coroutine[Any, Any, Value]) -> Value:
-        """Run a coroutine to its end. A KeyboardInterrupt in the caller cancels it."""
-        tasks: list[asyncio.Task[Value]] = []
-
-        async def run_as_task() -> Value:
-            tasks.append(asyncio.create_task(coroutine))
-            return await tasks[0]
-
-        try:
-            return self._thread.submit(self._runner.run, run_as_task()).result()
-        except KeyboardInterrupt:
-            for task in tasks:
-                self._loop.call_soon_threadsafe(task.cancel)
-            raise
-
-    def close(self) -> None:
-        self._thread.submit(self._runner.close).result()
-        self._thread.shutdown()
-
-
 @dataclass(frozen=True)
 class _ApiModel:
     """The `ModelHandle` of an API endpoint, whose quota is an object in this process."""
@@ -212,7 +183,7 @@ class _ApiModel:
 class _LocalModel:
     """The `ModelHandle` of a local or served model with one replica, which it loads."""
 
-    def __init__(self, spec: ModelSpec, loop: _EventLoopThread) -> None:
+    def __init__(self, spec: ModelSpec, loop: EventLoopThread) -> None:
         log(f"Loading {spec.model}")
         self._loop = loop
         self._replica = loop.run(_create_replica(spec))
