@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -10,7 +10,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from ..cluster.connect import is_listening
-from ..engine.execution.executor import POLL_SECONDS, Executor
+from ..engine.execution.executor import POLL_SECONDS, Executor, Metric
 from ..engine.execution.shard import Shard, ShardResult, Value
 from ..engine.execution.worker import StartedModels
 from ..engine.progress import ProgressBar
@@ -18,6 +18,7 @@ from ..engine.shard_stats import ShardStats
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput, StoppedEarly
 from ..schemas.models import ModelSpec
+from .metrics import RayMetrics
 from .model_pool import ModelPool
 from .nodes import NodeCheck, require_keys
 from .worker_pool import WorkerHandle, WorkerPool
@@ -37,6 +38,7 @@ class RayExecutor(Executor):
         self._output = output
         self._workers = WorkerPool(output, workers)
         self._models = ModelPool(output, budget_usd)
+        self._metrics = RayMetrics()
         self._head_address = ray.get_runtime_context().gcs_address
 
     def check_models(self, specs: Sequence[ModelSpec]) -> None:
@@ -44,6 +46,9 @@ class RayExecutor(Executor):
         if any(spec.kind != "api" for spec in specs):
             self._workers.require(NodeCheck(self._output, specs))
         self._models.check(specs)
+
+    def record_metrics(self, metrics: Iterable[Metric]) -> None:
+        self._metrics.record(metrics)
 
     def lower_budget(self, budget_usd: float) -> None:
         self._models.close()
@@ -95,6 +100,8 @@ class RayExecutor(Executor):
                     if result:
                         results[index] = result
                         finished.add(result.stats)
+                        if progress:
+                            self.on_shard_counts(shards[index], result.stats, ended=True)
                     else:
                         waiting.appendleft(index)
                         deaths[index] += 1
@@ -102,7 +109,7 @@ class RayExecutor(Executor):
                 if isinstance(self.stopped, BadInput):
                     waiting.clear()
                 if progress and time.monotonic() - polled_at >= POLL_SECONDS:
-                    self._poll_workers(finished, progress)
+                    self._poll_workers(shards, finished, progress)
                     polled_at = time.monotonic()
         except Exception:
             # An error here or in one shard must not lose the replies that others have paid for.
@@ -180,11 +187,14 @@ class RayExecutor(Executor):
             self.stop(result.stop)
         return result
 
-    def _poll_workers(self, finished: ShardStats, progress: ProgressBar) -> None:
-        stats, reason = self._workers.poll()
-        stats.add(finished)
+    def _poll_workers(
+        self, shards: Sequence[Shard[Any]], finished: ShardStats, progress: ProgressBar
+    ) -> None:
+        running, reason = self._workers.poll()
+        for index, stats in running.items():
+            self.on_shard_counts(shards[index], stats, ended=False)
         self.stop(reason)
-        self._show_progress(stats, progress)
+        self._show_progress(ShardStats.of([finished, *running.values()]), progress)
 
 
 def _wait_for_some(running: _RunningCalls) -> list[Any]:

@@ -135,9 +135,9 @@ class WorkerPool:
                 self._admit_or_reject(node, self._node_check.problems(call))
         self._next_node = self._choose_next_node()
 
-    def poll(self) -> tuple[ShardStats, StopReason | None]:
-        """Return the running shards' counts and any reason to stop, waiting for no busy worker."""
-        stats = ShardStats()
+    def poll(self) -> tuple[dict[int, ShardStats], StopReason | None]:
+        """Return the running shards' counts by index, and any reason to stop, without waiting."""
+        stats = {}
         first_reason = None
         for worker in self._workers:
             if worker.pending_report and _has_ended(worker.pending_report):
@@ -148,7 +148,7 @@ class WorkerPool:
             if worker.pending_report is None:
                 worker.pending_report = worker.actor.report.remote()
             for index in worker.shard_stats.keys() & worker.shard_loads.keys():
-                stats.add(worker.shard_stats[index])
+                stats[index] = worker.shard_stats[index]
         return stats, first_reason
 
     def halt(self) -> None:

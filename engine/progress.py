@@ -16,11 +16,23 @@ from .shard_stats import ShardStats
 _SECONDS_BETWEEN_LOG_LINES = 15
 
 
+class _LastOutput:
+    """When the user was last shown anything."""
+
+    at = time.monotonic()
+
+
 def log(message: str) -> None:
     """Write a line to stderr at once. Stdout is kept for results."""
+    _LastOutput.at = time.monotonic()
     # Ctrl-C also ends a `tee` that reads stderr, and a dropped connection takes the terminal.
     with suppress(OSError):
         print(message, file=sys.stderr, flush=True)
+
+
+def seconds_since_output() -> float:
+    """Return how long it is since a line was logged, or a bar was drawn."""
+    return time.monotonic() - _LastOutput.at
 
 
 def ignore_stderr_errors() -> None:
@@ -98,7 +110,9 @@ class ProgressBar:
             seconds_left = (self._total - stats.done) * replies_per_item / rate
             line += f", {format_duration(seconds_left)} left"
         self._bar.update(self._task, completed=stats.done, description=line)
-        if self._bar.disable and now - self._logged_at >= _SECONDS_BETWEEN_LOG_LINES:
+        if not self._bar.disable:
+            _LastOutput.at = now
+        elif now - self._logged_at >= _SECONDS_BETWEEN_LOG_LINES:
             self._logged_at = now
             log(line)
 

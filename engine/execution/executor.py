@@ -4,10 +4,10 @@ Its implementations are `RayExecutor` in `actors/executor.py` and `InlineExecuto
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Protocol, Self
 
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec
@@ -26,6 +26,31 @@ POLL_SECONDS = 0.25
 _STOPPING = "Stopping once the replies in flight are stored. Ctrl-C again abandons them."
 
 
+class Metric(NamedTuple):
+    """The present value of one of a run's figures."""
+
+    name: str
+    tags: dict[str, str]
+    value: float
+
+
+class LiveStep(NamedTuple):
+    """The shards that are buying replies now, and the sum of their counts."""
+
+    label: str
+    size: int
+    stats: ShardStats
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.stats.done:,}/{self.size:,}"
+
+
+class OnShardCounts(Protocol):
+    """A function that is given a live shard's counts while it runs, and when it has ended."""
+
+    def __call__(self, shard: Shard[object], stats: ShardStats, /, *, ended: bool) -> None: ...
+
+
 class Executor(ABC):
     """Runs shards, either from the journal alone (a replay) or live, buying what it lacks.
 
@@ -40,6 +65,8 @@ class Executor(ABC):
         """The first reason why nothing more may be bought."""
         self.spent = ShardStats()
         """The counts of all shards that ran live."""
+        self.step: LiveStep | None = None
+        self.on_shard_counts: OnShardCounts = lambda shard, stats, *, ended: None
         self._interrupted = False
         self._halted = False
         self._starting_models = False
@@ -80,11 +107,21 @@ class Executor(ABC):
         if models is None:
             return self.replay(shards)
         total = sum(shard.size for shard in shards)
+        self.step = LiveStep(label, total, ShardStats())
         with ProgressBar(label, total, partial(_computed_tokens, models)) as progress:
             results = self._run_shards(shards, models, progress)
-        for result in results:
-            self.spent.add(result.stats)
+        self.spent = ShardStats.of([self.spent, *(result.stats for result in results)])
+        self.step = None
         return results
+
+    def spent_so_far(self) -> ShardStats:
+        """Return `spent` with the step in progress. Another thread may call this."""
+        spent = self.spent
+        step = self.step
+        return ShardStats.of([spent, step.stats] if step else [spent])
+
+    def record_metrics(self, metrics: Iterable[Metric]) -> None:  # noqa: B027
+        """Pass a run's figures to the cluster's monitoring, if there is a cluster."""
 
     def stop(self, reason: StopReason | None) -> None:
         """Buy nothing more if there is a reason. The first reason is the one that is kept."""
@@ -143,6 +180,7 @@ class Executor(ABC):
     def _show_progress(self, stats: ShardStats, progress: ProgressBar) -> None:
         """Show the counts so far, and stop the run if nearly every reply is being rejected."""
         progress.show(stats)
+        self.step = self.step and self.step._replace(stats=stats)
         message = stats.failure_message()
         if message:
             self.stop(StoppedEarly(message))

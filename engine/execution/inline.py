@@ -138,6 +138,8 @@ class InlineExecutor(Executor):
             self.stop(result.stop)
             self._halt_if_stopped()
             finished.add(result.stats)
+            if progress:
+                self.on_shard_counts(shard, result.stats, ended=True)
             return result
 
         tasks = [run_shard(index, shard) for index, shard in enumerate(shards)]
@@ -148,6 +150,8 @@ class InlineExecutor(Executor):
                 running, reason = await self._worker.report()
                 self.stop(reason)
                 if progress and not gathered.done():
+                    for index, stats in running.items():
+                        self.on_shard_counts(shards[index], stats, ended=False)
                     self._show_progress(ShardStats.of([finished, *running.values()]), progress)
                 self._halt_if_stopped()
         except Exception:

@@ -1,6 +1,7 @@
 """A shard is a unit of work, such as one character and one recipe. This is its interface."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
@@ -106,6 +107,7 @@ class ShardContext:
         self.open_journal: Callable[[StoragePath, str], Journal] = Journal
         """Given a partition's folder and the id of the run."""
         self._backends = backends
+        self._only_stored = False
         self._lease = lease or DriverLease()
         self._journals: dict[tuple[str, str], Journal] = {}
         self._groups: dict[str, RequestGroup] = {}
@@ -133,6 +135,18 @@ class ShardContext:
             self._rooms[model.key] = ReasoningRoom(self.output, model)
         room = self._rooms[model.key]
         return Teacher(model, sampling, self._journals[key], room, buy, self.stats, self.halt)
+
+    @contextmanager
+    def stored_replies_only(self) -> Iterator[None]:
+        """Buy nothing during the block, and count no reply that it lacks as missing."""
+        stats = self.stats
+        missing = stats.missing, stats.missing_input_tokens, stats.missing_output_cap
+        self._only_stored = True
+        try:
+            yield
+        finally:
+            self._only_stored = False
+            stats.missing, stats.missing_input_tokens, stats.missing_output_cap = missing
 
     def halt(self, reason: StopReason | None = None) -> None:
         """Buy nothing more. The shard goes on from the journal."""
@@ -171,6 +185,8 @@ class ShardContext:
     async def _buy(
         self, model: ModelSpec, group: RequestGroup, partition: str, request: Request
     ) -> Reply:
+        if self._only_stored:
+            raise ReplyUnavailable
         if self._backends is None:
             if self.on_missing:
                 self.on_missing(model, group.character_id, partition, request)

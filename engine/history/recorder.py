@@ -112,7 +112,7 @@ class RunRecorder:
             self._record,
             ended=_now(),
             finished=not stopped,
-            stopped=_without_examples(str(stopped)) if stopped else None,
+            stopped=without_examples(str(stopped)) if stopped else None,
             cost=RunCost(
                 requests=spent.bought,
                 input_tokens=spent.input_tokens,
@@ -156,7 +156,7 @@ def _destination(output: Output) -> Destination:
     return "unfinished" if output.unfinished else "main"
 
 
-def _without_examples(message: str) -> str:
+def without_examples(message: str) -> str:
     """Return the first line of a message, since the others may quote replies."""
     first_line = replace_surrogates(message.partition("\n")[0])
     return redact_text(first_line).removesuffix(", such as:")

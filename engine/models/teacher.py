@@ -12,6 +12,7 @@ from ..shard_stats import ShardStats
 from ..store.journal import Journal
 from ..text.words import estimate_tokens
 from .answers import AnswerReader
+from .attempt_offset import attempt_offset
 from .backend import ReplyUnavailable
 from .call_log import log_call
 from .journal_key import model_identity, request_key
@@ -132,7 +133,7 @@ class Teacher:
         `ReplyUnavailable` if the reply is not in the journal and cannot be bought now.
         """
         sampling = {"max_tokens": max_tokens} | self._sampling
-        request = Request(messages, sampling, schema, slot, attempt)
+        request = Request(messages, sampling, schema, slot, attempt + attempt_offset())
         key = request_key(self._identity, request)
         reader = AnswerReader(request, keeps_thoughts, self.model.kind != "local")
         stored = await self._journal.get_or_claim(key)

@@ -57,6 +57,11 @@ def is_locked(output: Output) -> bool:
     return not _is_users_file(path) and path.is_locked()
 
 
+def has_lock_file(output: Output) -> bool:
+    """Whether the output is still where the run that holds its lock found it."""
+    return (output.root / _LOCK_FILE).exists()
+
+
 def _is_users_file(path: StoragePath) -> bool:
     """Whether locking would empty a file of the user's. Ours is empty already, or is a lease."""
     try:

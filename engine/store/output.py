@@ -80,6 +80,11 @@ class Output:
         return self.root / ".rolecast" / "manifest.json"
 
     @property
+    def progress(self) -> StoragePath:
+        """The file in which the latest run says how far it is. Safe to delete."""
+        return self.root / ".rolecast" / "progress.json"
+
+    @property
     def folder(self) -> StoragePath:
         """The folder that holds this version's tables."""
         return self.root / self.relative_path("")
