@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...schemas.errors import BadInput
+from ...schemas.records import Line
 from ...schemas.sources import CastSpec, CharacterSpec
 from ..name_lookup import closest_names
 from ..sources.read import ParsedSources
@@ -13,6 +14,8 @@ from ..text.names import bare_name, name_key, title_case_name
 
 _CROWD_LABEL = re.compile(r"(?:all|both)(?: .*)?|omnes|together|every(?:one|body)|[众眾]人?|合")
 _NAME_SEPARATOR = re.compile(r"\s+and\s+|\s*[&/、,]\s*", re.IGNORECASE)
+_INITIALS = re.compile(r"[A-Z]{2,5}")
+_SHORT_CAPITALISED_WORD = re.compile(r"\b[A-Z][A-Za-z]{1,4}\b")
 _MAX_SUGGESTIONS = 3
 # How similar a name must be to be suggested, and to be taken for a typing mistake.
 _SUGGESTION_CUTOFF = 0.5
@@ -96,13 +99,15 @@ def _merge_spellings(sources: ParsedSources) -> list[Speaker]:
         _, label = spelling
         return label.isupper(), -counts[spelling], spelling
 
+    initials = _spelt_in_capitals(sources.lines, counts)
     speakers: dict[tuple[str, str], Speaker] = {}
     for spelling in sorted(counts, key=preference):
         work, label = spelling
         full_name = sources.full_names.get(spelling, label)
         key = (work, name_key(full_name))
         if key not in speakers:
-            speakers[key] = Speaker(work=work, name=_display_name(full_name))
+            name = full_name if (work, full_name) in initials else _display_name(full_name)
+            speakers[key] = Speaker(work=work, name=name)
         speaker = speakers[key]
         speaker.spellings.add(spelling)
         if spelling in sources.descriptions:
@@ -111,6 +116,23 @@ def _merge_spellings(sources: ParsedSources) -> list[Speaker]:
         if name_key(label) != name_key(full_name):
             speaker.aliases.add(title_case_name(bare_name(label)))
     return list(speakers.values())
+
+
+def _spelt_in_capitals(
+    lines: Iterable[Line], spellings: Iterable[tuple[str, str]]
+) -> set[tuple[str, str]]:
+    """Return the short labels in capitals that the speeches spell so too, such as a robot's."""
+    labels = {(work, label) for work, label in spellings if _INITIALS.fullmatch(label)}
+    works = {work for work, _ in labels}
+    uses = Counter(
+        (line.work, word)
+        for line in lines
+        if line.speaker and line.work in works and not line.text.isupper()
+        for word in _SHORT_CAPITALISED_WORD.findall(line.text)
+    )
+    return {
+        (work, label) for work, label in labels if uses[work, label] > uses[work, label.title()] + 1
+    }
 
 
 def _display_name(label: str) -> str:

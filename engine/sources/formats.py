@@ -10,6 +10,7 @@ from ...schemas.sources import Columns, Format, Source
 from ..text.encoding import UnreadableContent, decode
 from ..text.json_lines import read_json_values
 from . import cards, documents, rolebench, screenplays, subtitles
+from .ass_subtitles import read_ass
 from .markup import open_archive, read_entry
 from .novels.biography import is_biography, read_biography
 from .novels.novel import read_novel
@@ -45,7 +46,7 @@ _TEXT_READERS: dict[Format, Callable[[str], list[Script]]] = {
     "fdx": screenplays.read_final_draft,
     "vtt": subtitles.read_timed_text,
     "srt": subtitles.read_timed_text,
-    "ass": subtitles.read_ass,
+    "ass": read_ass,
 }
 
 _ZIP_SIGNATURE = b"PK\3\4"

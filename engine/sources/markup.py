@@ -15,7 +15,7 @@ from .limits import MAX_DEPTH, MAX_EXPANDED_BYTES, too_large
 
 _HEADING_TAGS = frozenset(["h1", "h2", "h3", "h4", "h5", "h6"])
 _BLOCK_TAGS = _HEADING_TAGS | {"p", "div", "li", "tr", "blockquote", "section", "pre", "hr"}
-_SKIPPED_TAGS = frozenset(["head", "script", "style", "nav", "sup", "rt", "aside"])
+_SKIPPED_TAGS = frozenset(["head", "script", "style", "nav", "sup", "rt", "rp", "aside"])
 _WHITESPACE = re.compile(r"\s+")
 _SPACES = re.compile(r" +")
 _PADDED_LINE_END = re.compile(r" ?\n ?")

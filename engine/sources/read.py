@@ -19,6 +19,7 @@ from ..text.words import replace_surrogates
 from .formats import SUFFIXES, ParsedFile, parse_file
 from .globbing import find_files
 from .limits import MAX_FILE_BYTES, too_large
+from .misread import check_speakers
 from .reading_progress import ReadingProgress
 from .script import Script
 
@@ -204,6 +205,8 @@ def _read_file(path: Path, source: Source, file: str) -> ParsedFile:
         if size == 0:
             raise UnreadableContent("the file is empty; remove it from the sources")
         parsed = parse_file(path.read_bytes(), path, source)
+        if not source.format and not source.columns.speaker:
+            check_speakers(parsed.scripts)
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}; check the file and its permissions") from None
     except UnreadableContent as error:

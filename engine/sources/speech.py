@@ -4,8 +4,15 @@ import re
 
 from ..text.words import CJK
 
+SIGN_OF_SPEECH = re.compile(
+    r"\bI\b|\b(?i:me|my|you|your|we|us|our|thou|thee|thy|it['’]s)\b|n['’]t\b|[?!？！我你]"
+)
+"""Speech has first and second persons, contractions and questions. Directions seldom do."""
+
 # [INST] is a chat template's token, and stays text.
 _IN_SQUARE_BRACKETS = re.compile(r"\[(?!/?INST\])[^\[\]]*\]|〔[^〔〕]*〕|【[^【】]*】")
+# `_[aside]_`, whose marks would be left behind.
+_ITALIC_SQUARE_BRACKETS = re.compile(r"(?<!\S)([_*]{1,2})\[[^\[\]]*\]\.?\1")
 _IN_PARENTHESES = re.compile(r"\([^()]*\)|（[^（）]*）")
 # `(_aside_)`, `_(aside)_` or `(*aside*)`: italics mark a direction in any source.
 _ITALICS_IN_PARENTHESES = re.compile(r"\([^()_]{0,80}_[^()]*\)|[_*]\([^()]*\)\.?[_*]|\(\*[^()]*\)")
@@ -28,7 +35,7 @@ def spoken_text(text: str, cut_parentheses: bool = False) -> str:
 
     Parentheses hold speech in some sources and directions in others, so the caller decides.
     """
-    speech = text
+    speech = _ITALIC_SQUARE_BRACKETS.sub(" ", text)
     for _ in range(2):  # One direction may hold another.
         speech = _IN_SQUARE_BRACKETS.sub(" ", speech)
         speech = _ITALICS_IN_PARENTHESES.sub(" ", speech)

@@ -9,7 +9,9 @@ from ...schemas.errors import BadInput
 
 _UNICODE_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Left to choose among all code pages, chardet takes short Western text for Baltic or Mac text.
-_SINGLE_BYTE_CODE_PAGES = ("cp1252", "cp1251", "koi8-r")
+_SINGLE_BYTE_CODE_PAGES = (
+    "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r",
+)  # fmt: skip
 _EAST_ASIAN_CODE_PAGES = ("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949")
 # chardet has one name for all of Big5. Files come from Windows, whose punctuation differs.
 _CODEC_BY_DETECTED_NAME = {"ascii": "utf-8", "utf-8-sig": "utf-8", "big5hkscs": "cp950"}

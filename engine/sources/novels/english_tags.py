@@ -21,8 +21,9 @@ _COMMON_OPENER = (
     r"|Every\w*|One|All|What|Who|Which|How|To|By|Of|Our|These|Those|Though|Just|Still|Presently)\b"
 )
 NAME = re.compile(
-    rf"(?:(?:Mrs?|Ms|Dr|St)\. )?(?!{_COMMON_OPENER})[A-ZÀ-Þ][a-zß-ÿ'’]?[\w-]{{1,40}}"
-    r"(?: (?:de |van |von )?[A-ZÀ-Þ][\w-]{1,40}){0,2}\b(?!['’]s)"
+    r"(?:(?:Mrs?|Ms|Dr|St)\. ){0,2}"
+    rf"(?!{_COMMON_OPENER})[A-ZÀ-Þ][a-zß-ÿ'’]?[\w-]{{1,40}}"
+    r"(?: (?:de |van |von |St\. )?[A-ZÀ-Þ][\w-]{1,40}){0,2}\b(?!['’]s)"
 )
 """Matches up to three capitalised words, such as `Mr. Tarn`, but no possessive."""
 # `she`, `poor Odile` or `her old aunt`.

@@ -3,6 +3,7 @@
 A quotation whose speaker is not sure is a line with no speaker, which the teacher may attribute.
 """
 
+import re
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
@@ -11,16 +12,30 @@ from ..script import RawLine, Script
 from ..speech import unwrap
 from .chinese_speakers import attribute_chinese
 from .english_speakers import attribute_english
-from .paragraphs import Paragraph, Quote, is_chinese, mark_quotes, split_paragraphs
+from .paragraphs import Paragraph, Quote, is_chinese, is_prose, mark_quotes, split_paragraphs
 
 # In bytes, since a Chinese character says about as much as three letters.
 _MAX_BARE_TAG_BYTES = 40
+_MIN_ATTRIBUTED_SHARE_OF_PROSE = 0.1
+_STOP_BY_COMMA = {",": ".", "，": "。"}
+_ENDS_SENTENCE = re.compile(r"[.!?。！？]\W{0,2}$")
 
 
 def read_novel(text: str) -> list[Script]:
-    """Return a novel as one script, with a note on how many speakers are unknown."""
+    """Return a novel as one script, with a note on how many speakers are unknown.
+
+    The script is empty if the text is not prose, so that no teacher is paid to attribute it.
+    """
     lines, title = book_lines(text)
     book = attributed_paragraphs(lines)
+    quotes = [quote for paragraph in book for quote in paragraph.quotes]
+    attributed = sum(1 for quote in quotes if quote.speaker)
+    if attributed < _MIN_ATTRIBUTED_SHARE_OF_PROSE * len(quotes) and not is_prose(book):
+        return [Script([])]
+    if not title and book:
+        title = _title_on_first_line(lines, book)
+    if len(book) > 1 and book[0].text == title and book[1].chapter != book[0].chapter:
+        book = book[1:]  # A title above the first chapter is no scene.
     raw_lines = []
     quotations = {}
     for paragraph in book:
@@ -31,9 +46,7 @@ def read_novel(text: str) -> list[Script]:
                 raw_lines.append(
                     RawLine(segment.speaker, segment.text, paragraph.line, paragraph.chapter)
                 )
-    if not title and book:
-        title = _title_on_first_line(lines, book)
-    return [Script(raw_lines, title=title, notes=_notes(book), quotations=quotations)]
+    return [Script(raw_lines, title=title, notes=_notes(quotes), quotations=quotations)]
 
 
 def attributed_paragraphs(lines: list[str]) -> list[Paragraph]:
@@ -65,8 +78,7 @@ def _title_on_first_line(lines: list[str], book: list[Paragraph]) -> str | None:
     return None
 
 
-def _notes(book: list[Paragraph]) -> tuple[str, ...]:
-    quotes = [quote for paragraph in book for quote in paragraph.quotes]
+def _notes(quotes: list[Quote]) -> tuple[str, ...]:
     unknown = sum(quote.speaker is None for quote in quotes)
     if not unknown:
         return ()
@@ -91,7 +103,7 @@ def _split_paragraph(paragraph: Paragraph) -> list[_Segment]:
         speaker = quotes[0].speaker
         start = quotes[0].start
         end = quotes[-1].end
-        speech = unwrap(" ".join(quote.text for quote in quotes))
+        speech = _join_quotes(text, quotes)
         before = text[position:start]
         segments += _narration(before)
         if speaker:
@@ -108,6 +120,20 @@ def _split_paragraph(paragraph: Paragraph) -> list[_Segment]:
             segments.append(_Segment(None, text[start:end].strip(), unattributed_speech=speech))
         position = end
     return segments + _narration(text[position:])
+
+
+def _join_quotes(paragraph_text: str, quotes: list[Quote]) -> str:
+    """Join a speech's quotations. A comma before a tag that ends the sentence is a full stop."""
+    parts = []
+    for quote, following in zip_longest(quotes, quotes[1:]):
+        text = quote.text
+        ends_sentence = not following or _ENDS_SENTENCE.search(
+            paragraph_text[quote.end : following.start]
+        )
+        if ends_sentence and text[-1] in _STOP_BY_COMMA:
+            text = text[:-1] + _STOP_BY_COMMA[text[-1]]
+        parts.append(text)
+    return unwrap(" ".join(parts))
 
 
 def _group_by_speech(paragraph: Paragraph) -> list[list[Quote]]:

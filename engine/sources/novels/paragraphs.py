@@ -10,10 +10,11 @@ from ..speech import strip_emphasis, unwrap
 NARRATOR = "Narrator"
 """The speaker of what a first-person narrator says."""
 
-# `## Title`, `== Title ==`, `CHAPTER IV. Title`, `IV. TITLE`, `12`, `第一回 渡河`.
+# `## Title`, `== Title ==`, `CHAPTER IV. Title`, `IV. TITLE`, `TALE IV`, `12`, `第一回 渡河`.
 _CHAPTER_HEADING = re.compile(
     r"#{1,6} .+|==.+==|(?:CHAPTER|Chapter|BOOK|Book|PART|Part|STAVE|Stave) [\w-]+(?:[.:\s].{0,90})?"
     r"|[IVXLC]{1,7}\.?|[IVXLC]{1,7}\. [^a-z]{3,80}|\d{1,3}"
+    r"|[A-Z]{4,12} (?:[IVXLC]{1,7}|\d{1,3})(?:[.:](?: [^a-z]{3,80})?)?"
     r"|第[\d一二三四五六七八九十百千零〇○]{1,6}[回章节節卷](?:\s.{0,60})?"
 )
 _MARKDOWN_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
@@ -31,6 +32,8 @@ _QUOTATION_PATTERNS = [
         r"(?P<close>['’]|$)"
     ),
 ]
+# The signs of code or data: operators, calls, and strings side by side.
+_SIGN_OF_DATA = re.compile(r"""[={}<>|\\]|\w[(_]["'\w]|"[,;:]? ?"|^[a-z$@/]|\w$""")
 _SENTENCE_END = re.compile(r"[.!?…。！？\"”’'」』]$")
 _CJK_CHARACTER = re.compile(f"[{CJK}]")
 
@@ -94,6 +97,13 @@ def mark_quotes(book: list[Paragraph]) -> None:
             for match in pattern.finditer(paragraph.text)
             if _is_spoken(match)
         ]
+
+
+def is_prose(book: list[Paragraph]) -> bool:
+    """Tell whether most quotations stand in sentences, and are not the strings of code or data."""
+    with_quotes = [paragraph for paragraph in book if paragraph.quotes]
+    as_data = sum(1 for paragraph in with_quotes if _SIGN_OF_DATA.search(paragraph.text))
+    return as_data <= len(with_quotes) / 2
 
 
 def is_chinese(book: list[Paragraph]) -> bool:

@@ -57,8 +57,9 @@ def cues_in_dialogue(lines: list[str], cues: dict[int, Cue]) -> dict[int, Cue]:
     return {index: cues[index] for index in kept}
 
 
-def find_play_starts(lines: list[str], cue_indexes: list[int]) -> dict[int, str | None]:
+def find_play_starts(lines: list[str], cues: dict[int, Cue]) -> dict[int, str | None]:
     """Return the index at which each play of a collection starts, with its title."""
+    cue_indexes = list(cues)
     front_titles = (as_title(line) for line in lines[: cue_indexes[0]])
     front_title_counts = Counter(title.casefold() for title in front_titles if title)
     first_title = _first_title(lines, cue_indexes[0], front_title_counts)
@@ -69,7 +70,24 @@ def find_play_starts(lines: list[str], cue_indexes: list[int]) -> dict[int, str 
             index, title = start
             if title != first_title:
                 starts[index] = title
-    return starts
+    return _without_sections(lines, cues, starts)
+
+
+def _without_sections(
+    lines: list[str], cues: dict[int, Cue], starts: dict[int, str | None]
+) -> dict[int, str | None]:
+    """Drop the titles after which the same people talk on, with no new cast list or first act."""
+    plays = {}
+    cast: set[str] = set()
+    for start, end in pairwise([*starts, len(lines)]):
+        indexes = [index for index in range(start, end) if index in cues]
+        names = [cues[index].name.casefold() for index in indexes]
+        has_same_cast = sum(name in cast for name in names) > len(names) / 2
+        if not has_same_cast or _find_opening(lines, start, indexes[0]) is not None:
+            plays[start] = starts[start]
+            cast = set()
+        cast.update(names)
+    return plays
 
 
 def _cast_list_end(lines: list[str], cues: dict[int, Cue], heading: int) -> int:

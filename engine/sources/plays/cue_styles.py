@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from ...text.words import CJK
 
-Mark = Literal["colon", "dash", "tab", "stop", "bracket", "enclosed", "handle", "none"]
+Mark = Literal["colon", "dash", "tab", "stop", "bracket", "quote", "enclosed", "handle", "none"]
 """What sets a name off from its speech. `enclosed` is `[Ann] `, and `handle` is `ann: `."""
 
 
@@ -33,7 +33,7 @@ class Cue(NamedTuple):
 _ABBREVIATED_TITLE = (
     "mr|mrs|ms|dr|st|rev|prof|capt|col|gen|lt|lieut|sgt|mme|mlle|hon|jr|sr|1st|2n?d|3r?d"
 )
-_WORD = r"[^\W_](?:[\w'’&#·]|-(?=\w)){0,24}?(?<!_)"
+_WORD = r"[^\W_](?:[\w'’&#·・]|-(?=\w)){0,24}?(?<!_)"
 # Up to seven words: `Mrs. Tarn`, `ODILE & TARN`, `Guard #2`, `船夫、阿青`.
 _NAME = rf"{_WORD}(?:(?:\.? {{1,2}}[&#]? ?|, |/|、|\.){_WORD}){{0,6}}"
 # Where a full stop ends the name, only a title or an initial may have one inside it.
@@ -53,9 +53,10 @@ _NAME_BESIDE_SPEECH: dict[Mark, re.Pattern[str]] = {
         rf"(?P<name>{_NAME})\.?{_END_EMPHASIS}{_DIRECTIONS} ?[:：]{_END_EMPHASIS}(?!//)"
         r"(?:--+|—(?!—))?"
     ),
-    # `ODILE--Up.` or `ODILE - Up.`
+    # `ODILE--Up.`, `ODILE - Up.` or `ODILE.- Up.`
     "dash": re.compile(
-        rf"(?P<name>{_NAME})\.?{_END_EMPHASIS}{_DIRECTIONS}(?: ?(?:--+|[—―]+)| [-–] )"
+        rf"(?P<name>{_NAME})\.?{_END_EMPHASIS}{_DIRECTIONS}"
+        r"(?: ?(?:--+|[—―]+)| [-–] |\.(?:-+|[–—]))"
     ),
     # A tab or a wide gap. After a Chinese name, one space is enough.
     "tab": re.compile(rf"(?P<name>{_NAME}){_END_EMPHASIS}(?:\t|\u3000| {{2,}}|(?<=[{CJK}]) )"),
@@ -65,6 +66,8 @@ _NAME_BESIDE_SPEECH: dict[Mark, re.Pattern[str]] = {
     ),
     # `ODILE [climbing] Up.`
     "bracket": re.compile(rf"(?P<name>{_NAME}){_END_EMPHASIS},?(?= ?_?[\[(（])"),
+    # `ミナト「上だ。」`, and nothing after it. A particle after the name makes it a sentence.
+    "quote": re.compile(rf"(?P<name>{_WORD})(?<![はがを]){_DIRECTIONS}(?=「[^「」]*」?$)"),
 }
 # A whole line such as `ODILE`, `Odile.` or `ODILE (softly):`.
 _NAME_ALONE = re.compile(
@@ -101,6 +104,8 @@ _OTHER_EMPHASIS = re.compile(
     r"^(?:([=+~])|<(?:[bi]|sc)>|(?P<heading>#{2,6} ))"
     r"(?P<name>[^=+~<]{1,60}?)(?(1)\1|(?(heading)$|</\w\w?>))"
 )
+# `### 'NOBODY'` or `"Nobody": Up.`
+_QUOTED_NAME = re.compile(r"""^(#{2,6} )?['‘"“](\w[\w .-]{0,40})['’"”](?(1)$|(?=: \w))""")
 # A Chinese name of two characters is spaced out to the width of three: `船　夫：`.
 _SPACED_OUT_NAME = re.compile(rf"^([{CJK}])[ \u3000]{{1,2}}(\w)(?=[：:—（\s])")
 
@@ -129,6 +134,7 @@ _MAX_LONE_NAME_LINE_CHARS = 260
 def possible_cues(line: str) -> list[Cue]:
     """List each way in which a line could open with a name."""
     line = _BULLET_OR_TIMESTAMP.sub("", line)
+    line = _QUOTED_NAME.sub(r"\1\2", line)
     line = _OTHER_EMPHASIS.sub(r"_\g<name>_", line)
     line = _SPACED_OUT_NAME.sub(r"\1\2", line)
     enclosed = _ENCLOSED_NAME.match(line)

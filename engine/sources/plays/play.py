@@ -6,7 +6,13 @@ from itertools import pairwise
 
 from ..front_matter import as_title, book_lines, is_act, is_closing, is_heading, strip_heading_marks
 from ..script import RawLine, Script
-from ..speech import direction_text, has_directions_in_parentheses, spoken_text, unwrap
+from ..speech import (
+    SIGN_OF_SPEECH,
+    direction_text,
+    has_directions_in_parentheses,
+    spoken_text,
+    unwrap,
+)
 from .abbreviations import find_full_names
 from .boundaries import cues_in_dialogue, find_cast_lists, find_play_starts
 from .cue_styles import Cue
@@ -14,10 +20,7 @@ from .cues import find_cues
 from .line_numbers import strip_line_numbers
 
 _DIRECTION_WORD = re.compile(r"(?:Enter|Exit|Exeunt|Re-enter|Flourish|Alarums?|SCENE|CURTAIN)\b")
-# Speech has first and second persons, contractions and questions. Directions seldom do.
-_SIGN_OF_SPEECH = re.compile(
-    r"\bI\b|\b(?i:me|my|you|your|we|us|our|thou|thee|thy|it['’]s)\b|n['’]t\b|[?!？！我你]"
-)
+_MARKDOWN_HEADING = re.compile(r"#{1,6} .+")
 _LONG_ITALICS = re.compile(r"_[^_]{12}|\*[^*]{12}")
 # The line break before a line that is all in parentheses.
 _BREAK_BEFORE_PARENTHETICAL = re.compile(r"\n(?= *\([^()\n]*\)$)", re.MULTILINE)
@@ -38,7 +41,7 @@ def read_play(text: str, min_cues: float = 1) -> list[Script]:
     cues = cues_in_dialogue(lines, {i: cue for i, cue in cues.items() if i not in cast_lines})
     if len(cues) < min_cues:
         return []
-    titles_by_start = find_play_starts(lines, list(cues))
+    titles_by_start = find_play_starts(lines, cues)
     if len(titles_by_start) == 1:
         first_line = next((line for line in lines[: min(cues)] if line), "")
         titles_by_start = {0: title or as_title(first_line)}
@@ -77,6 +80,9 @@ def _read_lines(lines: list[str], cues: dict[int, Cue], start: int, end: int) ->
             builder.start_scene(text)
         elif is_closing(text) or text.strip(" .:") == "SCENE":
             builder.end_speech()
+        elif _MARKDOWN_HEADING.fullmatch(text):
+            builder.end_speech()
+            builder.add_direction(strip_heading_marks(text), file_line=index + 1)
         elif not builder.continue_speech(text, after_blank_line=not lines[index - 1]):
             if (
                 index > last_cue
@@ -188,7 +194,7 @@ def _split_blocks(lines: list[str], cues: dict[int, Cue], span: range) -> Iterat
 def _is_entrance(lines: list[str], index: int) -> bool:
     """Tell whether a line inside a paragraph is a direction with no brackets."""
     line = lines[index].strip()
-    if not _DIRECTION_WORD.match(line) or _SIGN_OF_SPEECH.search(line) or not lines[index - 1]:
+    if not _DIRECTION_WORD.match(line) or SIGN_OF_SPEECH.search(line) or not lines[index - 1]:
         return False
     return line.endswith(".") or len(line.split()) < 4
 
@@ -205,7 +211,7 @@ def _continues_speech(text: str, cue: Cue, parts: list[str], after_blank_line: b
     if not after_blank_line:
         return True
     speech = spoken_text(text)
-    signs = len(_SIGN_OF_SPEECH.findall(speech))
+    signs = len(SIGN_OF_SPEECH.findall(speech))
     # Verse runs on over blank lines; its directions are short, indented and impersonal.
     if cue.style.alone:
         return signs > 0 or "\n" in text or text == unindented

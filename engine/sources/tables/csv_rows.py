@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,6 +13,8 @@ from ...text.encoding import UnreadableContent
 from .header import MAX_HEADER_ROW, Row, header_row
 
 _SEPARATORS = ",\t;|"
+# R's `write.table` puts quotes around each name, and spaces between them.
+_SPACED_HEADER = re.compile(r'\s*"[^"\n]*"(?: "[^"\n]*")+ *\n')
 
 
 def csv_rows(text: str, columns: Columns) -> list[Row]:
@@ -29,13 +32,15 @@ def csv_rows(text: str, columns: Columns) -> list[Row]:
             ) from None
         # Tab-separated files are often written with no quoting at all.
         rows = list(_split_rows(text, separator, quoting=csv.QUOTE_NONE))
+    rows = _with_row_names_headed(rows)
     _check_widths(rows, columns, separator)
     return rows
 
 
 def find_separator(text: str, columns: Columns) -> str | None:
     """Return the separator under which the text has a header, if there is one."""
-    for separator in _SEPARATORS:
+    separators = " " if _SPACED_HEADER.match(text) else _SEPARATORS
+    for separator in separators:
         first_rows = list(islice(_split_rows(text[:20_000], separator), MAX_HEADER_ROW))
         if header_row(first_rows, columns) is not None:
             return separator
@@ -43,11 +48,24 @@ def find_separator(text: str, columns: Columns) -> str | None:
 
 
 def _split_rows(text: str, separator: str, **dialect: Any) -> Iterator[Row]:
+    if separator == " ":
+        dialect["escapechar"] = "\\"
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, **dialect)
     line = 1
     for cells in reader:
         yield line, cells
         line = reader.line_num + 1
+
+
+def _with_row_names_headed(rows: list[Row]) -> list[Row]:
+    """Give the header a cell for the row numbers, which R writes without one."""
+    filled = [row for row in rows if row[1]]
+    if len(filled) < 2:
+        return rows
+    (line, names), *body = filled
+    if all(len(cells) == len(names) + 1 and cells[0].isdigit() and cells[-1] for _, cells in body):
+        return [(line, ["", *names]), *body]
+    return rows
 
 
 def _check_widths(rows: list[Row], columns: Columns, separator: str) -> None:

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
 
 from ....schemas.sources import Columns
 from ...text.encoding import UnreadableContent, clean_text
 
 Row = tuple[int, Sequence[str]]
 """A line number and its cells."""
+
+ColumnKind = Literal["speaker", "text", "scene"]
 
 MAX_HEADER_ROW = 50
 """How many rows from the top are searched for the header."""
@@ -33,6 +37,11 @@ _SCENE_NAMES = (
     "scene", "sceneid", "dialogueid", "conversation", "conversationid",
     "集", "幕", "场", "場", "场景",
 )  # fmt: skip
+_KIND_BY_NAME: dict[str, ColumnKind] = {
+    **dict.fromkeys(_SPEAKER_NAMES, "speaker"),
+    **dict.fromkeys(_TEXT_NAMES, "text"),
+    **dict.fromkeys(_SCENE_NAMES, "scene"),
+}
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 # `12`, `1.2.30`, `00:15`, an empty cell, or R's `NA`.
@@ -75,8 +84,11 @@ def find_columns(header: Row, body: list[Row], columns: Columns) -> ColumnIndexe
     work_names = _WORK_NAMES if is_serial else (*_WORK_NAMES, "title")
     work_columns = _matching_columns(header, columns.work, work_names)
     work = work_columns[0] if work_columns else None
+    speaker = _column_of_words(header, body, columns.speaker, _SPEAKER_NAMES)
+    if not columns.speaker:
+        _check_speakers_are_not_elsewhere(header, body, speaker)
     return ColumnIndexes(
-        speaker=_column_of_words(header, body, columns.speaker, _SPEAKER_NAMES),
+        speaker=speaker,
         text=_column_of_words(header, body, columns.text, _TEXT_NAMES),
         work=work,
         scene={index: keys[index].removesuffix("id") for index in scene_columns if index != work},
@@ -94,10 +106,10 @@ def missing_header(rows: list[Row], columns: Columns) -> UnreadableContent:
     )
 
 
-def is_speech_column(name: str) -> bool:
-    """Tell whether a name is a usual one for a speaker or a text column."""
-    key = _column_key(name)
-    return key in _SPEAKER_NAMES or key in _TEXT_NAMES
+@lru_cache(maxsize=1024)
+def column_kind(name: str) -> ColumnKind | None:
+    """Tell what a column with one of the usual names holds."""
+    return _KIND_BY_NAME.get(_column_key(name))
 
 
 def cell_text(value: object) -> str:
@@ -137,6 +149,21 @@ def _column_of_words(header: Row, body: list[Row], given: str | None, usual: Seq
             raise UnreadableContent(f"two columns are named '{names[index]}'; rename one", line)
         return index
     return matches[0]
+
+
+def _check_speakers_are_not_elsewhere(header: Row, body: list[Row], chosen: int) -> None:
+    """Refuse a column with one name for all rows, if names take turns in another."""
+    line, names = header
+    if len({cells[chosen] for _, cells in body}) != 1:
+        return
+    for index in _matching_columns(header, None, _SPEAKER_NAMES):
+        values = {cells[index] for _, cells in body if not _NUMERIC_CELL.fullmatch(cells[index])}
+        if 1 < len(values) < len(body):
+            raise UnreadableContent(
+                f"every row has one '{names[chosen]}', while '{names[index]}' varies; say who "
+                f"speaks in the job file's source, as in `columns: {{speaker: {names[index]}}}`",
+                line,
+            )
 
 
 def _accepted_keys(given: str | None, usual: Sequence[str]) -> Sequence[str]:

@@ -1,13 +1,17 @@
 """Flattening JSON and JSON Lines into the rows of a table."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, TypeGuard
 
 from ....schemas.sources import Columns
 from ..limits import MAX_COLUMNS, MAX_DEPTH, too_large
-from .header import Row, cell_text, header_row, is_speech_column
+from .header import Row, cell_text, column_kind, header_row
 
 _Record = dict[str, str]
+
+# The field that tells which list of speeches a record stood in. Real fields are in lower case.
+_LIST_FIELD = "LIST"
+_SPEECH_KINDS = ("speaker", "text")
 
 
 def json_rows(values: list[tuple[int, Any]]) -> list[Row]:
@@ -25,6 +29,7 @@ def json_rows(values: list[tuple[int, Any]]) -> list[Row]:
         for record in _flatten(table, inherited={}, depth=0):
             number = line if is_json_lines else len(records) + 1
             records.append((number, record))
+    _number_scenes([record for _, record in records])
     names = list(dict.fromkeys(name for _, record in records for name in record))
     if len(names) > MAX_COLUMNS:
         raise too_large(f"{len(names)} different keys", f"{MAX_COLUMNS}")
@@ -32,6 +37,20 @@ def json_rows(values: list[tuple[int, Any]]) -> list[Row]:
     for number, record in records:
         rows.append((number, [record.get(name, "") for name in names]))
     return rows
+
+
+def _number_scenes(records: list[_Record]) -> None:
+    """Make a scene of each list of speeches, unless the records' own fields tell them apart."""
+    lists = [record.pop(_LIST_FIELD, "") for record in records]
+    numbers = {key: str(number) for number, key in enumerate(dict.fromkeys(lists), 1)}
+    if not 1 < len(numbers) < len(records):
+        return
+    names = {name for record in records for name in record}
+    scene_names = [name for name in names if column_kind(name) == "scene"]
+    scenes = {tuple(map(record.get, scene_names)) for record in records}
+    if "scene" not in names and len(scenes) < len(numbers):
+        for record, key in zip(records, lists, strict=True):
+            record["scene"] = numbers[key]
 
 
 def _data_frame_as_records(value: Any) -> Any:
@@ -64,6 +83,8 @@ def _flatten(value: Any, inherited: _Record, depth: int) -> Iterator[_Record]:
     if depth >= MAX_DEPTH and isinstance(value, list | dict):
         raise too_large("JSON nested deeper", f"{MAX_DEPTH} levels")
     if isinstance(value, list):
+        if value and isinstance(value[0], dict) and _is_speech(value[0]):
+            inherited = inherited | {_LIST_FIELD: str(id(value))}
         for item in value:
             yield from _flatten(item, inherited, depth + 1)
     elif isinstance(value, dict):
@@ -76,23 +97,23 @@ def _flatten_object(value: dict[Any, Any], inherited: _Record, depth: int) -> It
     if not any(map(_may_hold_rows, nested)):
         yield fields
         return
-    # `nested` is our own list, which stands in the object's place and adds no level.
     if not _is_speech(fields):
-        yield from _flatten(nested, fields, depth)
+        for item in nested:
+            yield from _flatten(item, fields, depth + 1)
         return
     # A script's own `name` and `content` look like a speech, though its speeches are inside it.
-    inner_records = list(_flatten(nested, {}, depth))
+    inner_records = [record for item in nested for record in _flatten(item, {}, depth + 1)]
     if not any(map(_is_speech, inner_records)):
         yield fields
         return
-    context = {name: text for name, text in fields.items() if not is_speech_column(name)}
+    context = _without_kinds(fields, _SPEECH_KINDS)
     for record in inner_records:
         yield context | record
 
 
 def _split_fields(value: dict[Any, Any], inherited: _Record) -> tuple[_Record, list[Any]]:
     """Separate an object's values that fit in a cell from its nested lists and objects."""
-    fields = dict(inherited)
+    fields: _Record = {}
     nested = []
     for key, item in value.items():
         name = cell_text(key).strip().casefold()
@@ -105,11 +126,19 @@ def _split_fields(value: dict[Any, Any], inherited: _Record) -> tuple[_Record, l
             nested.append(item)
         else:
             fields[name] = cell_text(item)
-    return fields, nested
+    if not inherited:
+        return fields, nested
+    # An object's own speaker or text hides an outer one, whatever the two are called.
+    own_kinds = {column_kind(name) for name, text in fields.items() if not text.isdigit()}
+    return _without_kinds(inherited, own_kinds.intersection(_SPEECH_KINDS)) | fields, nested
 
 
-def _is_speech(record: _Record) -> bool:
-    return header_row([(0, list(record))], Columns()) is not None
+def _without_kinds(record: _Record, kinds: Container[str | None]) -> _Record:
+    return {name: text for name, text in record.items() if column_kind(name) not in kinds}
+
+
+def _is_speech(record: dict[Any, Any]) -> bool:
+    return header_row([(0, list(map(str, record)))], Columns()) is not None
 
 
 def _is_flat_list(value: Any) -> TypeGuard[list[Any]]:

@@ -11,7 +11,13 @@ from ....schemas.sources import Columns
 from ...text.encoding import UnreadableContent
 from ...text.names import name_key
 from ..script import RawLine, Script
-from ..speech import direction_text, has_directions_in_parentheses, spoken_text, unwrap
+from ..speech import (
+    SIGN_OF_SPEECH,
+    direction_text,
+    has_directions_in_parentheses,
+    spoken_text,
+    unwrap,
+)
 from .header import ColumnIndexes, Row, find_columns, header_row, missing_header
 
 # What tables put in the speaker's column for narration. `Nan` is a name, and `NaN` is not.
@@ -21,9 +27,13 @@ _NARRATION_LABEL = re.compile(
     re.IGNORECASE,
 )
 _HTML_MARKUP = re.compile(r"(?P<entity>&#?\w{2,8};)|(?P<break><br ?/?>)|</?(?:[biu]|em|strong)>")
+# `['Odile', "O'Tarn"]`, as a data frame saves a list.
+_LISTED_NAME = re.compile(r"""(['"])(.*?)\1(?=, ?['"]|\]$)""")
+_ALL_IN_PARENTHESES = re.compile(r"\s*[(（][^()（）]*[)）]\s*")
 # `2`, or `2.0` as a data frame saves it.
 _WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:[.,]0)?")
 _MAX_LABELS_IN_NOTE = 5
+_MAX_LIST_CHARS = 500
 
 
 def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Script]:
@@ -39,15 +49,17 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
     body = _body_rows(rows[header_index + 1 :], names)
     indexes = find_columns(header, body, columns)
     cut_parentheses = has_directions_in_parentheses([cells[indexes.text] for _, cells in body])
+    muffled = _speakers_in_parentheses(body, indexes) if cut_parentheses else set()
 
     position = _WorkAndScene(indexes, sheet)
     lines_by_work: dict[str, list[RawLine]] = {}
     rows_without_speaker = 0
     rows_without_text = 0
     narration_labels: Counter[str] = Counter()
+    only_directions: Counter[str] = Counter()
     for file_line, cells in body:
         work, scene = position.advance(cells)
-        speaker = unwrap(cells[indexes.speaker])
+        speaker = _speaker_name(cells[indexes.speaker])
         text = _strip_html(cells[indexes.text])
         speech = ""
         if not speaker:
@@ -56,8 +68,12 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
             rows_without_text += 1
         elif _NARRATION_LABEL.fullmatch(speaker):
             narration_labels[speaker] += 1
+        elif speaker in muffled:
+            speech = spoken_text(direction_text(text))
         else:
             speech = spoken_text(text, cut_parentheses)
+            if not speech:
+                only_directions[speaker] += 1
         if speech:
             line = RawLine(speaker, speech, file_line, scene)
         else:
@@ -77,7 +93,13 @@ def read_table(rows: list[Row], columns: Columns, sheet: str = "") -> list[Scrip
     if rows_without_text:
         notes.append(f"rows with a speaker and no text, left out: {rows_without_text:,}")
     if narration_labels:
-        notes.append(_narration_note(narration_labels))
+        # Someone may be called None.
+        notes.append(
+            f"rows read as narration: {_list_counts(narration_labels)}; "
+            "rename in the table any that is a speaker"
+        )
+    if only_directions:
+        notes.append(f"rows all in brackets, read as narration: {_list_counts(only_directions)}")
     return [
         Script(_join_speeches(lines), title=work or None, notes=tuple(notes))
         for work, lines in lines_by_work.items()
@@ -128,13 +150,36 @@ class _WorkAndScene:
         return self._work, scene
 
 
-def _narration_note(labels: Counter[str]) -> str:
-    """Name the labels that were taken for narration, since someone may be called None."""
+def _speaker_name(cell: str) -> str:
+    """Return the name in a cell. Those of a list are joined, as for a joint speech."""
+    name = unwrap(cell)
+    if name.startswith(("['", '["')) and name.endswith("]"):
+        return " and ".join(match[2] for match in _LISTED_NAME.finditer(name[:_MAX_LIST_CHARS]))
+    return name
+
+
+def _speakers_in_parentheses(body: list[Row], indexes: ColumnIndexes) -> set[str]:
+    """Return those whose every row is in parentheses and yet reads as speech, like an animal's."""
+    rows: Counter[str] = Counter()
+    spoken: Counter[str] = Counter()
+    in_the_open = set()
+    for _, cells in body:
+        speaker = _speaker_name(cells[indexes.speaker])
+        text = cells[indexes.text]
+        if _ALL_IN_PARENTHESES.fullmatch(text):
+            rows[speaker] += 1
+            spoken[speaker] += bool(SIGN_OF_SPEECH.search(text))
+        else:
+            in_the_open.add(speaker)
+    return {speaker for speaker in rows if spoken[speaker] > rows[speaker] / 2} - in_the_open
+
+
+def _list_counts(labels: Counter[str]) -> str:
     commonest = labels.most_common(_MAX_LABELS_IN_NOTE)
     listed = ", ".join(f"'{label}' {count:,}" for label, count in commonest)
     if len(labels) > len(commonest):
         listed += f" and {len(labels) - len(commonest):,} other labels"
-    return f"rows read as narration: {listed}; rename in the table any that is a speaker"
+    return listed
 
 
 def _body_rows(rows: list[Row], names: Sequence[str]) -> list[Row]:

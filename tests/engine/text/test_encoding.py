@@ -5,7 +5,7 @@ import pytest
 from rolecast.engine.text.encoding import UnreadableContent, decode
 
 ASCII = "ODILE: The ladder is by the wall.\nTARN: Then I shall fetch it.\n"
-WESTERN = "ZOË: The café’s roof — again?\nTARN: It’s £5 a slate.\n"
+WESTERN = "ZOË: The café’s roof — again?\nTARN: It’s £5 a slate, and I shall need the ladder.\n"
 CHINESE = "船夫：天要下雨了，我们赶快过河吧。\n阿青：我不怕，这条河我从小就认识。\n"
 TRADITIONAL = "船夫：天要下雨了，我們趕快過河吧～\n阿青‧林：我不怕，這條河我從小就認識。\n"
 JAPANESE = "ミナト：船は正午に出ます。遅れないでください。\nソラ：わかった。雨が降りそうだね。\n"
@@ -86,6 +86,12 @@ def test_english_in_a_chinese_code_page_is_refused_rather_than_garbled(encoding)
     ("encoding", "text"),
     [
         ("cp949", "선장: 오늘 밤에는 배를 띄울 수 없습니다. 바람이 너무 거셉니다.\n"),
+        ("cp1250", "ANNA: Prom odpływa w południe, nie wcześniej. Proszę usiąść.\n"),
+        ("cp1253", "ΜΑΡΙΑ: Το πλοίο φεύγει το μεσημέρι, όχι νωρίτερα.\n"),
+        ("cp1254", "AYŞE: Vapur öğlen kalkıyor, daha önce değil. Şimdi oturun.\n"),
+        ("cp1255", "דנה: המעבורת יוצאת בצהריים, לא לפני כן.\n"),
+        ("cp1256", "ليلى: تغادر العبارة عند الظهر وليس قبل ذلك.\n"),
+        ("cp874", "มาลี: เรือออกตอนเที่ยง ไม่ใช่ก่อนหน้านั้น\n"),
         ("koi8-r", "Капитан: Сегодня ночью мы не выйдем в море, ветер слишком сильный.\n"),
     ],
 )

@@ -29,7 +29,7 @@ CHAPTER II.
 """
 SPEECHES = [
     ("Odile", "Somebody, has moved the ladder."),
-    ("Mr. Tarn", "It was in my beans,"),
+    ("Mr. Tarn", "It was in my beans."),
     ("Odile", "I can’t fly."),
     ("Mr. Tarn", "Then wait."),
     ("Odile", "For how long?"),
