@@ -37,7 +37,8 @@ async def fill_shard(
 
     So a change to our own prompts or defaults costs nothing for the samples that are finished.
     """
-    kept = Rescreening(stored, builder, is_built_in=not isinstance(options, CustomRecipeOptions))
+    is_built_in = not isinstance(options, CustomRecipeOptions)
+    kept = Rescreening(stored, builder, context.output, is_built_in=is_built_in)
     await kept.screen(target)
     builder.count_kept(kept.counted)
     if len(kept.counted) >= target:

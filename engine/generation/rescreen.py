@@ -15,9 +15,11 @@ from ..filters.duplicates import NearDuplicates
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
 from ..recipes.interface import Batch, Candidate
+from ..store.output import Output
 from ..text.reasoning import THOUGHT_TAG, strip_reasoning
 from .exclusions import EXCLUDED
 from .kept_rows import AWAITS_REVIEW, KeptRow, KeptRows
+from .reread_lines import reread_line_ids
 from .sample_builder import SampleBuilder
 
 _MAX_REVIEWS_AT_ONCE = 256
@@ -29,7 +31,9 @@ _MAX_REPLY_CHARS = 32_000
 class Rescreening:
     """One run's screening of a shard's kept rows, which finds those that still count."""
 
-    def __init__(self, stored: KeptRows, builder: SampleBuilder, *, is_built_in: bool) -> None:
+    def __init__(
+        self, stored: KeptRows, builder: SampleBuilder, output: Output, *, is_built_in: bool
+    ) -> None:
         self.counted: list[KeptRow] = []
         """After `screen`: the samples that count towards the target."""
         self.excluded: list[KeptRow] = []
@@ -40,6 +44,7 @@ class Rescreening:
         ]
         self._line_texts = stored.line_texts
         self._builder = builder
+        self._output = output
         self._is_built_in = is_built_in
         self._settled: dict[str, set[str]] = {}
         """By slot: the questions that have a sample, or whose sample is in `excluded`."""
@@ -235,7 +240,8 @@ class Rescreening:
                     return None
             # A user's recipe may cite something that never was a line.
             elif line_id not in self._texts_by_id and line_id in self._line_texts:
-                line_id = self._ids_by_text.get(self._line_texts[line_id])
+                same_text = self._ids_by_text.get(self._line_texts[line_id])
+                line_id = same_text or self._reread_ids.get(line_id)
                 # A row that no teacher wrote is the lines themselves, so their speakers matter.
                 if line_id is None or not self._builder.screen.written_by_model:
                     return None
@@ -245,6 +251,10 @@ class Rescreening:
     @cached_property
     def _texts_by_id(self) -> dict[str, str]:
         return {line.line_id: line.text for line in self._builder.role.script}
+
+    @cached_property
+    def _reread_ids(self) -> dict[str, str]:
+        return reread_line_ids(self._output, self._builder.role.script)
 
     @cached_property
     def _ids_by_text(self) -> dict[str, str]:
