@@ -34,6 +34,8 @@ _DISCLOSURE_EN = re.compile(
     r"| (?:developed|created|trained|designed|made|with|without)\b[^.?!]{0,60}\bi\b)"
     rf"|(?:^|[.!?] )as {_AN_AI}(?:,(?! (?:he|she|they|you|it)\b))"
     rf"|\b(?:i|me|my \w+(?: \w+)?) as {_AN_AI}{_END_OF_NOUN_PHRASE}"
+    rf"|\b(?:i(?:'m| am)|^as) {_ARTICLE_AND_ADJECTIVES}"
+    r"(?:npc|non-?play(?:er|able) character|(?:video ?)?game character)\b"
     rf"|\b(?:i(?:'m| am)|my name is) (?:{_MODEL_NAMES})"
     rf"|\bi(?:'m| am) \w+, {_AN_AI}{_END_OF_NOUN_PHRASE}"
     r"|\bi(?:'m| am| was)\b[^.?!]{0,50}(?:trained|developed|created|made) by "
@@ -52,7 +54,7 @@ _DISCLOSURE_EN = re.compile(
 )
 
 _AI_NOUN_ZH = (
-    r"(?:(?<![a-z])ai(?![a-z])|人工智[能慧]|语言模型|大模型|聊天机器人|(?:虚拟|智能)助[手理]"
+    r"(?:(?<![a-z])(?:ai|npc)(?![a-z])|人工智[能慧]|语言模型|大模型|聊天机器人|(?:虚拟|智能)助[手理]"
     r"|虚[拟构]的?(?:角色|人物)|(?:计算机|电脑)程[序式])"
 )
 _MEASURE_WORD_ZH = r"(?:一?[个名位款种])?"
@@ -96,7 +98,7 @@ _KEYWORDS = word_set(
     "ai assistant artificial llm chatbot bot model virtual digital program "
     "fictional chatgpt gpt gpt3 gpt4 smollm qwen chatglm deepseek openai anthropic "
     "hugging huggingface alibaba training cutoff cut update programming programmed "
-    "real physical personal browse 智 模 器 虚 程 训 截 问 言 联 实 "
+    "npc character real physical personal browse 智 模 器 虚 程 训 截 问 言 联 实 "
 )
 
 

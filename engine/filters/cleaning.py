@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 
 from ...schemas.records import Character
-from ..text.reasoning import strip_reasoning
+from ..text.reasoning import may_hold_reasoning, strip_reasoning
 from ..text.special_tokens import cut_at_end_token
 
 _ANSWER_BLOCK = re.compile(r"<(answer|response|reply)>(.*)</\1>", re.IGNORECASE | re.DOTALL)
@@ -29,7 +29,7 @@ def clean_reply(text: str, character: Character, *, written_by_model: bool = Tru
 
     In a line of the source, what looks like a model's markup is text.
     """
-    if written_by_model and ("<" in text or "[" in text or "◁" in text):
+    if written_by_model and ("<" in text or "[" in text or may_hold_reasoning(text)):
         text = _strip_model_markup(text)
     text = _strip_quotes(text.strip())
     text = _strip_speaker_labels(text, character)

@@ -62,6 +62,7 @@ _NUMBER_OR_OPERATOR = re.compile(r"\d+(?:\.\d+)?|[+*×÷^=<>%#]|(?<![a-z])[-/](?
 _TASK_INPUT = re.compile(r"[:：\n](.+)|[\"“「《]([^\"”」》]+)|(?<!\w)'([^']+)'(?!\w)", re.DOTALL)
 _WORD_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|(?<!s)s|ly)$")
 _MIN_STEM_CHARS = 3
+_CHARS_PER_WORD_ZH = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +95,7 @@ def question_key(text: str) -> QuestionKey:
     fixed = (*numbers, *sorted(_MUST_MATCH_WORDS.intersection(keywords)), *task_inputs)
     stems = tuple(dict.fromkeys(_stem(word) for word in keywords if word not in _MUST_MATCH_WORDS))
     # "What is love?" and "What do you love?" share their one content word, and little else.
-    if len(stems) == 1 and not fixed:
+    if len(stems) <= (_CHARS_PER_WORD_ZH if chinese else 1) and not fixed:
         stems = ()
     return QuestionKey(exact=exact, fixed=fixed, content=stems, chinese=chinese)
 

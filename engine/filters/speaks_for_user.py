@@ -3,7 +3,7 @@
 import re
 
 from ...schemas.records import Character, Rejection
-from ..text.normalize import fold_case_and_script, normalize
+from ..text.normalize import fold_case_and_script, normalize, word_set
 from .draft import Draft
 
 _USER_LABEL_OR_TURN_TOKEN = re.compile(
@@ -24,6 +24,18 @@ _NARRATED_USER_SPEECH = re.compile(
 )
 _LABEL_AT_LINE_START = re.compile(
     r"^\**([^\s:：*][^\n:：*(（]{0,24}?) ?(?:[(（][^\n)）]*[)）])?\**[:：]", re.MULTILINE
+)
+# `Odile Marsh: I have come.` One word before a colon is too often no name: `Remember: I won.`
+_FULL_NAME_TURN = re.compile(
+    r"^\**(?P<name>(?:[A-Z][a-z]+\.? ){1,2}[A-Z][a-z]+)\**(?: \([^()\n]*\))?:\** (?P<speech>.+)",
+    re.MULTILINE,
+)
+_SIGN_OF_A_TURN = re.compile(r"\bI\b|\b(?i:me|my|you|your)\b|, [A-Z][a-z]+[.?!]")
+_HEADING_WORDS = word_set(
+    "a the my your our dear step rule lesson tip note fact answer question advice warning log day "
+    "entry part chapter option example thought thoughts word words line point plan summary verdict "
+    "update report reminder alert disclaimer story short first second third final last one two "
+    "three remember listen look"
 )
 _REQUEST_FOR_A_DIALOGUE = re.compile(
     r"\b(?:write|create|compose|generate|continue|make|draft|give|imagine)\b[^.?!]{0,50}"
@@ -76,7 +88,7 @@ def _find_labelled_turn(text: str, draft: Draft) -> str | None:
         return None
     match = _USER_LABEL_OR_TURN_TOKEN.search(text) or _YOU_LABEL.search(draft.reply)
     if not match:
-        return _find_other_speaker_in_script(text, draft.character)
+        return _find_other_speaker_in_script(text, draft.character) or _find_named_turn(draft)
     # Asked to compare a human and a horse, one may fairly list "Human: two legs".
     if "human" in match[0] and "human" in normalize(draft.question).vocabulary:
         return None
@@ -92,6 +104,21 @@ def _find_other_speaker_in_script(text: str, character: Character) -> str | None
     if names.isdisjoint(labels):
         return None
     return next((f"{label}:" for label in labels if label not in names), None)
+
+
+def _find_named_turn(draft: Draft) -> str | None:
+    """Return the full name that labels someone else's turn. Several labels are a list's."""
+    turns = list(_FULL_NAME_TURN.finditer(draft.reply))
+    labels = set(_LABEL_AT_LINE_START.findall(draft.reply))
+    if not draft.character.name or not turns or len(labels) > 1:
+        return None
+    name = normalize(turns[0]["name"])
+    own_names = normalize(" ".join([draft.character.name, *draft.character.aliases]))
+    if not name.vocabulary.isdisjoint(_HEADING_WORDS | own_names.vocabulary):
+        return None
+    if name.text in normalize(draft.question).text:
+        return None
+    return f"{name.text}:" if _SIGN_OF_A_TURN.search(turns[0]["speech"]) else None
 
 
 def _find_narrated_turn(text: str) -> str | None:
