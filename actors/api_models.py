@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ..engine.execution.executor import require_price
 from ..engine.models.api.backend import ApiBackend
 from ..engine.models.api.endpoint import Endpoint
-from ..engine.models.api.preflight import check_endpoint
+from ..engine.models.api.preflight import check_endpoints
 from ..engine.models.api.protocol import QuotaGrant, WorkerReport
 from ..engine.models.api.quota import QuotaServer
 from ..engine.models.backend import Backend
@@ -33,12 +33,12 @@ class ApiModels:
         self._quota_actor: Any = None
 
     def start(self, spec: ModelSpec) -> "ApiModelHandle":
-        """Check the model's price, key and URL, which costs nothing, and return its handle."""
+        """Check the model's prices, keys and URLs, which costs nothing, and return its handle."""
         require_price(spec, self._budget_usd)
-        endpoint = check_endpoint(spec)
+        endpoints = check_endpoints(spec)
         if self._quota_actor is None:
             self._quota_actor = self._start_quota_actor()
-        return ApiModelHandle(endpoint, self._quota_actor)
+        return ApiModelHandle(endpoints, self._quota_actor)
 
     def close(self) -> None:
         """Log the quota actor's notices, and stop it."""
@@ -63,14 +63,14 @@ class ApiModels:
 
 @dataclass(frozen=True)
 class ApiModelHandle:
-    """The `ModelHandle` of an API model. It carries the key, so workers need no variable for it."""
+    """The `ModelHandle` of an API model. It carries the keys, so workers need no variables."""
 
-    endpoint: Endpoint
+    endpoints: list[Endpoint]
     quota_actor: Any
 
     def backend(self) -> Backend:
         """Create a worker's backend, which gets its quota from the actor."""
-        return ApiBackend(self.endpoint, self._exchange)
+        return ApiBackend(self.endpoints, self._exchange)
 
     def stop(self) -> None:
         """Do nothing, since an endpoint holds nothing of its own on the cluster."""

@@ -161,7 +161,7 @@ class RayExecutor(Executor):
                 return
             index = waiting.popleft()
             worker.assign(index, shards[index].size)
-            live_models = None if self.stopped else models
+            live_models = models if self._may_buy(shards[index]) else None
             call = worker.actor.run_shard.remote(index, shards[index], live_models)
             running[call] = worker, index
 

@@ -69,7 +69,8 @@ def require_keys(specs: Iterable[ModelSpec]) -> None:
     try:
         for spec in specs:
             if spec.kind == "api":
-                Endpoint.from_spec(spec)
+                for model in spec.with_fallbacks():
+                    Endpoint.for_each_key(model)
     except BadInput as error:
         if not is_submitted_job():
             raise

@@ -27,6 +27,11 @@ class ShardStats:
     input_tokens: int = 0
     output_tokens: int = 0
     usd: float = 0.0
+    bought_by_teacher: Counter[str] = field(default_factory=Counter)
+    """By the name of the model that answered, be it a teacher, a fallback or a helper."""
+    usd_by_teacher: dict[str, float] = field(default_factory=dict)
+    provider_errors: Counter[str] = field(default_factory=Counter)
+    """The attempts that failed, 429s included, by the model's name."""
     replayed: int = 0
     replayed_output_tokens: int = 0
     missing: int = 0
@@ -53,17 +58,25 @@ class ShardStats:
     def add(self, other: "ShardStats") -> None:
         """Add another shard's counts to these."""
         for name in self.__slots__:
-            if name != "examples":
-                setattr(self, name, getattr(self, name) + getattr(other, name))
+            if name not in ("examples", "usd_by_teacher") and (amount := getattr(other, name)):
+                setattr(self, name, getattr(self, name) + amount)
+        for teacher, usd in other.usd_by_teacher.items():
+            self.usd_by_teacher[teacher] = self.usd_by_teacher.get(teacher, 0.0) + usd
         for step, examples in other.examples.items():
             self.examples[step] = (self.examples.get(step, []) + examples)[:_MAX_EXAMPLES]
 
-    def count_bought(self, reply: Reply) -> None:
+    def count_bought(self, reply: Reply, teacher: str) -> None:
         """Count a reply that was bought, with its tokens and cost."""
         self.bought += 1
         self.input_tokens += reply.input_tokens
         self.output_tokens += reply.output_tokens
         self.usd += reply.usd
+        self.bought_by_teacher[teacher] += 1
+        self.usd_by_teacher[teacher] = self.usd_by_teacher.get(teacher, 0.0) + reply.usd
+
+    def count_provider_error(self, teacher: str) -> None:
+        """Count an attempt that a model's provider failed."""
+        self.provider_errors[teacher] += 1
 
     def spending(self) -> "ShardStats":
         """Return only the counts of what was bought."""
@@ -72,6 +85,8 @@ class ShardStats:
             input_tokens=self.input_tokens,
             output_tokens=self.output_tokens,
             usd=self.usd,
+            bought_by_teacher=self.bought_by_teacher.copy(),
+            usd_by_teacher=self.usd_by_teacher.copy(),
         )
 
     def as_replayed(self) -> "ShardStats":
@@ -84,6 +99,9 @@ class ShardStats:
             input_tokens=0,
             output_tokens=0,
             usd=0.0,
+            bought_by_teacher=Counter(),
+            usd_by_teacher={},
+            provider_errors=Counter(),
         )
 
     def without_requests_of(self, part: "ShardStats") -> "ShardStats":

@@ -47,8 +47,9 @@ def _unchecked_judging_apis(job: Job) -> list[ModelSpec]:
         models.append(judging.interviews.interviewer)
     if judging.playtest:
         models.append(judging.playtest.player_model)
-    checked = {model.key for model in job.models("generate")}
-    return [model for model in models if model and model.kind == "api" and model.key not in checked]
+    checked = {model.without_fallback().key for model in job.models("generate")}
+    apis = [model.without_fallback() for model in models if model and model.kind == "api"]
+    return [model for model in apis if model.key not in checked]
 
 
 def _is_generated(job: Job) -> bool:

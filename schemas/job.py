@@ -167,14 +167,18 @@ class Job(Section):
         """Return the model that writes a recipe's samples: its own teacher, or else the job's."""
         return options.teacher or self.teacher
 
+    def models_of(self, options: RecipeOptions) -> list[ModelSpec]:
+        """Return the models that a recipe's samples need. Fallbacks are not among them."""
+        return [*filter(None, [self.teacher_of(options)]), *self.filters.models]
+
     def models(self, stage: Literal["generate", "judge"]) -> list[ModelSpec]:
         """Return the models that the job file names for a stage. Students are not among them."""
         if stage == "judge":
             return self.judge.models()
         if not self.generates:
             return []
-        teachers = [self.teacher_of(options) for options in self.recipes.chosen().values()]
-        return [*filter(None, teachers), *self.filters.models]
+        recipes = self.recipes.chosen().values()
+        return [model for options in recipes for model in self.models_of(options)]
 
     def _personality_recipes(self) -> list[PersonalityOptions]:
         return [options for _, options in self.recipes if isinstance(options, PersonalityOptions)]

@@ -1,9 +1,16 @@
 """The job file's `judge`."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_serializer
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from .evaluations import Interviews, Motivation, Personality
 from .likeness import Likeness, LikenessOrSwitch
@@ -154,6 +161,15 @@ class JudgeSpec(Section):
     @classmethod
     def _null_means_defaults(cls, data: Any) -> Any:
         return {} if data is None else data
+
+    @model_validator(mode="after")
+    def _refuse_fallbacks(self) -> Self:
+        for model in self.models():
+            if model.fallback:
+                raise ValueError(
+                    f"take `fallback` off {model.model}: its scores would mix two models"
+                )
+        return self
 
     @model_serializer(mode="wrap")
     def _omit_evaluations_that_are_off(self, serialize: Any) -> Any:

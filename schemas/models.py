@@ -1,13 +1,11 @@
 """The job file's description of a model: a teacher, a judge or a candidate."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
     Field,
@@ -17,18 +15,15 @@ from pydantic import (
     model_validator,
 )
 
+from .api import BaseUrl, BatchMode, KeyVariables, Price
 from .model_size import parameters_in_name, parameters_in_weights, parse_size
 from .section import JobPath, Section, job_folder, true_means_defaults
 from .server import ServerOrPreset
 
-BATCH_DISCOUNT = 0.5
-"""What a reply costs in a batch, as a share of `price`."""
 LOCAL_SAMPLING_DEFAULTS = {"temperature": 0.7, "top_p": 0.95}
 """The defaults of local and served models. They are the same, since the two share replies."""
 
 _SMALL_BELOW_PARAMETERS = 7e9
-# API keys are long and mix cases with digits, so they do not match this.
-_VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}")
 
 Description = dict[str, str]
 """Facts that tell a model from others of its name, such as the size of its weights."""
@@ -78,47 +73,6 @@ class Sampling(Section):
     def given(self) -> dict[str, Any]:
         """Return the keys that are set, with their values."""
         return self.model_dump(exclude_none=True)
-
-
-class Price(Section):
-    """What an API model costs."""
-
-    input: float = Field(ge=0)
-    """US dollars for a million input tokens. Give the full price even in batch mode."""
-    output: float = Field(ge=0)
-    """US dollars for a million output tokens. Give the full price even in batch mode."""
-
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        """Return the cost of these tokens in US dollars."""
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
-
-
-class BatchMode(Section):
-    """Generation through the OpenAI Batch API, at half the price and up to a day for each round.
-
-    A batch has at most 50,000 requests and 190 MB, and rounds get smaller if the account's queue is
-    too small. One request of each form goes first, live, to find refused parameters. Adaptations
-    are kept in `OUT/batches/refusals-*.json`, which is safe to delete. Recipes with a live teacher
-    run after the batches. A batch whose id was not saved before a crash is found by its uploaded
-    file.
-
-    Requests that expire or meet a server error are sent in the next round, but no further round is
-    sent if nearly all of a step's replies are rejected. A billed batch with no readable result
-    stays open, and the run exits with code 3. It also does so if the endpoint is unreachable for 30
-    times `timeout`. An endpoint with no Batch API gives exit code 2.
-    """
-
-    rounds: int = Field(default=8, gt=0)
-    """The most rounds that one run waits for. Profiles take one or two. Each retry of a rejected
-    reply takes one, as does each extension of the instructions, and each step of a recipe that asks
-    in stages. A `personality` conversation takes one for each question reviewed and each turn
-    answered, which can exceed the default. A round that is wholly turned away, for a refused
-    parameter or a full queue, does not count.
-    """
-    then: Literal["live", "stop"] = "stop"
-    """What follows the last round. `live` buys the rest at the full price. `stop` publishes what is
-    finished and exits with code 3, and running again allows as many rounds more.
-    """
 
 
 @dataclass(frozen=True)
@@ -186,13 +140,14 @@ class ModelSpec(Section):
     key can only lower. A served model's default is its preset's, which the key can also raise.
     """
 
-    base_url: str = "https://api.openai.com/v1"
+    base_url: BaseUrl = "https://api.openai.com/v1"
     """The address of an API, which usually ends in `/v1`. The variables `HTTPS_PROXY`, `HTTP_PROXY`
     and `NO_PROXY` apply.
     """
-    api_key_env: str | None = None
-    """The name of the environment variable that holds an API's key, never the key itself. The
-    default is `OPENAI_API_KEY` at OpenAI, and no key elsewhere.
+    api_key_env: KeyVariables | None = None
+    """The name of the environment variable that holds an API's key, never the key itself, or a list
+    of such names. Each key has its own `rpm`, `tpm` and `concurrency`, and one that is refused or
+    out of credit drops out. The default is `OPENAI_API_KEY` at OpenAI, and no key elsewhere.
     """
     timeout: float = Field(default=120, gt=0)
     """The seconds that one attempt may take, by the wall clock. An API's default grows by a second
@@ -212,6 +167,12 @@ class ModelSpec(Section):
     batch: Annotated[BatchMode | None, true_means_defaults(BatchMode)] = None
     """Generate through the Batch API, where `true` takes the defaults. Previews and judging are
     always bought live.
+    """
+    fallback: list["ModelSpec"] = []
+    """API models that answer, in this order, while this one is down or out of credit. One without a
+    `base_url` is at this model's, with its keys. Each has its own limits and `price`. It gets this
+    model's prompts, and its `sampling` where it sets none, but never its `extra_body`. Adding or
+    removing one replaces no sample. Nothing is scored with a fallback.
     """
 
     server: ServerOrPreset = None
@@ -288,6 +249,29 @@ class ModelSpec(Section):
         vars(copy).pop("key", None)
         return copy
 
+    def with_fallbacks(self) -> list["ModelSpec"]:
+        """Return this model, then its fallbacks with their addresses and keys filled in."""
+        return [self, *(model.beside(self) for model in self.fallback)]
+
+    def without_fallback(self) -> Self:
+        """Return a copy for which no other model may answer."""
+        return self.model_copy(update={"fallback": []})
+
+    def beside(self, teacher: "ModelSpec") -> Self:
+        """Return a copy of a fallback or helper, with the address and keys that it leaves out.
+
+        They are the teacher's, so that no default sends a prompt or a key to another address.
+        """
+        given = self.model_fields_set
+        if self.kind != "api":
+            return self
+        if "base_url" not in given and (self.api_key_env or teacher.kind != "api"):
+            raise ValueError(f"give {self.model} a `base_url`, the address that it is reached at")
+        if teacher.kind != "api" or ("base_url" in given and self.base_url != teacher.base_url):
+            return self
+        keys = self.api_key_env if "api_key_env" in given else teacher.api_key_env
+        return self.model_copy(update={"base_url": teacher.base_url, "api_key_env": keys})
+
     def set_variant(self, variant: Variant | None) -> None:
         """Set `variant`, which copies of the spec then carry, also to workers."""
         self._variant = variant
@@ -307,32 +291,10 @@ class ModelSpec(Section):
             raise ValueError("write the number of parameters with its unit, such as 360M or 8B")
         return size
 
-    @field_validator("base_url")
+    @field_validator("fallback", mode="before")
     @classmethod
-    def _normalise_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("write a URL such as http://localhost:11434/v1")
-        if parts.username or parts.password:
-            raise ValueError("keep credentials out of the URL; name a variable in api_key_env")
-        if "api-version" in parts.query:
-            raise ValueError(
-                f"for Azure, write {parts.scheme}://{parts.netloc}/openai/v1, which needs no "
-                "`api-version`, and give the deployment's name as `model`"
-            )
-        if parts.query or parts.fragment:
-            raise ValueError(
-                "the URL takes no `?` or `#`; for a key, name a variable in api_key_env"
-            )
-        return url.rstrip("/").removesuffix("/chat/completions")
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _check_variable_name(cls, name: str | None) -> str | None:
-        # Refusing a key here keeps it out of later messages, which quote the variable's name.
-        if name is not None and not _VARIABLE_NAME.fullmatch(name):
-            raise ValueError("give the name of an environment variable, such as MY_KEY, not a key")
-        return name
+    def _one_means_list(cls, fallback: Any) -> Any:
+        return [fallback] if isinstance(fallback, dict) else fallback
 
     @model_validator(mode="before")
     @classmethod
@@ -351,6 +313,15 @@ class ModelSpec(Section):
             )
         if self.kind != "api" and self.batch:
             raise ValueError("batch needs kind: api; a local model costs nothing to begin with")
+        return self
+
+    @model_validator(mode="after")
+    def _check_fallbacks(self) -> Self:
+        if self.fallback and any(model.kind != "api" for model in [self, *self.fallback]):
+            raise ValueError("a model with a `fallback`, and the fallback, need kind: api")
+        if any(model.fallback or model.batch for model in self.fallback):
+            raise ValueError("a fallback takes no `batch`, and no `fallback` of its own")
+        self.with_fallbacks()  # It raises for one whose address is not clear.
         return self
 
     @model_validator(mode="after")

@@ -1,6 +1,7 @@
 """What is asked of a model, and what comes back."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .records import Message
@@ -29,6 +30,8 @@ class Request:
     wants_loss: bool = False
     """Ask a local model for no new turn, but for its loss on the last one. The reply's text is
     then a number: the nats of that turn's tokens, without the one that ends it."""
+    fallbacks: Sequence["Request"] = field(default=(), compare=False)
+    """The same request as each of the model's fallbacks is to be sent it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,3 +52,6 @@ class Reply:
     """If the counts are estimates, the most input and output tokens that can have been billed."""
     reasoning_tokens: int = 0
     """For a reply that was cut off: the reasoning that the provider reports, or returns apart."""
+    rank: int = field(default=0, compare=False)
+    """For a reply that has just been bought: 0 if the model gave it, 1 if its first fallback did,
+    and so on."""

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol, Self
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec
 from ..models.api.preflight import check_variant
+from ..models.backend import ModelStopped
 from ..models.local.routing import CountsTokens
 from ..progress import ProgressBar, log
 from ..shard_stats import ShardStats
@@ -58,11 +59,16 @@ class Executor(ABC):
 
     After a stop (the budget, Ctrl-C, a teacher that is down), every run is a replay. The caller
     publishes what is finished, and then raises `stopped`. Bad input is raised at once.
+
+    With `outlives_models`, a model that stops turns only the shards that need it into replays.
     """
 
     def __init__(self) -> None:
         self.stopped: StopReason | None = None
         """The first reason why nothing more may be bought."""
+        self.outlives_models = False
+        self.stopped_models: dict[str, ModelStopped] = {}
+        """By `ModelSpec.key`: why each model stopped, while the run went on without it."""
         self.spent = ShardStats()
         """The counts of all shards that ran live."""
         self.step: LiveStep | None = None
@@ -97,9 +103,10 @@ class Executor(ABC):
 
     def run_live(self, shards: Sequence[Shard[Value]], label: str) -> list[ShardResult[Value]]:
         """Start the shards' models, and run the shards, buying what the journal lacks."""
-        if self.stopped or not shards:
+        live_shards = [shard for shard in shards if self._may_buy(shard)]
+        if not live_shards:
             return self.replay(shards)
-        specs = list({spec.key: spec for shard in shards for spec in shard.models}.values())
+        specs = list({spec.key: spec for shard in live_shards for spec in shard.models}.values())
         self.check_models(specs)
         for spec in specs:
             check_variant(spec)
@@ -125,7 +132,11 @@ class Executor(ABC):
 
     def stop(self, reason: StopReason | None) -> None:
         """Buy nothing more if there is a reason. The first reason is the one that is kept."""
-        self.stopped = self.stopped or reason
+        if not (self.outlives_models and isinstance(reason, ModelStopped) and reason.model_key):
+            self.stopped = self.stopped or reason
+        elif reason.model_key not in self.stopped_models:
+            self.stopped_models[reason.model_key] = reason
+            log(f"Warning: {reason} The work that does not need this model goes on.")
 
     def request_stop(self) -> None:
         """Answer a stop signal: buy nothing more, but wait for the replies in flight."""
@@ -167,6 +178,13 @@ class Executor(ABC):
     def _halt_workers(self) -> None:
         """Tell the workers to send no more requests, without waiting for them."""
 
+    def _may_buy(self, shard: Shard[Value]) -> bool:
+        """Whether a shard that starts now may run live."""
+        if self.stopped:
+            return False
+        stopped = self.stopped_models
+        return not (stopped and any(spec.key in stopped for spec in shard.models))
+
     def _start_unless_interrupted(self, specs: Sequence[ModelSpec]) -> StartedModels | None:
         """A model may take half an hour to load, with nothing in flight, so one Ctrl-C ends it."""
         try:
@@ -199,11 +217,13 @@ ExecutorFactory = Callable[[Output, int | None, float | None], AbstractContextMa
 
 def require_price(spec: ModelSpec, budget_usd: float | None) -> None:
     """Raise `BadInput` if there is a budget that this API model's replies cannot be charged to."""
-    if budget_usd is not None and spec.price is None:
-        raise BadInput(
-            f"budget_usd needs a price for {spec.model}. Add `price: {{input: ..., output: "
-            "...}` to that model, in USD a million tokens."
-        )
+    for model in spec.with_fallbacks():
+        if budget_usd is not None and model.price is None:
+            name = model.model if model is spec else f"the fallback {model.model}"
+            raise BadInput(
+                f"budget_usd needs a price for {name}. Add `price: {{input: ..., output: "
+                "...}` to that model, in USD a million tokens."
+            )
 
 
 def _computed_tokens(models: StartedModels) -> int:

@@ -10,7 +10,7 @@ from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec
 from ..models.api.backend import ApiBackend
 from ..models.api.endpoint import Endpoint
-from ..models.api.preflight import check_endpoint
+from ..models.api.preflight import check_endpoints
 from ..models.api.protocol import QuotaGrant, WorkerReport
 from ..models.api.quota import QuotaServer
 from ..models.backend import Backend, ModelHandle
@@ -63,11 +63,11 @@ class InlineExecutor(Executor):
         if spec.kind != "api":
             return _LocalModel(spec, self._loop)
         require_price(spec, self._budget_usd)
-        endpoint = check_endpoint(spec)
+        endpoints = check_endpoints(spec)
         if self._quotas is None:
             ledger = Ledger(self._output, new_run_id())
             self._quotas = QuotaServer(ledger, self._budget_usd, time.monotonic())
-        return _ApiModel(endpoint, self._quotas)
+        return _ApiModel(endpoints, self._quotas)
 
     def lower_budget(self, budget_usd: float) -> None:
         self.stop_models()
@@ -128,7 +128,7 @@ class InlineExecutor(Executor):
                     raise self.stopped
                 try:
                     result = await self._worker.run_shard(
-                        index, shard, None if self.stopped else models
+                        index, shard, models if self._may_buy(shard) else None
                     )
                 except Exception:
                     # The others finish first, so the replies that they have paid for are stored.
@@ -169,13 +169,13 @@ class InlineExecutor(Executor):
 
 @dataclass(frozen=True)
 class _ApiModel:
-    """The `ModelHandle` of an API endpoint, whose quota is an object in this process."""
+    """The `ModelHandle` of an API model, whose quota is an object in this process."""
 
-    endpoint: Endpoint
+    endpoints: list[Endpoint]
     quotas: QuotaServer
 
     def backend(self) -> Backend:
-        return ApiBackend(self.endpoint, self._exchange)
+        return ApiBackend(self.endpoints, self._exchange)
 
     def stop(self) -> None:
         """An endpoint holds nothing on this machine."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.models import ModelSpec, Sampling
 from ...schemas.requests import Reply, Request
-from ..models.backend import Backend, DriverLease, ReplyUnavailable, RequestGroup
+from ..models.backend import Backend, DriverLease, ModelStopped, ReplyUnavailable, RequestGroup
 from ..models.reasoning_room import ReasoningRoom
 from ..models.teacher import Teacher
 from ..plugins import user_code_error
@@ -21,7 +21,7 @@ from ..store.storage.storage_path import StoragePath
 Value = TypeVar("Value", covariant=True)
 
 StopReason = BadInput | StoppedEarly
-"""An error that ends the buying of replies for a whole run."""
+"""An error that ends the buying of replies. A `ModelStopped` need end only one model's."""
 
 
 class Shard(Protocol[Value]):
@@ -129,12 +129,13 @@ class ShardContext:
         if key not in self._journals:
             folder = self.output.journal / character_id / partition
             self._journals[key] = self.open_journal(folder, self.output.run_id)
-        group = self._groups.setdefault(character_id, RequestGroup(character_id, lease=self._lease))
-        buy = partial(self._buy, model, group, partition)
-        if model.key not in self._rooms:
-            self._rooms[model.key] = ReasoningRoom(self.output, model)
-        room = self._rooms[model.key]
-        return Teacher(model, sampling, self._journals[key], room, buy, self.stats, self.halt)
+        if character_id not in self._groups:
+            self._groups[character_id] = RequestGroup(
+                character_id, lease=self._lease, on_error=self.stats.count_provider_error
+            )
+        buy = partial(self._buy, model, self._groups[character_id], partition)
+        journal = self._journals[key]
+        return Teacher(model, sampling, journal, self._room_of, buy, self.stats, self.halt)
 
     @contextmanager
     def stored_replies_only(self) -> Iterator[None]:
@@ -150,11 +151,12 @@ class ShardContext:
 
     def halt(self, reason: StopReason | None = None) -> None:
         """Buy nothing more. The shard goes on from the journal."""
-        self.stop = self.stop or reason
+        if reason and (self.stop is None or isinstance(self.stop, ModelStopped)):
+            self.stop = reason
         self._backends = None
         for group in self._groups.values():
             group.open = False
-        if reason and self.on_stop:
+        if reason and not isinstance(reason, ModelStopped) and self.on_stop:
             self.on_stop()
 
     async def run(self, shard: Shard[Value]) -> ShardResult[Value]:
@@ -175,6 +177,11 @@ class ShardContext:
             await self._close_journals()
         return ShardResult(value, self.stats, self.stop)
 
+    def _room_of(self, model: ModelSpec) -> ReasoningRoom:
+        if model.key not in self._rooms:
+            self._rooms[model.key] = ReasoningRoom(self.output, model)
+        return self._rooms[model.key]
+
     async def _close_journals(self) -> None:
         for journal in self._journals.values():
             try:
@@ -189,10 +196,13 @@ class ShardContext:
             raise ReplyUnavailable
         if self._backends is None:
             if self.on_missing:
-                self.on_missing(model, group.character_id, partition, request)
+                missing = replace(request, fallbacks=())
+                self.on_missing(model, group.character_id, partition, missing)
             raise ReplyUnavailable
         try:
             return await self._backends(model).complete(request, group)
+        except ModelStopped as reason:
+            self.halt(ModelStopped.of(model.key, reason))
         except (BadInput, StoppedEarly) as reason:
             self.halt(reason)
-            raise ReplyUnavailable from None
+        raise ReplyUnavailable

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from ...schemas.models import ModelSpec
-from ..models.backend import Backend, DriverLease, ModelHandle
+from ..models.backend import Backend, DriverLease, ModelHandle, ModelStopped
 from ..shard_stats import ShardStats
 from ..store.output import Output
 from .shard import Shard, ShardContext, ShardResult, StopReason
@@ -65,7 +65,8 @@ class Worker:
         self._renew_lease()
         stats = {index: context.stats for index, context in self._running.items()}
         reasons = (context.stop for context in self._running.values() if context.stop)
-        return stats, next(reasons, None)
+        # A model's stop must not hide a reason to stop the whole run.
+        return stats, min(reasons, key=lambda stop: isinstance(stop, ModelStopped), default=None)
 
     async def halt(self) -> None:
         """Send no more requests. Those in flight finish and are stored."""

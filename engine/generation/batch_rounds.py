@@ -25,6 +25,7 @@ from ..models.api.budget import (
     with_judging_share,
 )
 from ..models.api.protocol import Overrun
+from ..models.backend import ModelStopped
 from ..models.batch.batch_job import BatchJob, open_batches, remove_incomplete_batches
 from ..models.batch.pending import PendingRequest, PendingRequests, pending_folder
 from ..models.journal_key import model_identity, request_key
@@ -61,6 +62,8 @@ def buy_in_batches(pipeline: GenerationPipeline, executor: Executor) -> None:
                 log("A preview is bought live, at the full price.")
             elif needs_rounds:
                 rounds.run()
+        except ModelStopped as stop:
+            _stop_batch_teachers(teachers, executor, output, stop)
         except StoppedEarly as stop:
             executor.stop(stop)
     if rounds.needs_replay:
@@ -336,6 +339,21 @@ def _after_last_round(spec: ModelSpec, missing: int) -> None:
             "the full price."
         )
     log(f"{cause} Finishing live, at the full price.")
+
+
+def _stop_batch_teachers(
+    teachers: list[ModelSpec], executor: Executor, output: Output, stop: ModelStopped
+) -> None:
+    """End the rounds for an account with no credit, and leave what may be bought live."""
+    if open_batches(output):
+        executor.stop(stop)  # Bought live, their requests would be paid for twice.
+        return
+    for spec in teachers:
+        has_others = spec.fallback or isinstance(spec.api_key_env, list)
+        if spec.batch and spec.batch.then == "live" and has_others:
+            log(f"{stop} Finishing live, at the full price.")
+        elif spec.batch:
+            executor.stop(ModelStopped.of(spec.key, stop))
 
 
 def _warn_of_open_batches(output: Output, executor: Executor) -> None:

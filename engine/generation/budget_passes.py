@@ -26,7 +26,7 @@ def buy_within_budget(pipeline: GenerationPipeline, executor: Executor, budget_u
         # Who is in the cast, and so what the rest costs, is known only after this.
         pipeline.attribute(executor.run_live)
         pipeline.run_pass(executor.replay)
-        if executor.stopped:
+        if executor.stopped or not pipeline.attributed:
             return
     needed = Cost.sum(estimate(pipeline, executor.replay, live=True).values()).usd or 0
     judging = judging_usd(pipeline)

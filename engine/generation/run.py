@@ -24,6 +24,7 @@ from .exclusions import check_exclusions
 from .inputs import GENERATED_TABLES
 from .pipeline import GenerationPipeline
 from .publish import add_tables, content_key
+from .stopped_models import check_models, has_several_models, stop_if_work_is_left
 from .summary import GenerateResult, summarise
 
 
@@ -43,14 +44,16 @@ def run_generation(
             log(note)
     if not pipeline.finished:
         recorder.write_started()
+    executor.outlives_models = has_several_models(job)
     buy_in_batches(pipeline, executor)
     if not pipeline.finished and not executor.stopped:
         reconcile_ledger(job, pipeline.inputs.output)
-        executor.check_models(job.models("generate"))
+        check_models(job, executor)
         if job.budget_usd is None:
             pipeline.run_pass(executor.run_live)
         else:
             buy_within_budget(pipeline, executor, job.budget_usd)
+    stop_if_work_is_left(pipeline, executor)
     return unchanged
 
 

@@ -237,6 +237,7 @@ class SampleBuilder:
         review_calls = [call for attempt in attempts for call in attempt.review_calls]
         call_ids = dict.fromkeys(call.call_id for call in (*origin, *answer_calls, *review_calls))
         by_model = self.screen.written_by_model
+        written_in = attempts[0].calls or answer_calls
         return KeptRow(
             id=digest(character.character_id, self._recipe, turns, size=12),
             character_id=character.character_id,
@@ -252,7 +253,7 @@ class SampleBuilder:
             references=list(replies)[1:],
             plain_answer=candidate.plain_answer,
             evidence=list(candidate.evidence),
-            teacher=self._teacher_name if by_model or origin else "",
+            teacher=self._teacher_of(written_in, origin) if by_model or origin else "",
             meta=orjson.dumps(candidate.meta).decode(),
             reason=rejection.reason if rejection else None,
             detail=rejection.detail if rejection else None,
@@ -271,6 +272,13 @@ class SampleBuilder:
             answer_tokens=sum(call.output_tokens for call in answer_calls),
             reply_hash=reply_hash(turns[-1]["content"]) if by_model and not rejection else None,
         )
+
+    def _teacher_of(self, written_in: Sequence[Call], origin: Sequence[Call]) -> str:
+        """Name the models that wrote an answer, or else those that its candidate came from."""
+        calls = written_in or origin
+        by_teachers = [call for call in calls if not call.by_helper] or calls
+        names = ", ".join(sorted({call.model for call in by_teachers}))
+        return (names or self._teacher_name) if self._teacher_name else ""
 
     def _with_system_prompt(self, turns: list[Message]) -> list[Message]:
         if turns and turns[0]["role"] == "system":

@@ -121,12 +121,13 @@ def student_questions(
 def without_creative_sampling(teacher: ModelSpec) -> ModelSpec:
     """Return the teacher without the randomness and penalties that it writes data with.
 
-    Its cap on tokens and its extra body stay: an endpoint may not answer without them.
+    Its cap on tokens and its extra body stay: an endpoint may not answer without them. It has no
+    fallback, since a score must be one model's.
     """
     sampling = Sampling(
         max_tokens=teacher.sampling.max_tokens, extra_body=teacher.sampling.extra_body
     )
-    return teacher.model_copy(update={"sampling": sampling})
+    return teacher.without_fallback().model_copy(update={"sampling": sampling})
 
 
 def _with_answer_sampling(

@@ -2,14 +2,30 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ...schemas.errors import StoppedEarly
 from ...schemas.requests import Reply, Request
 
 
 class ReplyUnavailable(Exception):
     """The journal lacks this reply, and the run may not send the request now."""
+
+
+class ModelStopped(StoppedEarly):
+    """One model can answer no more, as when it is down or out of credit. Others still may."""
+
+    model_key = ""
+    """The `ModelSpec.key` of the model, once a shard has met the error."""
+
+    @classmethod
+    def of(cls, model_key: str, cause: Exception) -> "ModelStopped":
+        """Build the error that stops this model, with the message of its cause."""
+        stopped = cls(str(cause))
+        stopped.model_key = model_key
+        return stopped
 
 
 @dataclass(slots=True)
@@ -35,6 +51,8 @@ class RequestGroup:
     character_id: str
     open: bool = True
     lease: DriverLease = field(default_factory=DriverLease)
+    on_error: Callable[[str], None] | None = None
+    """Called with the model's name for each attempt that a provider fails."""
 
 
 class Backend(Protocol):

@@ -12,6 +12,9 @@ class Call(NamedTuple):
     call_id: str
     """Its row in the `calls` table."""
     output_tokens: int
+    model: str
+    """The name of the model that gave it, which may be a fallback."""
+    by_helper: bool = False
 
 
 _open_log: ContextVar[list[Call] | None] = ContextVar("open_log", default=None)
@@ -31,8 +34,8 @@ def record_calls() -> Iterator[list[Call]]:
         _open_log.reset(token)
 
 
-def log_call(call_id: str, output_tokens: int) -> None:
+def log_call(call: Call) -> None:
     """Add a reply to the list of the innermost `record_calls`, if there is one."""
     calls = _open_log.get()
     if calls is not None:
-        calls.append(Call(call_id, output_tokens))
+        calls.append(call)

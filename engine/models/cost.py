@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...schemas.models import BATCH_DISCOUNT, ModelSpec
+from ...schemas.api import BATCH_DISCOUNT
+from ...schemas.models import ModelSpec
 from ..shard_stats import ShardStats
 
 TYPICAL_SHARE_OF_CAP = 0.35
@@ -134,8 +135,10 @@ def _local_seconds(input_tokens: int, output_tokens: int) -> float:
 
 def _server_seconds(model: ModelSpec, requests: int, tokens: int) -> float:
     """Return the longest of the times that `concurrency`, `rpm` and `tpm` allow."""
-    return max(
+    keys = len(set(model.api_key_env)) if isinstance(model.api_key_env, list) else 1
+    seconds_with_one_key = max(
         requests * _API_SECONDS_PER_REQUEST / (model.concurrency or _API_CONCURRENCY),
         60 * requests / model.rpm if model.rpm else 0,
         60 * tokens / model.tpm if model.tpm else 0,
     )
+    return seconds_with_one_key / keys

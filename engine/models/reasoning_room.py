@@ -101,7 +101,7 @@ class ReasoningRoom:
         whole_cap = 2 ** ((cap + refused - 1).bit_length() - 1)
         if whole_cap < (cap + exhausted) * _MIN_GROWTH:
             return None
-        return _with_cap(request, whole_cap)
+        return with_cap(request, whole_cap)
 
     async def note_reasoning(self) -> None:
         """Give the model's requests room from now on."""
@@ -158,7 +158,7 @@ class ReasoningRoom:
             prompt = sum(estimate_tokens(message["content"]) for message in request.messages)
             free = self._model.context - int(prompt / USABLE_SHARE_OF_CONTEXT)
             whole_cap = min(whole_cap, max(free, least))
-        return request if whole_cap == cap else _with_cap(request, whole_cap)
+        return request if whole_cap == cap else with_cap(request, whole_cap)
 
     async def _read_note(self) -> None:
         async with self._note_lock:
@@ -168,7 +168,8 @@ class ReasoningRoom:
             self._note_read = True
 
 
-def _with_cap(request: Request, whole_cap: int) -> Request:
+def with_cap(request: Request, whole_cap: int) -> Request:
+    """Return the request with this output cap, which the journal's key leaves out."""
     added_tokens = whole_cap - request.sampling["max_tokens"]
     sampling = request.sampling | {"max_tokens": whole_cap}
     return replace(request, sampling=sampling, added_tokens=added_tokens)

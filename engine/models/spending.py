@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+from ...schemas.api import Price
 from ...schemas.job import Job
-from ...schemas.models import Price
 from ..store.journal import read_records
 from ..store.ledger import EPSILON_USD, Ledger, spent_usd
 from ..store.output import Output
@@ -103,7 +103,8 @@ def reconcile_ledger(job: Job, output: Output) -> None:
 
 def _prices(job: Job) -> _Prices:
     models = [job.teacher, *job.models("generate"), *job.filters.models, *job.models("judge")]
-    return {(model.model, model.base_url): model.price for model in models if model and model.price}
+    models = [each for model in models if model for each in model.with_fallbacks()]
+    return {(model.model, model.base_url): model.price for model in models if model.price}
 
 
 def _total_partition(prices: _Prices, partition: StoragePath) -> tuple[Spending, dict[str, float]]:

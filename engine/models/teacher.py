@@ -14,7 +14,8 @@ from ..text.words import estimate_tokens
 from .answers import AnswerReader
 from .attempt_offset import attempt_offset
 from .backend import ReplyUnavailable
-from .call_log import log_call
+from .call_log import Call, log_call
+from .fallbacks import FallbackChain
 from .journal_key import model_identity, request_key
 from .reasoning_room import USABLE_SHARE_OF_CONTEXT, ReasoningRoom, reserved_for_reply
 from .structured import Shape, parse_all, schema_of
@@ -50,7 +51,7 @@ class Teacher:
         model: ModelSpec,
         sampling: Sampling | None,
         journal: Journal,
-        reasoning: ReasoningRoom,
+        room_of: Callable[[ModelSpec], ReasoningRoom],
         buy: Callable[[Request], Awaitable[Reply]],
         stats: ShardStats,
         halt: Callable[[BadInput | StoppedEarly], None],
@@ -58,9 +59,8 @@ class Teacher:
         self.model = model
         self._sampling = model.sampling_with(sampling)
         self._identity = model_identity(model)
-        self._source = model.base_url if model.kind == "api" else model.kind
         self._journal = journal
-        self._reasoning = reasoning
+        self._chain = FallbackChain(model, sampling, room_of)
         self._buy = buy
         self._stats = stats
         self._halt = halt
@@ -147,7 +147,7 @@ class Teacher:
                 reply = await self._final_reply(key, reader, stored, max_tokens)
             finally:
                 self._journal.release(key)
-        log_call(self._journal.call_id(key), reply.output_tokens)
+        log_call(Call(self._journal.call_id(key), reply.output_tokens, self._answered_by(key)))
         return reply
 
     async def loss(self, messages: list[Message]) -> float:
@@ -164,7 +164,7 @@ class Teacher:
             if reply:
                 self._journal.claim(key)
             try:
-                reply = await self._buy_and_store(key, request)
+                reply = await self._buy_and_store(key, [request])
             finally:
                 self._journal.release(key)
         if reply.finish == "error":
@@ -176,30 +176,35 @@ class Teacher:
     ) -> Reply:
         """Buy the reply if need be, and again while its room for reasoning is what spoils it."""
         request = reader.request
-        reasoning = self._reasoning
-        sent = None
-        if reply is None:
-            sent = await reasoning.first_request(request, step_cap)
-            reply = await self._buy_and_store(key, sent)
-        elif reply.finish == "error" and self._journal.failed_earlier(key):
-            sent = await reasoning.first_request(request, step_cap, self._journal.added_tokens(key))
-            reply = await self._buy_and_store(key, replace(sent, failed_before=True))
+        requests = None
+        if reply is None or self._journal.failed_earlier(key):
+            first = replace(request, failed_before=True) if reply else request
+            tried = self._journal.added_tokens(key)
+            requests = await self._chain.first_requests(first, step_cap, tried)
+            reply = await self._buy_and_store(key, requests)
         while True:
-            added = sent.added_tokens if sent else self._journal.added_tokens(key)
+            if requests:
+                model = self._chain.models[reply.rank]
+                added = requests[reply.rank].added_tokens
+            else:
+                model = self._chain.named(self._journal.model(key))
+                added = self._journal.added_tokens(key)
+            reasoning = model.reasoning
             ran_out = reader.ran_out_in_reasoning(reply, added)
             if (ran_out or added > 0) and reader.shows_reasoning(reply):
                 await reasoning.note_reasoning()
             resized = None
             if ran_out:
-                resized = reasoning.larger_request(request, step_cap, added)
+                resized = reasoning.larger_request(model.version_of(request), step_cap, added)
             elif reply.error in _TOO_LARGE:
                 exhausted = self._journal.exhausted_tokens(key)
-                resized = reasoning.smaller_request(request, added, exhausted)
+                resized = reasoning.smaller_request(model.version_of(request), added, exhausted)
             if resized is None:
                 break
-            sent = resized
-            reply = await self._buy_and_store(key, sent)
+            requests = self._chain.resized_requests(request, model, resized)
+            reply = await self._buy_and_store(key, requests)
 
+        sent = requests[reply.rank] if requests else None
         if sent is None:
             self._count_replayed(reply)
         elif reply.finish != "error" and (alarm := reasoning.count(sent, ran_out=ran_out)):
@@ -210,12 +215,21 @@ class Teacher:
             return replace(reply, text="")
         return reader.answer(reply, added)
 
+    def _answered_by(self, key: str) -> str:
+        # A local model keeps its replies when its folder is moved, and then has today's name.
+        stored_name = self._journal.model(key) if self.model.kind == "api" else ""
+        return stored_name or self.model.model
+
     def _count_replayed(self, reply: Reply) -> None:
         self._stats.replayed += 1
         self._stats.replayed_output_tokens += reply.output_tokens
 
-    async def _buy_and_store(self, key: str, request: Request) -> Reply:
+    async def _buy_and_store(self, key: str, requests: list[Request]) -> Reply:
+        """Buy one reply. `requests` are the model's own and then its fallbacks'."""
         stats = self._stats
+        request, *fallbacks = requests
+        if fallbacks:
+            request = replace(request, fallbacks=fallbacks)
         try:
             reply = await self._buy(request)
         except ReplyUnavailable:
@@ -225,11 +239,12 @@ class Teacher:
             )
             stats.missing_output_cap += request.sampling["max_tokens"] - request.added_tokens
             raise
-        stats.count_bought(reply)
+        model = self._chain.models[reply.rank]
+        name = model.spec.model
+        stats.count_bought(reply, name)
         try:
-            self._journal.put(
-                key, reply, model=self.model.model, source=self._source, request=request
-            )
+            sent = requests[reply.rank]
+            self._journal.put(key, reply, model=name, source=model.source, request=sent)
             await self._journal.commit()
         except StoppedEarly as cause:
             # Nothing more is bought, and a reply that is not stored is not used.

@@ -67,6 +67,8 @@ class _Replies:
 
     def __init__(self, folder: StoragePath, run_id: str) -> None:
         self.used: dict[str, Reply] = {}
+        self.models: dict[str, str] = {}
+        """The name of the model that gave each used reply."""
         self.repeated: dict[str, list[Reply]] = {}
         """All the replies, in order, of each key that has more than one."""
         self.added_tokens: dict[str, int] = {}
@@ -76,9 +78,10 @@ class _Replies:
         self.failed_in_run: set[str] = set()
         for record in read_records(folder):
             added_tokens = record.get("added_tokens", 0)
-            self.add(record["key"], _reply_of(record), added_tokens, record["run"] == run_id)
+            in_run = record["run"] == run_id
+            self.add(record["key"], _reply_of(record), record["model"], added_tokens, in_run)
 
-    def add(self, key: str, reply: Reply, added_tokens: int, in_run: bool) -> None:
+    def add(self, key: str, reply: Reply, model: str, added_tokens: int, in_run: bool) -> None:
         if in_run and reply.finish == "error":
             self.failed_in_run.add(key)
         if reply.finish == "length" and added_tokens > self.exhausted_tokens.get(key, 0):
@@ -91,6 +94,7 @@ class _Replies:
             if used.finish != "error" and not had_less_room:
                 return
         self.used[key] = reply
+        self.models[key] = model
         if added_tokens or used:
             self.added_tokens[key] = added_tokens
 
@@ -115,6 +119,10 @@ class Journal:
     def get(self, key: str) -> Reply | None:
         """Look a reply up."""
         return self._replies.used.get(key)
+
+    def model(self, key: str) -> str:
+        """Return the name of the model whose reply `get` gives, or "" if it was not recorded."""
+        return self._replies.models.get(key, "")
 
     def added_tokens(self, key: str) -> int:
         """Return the room for reasoning that the reply which `get` gives was bought with."""
@@ -184,7 +192,7 @@ class Journal:
             segment = _OpenSegment(self._folder, header)
             self._segments[model, source] = segment
         segment.append(key, reply, request)
-        replies.add(key, reply, request.added_tokens if request else 0, in_run=True)
+        replies.add(key, reply, model, request.added_tokens if request else 0, in_run=True)
 
     async def commit(self) -> None:
         """Wait until all replies added so far are stored."""

@@ -11,8 +11,9 @@ from rolecast.actors.api_models import ApiModels
 from rolecast.engine.models.backend import RequestGroup
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.engine.store.output import Output
+from rolecast.schemas.api import Price
 from rolecast.schemas.errors import BadInput, OutOfBudget
-from rolecast.schemas.models import ModelSpec, Price
+from rolecast.schemas.models import ModelSpec
 from rolecast.schemas.requests import Reply, Request
 from tests.support.fake_provider import FakeProvider
 

@@ -6,8 +6,8 @@ import pytest
 
 from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, judge, plan, status
+from rolecast.schemas.api import Price
 from rolecast.schemas.errors import OutOfBudget, StoppedEarly
-from rolecast.schemas.models import Price
 from tests.support.fake_batches import FakeBatches
 from tests.support.fake_provider import USAGE_STYLES, output_cap
 from tests.support.generation import write_job

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rolecast.jobs import generate, judge, plan
-from rolecast.schemas.models import Price
+from rolecast.schemas.api import Price
 from tests.support.fake_provider import FakeProvider
 from tests.support.generation import write_job
 

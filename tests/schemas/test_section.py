@@ -4,9 +4,10 @@ import pytest
 from pydantic import ValidationError
 
 from rolecast.schemas import Job
+from rolecast.schemas.api import BatchMode
 from rolecast.schemas.filters import Filters, Review
 from rolecast.schemas.judge import CandidateModel
-from rolecast.schemas.models import BatchMode, ModelSpec
+from rolecast.schemas.models import ModelSpec
 from rolecast.schemas.server import Server
 from rolecast.schemas.students import Retrieval, Student
 

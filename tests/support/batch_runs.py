@@ -11,7 +11,7 @@ from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import published_rows
 from rolecast.jobs import generate
 from rolecast.schemas import StoppedEarly
-from rolecast.schemas.models import Price
+from rolecast.schemas.api import Price
 from tests.support.fake_batches import FakeBatches
 from tests.support.generation import read_table, write_job
 

@@ -21,8 +21,8 @@ from rolecast.engine.hashing import uniform_hash
 from rolecast.engine.store.journal import read_records
 from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, judge, status
+from rolecast.schemas.api import Price
 from rolecast.schemas.errors import StoppedEarly
-from rolecast.schemas.models import Price
 from tests.support.fake_batches import FakeBatches
 from tests.support.fake_provider import USAGE_STYLES, default_reply, error
 from tests.support.generation import PLAY, write_job

@@ -4,13 +4,16 @@ The queue admits requests from what the worker already holds, so no request wait
 quota server. A background task reports to that server a few times a second, and at once when the
 queue runs out of money or credit, or gets a 429. Each answer is a lease: if no new one arrives
 within `LEASE_SECONDS`, nothing more is sent, because the server gives the slots to other workers.
+
+Each key has a queue. A request waits in those of all its keys, and the first to admit it sends it.
+So every key works at its own limit, and none holds requests that another could send.
 """
 
 import asyncio
 import heapq
 import math
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from ..backend import ReplyUnavailable, RequestGroup
@@ -29,6 +32,8 @@ from .protocol import (
 
 QuotaClient = Callable[[WorkerReport], Awaitable[QuotaGrant]]
 """A function that delivers a report to the cluster's `QuotaServer`, and returns its answer."""
+Admission = asyncio.Future["AdmissionQueue | None"]
+"""Gets the queue that admits a request, or None to call the request back from all of them."""
 
 _CREDIT_TOLERANCE = 1e-6
 """Credit that was granted to match a cost may fall short of it by rounding."""
@@ -38,7 +43,7 @@ _CLOCK_TICK_SECONDS = 0.001
 
 @dataclass(slots=True)
 class QueuedRequest:
-    """One request's entry in the queue. A retry reuses it, and so keeps its position."""
+    """One request's entry in a queue. A retry keeps its position."""
 
     position: int
     group: RequestGroup
@@ -46,7 +51,7 @@ class QueuedRequest:
     reserved_usd: float = 0.0
     epoch: float | None = None
     """The rate limiter's epoch when the request was last admitted."""
-    admitted: asyncio.Future[None] = field(init=False)
+    admitted: Admission = field(init=False)
 
     @property
     def cost(self) -> Amounts:
@@ -70,6 +75,8 @@ class AdmissionQueue:
         """What the next report will say. The sender adds latencies and timeouts to it."""
         self.header_limits: Amounts = {}
         """Likewise, the limits in the latest response's headers."""
+        self.has_answered = False
+        """Whether the model has answered any worker, as of the latest grant."""
 
         self._limits = limits
         self._exchange = exchange
@@ -78,8 +85,8 @@ class AdmissionQueue:
         self._loop = asyncio.get_running_loop()
         self._worker_id = uuid.uuid4().hex[:12]
 
-        self._waiting: list[tuple[int, QueuedRequest]] = []
-        """A heap, ordered by position."""
+        self._waiting: list[tuple[int, int, QueuedRequest]] = []
+        """A heap, ordered by position. The entry's id breaks a tie with an abandoned one."""
         self._in_flight = 0
         self._peak_demand = 0
         """The most requests waiting or in flight since the last report."""
@@ -101,23 +108,13 @@ class AdmissionQueue:
         self._reporter: asyncio.Task[None] | None = None
         self._report_due = asyncio.Event()
 
-    async def acquire(self, request: QueuedRequest) -> None:
-        """Wait until the request may be sent at once. `release` must follow."""
-        self.raise_if_stopped(request.group)
-        request.admitted = self._loop.create_future()
-        heapq.heappush(self._waiting, (request.position, request))
+    def add(self, request: QueuedRequest) -> None:
+        """Put a request in its place. `acquire` waits for its admission."""
+        heapq.heappush(self._waiting, (request.position, id(request), request))
         self._peak_demand = max(self._peak_demand, self._in_flight + len(self._waiting))
         if self._reporter is None:
             self._reporter = asyncio.create_task(self._report_while_busy())
         self._admit_waiting()
-        try:
-            await request.admitted
-            self.raise_if_stopped(request.group)
-        except BaseException:
-            holds_slot = not request.admitted.cancelled() and request.admitted.exception() is None
-            if holds_slot:
-                self.release(request)
-            raise
 
     def release(self, request: QueuedRequest) -> None:
         """Free an admitted request's slot and reserved money."""
@@ -172,7 +169,7 @@ class AdmissionQueue:
                 self._credit[unit] = self._credit.get(unit, 0) + amount
             self._pending_credit = None
         while self._waiting:
-            request = self._waiting[0][1]
+            request = self._waiting[0][-1]
             if not (self._is_abandoned(request) or self._try_admit(request, now)):
                 return
             heapq.heappop(self._waiting)
@@ -208,7 +205,7 @@ class AdmissionQueue:
         self._in_flight += 1
         self.traffic.requests += 1
         self.traffic.tokens += int(cost["tokens"])
-        request.admitted.set_result(None)
+        request.admitted.set_result(self)
         return True
 
     def _is_abandoned(self, request: QueuedRequest) -> bool:
@@ -221,7 +218,7 @@ class AdmissionQueue:
         return request.admitted.done()
 
     def _remove_abandoned(self) -> None:
-        self._waiting = [entry for entry in self._waiting if not self._is_abandoned(entry[1])]
+        self._waiting = [entry for entry in self._waiting if not self._is_abandoned(entry[-1])]
         heapq.heapify(self._waiting)
 
     async def _report_while_busy(self) -> None:
@@ -255,7 +252,7 @@ class AdmissionQueue:
         if self.traffic.rate_limited_epochs:
             # The traffic is reset below, so ending the lease is what keeps requests back.
             self._lease_expires_at = -math.inf
-        next_request = self._waiting[0][1] if self._waiting else None
+        next_request = self._waiting[0][-1] if self._waiting else None
         report = WorkerReport(
             worker=self._worker_id,
             limits=self._limits,
@@ -284,6 +281,7 @@ class AdmissionQueue:
     def _apply_grant(self, grant: QuotaGrant, sent_at: float) -> None:
         self._slots = min(grant.slots, self._max_slots)
         self._lease_expires_at = sent_at + LEASE_SECONDS
+        self.has_answered = grant.has_answered
         self._apply_credit(grant)
         if self._budget and grant.budget:
             self._budget.apply_grant(grant.budget)
@@ -311,3 +309,23 @@ class AdmissionQueue:
         elif not grant.limited_units:
             # With no known limit, requests need no credit, so withholding it would not delay them.
             self.pause(grant.delay)
+
+
+async def acquire(
+    entries: Mapping[AdmissionQueue, QueuedRequest], admitted: Admission
+) -> AdmissionQueue | None:
+    """Wait until one queue admits the request, and return it. Its `release` must follow."""
+    for queue, request in entries.items():
+        queue.raise_if_stopped(request.group)
+    for queue, request in entries.items():
+        request.admitted = admitted
+        if not admitted.done():
+            queue.add(request)
+    try:
+        if queue := await admitted:
+            queue.raise_if_stopped(entries[queue].group)
+        return queue
+    except BaseException:
+        if not admitted.cancelled() and not admitted.exception() and (queue := admitted.result()):
+            queue.release(entries[queue])
+        raise

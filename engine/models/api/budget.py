@@ -17,8 +17,8 @@ frozen, and the run stops once the replies in flight are paid. Later runs reserv
 import math
 from dataclasses import replace
 
+from ....schemas.api import Price
 from ....schemas.errors import BadInput, OutOfBudget, StoppedEarly
-from ....schemas.models import Price
 from ....schemas.requests import Reply
 from ...store.ledger import Ledger
 from .dialect import RequestSize

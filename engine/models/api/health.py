@@ -1,20 +1,20 @@
-"""Deciding after a failure whether to retry, to reject the request, or to stop the run.
+"""Deciding after a failure whether to retry, to reject the request, or to give up.
 
 A rejection stands for the rest of the run, so a request must not be blamed for an endpoint that
 is down. A failure therefore counts against a request only if another request has succeeded since.
 That other request must have been sent after the failure: earlier ones say nothing of the present.
 
 Failures with no success between them are an outage. As with a circuit breaker, one that lasts for
-the model's `timeout` stops the run, and no request is rejected for it.
+the model's `timeout` gives the endpoint up, and no request is rejected for it.
 """
 
 import itertools
 import math
 from dataclasses import dataclass
 
-from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.requests import Reply
-from .endpoint import Endpoint
+from ..backend import ModelStopped
+from .endpoint import Endpoint, Refused
 from .errors import REJECT_REASONS, SETUP_CAUSES, Failure, FailureCause
 
 _FAILURE_WEIGHTS = {FailureCause.TRANSIENT: 1, FailureCause.TIMEOUT: 2, FailureCause.INVALID: 10}
@@ -85,7 +85,7 @@ class EndpointHealth:
     def judge(self, failure: Failure, history: FailureHistory, now: float) -> Reply | None:
         """Return the error reply that rejects the request, or None to retry it.
 
-        Raises `BadInput` or `StoppedEarly` if no request can succeed.
+        Raises `Refused` or `ModelStopped` if no request can succeed.
         """
         if failure.cause in REJECT_REASONS:
             return _rejection(failure, REJECT_REASONS[failure.cause])
@@ -128,14 +128,14 @@ class EndpointHealth:
     def _count_unproven_rejection(self, failure: Failure) -> None:
         """With no success to compare with, a refusal may be of the job or the account instead."""
         if not self._has_succeeded:
-            raise BadInput(
-                f"{self._endpoint.name} refuses every request ({failure.message}). "
+            raise Refused(
+                f"{self._endpoint.label} refuses every request ({failure.message}). "
                 "Check `model`, `sampling` and what the key is allowed to do."
             )
         self._unproven_rejections += 1
         if self._unproven_rejections > _MAX_UNPROVEN_REJECTIONS:
-            raise StoppedEarly(
-                f"{self._endpoint.name} now refuses every request ({failure.message}). "
+            raise ModelStopped(
+                f"{self._endpoint.label} now refuses every request ({failure.message}). "
                 "Mend that and run again: nothing is bought twice."
             )
 
@@ -151,8 +151,8 @@ class EndpointHealth:
             )
         seconds = now - self._failing_since
         if self.in_outage and seconds >= max_seconds:
-            raise StoppedEarly(
-                f"{self._endpoint.name} has failed every request for {seconds:.0f} s "
+            raise ModelStopped(
+                f"{self._endpoint.label} has failed every request for {seconds:.0f} s "
                 f"({failure.message}). Run again when it is back: nothing is bought twice."
             )
 

@@ -12,7 +12,7 @@ from ....schemas.models import Description, ModelSpec
 from ...progress import log
 from ..descriptions import describe, recognise_program
 from .connection import Connection, Response
-from .endpoint import OPENAI_URL, Endpoint
+from .endpoint import OPENAI_URL, Endpoint, Refused
 from .errors import Failure, FailureCause, classify_error
 
 _MAX_TIMEOUT_SECONDS = 10
@@ -20,39 +20,30 @@ _RETRY_SECONDS = 0.5
 _UNAVAILABLE_STATUSES = (502, 503, 504)
 
 
-def check_endpoint(spec: ModelSpec) -> Endpoint:
-    """Return a model's endpoint, after checking its key and server by listing the models.
+class Unreachable(BadInput):
+    """No server answers at a model's address."""
 
-    Raises `BadInput` if the key is not set, or the server cannot be reached or refuses the key,
-    or its model may not be the one whose replies are stored.
+
+def check_endpoints(spec: ModelSpec) -> list[Endpoint]:
+    """Return the endpoints of a model's keys and then its fallbacks', after listing their models.
+
+    Raises `BadInput` if a key is not set, a server refuses all of its keys, no server can be
+    reached, or the model may not be the one whose replies are stored.
     """
-    endpoint = Endpoint.from_spec(spec)
-    response = _list_models(endpoint)
-    if isinstance(response, Failure):
-        time.sleep(_RETRY_SECONDS)
-        response = _list_models(endpoint)
-    if isinstance(response, Failure):
-        raise BadInput(
-            f"cannot reach {spec.base_url} ({response.message}). "
-            "Start the server, or correct `base_url`."
-        )
-    if _key_refusal(response):
-        # A key may chat without being allowed to list models, so the chat route decides. It
-        # cannot generate from a request with no messages, and so bills nothing.
-        empty_chat = {"model": spec.model, "messages": [], "max_tokens": 1}
-        refusal = _key_refusal(_send(endpoint, "/chat/completions", empty_chat))
-        if refusal:
-            raise endpoint.setup_error(refusal)
-
-    listing = _listed_models(response)
-    check_variant(spec, _describe(endpoint, listing))
-    names = tuple(str(entry["id"]) for entry in listing)
-    endpoint = replace(endpoint, listed_models=names, program=recognise_program(listing))
-    # Only a warning: aliases and deployments go unlisted, and some servers take any name. One
-    # that does not will refuse the first request, which costs nothing either.
-    if names and not any(spec.model.lower() in name.lower() for name in names):
-        log(f"{spec.base_url} does not list '{spec.model}'. {endpoint.suggest_models()}")
-    return endpoint
+    pools = [Endpoint.for_each_key(model) for model in spec.with_fallbacks()]
+    endpoints = []
+    unreachable = []
+    for rank, pool in enumerate(pools):
+        try:
+            pool = _check_pool(pool)
+        except Unreachable as error:
+            unreachable.append(str(error))
+        endpoints += [replace(endpoint, rank=rank) for endpoint in pool]
+    if len(unreachable) == len(pools):
+        raise Unreachable("\n".join(unreachable))
+    for message in unreachable:
+        log(f"Warning: {message} Until then, the teacher's other addresses are used.")
+    return endpoints
 
 
 def check_variant(spec: ModelSpec, description: Description | None = None) -> None:
@@ -74,13 +65,65 @@ def fetch_description(spec: ModelSpec) -> Description | None:
     if spec.base_url.startswith(OPENAI_URL):
         return {}  # It says nothing that tells, so the request is saved.
     try:
-        endpoint = Endpoint.from_spec(spec)
+        endpoint, *others = Endpoint.for_each_key(spec)
     except BadInput:
         return None
     response = _list_models(endpoint)
+    while others and _key_refusal(response):
+        endpoint = others.pop(0)
+        response = _list_models(endpoint)
     if isinstance(response, Failure):
         return None
     return _describe(endpoint, _listed_models(response))
+
+
+def _check_pool(pool: list[Endpoint]) -> list[Endpoint]:
+    """Return those of one model's endpoints whose keys are not refused."""
+    accepted = []
+    refusals = []
+    for endpoint in pool:
+        try:
+            accepted.append(_check_endpoint(endpoint))
+        except Refused as error:
+            refusals.append(str(error))
+    if not accepted:
+        raise BadInput("\n".join(refusals))
+    for message in refusals:
+        log(f"Warning: {message} Until then, the other keys are used.")
+    # Only a warning: aliases and deployments go unlisted, and some servers take any name. One
+    # that does not will refuse the first request, which costs nothing either.
+    first = accepted[0]
+    model = first.spec.model
+    names = first.listed_models
+    if names and not any(model.lower() in name.lower() for name in names):
+        log(f"{first.spec.base_url} does not list '{model}'. {first.suggest_models()}")
+    return accepted
+
+
+def _check_endpoint(endpoint: Endpoint) -> Endpoint:
+    """Return the endpoint with what its server lists. Raises `Unreachable` or `Refused`."""
+    spec = endpoint.spec
+    response = _list_models(endpoint)
+    if isinstance(response, Failure):
+        time.sleep(_RETRY_SECONDS)
+        response = _list_models(endpoint)
+    if isinstance(response, Failure):
+        raise Unreachable(
+            f"cannot reach {spec.base_url} ({response.message}). "
+            "Start the server, or correct `base_url`."
+        )
+    if _key_refusal(response):
+        # A key may chat without being allowed to list models, so the chat route decides. It
+        # cannot generate from a request with no messages, and so bills nothing.
+        empty_chat = {"model": spec.model, "messages": [], "max_tokens": 1}
+        refusal = _key_refusal(_send(endpoint, "/chat/completions", empty_chat))
+        if refusal:
+            raise endpoint.setup_error(refusal)
+
+    listing = _listed_models(response)
+    check_variant(spec, _describe(endpoint, listing))
+    names = tuple(str(entry["id"]) for entry in listing)
+    return replace(endpoint, listed_models=names, program=recognise_program(listing))
 
 
 def _describe(endpoint: Endpoint, listing: list[dict[str, Any]]) -> Description:

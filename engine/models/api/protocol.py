@@ -16,7 +16,7 @@ LEASE_SECONDS = 10.0
 
 @dataclass(frozen=True, slots=True)
 class ConfiguredLimits:
-    """The limits that the job file sets for one endpoint and model."""
+    """The limits that the job file sets for one endpoint, model and key."""
 
     endpoint_name: str
     per_minute: Amounts
@@ -24,6 +24,7 @@ class ConfiguredLimits:
     timeout: float
     hosted: bool = False
     """Reached over HTTPS, and so assumed not to be a private server with only a slot or two."""
+    key_variable: str | None = None
 
 
 @dataclass(slots=True)
@@ -128,3 +129,5 @@ class QuotaGrant:
     report_interval: float
     """Seconds until the next report is due."""
     budget: BudgetGrant | None = None
+    has_answered: bool = False
+    """Whether the model at this URL has given any worker a reply."""

@@ -21,34 +21,37 @@ _MAX_REPORTS_PER_SECOND = 200
 
 
 class QuotaServer:
-    """A quota for each endpoint and model, and one budget over them all."""
+    """A quota for each endpoint, model and key, and one budget over them all."""
 
     def __init__(self, ledger: Ledger, budget_usd: float | None, now: float) -> None:
         self._budget = Budget(ledger, budget_usd, now)
-        self._quotas: dict[str, EndpointQuota] = {}
+        self._quotas: dict[tuple[str, str | None], EndpointQuota] = {}
+        """By the endpoint's name and the key's variable."""
+        self._answered: set[str] = set()
         self._notices: set[str] = set()
 
     def exchange(self, report: WorkerReport, now: float) -> QuotaGrant:
         """Answer a worker's report with its share of slots, rate-limit credit and money."""
         name = report.limits.endpoint_name
-        if name not in self._quotas:
-            self._quotas[name] = EndpointQuota(report, now)
-        grant = self._quotas[name].exchange(report, now)
+        key = name, report.limits.key_variable
+        if key not in self._quotas:
+            self._quotas[key] = EndpointQuota(report, now)
+        grant = self._quotas[key].exchange(report, now)
         self._notices |= report.notices
-        if report.budget:
-            money = self._budget.grant(report.worker, name, report.budget, now)
-            return replace(grant, budget=money)
-        return grant
+        if report.traffic.latencies:
+            self._answered.add(name)
+        money = report.budget and self._budget.grant(report.worker, name, report.budget, now)
+        return replace(grant, budget=money, has_answered=name in self._answered)
 
     def notices(self) -> list[str]:
         """Return the messages for the user about problems that did not stop the run."""
-        too_slow = [
+        too_slow = {
             f"{name} needs most of its `timeout` for a reply, so few requests went at once. "
             "Raise `timeout`."
-            for name, quota in self._quotas.items()
+            for (name, _), quota in self._quotas.items()
             if quota.concurrency.too_slow
-        ]
-        return sorted(self._notices) + too_slow + self._budget.notices()
+        }
+        return sorted(self._notices) + sorted(too_slow) + self._budget.notices()
 
 
 class EndpointQuota:

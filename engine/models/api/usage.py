@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ....schemas.models import Price
+from ....schemas.api import Price
 from ....schemas.requests import Finish, Reply
 from ...text.words import estimate_tokens
 from .dialect import BYTES_PER_TOKEN, RequestSize

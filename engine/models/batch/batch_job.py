@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 from pydantic import BaseModel
 
-from ....schemas.models import Price
+from ....schemas.api import Price
 from ....schemas.requests import Request
 from ...store.ledger import Ledger
 from ...store.output import Output, new_run_id

@@ -11,8 +11,8 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+from ....schemas.api import BATCH_DISCOUNT
 from ....schemas.errors import BadInput, StoppedEarly
-from ....schemas.models import BATCH_DISCOUNT
 from ....schemas.requests import Reply
 from ...shard_stats import ShardStats
 from ...store.journal import Journal
@@ -107,7 +107,7 @@ class BatchCollector:
                 self._budget.pay(reply, size)
             reply = replace(reply, usd=reply.usd * BATCH_DISCOUNT)
             results.store(result, reply)
-            outcome.stats.count_bought(reply)
+            outcome.stats.count_bought(reply, self._endpoint.spec.model)
         outcome.stop = completions.fatal_error
         if self._budget:
             outcome.overrun = self._budget.overrun

@@ -85,7 +85,7 @@ class LiveTrial:
             return
         self._store(pending, reply)
         self._accepted_forms.add(_form(pending.request))
-        outcome.stats.count_bought(reply)
+        outcome.stats.count_bought(reply, self._spec.model)
         if self._budget:
             self._budget.pay(reply, self._stored_dialect.dialect.measure(pending.request))
             outcome.overrun = self._budget.overrun

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
+from ....schemas.api import BATCH_DISCOUNT
 from ....schemas.errors import BadInput, StoppedEarly
-from ....schemas.models import BATCH_DISCOUNT, ModelSpec
+from ....schemas.models import ModelSpec
 from ....schemas.requests import Request
 from ...progress import format_duration, log
 from ...stopping import INTERRUPTED, was_signalled

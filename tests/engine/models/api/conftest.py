@@ -25,13 +25,19 @@ class ApiRun:
         ledger = Ledger(output, uuid.uuid4().hex)
         self.quota_server = QuotaServer(ledger, budget_usd, time.monotonic())
         spec = ModelSpec(**{"model": "m", "base_url": provider.url} | model_keys)
-        endpoint = replace(Endpoint.from_spec(spec), program=program)
-        self.backends = [ApiBackend(endpoint, self._exchange) for _ in range(workers)]
+        endpoints = [
+            replace(endpoint, program=program, rank=rank)
+            for rank, model in enumerate(spec.with_fallbacks())
+            for endpoint in Endpoint.for_each_key(model)
+        ]
+        self._fallbacks = len(spec.fallback)
+        self.backends = [ApiBackend(endpoints, self._exchange) for _ in range(workers)]
 
     async def ask(self, prompt="Who goes there?", *, worker=0, group=None, schema=None, **sampling):
         """Send one request, whose prompt is a user's text or a list of messages."""
         messages = prompt if isinstance(prompt, list) else [{"role": "user", "content": prompt}]
         request = Request(messages, {"max_tokens": 64} | sampling, schema)
+        request = replace(request, fallbacks=[request] * self._fallbacks)
         return await self.backends[worker].complete(request, group or RequestGroup("guard"))
 
     async def ask_many(self, count, prompt="Question"):

@@ -6,7 +6,7 @@ import selectors
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rolecast.engine.models.api.admission import AdmissionQueue, QueuedRequest
+from rolecast.engine.models.api.admission import AdmissionQueue, QueuedRequest, acquire
 from rolecast.engine.models.api.dialect import RequestSize
 from rolecast.engine.models.api.protocol import ConfiguredLimits
 from rolecast.engine.models.api.quota import QuotaServer
@@ -153,7 +153,7 @@ class Simulation:
 
     async def _attempt(self, queue, request):
         """Send a request once, as `ApiBackend` would, and return whether it was answered."""
-        await queue.acquire(request)
+        await acquire({queue: request}, self._loop.create_future())
         sent_at = self._loop.time()
         try:
             await asyncio.sleep(self._random.uniform(0.005, 0.015))

@@ -5,8 +5,8 @@ import pytest
 
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.engine.store.output import Output
+from rolecast.schemas.api import Price
 from rolecast.schemas.errors import BadInput, OutOfBudget, StoppedEarly
-from rolecast.schemas.models import Price
 from rolecast.schemas.requests import Reply
 from tests.support.fake_provider import USAGE_STYLES
 

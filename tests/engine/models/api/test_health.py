@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from rolecast.engine.models.backend import RequestGroup
+from rolecast.engine.models.backend import ModelStopped, RequestGroup
 from rolecast.schemas.errors import BadInput, StoppedEarly
 from rolecast.schemas.requests import Reply, Request
 from tests.support.fake_provider import error
@@ -60,7 +60,7 @@ async def test_an_endpoint_that_stays_down_stops_the_run(start, provider):
     await run.ask()
     provider.__exit__()
     outcomes = await run.ask_many(10)
-    assert {type(outcome) for outcome in outcomes} == {StoppedEarly}
+    assert {type(outcome) for outcome in outcomes} == {ModelStopped}
     assert "failed every request" in str(outcomes[0])
 
 

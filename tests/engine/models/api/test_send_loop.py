@@ -6,8 +6,8 @@ from rolecast.engine.models.api.errors import Failure, FailureCause
 from rolecast.engine.models.api.send_loop import retry_after_failure
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.jobs import generate
+from rolecast.schemas.api import Price
 from rolecast.schemas.errors import BadInput
-from rolecast.schemas.models import Price
 from rolecast.schemas.requests import Reply
 from tests.support.fake_provider import (
     RawResponse,

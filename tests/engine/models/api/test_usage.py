@@ -5,7 +5,7 @@ import pytest
 from rolecast.engine.models.api.dialect import RequestSize
 from rolecast.engine.models.api.usage import billed_reply
 from rolecast.engine.store.journal import Journal
-from rolecast.schemas.models import Price
+from rolecast.schemas.api import Price
 
 SIZE = RequestSize(prompt_bytes=400, messages=1, max_tokens=256)
 PRICE = Price(input=1e6, output=1e6)
