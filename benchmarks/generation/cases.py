@@ -1,16 +1,16 @@
 """The benchmark's cases. Each is a function that runs its trials and yields figures."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from statistics import median
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from .figures import Figure, at_least, at_most
 from .processes import Measurement
+from .teachers import failover, keys
 from .trials import Benchmark, JobSize, Trial
 
 _TRANSPORT_FAULTS = ("http500", "http503", "drop", "hang", "html", "error_in_200")
@@ -21,28 +21,6 @@ _PRICE = {"input": 1.0, "output": 4.0}
 _IN_FLIGHT = 64
 _BASELINE_ROUNDS = 3
 _LARGE = JobSize(100, 1400, 300)
-
-
-@dataclass(frozen=True)
-class Figure:
-    """One measured value beside its target. `met` is None if it has no target."""
-
-    what: str
-    value: str
-    target: str = ""
-    met: bool | None = None
-
-    def __str__(self) -> str:
-        verdict = {True: "met", False: "MISSED", None: ""}[self.met]
-        return f"{self.what:48}{self.value:>12}   {self.target:24}{verdict}".rstrip()
-
-
-def at_least(what: str, value: float, bound: float, form: str = ",.0f") -> Figure:
-    return Figure(what, format(value, form), f"at least {bound:{form}}", value >= bound)
-
-
-def at_most(what: str, value: float, bound: float, form: str = ",.0f") -> Figure:
-    return Figure(what, format(value, form), f"at most {bound:{form}}", value <= bound)
 
 
 def speed(benchmark: Benchmark) -> Iterator[Figure]:
@@ -115,12 +93,13 @@ def budget(benchmark: Benchmark) -> Iterator[Figure]:
     with benchmark.trial("budget", *setting, budget_usd=cap) as trial:
         trial.run("generate", code=3)
         counts = trial.simulator.counts()
-    yield at_most(f"share of ${cap:.2f} billed", _billed(counts) / cap, 1, ".1%")
-    yield at_least(f"share of ${cap:.2f} used", _billed(counts) / cap, 0.9, ".1%")
+        billed = trial.simulator.billed(_PRICE)
+    yield at_most(f"share of ${cap:.2f} billed", billed / cap, 1, ".1%")
+    yield at_least(f"share of ${cap:.2f} used", billed / cap, 0.9, ".1%")
     with benchmark.trial("budget-killed", *setting, budget_usd=cap) as trial:
         _kill_at(trial, counts["paid"] / 2)
         trial.run("generate", code=3)
-        billed = _billed(trial.simulator.counts())
+        billed = trial.simulator.billed(_PRICE)
     yield at_most("share billed across a kill", billed / cap, 1, ".1%")
 
 
@@ -211,6 +190,8 @@ CASES: dict[str, Callable[[Benchmark], Iterator[Figure]]] = {
         faults,
         kill,
         budget,
+        keys,
+        failover,
         plan,
         large,
         rerun,
@@ -277,9 +258,3 @@ def _without_run(table: pl.LazyFrame) -> pl.DataFrame:
 
 def _kill_at(trial: Trial, paid: float) -> None:
     trial.run("generate", kill_when=lambda: trial.simulator.counts()["paid"] >= paid)
-
-
-def _billed(counts: Counter[str]) -> float:
-    read = counts["prompt_tokens"]
-    written = counts["completion_tokens"]
-    return (read * _PRICE["input"] + written * _PRICE["output"]) / 1e6

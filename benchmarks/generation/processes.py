@@ -31,6 +31,13 @@ class Simulator:
         with direct.open(self.url.removesuffix("/v1") + "/stats", timeout=60) as response:
             return Counter(json.load(response))
 
+    def billed(self, price: Mapping[str, float]) -> float:
+        """Fetch its bill so far in USD, at a price for a million `input` and `output` tokens."""
+        counts = self.counts()
+        read = counts["prompt_tokens"]
+        written = counts["completion_tokens"]
+        return (read * price["input"] + written * price["output"]) / 1e6
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -47,7 +54,14 @@ class Measurement:
 @contextmanager
 def start_simulator(script: Path, flags: Sequence[str], lifetime: float) -> Iterator[Simulator]:
     """Run a simulator on a free loopback port, for the length of the block."""
-    command = [sys.executable, script, "--port", "0", "--lifetime", str(lifetime), *flags]
+    with start_server(script, ["--port", "0", "--lifetime", str(lifetime), *flags]) as url:
+        yield Simulator(url)
+
+
+@contextmanager
+def start_server(script: Path, arguments: Sequence[str]) -> Iterator[str]:
+    """Run a script that prints its URL first. Yield that, and kill it when the block ends."""
+    command = [sys.executable, script, *arguments]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as child:
@@ -56,7 +70,7 @@ def start_simulator(script: Path, flags: Sequence[str], lifetime: float) -> Iter
             url = child.stdout.readline().strip()
             if not url:
                 sys.exit(f"{script} did not start; run it by itself to see why")
-            yield Simulator(url)
+            yield url
         finally:
             child.kill()
 
