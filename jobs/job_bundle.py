@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ..cluster.bundle import archive_name, visible_files
 from ..engine.datasets.importing import dataset_files
-from ..engine.plugins import is_installed
+from ..engine.function_digest import is_installed
 from ..engine.sources.globbing import find_files
 from ..engine.sources.read import read_sources, source_files
 from ..engine.sources.rolebench import is_profile, is_side_file
@@ -83,6 +83,8 @@ class JobBundle:
                 self._rewrite_value(item, item_dump, section, field_name)
                 for item, item_dump in zip(value, dump, strict=True)
             ]
+        elif callable(value):
+            raise _not_in_a_file(dump)
         elif isinstance(value, str):
             return self._rewrite_string(value, section, field_name)
         return dump
@@ -138,6 +140,8 @@ class JobBundle:
     def _add_code(self, reference: str) -> str:
         """Add the code of a user's recipe or filter, and return the reference for the cluster."""
         module, _, function = reference.rpartition(":")
+        if module == "__main__":
+            raise _not_in_a_file(reference)
         if not module.endswith(".py"):
             top_level_name = module.partition(".")[0]
             self.contents |= _user_module_files(top_level_name)
@@ -152,6 +156,13 @@ class JobBundle:
 
     def _relative_to_job(self, path: str) -> str:
         return Path(os.path.relpath(path, self._job_folder)).as_posix()
+
+
+def _not_in_a_file(name: str) -> BadInput:
+    return BadInput(
+        f"'{name}' cannot be submitted, since a job travels as files. Put it in one, and name it "
+        "as file.py:function."
+    )
 
 
 def _holds_paths(annotation: Any) -> bool:

@@ -1,30 +1,31 @@
 """Reading a job file, with mistakes reported by line."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import ValidationError
 
-from ..engine.text.yaml_file import YamlFile
+from ..engine.text.yaml_file import YamlFile, describe_error
 from ..engine.text.yaml_loader import JobLoader, PastLimit, Scalar
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
 
-JobLike = Job | str | Path
-"""A job, or the path of its file."""
+JobLike = Job | Mapping[str, Any] | str | Path
+"""A job, its keys, or the path of its file."""
 
 
 def load_job(job: JobLike, overrides: Sequence[str] = ()) -> Job:
-    """Read and check the job in a YAML or JSON file. A `Job` is returned as it is.
+    """Read and check the job in a YAML or JSON file, or in a dict. A `Job` is returned as is.
 
     Each override is `key.path=value`, with a YAML value. Mistakes raise `BadInput`, which names
     their lines.
     """
-    if isinstance(job, Job):
+    if isinstance(job, Job | Mapping):
         if overrides:
             raise BadInput("overrides apply to a job file; change a Job with model_copy")
-        return job
+        return job if isinstance(job, Job) else _from_keys(job)
     path = Path(job)
     file = YamlFile(path, "job file", "`rolecast init` writes one.")
     if not isinstance(file.data, dict):
@@ -32,6 +33,21 @@ def load_job(job: JobLike, overrides: Sequence[str] = ()) -> Job:
     for override in overrides:
         _apply_override(file.data, override)
     return file.validate(Job, {"folder": path.absolute().parent, "file": path.absolute()})
+
+
+def _from_keys(keys: Mapping[str, Any]) -> Job:
+    try:
+        return Job.model_validate(_with_paths_as_text(dict(keys)))
+    except ValidationError as error:
+        raise BadInput("\n".join(dict.fromkeys(map(describe_error, error.errors())))) from None
+
+
+def _with_paths_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_paths_as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_paths_as_text(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
 
 
 def _apply_override(data: dict[str, Any], override: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from .models import ModelSpec
-from .section import Section, true_means_defaults
+from .section import Section, UserFunction, true_means_defaults
 
 
 class Review(Section):
@@ -89,9 +89,9 @@ class Filters(Section):
         ]
     ] = []
     """The built-in filters to turn off, named by the reason that they give."""
-    custom: list[str] = []
+    custom: list[UserFunction] = []
     """Your own filters, which run after the built-in ones. Each is `package.module:function`, or
-    `file.py:function` beside the job file.
+    `file.py:function` beside the job file. From Python, it may be the function itself.
     """
     review: Annotated[Review | Literal[False] | None, true_means_defaults(Review, False)] = None
     """Have a model review each reply that passes the rules, where `true` takes the defaults. Unless

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from .models import ModelSpec, Sampling
-from .section import JobPath, Section, unknown_key_error
+from .section import JobPath, Section, UserFunction, unknown_key_error
 
 PersonalityLabels = dict[str, dict[str, dict[str, Literal["high", "low"]]]]
 """Labels by character, scale and dimension."""
@@ -268,9 +268,9 @@ class CustomRecipeOptions(RecipeOptions):
 
     model_config = ConfigDict(extra="allow")
 
-    use: str  # pyright: ignore[reportGeneralTypeIssues, reportIncompatibleVariableOverride]
+    use: UserFunction  # pyright: ignore[reportGeneralTypeIssues, reportIncompatibleVariableOverride]
     """The recipe's function: `package.module:function`, or `file.py:function` beside the job
-    file.
+    file. From Python, it may be the function itself.
     """
 
 
@@ -281,6 +281,8 @@ def _validate_by_use(
     if isinstance(value, RecipeOptions) and value.use:
         return value
     use = value.get("use") if isinstance(value, dict) else None
+    if callable(use):
+        return CustomRecipeOptions.model_validate(value, context=info.context)
     if not isinstance(use, str):
         return by_name(value)
     built_in = Recipes.model_fields.get(use)
@@ -342,6 +344,7 @@ class Recipes(Section):
     def _check_names(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        data = {name: {"use": value} if callable(value) else value for name, value in data.items()}
         for name, options in data.items():
             is_custom = isinstance(options, dict) and "use" in options
             if name not in cls.model_fields and not is_custom:

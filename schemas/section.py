@@ -1,7 +1,7 @@
 """What all sections of the job file have in common."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +11,8 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    PlainSerializer,
+    PlainValidator,
     ValidationInfo,
     model_validator,
 )
@@ -102,3 +104,26 @@ def _make_absolute(path: str, info: ValidationInfo) -> str:
 
 JobPath = Annotated[str, AfterValidator(_make_absolute)]
 """A path or glob as written in the job file, made absolute. A URL stays as it is."""
+
+
+def function_name(function: str | Callable[..., Any]) -> str:
+    """Return a user's function as `module:name`. A reference in that form stays as it is."""
+    if isinstance(function, str):
+        return function
+    named = getattr(function, "func", function)
+    name = getattr(named, "__qualname__", type(named).__qualname__)
+    return f"{named.__module__}:{name}"
+
+
+def _check_function(value: Any) -> Any:
+    if not isinstance(value, str) and not callable(value):
+        raise ValueError("write package.module:function or file.py:function")
+    return value
+
+
+UserFunction = Annotated[
+    str | Callable[..., Any],
+    PlainValidator(_check_function, json_schema_input_type=str),
+    PlainSerializer(function_name, return_type=str, when_used="json"),
+]
+"""A function of the user's: by its name in a job file, or from Python the function itself."""

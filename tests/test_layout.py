@@ -27,6 +27,7 @@ LAYERS = [
     "engine.local_server",
     "engine.subprocesses",
     "engine.submitted_paths",
+    "engine.function_digest",
     "engine.plugins",
     "engine.text",
     "engine.store",

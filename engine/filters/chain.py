@@ -7,6 +7,7 @@ from pathlib import Path
 from ...schemas.errors import BadInput
 from ...schemas.filters import Filters
 from ...schemas.records import Rejection
+from ...schemas.section import function_name
 from ..plugins import check_parameters, load_function
 from .ai_self_disclosure import ai_identity
 from .blocklist import Blocklist
@@ -100,10 +101,10 @@ class FilterChain:
 
 def custom_filters(settings: Filters, folder: Path) -> list[Filter]:
     """Load the user's filters and check their signatures. File names are relative to `folder`."""
-    filters = {reference: load_function(reference, folder) for reference in settings.custom}
-    for reference, function in filters.items():
-        check_parameters(function, reference, "draft")
-    return list(filters.values())
+    filters = [load_function(reference, folder) for reference in settings.custom]
+    for reference, function in zip(settings.custom, filters, strict=True):
+        check_parameters(function, function_name(reference), "draft")
+    return filters
 
 
 def _breaks_character(draft: Draft) -> Rejection | None:

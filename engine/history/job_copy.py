@@ -14,6 +14,8 @@ import yaml
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.recipes import CustomRecipeOptions, PersonalityOptions, RoleGptOptions
+from ...schemas.section import function_name
+from ..plugins import Reference, source_digest
 from ..sources.globbing import find_files
 from ..submitted_paths import as_submitted
 from ..text.words import replace_surrogates
@@ -84,6 +86,9 @@ def _file_hashes(job: Job) -> dict[str, str]:
                 with path.open("rb") as file:
                     content_hash = hashlib.file_digest(file, "sha256").hexdigest()
                 hashes[_relative(str(path), job.folder)] = content_hash[:_DIGEST_LENGTH]
+    for function in _functions(job):
+        if not isinstance(function, str):
+            hashes[function_name(function)] = source_digest(function, job.folder)
     return hashes
 
 
@@ -91,15 +96,19 @@ def _input_patterns(job: Job) -> Iterator[str]:
     yield from (dataset.path for dataset in job.datasets)
     if job.prompts:
         yield from map(str, sorted(Path(job.prompts).glob("*.jinja")))
-    functions = list(job.filters.custom)
     for options in job.recipes.chosen().values():
         if isinstance(options, RoleGptOptions) and options.instructions:
             yield options.instructions
         elif isinstance(options, PersonalityOptions) and options.items:
             yield options.items
-        elif isinstance(options, CustomRecipeOptions):
-            functions.append(options.use)
-    for function in functions:
-        module = function.rpartition(":")[0]
+    for function in _functions(job):
+        module = function_name(function).rpartition(":")[0]
         if module.endswith(".py"):
             yield str(job.folder / module)
+
+
+def _functions(job: Job) -> Iterator[Reference]:
+    yield from job.filters.custom
+    for options in job.recipes.chosen().values():
+        if isinstance(options, CustomRecipeOptions):
+            yield options.use

@@ -8,6 +8,7 @@ import orjson
 
 from ...schemas.errors import BadInput
 from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
+from ...schemas.section import function_name
 from ..plugins import check_parameters, load_function
 from ..store.output import Output
 from ..store.tables import table_metadata
@@ -43,10 +44,11 @@ def find_recipe(name: str, options: RecipeOptions, folder: Path) -> Recipe:
     if not isinstance(options, CustomRecipeOptions):
         return BUILT_IN[options.use or name]
     recipe = load_function(options.use, folder)
-    _check_recipe(recipe, f"'{options.use}'", f"recipes.{name}.use")
+    use = function_name(options.use)
+    _check_recipe(recipe, f"'{use}'", f"recipes.{name}.use")
     pool = traits_of(recipe).pool
     if pool:
-        _check_recipe(pool.write, f"the pool of '{options.use}'", f"the pool of {options.use}")
+        _check_recipe(pool.write, f"the pool of '{use}'", f"the pool of {use}")
     return recipe
 
 

@@ -83,6 +83,17 @@ def _format_error(details: ErrorDetails, path: Path, root: yaml.Node | None) -> 
     """Word one of pydantic's errors as `file:line: key.path: message`."""
     location = list(details["loc"])
     if details["type"] == "missing":
+        location.pop()
+    elif details["type"] == "unknown_key":
+        # The error belongs to the section, but the line to show is the key's own.
+        location.append(details.get("ctx", {})["key"])
+    return f"{path}:{_line_number(root, location) if root else 1}: {describe_error(details)}"
+
+
+def describe_error(details: ErrorDetails) -> str:
+    """Word one of pydantic's errors as `key.path: message`."""
+    location = list(details["loc"])
+    if details["type"] == "missing":
         missing_key = location.pop()
         message = f"add the key '{missing_key}'"
     elif details["type"] == "model_type":
@@ -91,11 +102,7 @@ def _format_error(details: ErrorDetails, path: Path, root: yaml.Node | None) -> 
         message = details["msg"].removeprefix("Value error, ")
 
     key_path = ".".join(str(step) for step in location if not _is_union_branch(step))
-    if details["type"] == "unknown_key":
-        # The error belongs to the section, but the line to show is the key's own.
-        location.append(details.get("ctx", {})["key"])
-    prefix = f"{key_path}: " if key_path else ""
-    return f"{path}:{_line_number(root, location) if root else 1}: {prefix}{message}"
+    return f"{key_path}: {message}" if key_path else message
 
 
 def _is_union_branch(step: int | str) -> bool:
