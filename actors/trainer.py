@@ -4,7 +4,6 @@ Ray Train places the workers and joins them in a process group. Checkpoints are 
 named by content, so they also outlive a change of cluster or of worker count.
 """
 
-import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,7 @@ import ray
 
 from ..cluster.ray_compat import autoscaler_max_resources, train_worker_died
 from ..engine.models.hf.loading import is_out_of_memory
-from ..engine.models.local.cpu import cpu_environment
+from ..engine.models.local.cpu import cpu_environment, usable_cores
 from ..engine.progress import log
 from ..engine.store.output import Output
 from ..engine.store.storage.local_path import LocalPath
@@ -286,5 +285,4 @@ def _cores_on_node() -> int:
     """Count the cores that this node offers to Ray and that this process may use."""
     node_id = ray.get_runtime_context().get_node_id()
     offered = int(resources_by_node()[node_id]["CPU"])
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(offered, usable or 1)
+    return min(offered, usable_cores())

@@ -1,7 +1,6 @@
 """An executor that needs no Ray: one worker, the quotas and the models, all in this process."""
 
 import asyncio
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from ..models.api.protocol import QuotaGrant, WorkerReport
 from ..models.api.quota import QuotaServer
 from ..models.backend import Backend, ModelHandle
 from ..models.hf.loading import require_local_extra
+from ..models.local.cpu import usable_cores
 from ..models.local.replica import Replica
 from ..models.local.routing import LocalBackend
 from ..models.served.presets import find_program
@@ -214,7 +214,7 @@ class _LocalModel:
 async def _create_replica(spec: ModelSpec) -> Replica | ServedReplica:
     """It is a coroutine because a replica belongs to the event loop that it is made in."""
     replica_class = ServedReplica if spec.server else Replica
-    return replica_class(spec, os.cpu_count() or 1, spec.concurrency, spec.gpus or 0)
+    return replica_class(spec, usable_cores(), spec.concurrency, spec.gpus or 0)
 
 
 def _unwrap(result: ShardResult[Value] | BaseException) -> ShardResult[Value]:

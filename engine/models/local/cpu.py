@@ -30,6 +30,13 @@ def cpu_environment() -> dict[str, str]:
     return {name: os.getenv(name, default) for name, default in defaults.items()}
 
 
+def usable_cores() -> int:
+    """Count the cores that this process may run on, which a scheduler or a container can limit."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def limit_thread_spinning() -> None:
     """Make this process's threads give up a busy core soon. Call it before torch is imported."""
     os.environ.setdefault("GOMP_SPINCOUNT", _SPIN_COUNT)
