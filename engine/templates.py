@@ -7,6 +7,7 @@ as text and never read as template code.
 import json
 import traceback
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +15,14 @@ from typing import Any, NamedTuple
 import jinja2
 
 from ..schemas.errors import BadInput
-from ..schemas.records import Message
+from ..schemas.records import Character, Message
 from .name_lookup import closest_name
 from .store.output import Output
 from .store.pins import pin_files
 from .store.storage.storage_path import StoragePath, in_parallel
 from .text.chinese import ChineseScript
 from .text.language import primary_language
+from .text.names import work_title
 
 _ENVIRONMENT = jinja2.Environment(
     undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -101,6 +103,9 @@ class Prompts:
         """Render a template. English stands in for a language that has none."""
         primary = primary_language(language)
         template = self._find(name, language, primary)
+        character = values.get("character")
+        if isinstance(character, Character) and work_title(character.work) != character.work:
+            values["character"] = replace(character, work=work_title(character.work))
         try:
             return _compile(template.source).render(values, language=primary).strip()
         except Exception as error:

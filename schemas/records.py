@@ -1,8 +1,8 @@
 """The records that all stages share. Most are a row of a table, with a field for each column."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
 
 Split = Literal["train", "test", "unseen"]
 LineSplit = Literal["train", "test", "canon"]
@@ -63,6 +63,10 @@ class Character:
     style: str | None = None
     habits: str | None = None
     facts: tuple[Fact, ...] = ()
+    source_id: str | None = None
+    tags: tuple[str, ...] = ()
+    meta: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The other columns of their row in a table of characters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,3 +101,5 @@ class Sample:
     detail: str | None = None
     call_ids: Sequence[str] | None = None
     run: str | None = None
+    source_id: str | None = None
+    tags: Sequence[str] = ()

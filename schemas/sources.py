@@ -1,9 +1,11 @@
 """The job file's `sources` and `cast`."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from .section import JobPath, Section
 
@@ -22,11 +24,12 @@ Format = Literal[
     "parquet",
     "novel",
     "card",
+    "characters",
     "biography",
 ]
 Language = Annotated[str, Field(min_length=2)]
 # The three-letter and country codes of English and Chinese would pass for other languages.
-_LANGUAGE_CODE = re.compile(r"other|(?!(?:eng|zho|chi|cn)\b)[a-z]{2,3}(?:-[a-z0-9]{2,8})*")
+LANGUAGE_CODE = re.compile(r"other|(?!(?:eng|zho|chi|cn)\b)[a-z]{2,3}(?:-[a-z0-9]{2,8})*")
 
 
 class Columns(Section):
@@ -68,7 +71,8 @@ class Source(Section):
     path: JobPath
     """A file, folder or glob. A folder is searched to any depth for the known suffixes, in natural
     order (`ep2` before `ep10`). Folders and globs skip hidden files, READMEs, licences, the job
-    file, and the outputs, exports and rating sheets that rolecast wrote inside them.
+    file, and the outputs, exports and rating sheets that rolecast wrote inside them. From Python, a
+    Polars, pandas or Arrow table may stand in its place.
     """
     work: str | None = None
     """The title of the work that all these files belong to. By default it is the title in each
@@ -81,7 +85,7 @@ class Source(Section):
     `.pdf` is `play`, `screenplay` or `novel`; `.epub` is `play` or `novel`; `.json` is `json` or
     `card`; `.png` and `.charx` are `card`; `.ssa` is `ass`, `.tsv` is `csv` and `.ndjson` is
     `jsonl`. `.fountain`, `.fdx`, `.vtt`, `.srt`, `.ass`, `.csv`, `.xlsx`, `.jsonl` and `.parquet`
-    are the formats of those names.
+    are the formats of those names, or `characters` if the table has one character a row.
     """
     encoding: str | None = None
     """The name of a Python codec, such as `big5`. By default the chardet library detects it. It
@@ -90,6 +94,25 @@ class Source(Section):
     """
     columns: Columns = Columns()
     """The names of a table's columns, where they are not among the usual ones."""
+
+    _parquet: bytes | None = PrivateAttr(default=None)
+
+    @property
+    def parquet(self) -> bytes | None:
+        """The data frame that was given in place of a path, as the content of a Parquet file."""
+        return self._parquet
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _accept_data_frame(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        keys = data if isinstance(data, dict) else {"path": data}
+        if not hasattr(keys.get("path"), "__arrow_c_stream__"):
+            return validate(data)
+        source = validate(keys | {"path": "<DataFrame>"})
+        buffer = pa.BufferOutputStream()
+        pq.write_table(pa.table(keys["path"]), buffer)
+        source._parquet = buffer.getvalue().to_pybytes()
+        return source
 
     @field_validator("encoding")
     @classmethod
@@ -164,7 +187,7 @@ class CastSpec(Section):
     min_speeches: int = Field(default=25, ge=1)
     """The number of speeches that a speaker needs to be in the cast."""
     names: list[str] | None = Field(default=None, min_length=1)
-    """Cast exactly these speakers, each written as Name or Work/Name."""
+    """Cast exactly these speakers, each written as Name, Work/Name or your id for them."""
     top: int | None = Field(default=None, gt=0)
     """Cast only this many speakers: those with the most speeches."""
     attribution: Literal["rules", "teacher"] = "rules"
@@ -194,7 +217,7 @@ class CastSpec(Section):
     ) -> dict[str, CharacterSpec]:
         for name, spec in characters.items():
             for language in spec.languages:
-                if not _LANGUAGE_CODE.fullmatch(language.lower()):
+                if not LANGUAGE_CODE.fullmatch(language.lower()):
                     raise ValueError(
                         f"{name}'s language is '{language}'; write a code such as en, zh or zh-Hant"
                     )

@@ -29,6 +29,9 @@ CHARACTERS = _table(
     style=_TEXT,
     habits=_TEXT,
     facts=pa.list_(pa.struct({"kind": _TEXT, "text": _TEXT, "line_ids": _TEXT_LIST})),
+    source_id=_TEXT,
+    tags=_TEXT_LIST,
+    meta=_TEXT,
 )
 
 LINES = _table(
@@ -64,7 +67,12 @@ SAMPLES = _table(
     meta=_TEXT,
     call_ids=_TEXT_LIST,
     run=_TEXT,
+    source_id=_TEXT,
+    tags=_TEXT_LIST,
 )
+
+CAST_COLUMNS = ("source_id", "tags")
+"""The columns that `samples` and `rejects` copy from `characters` each time they are published."""
 
 REJECTS = _table(**{field.name: field.type for field in SAMPLES}, reason=_TEXT, detail=_TEXT)
 
@@ -153,15 +161,17 @@ _SAMPLE_MEANINGS = {
     ),
     "call_ids": "The paid replies that made it, as `call_id`s of `calls`.",
     "run": "The id of the run that made it.",
+    "source_id": "Your id for the character, from a table of characters or a card.",
+    "tags": "The character's tags, from there too.",
 }
 
 # Kept out of the Arrow schemas, so that rewording one changes no stored file.
 COLUMN_MEANINGS = {
     "characters": {
         "character_id": (
-            "An id made from the work and the name. In any language but the source's it ends in "
-            "the language's code, as in `-zh`, so that adding or removing a language leaves the "
-            "others' replies in use."
+            "An id made from `source_id`, or else from the work and the name. In any language but "
+            "the source's it ends in the language's code, as in `-zh`, so that adding or removing "
+            "a language leaves the others' replies in use."
         ),
         "name": "The character's name.",
         "work": "The title of the character's work.",
@@ -178,6 +188,9 @@ COLUMN_MEANINGS = {
             "`kind` (`identity`, `goal`, `relationship` or `event`), a `text`, and the `line_ids` "
             "in `lines` that it rests on."
         ),
+        "source_id": _SAMPLE_MEANINGS["source_id"],
+        "tags": _SAMPLE_MEANINGS["tags"],
+        "meta": "A JSON object of their row's other columns. Numbers and dates are text in it.",
     },
     "lines": {
         "line_id": (

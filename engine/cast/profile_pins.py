@@ -25,9 +25,10 @@ from ..store.shared_file import SharedFile
 from ..store.storage.storage_path import StoragePath, in_parallel
 from ..store.versioned import check_version
 from ..templates import Prompts
-from ..text.language import in_another_language
+from ..text.language import in_another_language, primary_language
 from .catchphrases import holds_phrase, without_sentences
 from .machines import describes_a_machine
+from .phrase_counts import MIN_OCCASIONS
 from .script_scans import Evidence, Voice, count_voices, find_lost_evidence
 
 VERSION = 1
@@ -91,8 +92,13 @@ class PinnedProfiles:
         self._lost: dict[SharedFile[Line], dict[str, Evidence]] = {}
         self._voices: dict[SharedFile[Line], dict[str, Voice]] = {}
 
-    def apply(self, character: Character, spec: CharacterSpec) -> Character | None:
-        """Return the character as the job file and pin describe them, or None if a draft is due."""
+    def apply(
+        self, character: Character, spec: CharacterSpec, *, has_card: bool = False
+    ) -> Character | None:
+        """Return the character as the job file and pin describe them, or None if a draft is due.
+
+        A card says all that a draft would, so its description alone tells who is a machine.
+        """
         language = character.language
         # The job file has one description for all of a character's languages. A card has its own.
         multilingual = len(spec.languages) > 1
@@ -108,11 +114,13 @@ class PinnedProfiles:
 
         profile = self._read_draft(character)
         if profile is None:
+            if has_card and has_description and character.machine is None:
+                character = replace(character, machine=_card_is_of_machine(character))
             has_open_question = foreign_phrases or _may_be_machine(character)
             needs_draft = not has_description or (has_open_question and character.speeches)
             if needs_draft and self._job.teacher:
                 return None
-            if not character.speeches:
+            if not character.speeches or (has_card and character.speeches < MIN_OCCASIONS):
                 return character
             profile = self._read_counted(character) or self._count(character)
         elif needs_translation and profile.drafted_from != digest(character.description):
@@ -216,6 +224,14 @@ def write_pin(
 def _may_be_machine(character: Character) -> bool:
     """Return whether the user's description leaves it to the teacher to say."""
     return character.machine is None and describes_a_machine(character.description or "")
+
+
+def _card_is_of_machine(character: Character) -> bool:
+    description = character.description or ""
+    if primary_language(character.language) == "en":
+        # As a sentence, "Robot repair technician" is read by the English rules, which are strict.
+        description = f"You are {character.name}: {description}"
+    return describes_a_machine(description)
 
 
 def _needs_check(pinned: PinnedProfile, script: SharedFile[Line]) -> bool:

@@ -1,6 +1,5 @@
 """The roster: every speaker in the sources as a character, and those that the job chooses."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +7,8 @@ from dataclasses import dataclass, replace
 from ...schemas.errors import BadInput
 from ...schemas.records import Character, Line
 from ...schemas.sources import CastSpec, CharacterSpec
-from ..hashing import digest
+from ..sources.card_fields import Card
+from ..sources.cards import given_description
 from ..sources.read import ParsedSources
 from ..text.language import (
     SUPPORTED_LANGUAGES,
@@ -18,10 +18,10 @@ from ..text.language import (
     speech_sample,
 )
 from ..text.names import name_key
+from .character_ids import id_of_identity, id_of_name, language_suffix
 from .speakers import Speaker, gather_speakers, matching_speakers, unknown_character_error
 
 _MAX_SPEAKERS_IN_MESSAGE = 5
-_MAX_SLUG_CHARS = 24
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,16 @@ class Roster:
     def spec(self, character: Character) -> CharacterSpec:
         """Return the job file's settings for a character."""
         return self._speaker_by_id[character.character_id].spec
+
+    def card(self, character: Character) -> Card | None:
+        """Return the card, or the row of a table of characters, that presents a character."""
+        return self._speaker_by_id[character.character_id].card
+
+    def given_description(self, character: Character) -> str | None:
+        """Return the user's description of a character in the form that their settings hash."""
+        card = self.card(character)
+        is_cards = card and character.description and not self.spec(character).description
+        return given_description(card) if card and is_cards else character.description
 
     def works(self, character: Character) -> tuple[str, ...]:
         """Return a character's own work, then any whose speeches the job file joins to them."""
@@ -107,19 +117,18 @@ def language_versions(character: Character, speaker: Speaker) -> Iterator[Charac
     The first keeps its id when a language is added, and so keeps the replies stored under that id.
     """
     yield character
-    base_id = character.character_id.removesuffix(_language_suffix(character.language))
+    base_id = character.character_id.removesuffix(language_suffix(character.language))
     for language in _distinct_languages(speaker.spec):
         if language != character.language:
-            version_id = base_id + _language_suffix(language)
+            version_id = base_id + language_suffix(language)
             yield replace(character, character_id=version_id, language=language)
 
 
 def character_id_of(speaker: Speaker) -> str:
     """Return the id of a speaker in their source's language, the same for all their spellings."""
-    key = name_key(speaker.name)
-    slug = _slug(key)
-    key_digest = digest(speaker.work, key, size=5)
-    return f"{slug}-{key_digest}" if slug else key_digest
+    if speaker.card and speaker.card.identity:
+        return id_of_identity(speaker.card.identity)
+    return id_of_name(speaker.work, speaker.name)
 
 
 def _assign_lines(
@@ -173,11 +182,14 @@ def _build_character(speaker: Speaker, speeches: list[str], work_language: str |
     spec = speaker.spec
     description = spec.description or speaker.description
     source_language = _source_language(speeches, description or "", work_language)
+    card = speaker.card
     language = _first_language(spec, source_language)
+    if card and not spec.language:
+        language = _language_of_row(card, source_language) or language
     character_id = character_id_of(speaker)
     # The plain id is the source language's, so no change of `language` hands it to another.
     if contradicts(source_language, language):
-        character_id += _language_suffix(language)
+        character_id += language_suffix(language)
     return Character(
         character_id=character_id,
         name=speaker.name,
@@ -189,7 +201,15 @@ def _build_character(speaker: Speaker, speeches: list[str], work_language: str |
         catchphrases=tuple(spec.catchphrases or ()),
         machine=spec.machine,
         style=spec.style,
+        source_id=card.source_id if card else None,
+        tags=card.tags if card else (),
+        meta=card.meta if card else {},
     )
+
+
+def _language_of_row(card: Card, detected: str | None) -> str | None:
+    """Return the language that a row states, or its table's if the row is too short to show one."""
+    return card.language or (card.table_language if detected is None else None)
 
 
 def _source_language(
@@ -222,14 +242,5 @@ def _distinct_aliases(speaker: Speaker) -> tuple[str, ...]:
 
 def _distinct_languages(spec: CharacterSpec) -> list[str]:
     """Keep one of any codes that would give the same id, such as `zh` and `ZH`."""
-    by_suffix = {_language_suffix(language): language for language in spec.languages}
+    by_suffix = {language_suffix(language): language for language in spec.languages}
     return list(by_suffix.values())
-
-
-def _language_suffix(language: str) -> str:
-    return f"-{_slug(language.lower()) or digest(language, size=2)}"
-
-
-def _slug(text: str) -> str:
-    """Keep only lower-case ASCII and digits, so that an id is one folder on every file system."""
-    return re.sub(r"[^a-z0-9]+", "", text)[:_MAX_SLUG_CHARS]

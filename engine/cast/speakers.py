@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...schemas.errors import BadInput
 from ...schemas.records import Line
 from ...schemas.sources import CastSpec, CharacterSpec
 from ..name_lookup import closest_names
+from ..sources.card_fields import Card
 from ..sources.read import ParsedSources
 from ..text.names import bare_name, name_key, title_case_name
 
@@ -35,6 +36,7 @@ class Speaker:
     spec: CharacterSpec = field(default_factory=CharacterSpec)
     described: bool = False
     """Whether a card, a biography or the job file presents them, so that they need no speeches."""
+    card: Card | None = None
     extra: bool = False
     """Whether this is no character: several people speaking at once, or a card's user."""
 
@@ -59,7 +61,7 @@ def gather_speakers(sources: ParsedSources, cast: CastSpec) -> list[Speaker]:
 
 
 def matching_speakers(speakers: Iterable[Speaker], name: str) -> list[Speaker]:
-    """Return the speakers that `Name` or `Work/Name` stands for.
+    """Return the speakers that `Name`, `Work/Name` or the user's id stands for.
 
     Within a work, a speaker with that name is preferred to one with that alias.
     """
@@ -70,7 +72,7 @@ def matching_speakers(speakers: Iterable[Speaker], name: str) -> list[Speaker]:
         keys = {name_key(name)}
         if work and name_key(work) in map(name_key, speaker.works):
             keys.add(name_key(short_name))
-        if name_key(speaker.name) in keys:
+        if name_key(speaker.name) in keys or (speaker.card and speaker.card.source_id == name):
             by_name.append(speaker)
         elif not keys.isdisjoint(map(name_key, speaker.aliases)):
             by_alias.append(speaker)
@@ -112,6 +114,8 @@ def _merge_spellings(sources: ParsedSources) -> list[Speaker]:
         speaker.spellings.add(spelling)
         if spelling in sources.descriptions:
             speaker.described = True
+            if not speaker.description:
+                speaker.card = sources.cards.get(spelling, speaker.card)
             speaker.description = speaker.description or sources.descriptions[spelling] or None
         if name_key(label) != name_key(full_name):
             speaker.aliases.add(title_case_name(bare_name(label)))
@@ -200,6 +204,9 @@ def _merge_into(kept: Speaker, other: Speaker, entry_name: str) -> None:
         raise _claimed_twice_error(other, entry_name)
     kept.spellings |= other.spellings
     kept.aliases |= {other.name, *other.aliases}
+    if other.card and not kept.description:
+        # The card describes them from now on, but their id stays their own.
+        kept.card = replace(other.card, identity=kept.card.identity if kept.card else None)
     kept.description = kept.description or other.description
     kept.described |= other.described
 

@@ -44,6 +44,8 @@ def read_characters(output: Output) -> list[Character]:
     for row in rows.iter_rows(named=True):
         row["aliases"] = tuple(row["aliases"] or ())
         row["catchphrases"] = tuple(row["catchphrases"] or ())
+        row["tags"] = tuple(row["tags"] or ())
+        row["meta"] = orjson.loads(row["meta"] or "{}")
         row["facts"] = tuple(
             Fact(fact["kind"], fact["text"], tuple(fact["line_ids"])) for fact in row["facts"] or ()
         )

@@ -24,7 +24,9 @@ _USER_IS_KIN_OR_WANTS_AN_ADDRESS = re.compile(
     rf"|\b(?:tell|greet|address|scold|thank|propose to) your (?:\w+ )?(?:{RELATIONS})\b"
     r"|[给对跟向](?!我)[^，。？]{1,8}[写说讲]|写[^，。？]{0,6}信|我是[你您]的"
 )
-_PROFILE_NAMES_THE_USER = re.compile(r"\buser\b|\byou are (?:talking|speaking) (?:to|with)\b|用户")
+_PROFILE_NAMES_THE_USER = re.compile(
+    r"\b(?:user|the visitor|you are (?:talking|speaking) (?:to|with))\b|用户|对方"
+)
 
 
 def wrong_addressee(draft: Draft, work: WorkIndex) -> Rejection | None:

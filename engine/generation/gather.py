@@ -8,8 +8,8 @@ import orjson
 import polars as pl
 import pyarrow as pa
 
-from ...schemas.records import Rejection
-from ...schemas.tables import REJECTS, SAMPLES
+from ...schemas.records import Character, Rejection
+from ...schemas.tables import CAST_COLUMNS, REJECTS, SAMPLES
 from ..hashing import digest
 from ..store.storage.storage_path import StoragePath
 from .cross_shard_checks import Part, drop_leaks, drop_shared_replies, screen_imported
@@ -65,12 +65,21 @@ def checked_parts(
         yield _check(pipeline, generated_parts, imported_parts)
 
 
-def table_rows(parts: Sequence[Part], *, kept: bool) -> Iterator[pa.Table]:
+def table_rows(
+    parts: Sequence[Part], cast: Sequence[Character], *, kept: bool
+) -> Iterator[pa.Table]:
     """Yield the rows of `samples`, or if not `kept` those of `rejects`."""
-    columns = SAMPLES.names if kept else REJECTS.names
+    schema = SAMPLES if kept else REJECTS
+    columns = [name for name in schema.names if name not in CAST_COLUMNS]
+    cast_by_id = {character.character_id: character for character in cast}
     for batch in _in_batches(parts):
         scans = [part.scan().filter(pl.col("reason").is_null() == kept) for part in batch]
-        yield pl.concat(scan.select(columns) for scan in scans).collect().to_arrow()
+        rows = pl.concat(scan.select(columns) for scan in scans).collect().to_arrow()
+        owners = [cast_by_id[owner] for owner in rows["character_id"].to_pylist()]
+        for column in map(schema.field, CAST_COLUMNS):
+            values = pa.array([getattr(owner, column.name) for owner in owners], column.type)
+            rows = rows.append_column(column, values)
+        yield rows.select(schema.names)
 
 
 def _check(

@@ -122,7 +122,8 @@ class GenerationInputs:
 
     def with_profile(self, character: Character) -> Character | None:
         """Return the character with their profile, or None if it has still to be drafted."""
-        return self._profiles.apply(character, self.roster.spec(character))
+        has_card = self.roster.card(character) is not None
+        return self._profiles.apply(character, self.roster.spec(character), has_card=has_card)
 
     def profile_shard(self, character: Character) -> ProfileShard:
         """Return the shard that drafts a character's profile."""
@@ -148,7 +149,7 @@ class GenerationInputs:
         given = self.cast_by_id[character.character_id]
         settings = digest(
             self.settings_digest(recipe, character.language),
-            given.description,
+            self.roster.given_description(given),
             given.catchphrases,
             given.machine,
             # Without a style, the digest must stay the one that samples are stored under.

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from ...schemas.errors import BadInput
 from ...schemas.records import Message, Sample
-from ...schemas.tables import FORMAT_KEY, FORMAT_VERSION, REJECTS
+from ...schemas.tables import CAST_COLUMNS, FORMAT_KEY, FORMAT_VERSION, REJECTS
 from ..store.parquet_files import can_decode
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import POLARS_ERRORS
@@ -27,9 +27,10 @@ AWAITS_REVIEW = "awaits its review"
 
 _LINE_TEXTS_KEY = b"rolecast.line_texts"
 _BUILD_KEY = b"rolecast.build"
+_TABLE_COLUMNS = [name for name in REJECTS.names if name not in CAST_COLUMNS]
 _SCHEMA = pa.schema(
     [
-        *REJECTS,
+        *map(REJECTS.field, _TABLE_COLUMNS),
         ("own_question", pa.string()),
         ("scene", pa.string()),
         ("prompt", pa.string()),
@@ -164,7 +165,7 @@ def naming_damaged_file(paths: Iterable[StoragePath]) -> Iterator[None]:
 
 
 def current_rows(kept: pl.LazyFrame) -> pl.LazyFrame:
-    """Select the rows of a file that are to be published, as `rejects` has them."""
+    """Select the rows of a file that are to be published, without the `CAST_COLUMNS`."""
     reason = pl.coalesce("reason", "current_reason")
     reply = pl.col("messages").list.last().struct.field("content")
     has_references = reason.is_null() & (pl.col("split") != "train")
@@ -173,7 +174,7 @@ def current_rows(kept: pl.LazyFrame) -> pl.LazyFrame:
         detail=pl.coalesce("detail", "current_detail"),
         references=pl.when(has_references).then(pl.concat_list(reply, "references")).otherwise([]),
     )
-    return rows.select(*REJECTS.names, "reply_hash")
+    return rows.select(*_TABLE_COLUMNS, "reply_hash")
 
 
 def first_question(turns: Sequence[Message]) -> str:

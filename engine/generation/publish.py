@@ -23,7 +23,8 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
     if any(character.character_id in imported.parts for character in cast):
         # Their imported rows' system prompts take the profiles that have been drafted since.
         imported = import_datasets(inputs.job, inputs.output, inputs.config.prompts, cast)
-    characters = to_arrow("characters", [*cast, *imported.characters])
+    everyone = [*cast, *imported.characters]
+    characters = to_arrow("characters", everyone)
     publication.add_table("characters", [characters], joined_works_metadata(inputs.roster))
     lines = (read_part(part).to_arrow() for part in inputs.cast.line_parts)
     # Training retrieves examples from a data set's lines too, and they may be of the same work.
@@ -32,9 +33,9 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
     lines = chain(lines, [to_arrow("lines", imported_lines)])
     publication.add_table("lines", lines, inputs.cast.split.as_metadata())
     with checked_parts(pipeline, imported.parts) as parts:
-        publication.add_table("rejects", table_rows(parts, kept=False))
+        publication.add_table("rejects", table_rows(parts, everyone, kept=False))
         metadata = traits_metadata(inputs.traits)
-        publication.add_table("samples", table_rows(parts, kept=True), metadata)
+        publication.add_table("samples", table_rows(parts, everyone, kept=True), metadata)
 
 
 def content_key(pipeline: GenerationPipeline) -> str | None:

@@ -13,6 +13,7 @@ from ..cast.attribution import (
     apply_attribution,
     attribution_shards,
 )
+from ..cast.first_names import FirstNames
 from ..cast.roster import Roster, build_roster, list_speakers
 from ..characters.published import PublishedSplit
 from ..characters.stretches import visible_lines
@@ -91,7 +92,12 @@ def _read_cast(
     questions: Sequence[str],
     stores_split: bool,
 ) -> LoadedCast:
-    by_rules = read_sources(job.sources, job.folder, _skipped_paths(job, output))
+    first_names = FirstNames(output)
+    by_rules = read_sources(
+        job.sources, job.folder, _skipped_paths(job, output), recall=first_names.recall
+    )
+    if stores_split:
+        first_names.save()
     shards = attribution_shards(job, by_rules, output, prompts)
     sources = apply_attribution(by_rules, attributions)
     finished = sum(result.finished for result in attributions) == len(shards)

@@ -11,9 +11,10 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from ..text.encoding import UnreadableContent, clean_text, decode
+from .cells import cell_text
 from .limits import MAX_COLUMNS, MAX_PAGES, MAX_ROWS, too_large
 from .markup import html_text, open_archive, parse_xml, read_entry
-from .tables.header import Row, cell_text
+from .tables.header import Row
 
 
 def epub_text(content: bytes) -> tuple[str, str | None]:

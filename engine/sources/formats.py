@@ -9,13 +9,24 @@ from typing import NamedTuple
 from ...schemas.sources import Columns, Format, Source
 from ..text.encoding import UnreadableContent, decode
 from ..text.json_lines import read_json_values
-from . import cards, documents, rolebench, screenplays, subtitles
+from . import documents, rolebench, screenplays, subtitles
 from .ass_subtitles import read_ass
+from .card_fields import card_of, is_card
+from .card_files import CHARX_ENTRY, card_in_picture
+from .cards import read_card
 from .markup import open_archive, read_entry
 from .novels.biography import is_biography, read_biography
 from .novels.novel import read_novel
 from .plays.play import read_play
 from .script import Script
+from .tables.characters import (
+    Record,
+    holds_characters,
+    is_table_of_speeches,
+    read_characters,
+    records_in_json,
+    records_of,
+)
 from .tables.csv_rows import csv_rows, find_separator
 from .tables.json_rows import json_rows
 from .tables.parquet_rows import parquet_rows
@@ -87,9 +98,18 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
     columns = source.columns
     zip_entries = open_archive(content).namelist() if content.startswith(_ZIP_SIGNATURE) else []
     if format == "parquet" or content.startswith(_PARQUET_SIGNATURE):
-        return ParsedFile("parquet", None, read_table(parquet_rows(content), columns))
+        values = [(1, parquet_rows(content))]
+        if characters := _as_characters(records_in_json(values), format, columns):
+            return ParsedFile("characters", None, characters)
+        return ParsedFile("parquet", None, read_table(json_rows(values), columns))
     if format == "xlsx" or "xl/workbook.xml" in zip_entries:
-        return ParsedFile("xlsx", None, read_sheets(documents.workbook_sheets(content), columns))
+        sheets = documents.workbook_sheets(content)
+        records = [record for rows in sheets.values() for record in records_of(rows)]
+        # A workbook of speeches may list its cast on a sheet of its own.
+        has_speeches = any(is_table_of_speeches(rows, columns) for rows in sheets.values())
+        if format == "characters" or (records and not has_speeches):
+            return ParsedFile("characters", None, read_characters(records))
+        return ParsedFile("xlsx", None, read_sheets(sheets, columns))
 
     extracted = _extract_text(content, path, source, zip_entries)
     text = extracted.text
@@ -122,11 +142,11 @@ def _extract_text(
         return _ExtractedText(text, title=title)
     if content.startswith(_PDF_SIGNATURE):
         return _ExtractedText(documents.pdf_text(content))
-    if content.startswith(cards.PNG_SIGNATURE):
-        text, _ = decode(cards.png_card_json(content))
+    if (card_json := card_in_picture(content)) is not None:
+        text, _ = decode(card_json)
         return _ExtractedText(text, format="card")
-    if "card.json" in zip_entries or path.suffix.lower() == ".charx":
-        text, _ = decode(read_entry(open_archive(content), "card.json"))
+    if CHARX_ENTRY in zip_entries or path.suffix.lower() == ".charx":
+        text, _ = decode(read_entry(open_archive(content), CHARX_ENTRY))
         return _ExtractedText(text, format="card")
     is_word = "word/document.xml" in zip_entries
     if is_word or content.startswith((_RTF_SIGNATURE, _OLD_OFFICE_SIGNATURE)):
@@ -161,17 +181,31 @@ def _detect_by_syntax(text: str, columns: Columns) -> Format | None:
 
 def _read_text(text: str, format: Format, columns: Columns) -> tuple[Format, list[Script]]:
     """Read text in a known format. JSON may turn out to hold cards and not a table."""
-    if format == "csv":
-        return format, read_table(csv_rows(text, columns), columns)
+    if format == "csv" or (format == "characters" and not _JSON_OBJECT_START.match(text.lstrip())):
+        rows = csv_rows(text, columns)
+        characters = _as_characters(records_of(rows), format, columns)
+        return ("characters", characters) if characters else (format, read_table(rows, columns))
     if format in _TEXT_READERS:
         return format, _TEXT_READERS[format](text)
     values = list(read_json_values(text))
     items = []
     for _, value in values:
         items += value if isinstance(value, list) else [value]
-    if format == "card" or (items and columns == Columns() and all(map(cards.is_card, items))):
-        return "card", [cards.read_card(item) for item in items]
+    are_cards = bool(items) and columns == Columns() and all(map(is_card, items))
+    # Several flat cards in one file are a table, whose bad rows are named by their line.
+    if are_cards and len(items) > 1 and not any("data" in item for item in items):
+        return "characters", read_characters(records_in_json(values))
+    if format == "card" or are_cards:
+        return "card", [read_card(card_of(item)) for item in items]
+    if characters := _as_characters(records_in_json(values), format, columns):
+        return "characters", characters
     return format, read_table(json_rows(values), columns)
+
+
+def _as_characters(records: list[Record], format: Format | None, columns: Columns) -> list[Script]:
+    """Read a table's rows as characters if they are, and otherwise return none."""
+    is_cast = format == "characters" or holds_characters(records, columns)
+    return read_characters(records) if is_cast else []
 
 
 def _read_running_text(text: str) -> tuple[Format, list[Script]]:

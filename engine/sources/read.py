@@ -16,6 +16,8 @@ from ..submitted_paths import as_submitted
 from ..text.encoding import UnreadableContent
 from ..text.names import title_case_name
 from ..text.words import replace_surrogates
+from .card_fields import Card
+from .card_works import CardWorks, Recall, work_in_ids
 from .formats import SUFFIXES, ParsedFile, parse_file
 from .globbing import find_files
 from .limits import MAX_FILE_BYTES, too_large
@@ -54,18 +56,21 @@ class ParsedSources:
     extras: set[tuple[str, str]] = field(default_factory=set)
     quotations: dict[str, str] = field(default_factory=dict)
     """By line id, what is said in each line that quotes an unknown speaker."""
+    cards: dict[tuple[str, str], Card] = field(default_factory=dict)
+    """By work and speaker: the card, or the row of a table, that gave their description."""
 
 
 def read_sources(
-    sources: Sequence[Source], folder: Path, skip: Sequence[Path] = ()
+    sources: Sequence[Source], folder: Path, skip: Sequence[Path] = (), recall: Recall | None = None
 ) -> ParsedSources:
     """Read every file of the sources once, and name it relative to `folder`.
 
-    No folder or glob reaches the files and folders in `skip`.
+    No folder or glob reaches the files and folders in `skip`. `recall` gives the identities under
+    which an output knows the cards that have an id.
     """
     files = _list_files(sources, skip)
     stem_counts = Counter(path.stem for path, source in files if not source.work)
-    collector = _SourceCollector()
+    collector = _SourceCollector(CardWorks(recall))
     with ReadingProgress(len(files)) as progress:
         for path, source in files:
             file = _display_path(path, folder)
@@ -75,7 +80,7 @@ def read_sources(
             if stem_counts[path.stem] > 1:
                 # Untitled files of one name are different works, told apart by folder and suffix.
                 default_title = f"{Path(file).parent.name} {path.name}".strip()
-            collector.add_file(parsed, source, file, replace_surrogates(default_title))
+            collector.add_file(parsed, source, path, file, replace_surrogates(default_title))
     return collector.result
 
 
@@ -92,23 +97,29 @@ def source_files(source: Source, skip: Sequence[Path]) -> list[Path]:
 class _SourceCollector:
     """Gathers parsed files into one `ParsedSources`, numbering lines across the files."""
 
-    def __init__(self) -> None:
+    def __init__(self, card_works: CardWorks) -> None:
         self.result = ParsedSources()
+        self._card_works = card_works
         self._first_file_by_content: dict[tuple[object, ...], str] = {}
         self._next_position: Counter[str] = Counter()
         self._scene_counts: Counter[tuple[str, str]] = Counter()
         self._repeat_counts: Counter[tuple[str | None, ...]] = Counter()
 
-    def add_file(self, parsed: ParsedFile, source: Source, file: str, default_title: str) -> None:
+    def add_file(
+        self, parsed: ParsedFile, source: Source, path: Path, file: str, default_title: str
+    ) -> None:
         """Add a file's scripts, except those that an earlier file already held."""
         notes = [note for script in parsed.scripts for note in script.notes]
         for script in parsed.scripts:
             title = title_case_name(script.title) if script.title else default_title
             work = source.work or title
+            if script.card:
+                script, work = self._card_works.place(script, work, source.work, path, file)
             # A copy's passages would get splits of their own, and so train on the test set.
             content = (work, *(part for line in script.lines for part in (line.speaker, line.text)))
+            is_repeated_card = script.card and content in self._first_file_by_content
             first_file = self._first_file_by_content.setdefault(content, file)
-            if first_file != file:
+            if first_file != file or is_repeated_card:
                 notes.append(f"'{work}' is the same as in {first_file}, and was read once")
                 continue
             self._add_lines(script, work, file, scene_prefix=title if source.work else "")
@@ -128,14 +139,16 @@ class _SourceCollector:
         current_heading = None
         scene = ""
         previous_text = ""
-        for speaker, text, file_line, heading in script.lines:
+        id_work = work_in_ids(script, work)
+        for index, (speaker, text, file_line, heading) in enumerate(script.lines):
+            id_speaker, id_text = script.id_parts[index] if script.id_parts else (speaker, text)
             if heading != current_heading:
                 current_heading = heading
                 scene = self._unique_scene(work, scene_prefix, heading)
                 previous_text = ""
             lines.append(
                 Line(
-                    line_id=self._line_id(work, speaker, text, previous_text),
+                    line_id=self._line_id(id_work, id_speaker, id_text, previous_text),
                     work=work,
                     scene=scene,
                     position=self._next_position[work],
@@ -146,7 +159,7 @@ class _SourceCollector:
                 )
             )
             self._next_position[work] += 1
-            previous_text = text
+            previous_text = id_text
         self.result.lines.extend(lines)
         for index, quoted in script.quotations.items():
             self.result.quotations[lines[index].line_id] = quoted
@@ -175,7 +188,10 @@ class _SourceCollector:
         self.result.extras.update((work, name) for name in script.extras)
         notes = []
         for name, description in script.descriptions.items():
-            kept = self.result.descriptions.get((work, name)) or description
+            earlier = self.result.descriptions.get((work, name))
+            if script.card and not earlier:
+                self.result.cards[work, name] = script.card
+            kept = earlier or description
             self.result.descriptions[work, name] = kept
             if description and description != kept:
                 notes.append(
@@ -186,8 +202,11 @@ class _SourceCollector:
 
 
 def _list_files(sources: Sequence[Source], skip: Sequence[Path]) -> list[tuple[Path, Source]]:
-    by_real_path: dict[Path, tuple[Path, Source]] = {}
-    for source in sources:
+    by_real_path: dict[Path | int, tuple[Path, Source]] = {}
+    for number, source in enumerate(sources):
+        if source.parquet:
+            by_real_path[number] = (Path(source.path), source)
+            continue
         has_options = source.model_fields_set != {"path"}
         for path in source_files(source, skip):
             # A file named twice is read once, by the entry that says more about it.
@@ -199,12 +218,12 @@ def _list_files(sources: Sequence[Source], skip: Sequence[Path]) -> list[tuple[P
 def _read_file(path: Path, source: Source, file: str) -> ParsedFile:
     """Parse one file. Every fault becomes a `BadInput` that names it."""
     try:
-        size = path.stat().st_size
+        size = len(source.parquet) if source.parquet else path.stat().st_size
         if size > MAX_FILE_BYTES:
             raise too_large(f"the file has {size >> 20} MB", f"{MAX_FILE_BYTES >> 20} MB")
         if size == 0:
             raise UnreadableContent("the file is empty; remove it from the sources")
-        parsed = parse_file(path.read_bytes(), path, source)
+        parsed = parse_file(source.parquet or path.read_bytes(), path, source)
         if not source.format and not source.columns.speaker:
             check_speakers(parsed.scripts)
     except OSError as error:

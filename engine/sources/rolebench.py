@@ -8,8 +8,8 @@ from pathlib import Path
 from ..text.encoding import UnreadableContent, decode
 from ..text.json_lines import read_json_values
 from ..text.words import words
+from .cells import cell_text
 from .script import Script
-from .tables.header import cell_text
 
 _PROFILE_NAME = re.compile(r"profiles-(?:eng|zh)-(?P<role>.+)\.jsonl")
 

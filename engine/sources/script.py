@@ -1,7 +1,10 @@
 """What every reader returns, before lines get their ids."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from .card_fields import Card
 
 
 class RawLine(NamedTuple):
@@ -29,3 +32,7 @@ class Script:
     """What the user should check."""
     quotations: dict[int, str] = field(default_factory=dict)
     """For each line, by index, that quotes an unknown speaker: the words without their tags."""
+    card: Card | None = None
+    """The card, or the row of a table of characters, that it was read from."""
+    id_parts: Sequence[tuple[str | None, str]] = ()
+    """The speaker and the text from which each line's id is made, if those are not its own."""

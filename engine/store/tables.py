@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import orjson
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -30,6 +31,7 @@ def to_arrow(name: str, records: Sequence[object]) -> pa.Table:
     columns = {column: [getattr(record, column) for record in records] for column in schema.names}
     if name == "characters":
         columns["facts"] = [list(map(asdict, facts)) for facts in columns["facts"]]
+        columns["meta"] = [orjson.dumps(meta).decode() for meta in columns["meta"]]
     return pa.table(columns, schema=schema)
 
 
@@ -110,6 +112,10 @@ def scan_table(output: Output, name: str) -> pl.LazyFrame:
         # An earlier release's table lacks the later parts of a profile.
         all_columns = pl.DataFrame(TABLES[name].empty_table()).lazy()
         return pl.concat([all_columns, table], how="diagonal_relaxed")
+    if name in ("samples", "rejects") and "tags" not in table.collect_schema():
+        return table.with_columns(
+            source_id=pl.lit(None, pl.String), tags=pl.lit([], pl.List(pl.String))
+        )
     return table
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ...schemas.records import Character, Line
+from ...schemas.sources import LANGUAGE_CODE
 from .language_id import identify_language
 from .normalize import word_set
 from .words import words
@@ -84,6 +85,16 @@ def speech_sample(speeches: Sequence[str]) -> str:
 def primary_language(language: str) -> str:
     """Return a language code without its script or region: `zh` for `zh-Hant`."""
     return language.partition("-")[0].lower()
+
+
+def language_code(text: str) -> str | None:
+    """Return the code of a language given by its code or its English name, or else None."""
+    folded = text.strip().lower().replace("_", "-")
+    if LANGUAGE_CODE.fullmatch(folded):
+        primary, dash, rest = folded.partition("-")
+        return primary + dash + (rest.upper() if len(rest) == 2 else rest.title())
+    codes = {name.lower(): code for code, name in _LANGUAGE_NAMES.items()}
+    return (codes | {"eng": "en", "zho": "zh", "cn": "zh", "中文": "zh"}).get(folded)
 
 
 def contradicts(detected: str | None, language: str) -> bool:

@@ -46,6 +46,16 @@ def name_key(name: str) -> str:
     return key or text
 
 
+def namesakes_work(work: str, mark: str) -> str:
+    """Return the work of a card whose name another card of that work already has."""
+    return f"{work} (#{mark})"
+
+
+def work_title(work: str) -> str:
+    """Return a work's title without the mark of `namesakes_work`."""
+    return work.partition(" (#")[0] if work.endswith(")") else work
+
+
 def title_case_name(name: str) -> str:
     """Turn `LADY MCBRIDE` into `Lady McBride`. Mixed case, numerals and initials are kept."""
     if not _MIXED_CASE_PART.sub("", name).isupper():

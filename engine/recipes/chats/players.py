@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ....schemas.errors import BadInput
 from ...text.language import SUPPORTED_LANGUAGES, primary_language
 from ..interface import Role
+from ..personas import Variety
 from ..proportion import by_split
 
 _TERSE = "terse"
@@ -59,12 +60,14 @@ def players_for(role: Role, turns: int) -> Iterator[Player]:
     motives = list(by_split(role, "chats", motives, group_of_motive))
     manners = _shuffled_rounds(role, list(players.manners))
     has_lines = primary_language(role.character.language) in SUPPORTED_LANGUAGES
+    # A few dozen openings would be all that a large cast ever heard.
+    shares_openings = not Variety.of(role).shuffled
     for visit in count():
         for motive, manner in zip(motives, manners, strict=False):
             slot = f"{motive}.{visit}"
             lines: list[str | None] = [None] * turns
             if has_lines:
-                opening = players.motives[motive].opens if visit == 0 else None
+                opening = players.motives[motive].opens if visit == 0 and shares_openings else None
                 lines = [opening, *_later_lines(role, players, manner, slot, turns - 1)]
             wants = players.motives[motive].wants
             yield Player(slot, motive, manner, wants, players.manners[manner], lines)

@@ -17,6 +17,7 @@ from ...sources.cards import is_greeting
 from ...text.address import name_words, without_addressees
 from ...text.words import first_sentences, words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
+from ..personas import read_variety
 from ..prompting import ANSWER_TOKENS
 from .players import Player, group_of_motive, players_for
 
@@ -32,6 +33,7 @@ _PLAYER_LABELS = ("Stranger", "Visitor", "Player", "User", "You", "Me", "陌生�
     templates=("players", "player_turn", "chat_system", "chat_greeting", "chat_reminder"),
     only_talk=True,
     standalone_questions=False,
+    read_inputs=read_variety,
 )
 async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIterator[Candidate]:
     """Yield a chat with one player after another, without end. Its group is their motive."""

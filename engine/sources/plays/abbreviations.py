@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from ...text.words import CJK
 from .cue_styles import Cue
@@ -25,6 +26,8 @@ _ORDINALS = {"I": "First", "1": "First", "2": "Second", "3": "Third", "4": "Four
 _MAX_ABBREVIATION_CHARS = 6
 _MAX_CJK_NAME_CHARS = 6
 _MIN_REGULAR_USES = 3
+_MIN_ABBREVIATED = 2
+_MIN_ABBREVIATED_SHARE = 0.2
 
 
 def find_full_names(cues: list[Cue], cast: list[str], directions: list[str]) -> dict[str, str]:
@@ -32,13 +35,13 @@ def find_full_names(cues: list[Cue], cast: list[str], directions: list[str]) -> 
     listed_names = [_END_OF_LISTED_NAME.split(entry.strip())[0] for entry in cast]
     expander = _WordExpander(cues, listed_names, cast, directions)
     last_marks = {cue.name: cue.style.mark for cue in cues}
+    with_stop = [speaker for speaker, mark in last_marks.items() if mark == "stop"]
+    expanded = _believable(expander, with_stop, cues)
     full_names = {}
-    for speaker, mark in last_marks.items():
-        name = speaker
+    for speaker in last_marks:
+        name = expanded.get(speaker, speaker)
         if _CJK_NAME.fullmatch(speaker):
             name = _expand_cjk_name(speaker, listed_names)
-        elif mark == "stop":
-            name = expander.expand_name(speaker)
         if numbered := _NUMBERED_NAME.fullmatch(name):
             number, role = numbered.groups()
             if name != speaker:
@@ -48,6 +51,26 @@ def find_full_names(cues: list[Cue], cast: list[str], directions: list[str]) -> 
         if name != speaker:
             full_names[speaker] = name
     return full_names
+
+
+def _believable(expander: "_WordExpander", speakers: list[str], cues: list[Cue]) -> dict[str, str]:
+    """Return the full names of the speakers that are abbreviated, and not just short, as Cat is."""
+    names = [cue.name.casefold() for cue in cues]
+    in_conversation = set(map(frozenset, pairwise(names)))
+    expanded = {
+        speaker: name
+        for speaker in speakers
+        if (name := expander.expand_name(speaker)) != speaker
+        and frozenset((speaker.casefold(), name.casefold())) not in in_conversation
+    }
+    if len(expanded) >= max(_MIN_ABBREVIATED, _MIN_ABBREVIATED_SHARE * len(speakers)):
+        return expanded
+    # This edition writes its speakers out, so a short name needs the directions to speak for it.
+    return {
+        speaker: name
+        for speaker, name in expanded.items()
+        if name.casefold() not in names and expander.directions_prefer(name, speaker)
+    }
 
 
 class _WordExpander:
@@ -73,6 +96,12 @@ class _WordExpander:
         if name == speaker:
             return speaker
         return _STOP_AFTER_LONG_WORD.sub("", name.upper() if speaker.isupper() else name)
+
+    def directions_prefer(self, name: str, speaker: str) -> bool:
+        """Return whether the directions use a speaker's full name, and never the short one."""
+        full, short = (set(_WORD.findall(text.casefold())) for text in (name, speaker))
+        uses = self._uses_in_directions
+        return any(uses[word] for word in full - short) and not any(map(uses.get, short - full))
 
     def _expand_word(self, word: str) -> str:
         key = word.casefold()

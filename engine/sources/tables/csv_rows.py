@@ -10,6 +10,7 @@ from typing import Any
 
 from ....schemas.sources import Columns
 from ...text.encoding import UnreadableContent
+from .characters import characters_header_row
 from .header import MAX_HEADER_ROW, Row, header_row
 
 _SEPARATORS = ",\t;|"
@@ -42,9 +43,15 @@ def find_separator(text: str, columns: Columns) -> str | None:
     separators = " " if _SPACED_HEADER.match(text) else _SEPARATORS
     for separator in separators:
         first_rows = list(islice(_split_rows(text[:20_000], separator), MAX_HEADER_ROW))
-        if header_row(first_rows, columns) is not None:
+        if _any_header_row(first_rows, columns) is not None:
             return separator
     return None
+
+
+def _any_header_row(rows: list[Row], columns: Columns) -> int | None:
+    """Return the index of the header of a table of speeches, or else of one of characters."""
+    index = header_row(rows, columns)
+    return characters_header_row(rows) if index is None else index
 
 
 def _split_rows(text: str, separator: str, **dialect: Any) -> Iterator[Row]:
@@ -69,7 +76,7 @@ def _with_row_names_headed(rows: list[Row]) -> list[Row]:
 
 
 def _check_widths(rows: list[Row], columns: Columns, separator: str) -> None:
-    header_index = header_row(rows, columns)
+    header_index = _any_header_row(rows, columns)
     if header_index is None:
         return
     _, names = rows[header_index]

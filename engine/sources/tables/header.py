@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ....schemas.sources import Columns
-from ...text.encoding import UnreadableContent, clean_text
+from ...text.encoding import UnreadableContent
 
 Row = tuple[int, Sequence[str]]
 """A line number and its cells."""
@@ -110,15 +110,6 @@ def missing_header(rows: list[Row], columns: Columns) -> UnreadableContent:
 def column_kind(name: str) -> ColumnKind | None:
     """Tell what a column with one of the usual names holds."""
     return _KIND_BY_NAME.get(_column_key(name))
-
-
-def cell_text(value: object) -> str:
-    """Return any value as a cell's text. A number reads the same as 2 and as 2.0."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    return "" if value is None else clean_text(str(value))
 
 
 def _matching_columns(header: Row, given: str | None, usual: Sequence[str]) -> list[int]:

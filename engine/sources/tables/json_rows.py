@@ -4,8 +4,9 @@ from collections.abc import Container, Iterator
 from typing import Any, TypeGuard
 
 from ....schemas.sources import Columns
+from ..cells import cell_text
 from ..limits import MAX_COLUMNS, MAX_DEPTH, too_large
-from .header import Row, cell_text, column_kind, header_row
+from .header import Row, column_kind, header_row
 
 _Record = dict[str, str]
 
@@ -25,7 +26,7 @@ def json_rows(values: list[tuple[int, Any]]) -> list[Row]:
     for line, value in values:
         if value and _is_list_of_rows(value):
             return [(number, list(map(cell_text, row))) for number, row in enumerate(value, 1)]
-        table = value if is_json_lines else _data_frame_as_records(value)
+        table = value if is_json_lines else data_frame_as_records(value)
         for record in _flatten(table, inherited={}, depth=0):
             number = line if is_json_lines else len(records) + 1
             records.append((number, record))
@@ -53,7 +54,7 @@ def _number_scenes(records: list[_Record]) -> None:
             record["scene"] = numbers[key]
 
 
-def _data_frame_as_records(value: Any) -> Any:
+def data_frame_as_records(value: Any) -> Any:
     """Turn the layouts in which a data frame is saved into a list of objects. Others stay."""
     if not isinstance(value, dict) or not value:
         return value

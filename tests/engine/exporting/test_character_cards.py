@@ -3,6 +3,7 @@
 import json
 
 from rolecast.engine.exporting.character_cards import _build_card
+from rolecast.engine.sources.card_fields import card_of
 from rolecast.engine.sources.cards import read_card
 from rolecast.jobs import cast, export
 from rolecast.schemas.tables import CHARACTERS
@@ -19,8 +20,8 @@ def test_our_reader_loads_cards_which_hold_nothing_held_out(make_job, tmp_path):
     assert export(make_job(samples), "cards", tmp_path / "x").written == {"cards": 2}
     card = json.loads((tmp_path / "x/ada.json").read_text())
     assert (card["spec"], card["data"]["system_prompt"]) == ("chara_card_v2", "Be Ada.")
-    lines = [(line.speaker, line.text) for line in read_card(card).lines]
-    assert lines == [(None, "You fish."), ("User", "Tea?"), ("Ada", "Gladly.")]
+    lines = [(line.speaker, line.text) for line in read_card(card_of(card)).lines]
+    assert lines == [(None, "You fish."), ("Someone", "Tea?"), ("Ada", "Gladly.")]
     speakers = json.loads(cast([str(tmp_path / "x")]).json())
     speeches = [(speaker["name"], speaker["speeches"]) for speaker in speakers]
     assert speeches == [("Ada", 1), ("Cy", 0)]

@@ -118,6 +118,17 @@ def test_abbreviations_take_their_names_from_the_cast_list(read):
     assert result.speeches[-1] == ("Odile and Bartholomew", "No.")
 
 
+@pytest.mark.parametrize("others", [["Odile"], ["Odile", "Caterpillar"]])
+def test_a_short_name_is_no_abbreviation_in_a_play_that_writes_names_out(read, others):
+    speeches = [
+        *[("Cat", "Up."), ("Odile", "Down.")] * 4,
+        *((name, "Stay.") for name in others[1:]),
+    ]
+    cast = "PERSONS\n\nOdile, a slater.\nCaterpillar.\n\nACT I.\n\n"
+    result = read(cast + play_text("{}.\n{}", str, speeches=[*speeches, *speeches[-2:]]))
+    assert result.speech_counts.keys() == {"Cat", *others}
+
+
 def test_each_play_of_a_collection_is_a_work(read):
     plays = [
         f"{title}\n\n\nCHARACTERS\n\nOdile\n\nACT I\n\n{play_text()}" for title in ("ROOF", "WELL")
