@@ -9,6 +9,15 @@ from ..schemas.requests import Reply
 
 MIN_FAILURES_AT_END = 5
 """For `failure_message` once a run has ended: a small job never gives more evidence than this."""
+MISSING_COUNTS = (
+    "missing",
+    "missing_input_tokens",
+    "missing_output_cap",
+    "helper_missing",
+    "helper_input_tokens",
+    "helper_output_cap",
+)
+"""The fields that `ShardStats.count_missing` adds to."""
 
 _MIN_FAILURES = 40
 _MIN_PASS_RATE = 0.05
@@ -38,6 +47,10 @@ class ShardStats:
     """Requests that were neither stored nor bought."""
     missing_input_tokens: int = 0
     missing_output_cap: int = 0
+    helper_missing: int = 0
+    """The part of `missing` that a recipe would ask of its helper, and below, of the tokens."""
+    helper_input_tokens: int = 0
+    helper_output_cap: int = 0
     retryable: int = 0
     """Requests that failed or ran out of room, and that a later run may therefore answer."""
     passed: Counter[str] = field(default_factory=Counter)
@@ -73,6 +86,24 @@ class ShardStats:
         self.usd += reply.usd
         self.bought_by_teacher[teacher] += 1
         self.usd_by_teacher[teacher] = self.usd_by_teacher.get(teacher, 0.0) + reply.usd
+
+    def count_missing(self, input_tokens: int, output_cap: int, by_helper: bool) -> None:
+        """Count a request that was neither stored nor bought."""
+        self.missing += 1
+        self.missing_input_tokens += input_tokens
+        self.missing_output_cap += output_cap
+        if by_helper:
+            self.helper_missing += 1
+            self.helper_input_tokens += input_tokens
+            self.helper_output_cap += output_cap
+
+    def helpers_part(self) -> "ShardStats":
+        """Return the missing requests that a recipe would ask of its helper."""
+        return ShardStats(
+            missing=self.helper_missing,
+            missing_input_tokens=self.helper_input_tokens,
+            missing_output_cap=self.helper_output_cap,
+        )
 
     def count_provider_error(self, teacher: str) -> None:
         """Count an attempt that a model's provider failed."""

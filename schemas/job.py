@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from .datasets import Dataset
 from .errors import BadInput
@@ -169,7 +169,7 @@ class Job(Section):
 
     def models_of(self, options: RecipeOptions) -> list[ModelSpec]:
         """Return the models that a recipe's samples need. Fallbacks are not among them."""
-        return [*filter(None, [self.teacher_of(options)]), *self.filters.models]
+        return [*filter(None, [self.teacher_of(options), options.helper]), *self.filters.models]
 
     def models(self, stage: Literal["generate", "judge"]) -> list[ModelSpec]:
         """Return the models that the job file names for a stage. Students are not among them."""
@@ -182,6 +182,17 @@ class Job(Section):
 
     def _personality_recipes(self) -> list[PersonalityOptions]:
         return [options for _, options in self.recipes if isinstance(options, PersonalityOptions)]
+
+    @field_validator("recipes")
+    @classmethod
+    def _place_helpers(cls, recipes: Recipes, info: ValidationInfo) -> Recipes:
+        """Give each helper the address and keys that it leaves to its teacher."""
+        placed = {}
+        for name, options in recipes.chosen().items():
+            teacher = options.teacher or info.data.get("teacher")
+            if options.helper and teacher:
+                placed[name] = options.model_copy(update={"helper": options.helper.beside(teacher)})
+        return recipes.model_copy(update=placed) if placed else recipes
 
     @model_validator(mode="after")
     def _check_required_keys(self) -> Self:

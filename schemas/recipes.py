@@ -29,6 +29,7 @@ class RecipeOptions(Section):
     """The keys that every recipe takes."""
 
     needs_teacher: ClassVar[bool] = True
+    takes_helper: ClassVar[bool] = False
 
     use: str | None = None
     """The built-in recipe to run under this name, so that a job can list it twice, or a function
@@ -50,6 +51,11 @@ class RecipeOptions(Section):
     """
     teacher: ModelSpec | None = None
     """A model that writes this recipe's samples in place of the job's teacher."""
+    helper: ModelSpec | None = None
+    """A cheaper model that writes the questions and plays the players, in `role_gpt`, `chats`,
+    `context_instruct` and `plot_questions`. Without a `base_url` it is at the teacher's, with the
+    teacher's keys. It has only its own `sampling`. A recipe of your own has it as `teacher.helper`.
+    """
     sampling: Sampling = Sampling()
     """Overrides the teacher's sampling in all of this recipe's calls. `max_tokens` replaces each
     step's own cap.
@@ -60,9 +66,17 @@ class RecipeOptions(Section):
         # Rounding first keeps 10 x 1.1 from becoming 12.
         return math.ceil(round(self.samples * weight, 6))
 
+    @model_validator(mode="after")
+    def _check_helper_has_work(self) -> Self:
+        if self.helper and not self.takes_helper:
+            raise ValueError("this recipe has no questions or players for a `helper` to write")
+        return self
+
 
 class RoleGptOptions(RecipeOptions):
     """RoleLLM's RoleGPT: general instructions, answered in the character's voice."""
+
+    takes_helper: ClassVar[bool] = True
 
     samples: int = Field(default=40, ge=0)
     """The samples to keep for each character, times their `weight`, over all splits."""
@@ -103,6 +117,8 @@ class RoleGptOptions(RecipeOptions):
 class ContextInstructOptions(RecipeOptions):
     """RoleLLM's Context-Instruct: questions on what the character knows."""
 
+    takes_helper: ClassVar[bool] = True
+
     script_share: float = Field(default=0.5, ge=0, le=1)
     """The share of questions drawn from passages of a script or biography. The rest come from the
     description.
@@ -111,7 +127,7 @@ class ContextInstructOptions(RecipeOptions):
     """The questions asked for in one call. The default is 3 on a passage and 10 on the description,
     or 1 for a small teacher. A small teacher that is asked for one question answers it in a second
     call, because a small model loses the voice inside JSON. With 2 or more, it writes each
-    question, answer and confidence together.
+    question, answer and confidence together. A `helper` is always asked for one.
     """
     segment_words: int | None = Field(default=None, ge=40)
     """The longest passage, in words. The default is 1,000, or 200 for a small teacher. A small
@@ -136,6 +152,8 @@ class PlotQuestionsOptions(RecipeOptions):
     exchanges in view. A question asked as the character ("Who is in my house?") is rejected as
     `malformed`.
     """
+
+    takes_helper: ClassVar[bool] = True
 
     source: Literal["passages", "memory"] | None = None
     """Where plots come from. `memory` relies on what the teacher knows of the work by its title.
@@ -247,6 +265,8 @@ class ScenesOptions(RecipeOptions):
 class ChatsOptions(RecipeOptions):
     """Chats with simulated players, who have a motive and a manner of their own."""
 
+    takes_helper: ClassVar[bool] = True
+
     turns: int = Field(default=6, ge=1, le=40)
     """The player's lines in a chat, each of which gets a reply. A turn that fails all its `tries`
     ends the chat, which is kept if it has two exchanges.
@@ -267,6 +287,7 @@ class CustomRecipeOptions(RecipeOptions):
     """A recipe of your own. Any further keys are handed to it as attributes of `options`."""
 
     model_config = ConfigDict(extra="allow")
+    takes_helper: ClassVar[bool] = True
 
     use: UserFunction  # pyright: ignore[reportGeneralTypeIssues, reportIncompatibleVariableOverride]
     """The recipe's function: `package.module:function`, or `file.py:function` beside the job

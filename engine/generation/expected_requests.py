@@ -10,6 +10,5 @@ from ..text.words import estimate_tokens
 def count_as_missing(stats: ShardStats, requests: Sequence[ExpectedRequest]) -> None:
     """Add the requests to the shard's missing ones."""
     for request in requests:
-        stats.missing += 1
-        stats.missing_input_tokens += sum(estimate_tokens(turn["content"]) for turn in request.like)
-        stats.missing_output_cap += request.max_tokens
+        input_tokens = sum(estimate_tokens(turn["content"]) for turn in request.like)
+        stats.count_missing(input_tokens, request.max_tokens, request.by_helper)

@@ -124,7 +124,7 @@ class SharedPools:
             language=key.language,
             starter=self._state(key).starter,
             size=size,
-            model=options.teacher or inputs.job.required_teacher,
+            model=options.helper or options.teacher or inputs.job.required_teacher,
             options=options,
             config=inputs.config,
             settings=inputs.settings_digest(key.recipe, key.language),

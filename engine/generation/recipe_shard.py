@@ -128,7 +128,7 @@ class RecipeShard:
 
     @property
     def models(self) -> Sequence[ModelSpec]:
-        return [*filter(None, [self.model]), *self.config.filters.models]
+        return [*filter(None, [self.model, self.options.helper]), *self.config.filters.models]
 
     async def run(self, context: ShardContext) -> RecipeResult:
         config = self.config
@@ -161,6 +161,8 @@ class RecipeShard:
             owner = self.character.character_id
             model = self.model
             teacher = model and context.teacher(model, owner, self.recipe, options.sampling)
+            if teacher and options.helper:
+                teacher.use_helper(context.teacher(options.helper, owner, self.recipe))
             return recipe(role, options, teacher)
 
         file = self.file(context.output)
@@ -259,14 +261,19 @@ class RecipeShard:
     def steps(
         self, result: ShardResult[RecipeResult]
     ) -> Iterator[tuple[str, ModelSpec, ShardStats]]:
-        """Yield what `plan` prices: the recipe, and apart from it a review with its own model."""
+        """Yield what `plan` prices: the recipe, and apart from it its helper and its reviewer."""
         review_stats = result.value.review_stats if result.value else None
         review_models = self.config.filters.models
         stats = result.stats
         if review_stats and review_models:
             stats = stats.without_requests_of(review_stats)
+        helpers_stats = stats.helpers_part()
+        if self.options.helper:
+            stats = stats.without_requests_of(helpers_stats)
         if self.model:
             yield self.recipe, self.model, stats
+        if self.options.helper:
+            yield f"{self.recipe}.helper", self.options.helper, helpers_stats
         if review_stats and review_models:
             yield REVIEW_STEP, review_models[0], review_stats
 

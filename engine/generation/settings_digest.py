@@ -15,7 +15,7 @@ from ..recipes.interface import Traits
 from ..templates import Prompts
 
 # These say how many samples are made and how hard to try, or are covered as the teacher's.
-_KEYS_LEFT_OUT = {"samples", "tries", "patience", "teacher", "sampling", "use"}
+_KEYS_LEFT_OUT = {"samples", "tries", "patience", "teacher", "helper", "sampling", "use"}
 
 
 def settings_digest(
@@ -38,6 +38,8 @@ def settings_digest(
         settings["sampling"] = teacher.sampling_with(options.sampling)
         if "context" in teacher.model_fields_set:
             settings["context"] = teacher.context
+    if options.helper:
+        settings["helper"] = [model_identity(options.helper), options.helper.sampling_with()]
     if isinstance(options, CustomRecipeOptions):
         settings["code"] = source_digest(options.use, job.folder)
     elif options.use:

@@ -1,7 +1,7 @@
 """What a run of `generate` made, and what the user should know about it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -45,6 +45,8 @@ class GenerateResult:
     """The quotations whose speakers the teacher named."""
     unfinished: bool = False
     """Whether these are the tables under `unfinished/`, beside an earlier run's."""
+    by_teacher: dict[str, int] = field(default_factory=dict)
+    """The samples by their `teacher`, without those that no model took part in."""
 
     def __str__(self) -> str:
         cost = f", ${self.usd:,.4f}" if self.usd else ""
@@ -55,6 +57,8 @@ class GenerateResult:
             f"  rejects:  {_format_counts(self.rejects)}",
             f"  bought:   {self.requests:,} replies{cost}",
         ]
+        if len(self.by_teacher) > 1:
+            lines.append(f"  teachers: {_format_counts(self.by_teacher)}")
         if self.attributed:
             lines.append(f"  speakers: the teacher named those of {self.attributed:,} quotations")
         for short in self.shortfalls[:_MAX_SHORTFALLS_SHOWN]:
@@ -86,6 +90,7 @@ def summarise(pipeline: GenerationPipeline, spent: ShardStats, output: Output) -
         warnings=list(pipeline.inputs.imported.warnings),
         attributed=pipeline.inputs.cast.attributed,
         unfinished=output.unfinished,
+        by_teacher=_count_values(samples.filter(pl.col("teacher") != ""), "teacher"),
     )
 
 

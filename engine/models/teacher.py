@@ -57,6 +57,9 @@ class Teacher:
         halt: Callable[[BadInput | StoppedEarly], None],
     ) -> None:
         self.model = model
+        self.helper = self
+        """The client for questions and players: the recipe's `helper`, or else this one."""
+        self._is_helper = False
         self._sampling = model.sampling_with(sampling)
         self._identity = model_identity(model)
         self._journal = journal
@@ -64,6 +67,11 @@ class Teacher:
         self._buy = buy
         self._stats = stats
         self._halt = halt
+
+    def use_helper(self, helper: "Teacher") -> None:
+        """Set `helper` to another model's client, whose requests are then counted apart."""
+        self.helper = helper
+        helper._is_helper = True
 
     def room(self, max_tokens: int) -> int:
         """Return how many estimated tokens a prompt may take, beside a reply of this length."""
@@ -147,7 +155,8 @@ class Teacher:
                 reply = await self._final_reply(key, reader, stored, max_tokens)
             finally:
                 self._journal.release(key)
-        log_call(Call(self._journal.call_id(key), reply.output_tokens, self._answered_by(key)))
+        call_id = self._journal.call_id(key)
+        log_call(Call(call_id, reply.output_tokens, self._answered_by(key), self._is_helper))
         return reply
 
     async def loss(self, messages: list[Message]) -> float:
@@ -233,11 +242,9 @@ class Teacher:
         try:
             reply = await self._buy(request)
         except ReplyUnavailable:
-            stats.missing += 1
-            stats.missing_input_tokens += sum(
-                estimate_tokens(message["content"]) for message in request.messages
-            )
-            stats.missing_output_cap += request.sampling["max_tokens"] - request.added_tokens
+            input_tokens = sum(estimate_tokens(turn["content"]) for turn in request.messages)
+            output_cap = request.sampling["max_tokens"] - request.added_tokens
+            stats.count_missing(input_tokens, output_cap, self._is_helper)
             raise
         model = self._chain.models[reply.rank]
         name = model.spec.model

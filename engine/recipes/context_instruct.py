@@ -54,12 +54,13 @@ async def context_instruct(
 ) -> AsyncIterator[Batch]:
     """Yield batches on passages and on the description in turn, keeping to `script_share`."""
     small = teacher.model.is_small
-    per_passage = options.questions or (1 if small else _QUESTIONS_PER_PASSAGE)
+    questions = 1 if teacher.helper is not teacher else options.questions
+    per_passage = questions or (1 if small else _QUESTIONS_PER_PASSAGE)
     # Test passages are short, and many with one question each give the most groups.
-    per_test_passage = options.questions or 1
-    per_topic = options.questions or (1 if small else _QUESTIONS_PER_TOPIC)
+    per_test_passage = questions or 1
+    per_topic = questions or (1 if small else _QUESTIONS_PER_TOPIC)
     passages = role.passages(
-        teacher, words=options.segment_words, max_tokens=per_passage * _TOKENS_PER_TRIPLET
+        teacher.helper, words=options.segment_words, max_tokens=per_passage * _TOKENS_PER_TRIPLET
     )
     visits = cycle_passages(role, "context_instruct", passages, per_passage / per_test_passage)
     topics = count(int(role.draw("context_instruct", "topic") * 1000))
@@ -84,7 +85,7 @@ def _batch(
 ) -> Batch:
     """Return the request for `most` questions. `number` makes the template vary its wording."""
     template = "script_questions" if passage else "description_questions"
-    answer_apart = teacher.model.is_small and most == 1
+    answer_apart = most == 1 and (teacher.model.is_small or teacher.helper is not teacher)
     messages = role.messages(
         template, count=most, number=number, segment=passage, apart=answer_apart
     )
@@ -104,7 +105,7 @@ def _batch(
         ]
 
     async def fetch_question(attempt: int) -> list[Candidate]:
-        question = await teacher.ask_json(
+        question = await teacher.helper.ask_json(
             messages, RatedQuestion, slot=slot, attempt=attempt, max_tokens=_TOKENS_PER_QUESTION
         )
         return [_unanswered_candidate(role, teacher, slot, question, passage)]

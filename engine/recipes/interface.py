@@ -42,6 +42,8 @@ class ExpectedRequest:
     like: Sequence[Message]
     """Messages of about the length that it will have."""
     max_tokens: int
+    by_helper: bool = False
+    """Whether it goes to `teacher.helper`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -84,7 +84,7 @@ def own_questions(
 
     `candidate` is given the slot and the text of each.
     """
-    writer = teacher
+    writer = teacher.helper
     most = 1 if writer.model.is_small else _QUESTIONS_PER_REQUEST
     slot = f"own{number}"
     first_angle = int(role.draw("persona_questions") * 10_000) + number * most

@@ -6,6 +6,7 @@ second request finds it authentic, interactive and self-contained.
 
 import re
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -117,7 +118,7 @@ class _PlotWriter:
             slot,
             question_count,
             partial(self._fetch, passage, messages, slot),
-            follow_ups=[*review, short_request],
+            follow_ups=[*review, replace(short_request, by_helper=True)],
             answer_requests=[short_request] * question_count,
         )
 
@@ -138,7 +139,9 @@ class _PlotWriter:
             rejection = Rejection("bad_plot", f"not {', '.join(lacking)}")
             return [Candidate(slot, "", plot.model_dump_json(), group, rejection=rejection)]
         messages = role.messages("plot_questions", plot=plot)
-        questions = await ask(messages, PlotQuestions, max_tokens=_PLOT_TOKENS)
+        questions = await self._teacher.helper.ask_json(
+            messages, PlotQuestions, slot=slot, attempt=attempt, max_tokens=_PLOT_TOKENS
+        )
         asked = questions.model_dump()
         if _UNKNOWN_PLACE.fullmatch(plot.place):
             # Its answer could only be invented.

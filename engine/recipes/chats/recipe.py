@@ -77,7 +77,8 @@ class _Chat:
         if text is None:
             if speaker == "user":
                 write = self._player_line
-                request = ExpectedRequest(self._player_prompt(self._typical_turns), _PLAYER_TOKENS)
+                prompt = self._player_prompt(self._typical_turns)
+                request = ExpectedRequest(prompt, _PLAYER_TOKENS, by_helper=True)
             else:
                 write = self._reply
                 request = ExpectedRequest(self._reply_prompt(self._typical_turns), ANSWER_TOKENS)
@@ -98,7 +99,7 @@ class _Chat:
         )
 
     async def _player_line(self, turns: list[Message], attempt: int) -> str:
-        written = await self._teacher.ask(
+        written = await self._teacher.helper.ask(
             self._player_prompt(turns),
             slot=self._player.slot,
             attempt=attempt,
