@@ -11,9 +11,10 @@ from .section import JobPath, Section
 class Dataset(Section):
     """Ready-made samples to import. A bare string stands for its `path`.
 
-    A row is rejected only as `empty`, `malformed` (a tool's turn), `duplicate`, `test_leak` or
-    `excluded`, and a file that cannot be read stops the run. A character with the name and work of
-    one in the sources is that character. One who is `unseen` in only some rows is refused.
+    A row is rejected only as `empty`, `malformed` (a tool's turn, a broken character),
+    `duplicate`, `test_leak` or `excluded`, and a file that cannot be read stops the run. A
+    character with the name and work of one in the sources is that character. One who is `unseen` in
+    only some rows is refused.
 
     A chat row may also have `character`, `work`, `split`, `recipe`, `plain_answer`, `teacher`,
     `meta`, `group` (by default its questions), `language` (detected from the character's first row)
@@ -23,7 +24,7 @@ class Dataset(Section):
 
     path: JobPath
     """A RoleBench folder at any depth; or a file, folder or glob of chats in JSON Lines, JSON or
-    Parquet.
+    Parquet. A CSV or Excel file must be named outright.
     """
     format: Literal["rolebench", "chat"] | None = None
     """The kind of data set. By default it is told from the layout."""
@@ -36,8 +37,9 @@ class Dataset(Section):
     out.
     """
     character: str | None = Field(default=None, min_length=1)
-    """Who replies in the rows that have no `character`. By default it is the name after "You are"
-    in the system message, or else there is one character for each system message.
+    """Who replies in the rows that have no `character`. By default it is the name that the system
+    message gives, as in "You are NAME" or "Play the role of NAME". Where several system messages
+    give none, the run stops.
     """
     work: str | None = Field(default=None, min_length=1)
     """The work of the characters for whom the files give none."""

@@ -36,6 +36,7 @@ LAYERS = [
     "engine.execution",
     "engine.sources",
     "engine.cast",
+    "engine.ready_made",
     "engine.characters",
     "engine.filters",
     "engine.recipes",

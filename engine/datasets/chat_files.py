@@ -1,27 +1,18 @@
-"""Reading a user's JSON Lines, JSON or Parquet file, as rows or as tables with one schema."""
+"""Reading a file of rows as Arrow tables with one schema, so that `filter` can write them out."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import orjson
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from ...schemas.errors import BadInput
-from ..sources.limits import MAX_EXPANDED_BYTES
-from ..sources.parquet_size import check_expanded_size
-from ..text.encoding import UnreadableContent
-from ..text.json_lines import InvalidJson, read_json_lines
-from .chat_rows import Row
+from ..ready_made.row_files import is_parquet, numbered_rows, parquet_batches, parquet_schema
+from ..ready_made.turns import Row
 
 ROWS_PER_BATCH = 5000
-_PARQUET_MAGIC = b"PAR1"
-# A data set is streamed, and so may be large. Real ones expand far less than this many times.
-_MAX_EXPANSION = 1000
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError)
 
 _FieldTypes = dict[str, pa.DataType | None]
@@ -41,8 +32,8 @@ class ChatFile:
     def batches(self) -> Iterator[pa.Table]:
         """Stream the rows as tables of at most `ROWS_PER_BATCH`."""
         if self.is_parquet:
-            return _parquet_batches(self.path)
-        return map(self._to_table, _json_batches(self.path))
+            return parquet_batches(self.path, ROWS_PER_BATCH)
+        return map(self._to_table, _row_batches(self.path))
 
     def _to_table(self, rows: list[Row]) -> pa.Table:
         columns = []
@@ -54,113 +45,18 @@ class ChatFile:
 
 def open_chat_file(path: Path) -> ChatFile:
     """Find a file's schema. JSON is read to its end for that, so a bad line is reported at once."""
-    if _is_parquet(path):
-        return _open_parquet(path)
+    if is_parquet(path):
+        return ChatFile(path, is_parquet=True, schema=parquet_schema(path))
     types = _infer_field_types(path)
     as_json = tuple(name for name in types if types[name] is None)
     schema = pa.schema(types | dict.fromkeys(as_json, pa.string()))
     return ChatFile(path, is_parquet=False, schema=schema, as_json=as_json)
 
 
-def numbered_rows(path: Path) -> Iterator[tuple[int, Row]]:
-    """Stream the rows as they are written, each with a number from 1 for messages.
-
-    The number is the row's line in JSON Lines, and its position in a JSON array or Parquet file.
-    """
-    if not _is_parquet(path):
-        return _json_rows(path)
-    batches = open_chat_file(path).batches()
-    return enumerate((row for batch in batches for row in batch.to_pylist()), 1)
-
-
-def _is_parquet(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC
-    except OSError as error:
-        raise BadInput(
-            f"{path}: cannot read it ({error.strerror}); name one JSON Lines or Parquet file"
-        ) from None
-
-
-def _open_parquet(path: Path) -> ChatFile:
-    limit = max(MAX_EXPANDED_BYTES, _MAX_EXPANSION * path.stat().st_size)
-    try:
-        with path.open("rb") as file:
-            check_expanded_size(file, limit)
-        return ChatFile(path, is_parquet=True, schema=pq.read_schema(path))
-    except UnreadableContent as error:
-        raise BadInput(f"{path}: {error}") from None
-    except (pa.ArrowException, OSError) as error:
-        raise _broken_parquet_error(path, error) from None
-
-
-def _parquet_batches(path: Path) -> Iterator[pa.Table]:
-    try:
-        with pq.ParquetFile(path) as file:
-            for batch in file.iter_batches(ROWS_PER_BATCH):
-                yield pa.Table.from_batches([batch])
-    except (pa.ArrowException, OSError) as error:
-        raise _broken_parquet_error(path, error) from None
-
-
-def _broken_parquet_error(path: Path, error: Exception) -> BadInput:
-    return BadInput(f"{path}: not a whole Parquet file ({error}); write it again")
-
-
-def _json_batches(path: Path) -> Iterator[list[Row]]:
-    rows = (row for _, row in _json_rows(path))
+def _row_batches(path: Path) -> Iterator[list[Row]]:
+    rows = (row for _, row in numbered_rows(path))
     while batch := list(islice(rows, ROWS_PER_BATCH)):
         yield batch
-
-
-def _json_rows(path: Path) -> Iterator[tuple[int, Row]]:
-    with path.open("rb") as file:
-        head = _read_to_first_content(file)
-        first_content = head[-1].removeprefix(codecs.BOM_UTF8) if head else b""
-        # Alpaca sets mostly come as one JSON array, which has to be read whole.
-        if first_content.lstrip().startswith(b"["):
-            yield from _json_array_rows(path, first_content + file.read(), first_line=len(head))
-            return
-        try:
-            for line, value in read_json_lines(chain(head, file)):
-                yield line, _require_object(value, path, line)
-        except InvalidJson as error:
-            raise _invalid_json_error(path, error.line, error.reason) from None
-
-
-def _read_to_first_content(file: BinaryIO) -> list[bytes]:
-    """Read the leading blank lines, and the first line that is not blank."""
-    lines = []
-    for line in file:
-        lines.append(line)
-        if line.removeprefix(codecs.BOM_UTF8).strip():
-            break
-    return lines
-
-
-def _json_array_rows(path: Path, content: bytes, first_line: int) -> Iterator[tuple[int, Row]]:
-    try:
-        values = orjson.loads(content)
-    except orjson.JSONDecodeError as error:
-        raise _invalid_json_error(path, first_line + error.lineno - 1, error.msg) from None
-    rows = (_require_object(value, path, first_line) for value in values)
-    return enumerate(rows, 1)
-
-
-def _require_object(value: Any, path: Path, line: int) -> Row:
-    if not isinstance(value, dict):
-        raise BadInput(
-            f'{path}:{line}: a row is not a JSON object; write each as {{"messages": [...]}}'
-        )
-    return value
-
-
-def _invalid_json_error(path: Path, line: int | None, reason: str) -> BadInput:
-    return BadInput(
-        f"{path}:{line}: not valid JSON ({reason}); "
-        "the file must be UTF-8 with one object a line, or Parquet"
-    )
 
 
 def _infer_field_types(path: Path) -> _FieldTypes:
@@ -168,7 +64,7 @@ def _infer_field_types(path: Path) -> _FieldTypes:
     types, widened = _unify_batch_types(path)
     # A type that suits two batches' types may still not suit their values: 2**60 is no double.
     if widened:
-        for rows in _json_batches(path):
+        for rows in _row_batches(path):
             for name in widened:
                 if types[name] is not None and not _values_fit(rows, name, types[name]):
                     types[name] = None
@@ -182,7 +78,7 @@ def _unify_batch_types(path: Path) -> tuple[_FieldTypes, set[str]]:
     """Return each field's common type, and the fields whose type differed between batches."""
     types: _FieldTypes = {}
     widened: set[str] = set()
-    for rows in _json_batches(path):
+    for rows in _row_batches(path):
         for name in dict.fromkeys(name for row in rows for name in row):
             type_so_far = types.get(name, pa.null())
             if type_so_far is None:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from ...schemas.errors import BadInput, StoppedEarly
 from ..plugins import user_code_error
+from ..ready_made.chat_rows import LAYOUTS
 from ..store.lock import lock_output
 from ..store.output import Output
 from ..store.ownership import check_replaceable
@@ -152,10 +153,7 @@ def _write_tables(
             cleaned += sum(1 for verdict in verdicts if verdict.cleaned)
             reasons.update(verdict.rejection.reason for verdict in verdicts if verdict.rejection)
     if not kept and set(reasons) <= {UNREADABLE.reason}:
-        raise BadInput(
-            f"{source.path}: no conversation found; a row needs `messages` (OpenAI), "
-            "`conversations` (ShareGPT), or `instruction` and `output` (Alpaca)"
-        )
+        raise BadInput(f"{source.path}: no conversation found; {LAYOUTS}")
     return FilterResult(
         output=publication.output.folder,
         kept=kept,

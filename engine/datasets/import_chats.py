@@ -9,12 +9,14 @@ from typing import Any
 import orjson
 
 from ...schemas.errors import BadInput
-from ...schemas.records import Split
+from ...schemas.records import Message, Split
 from ..hashing import digest
+from ..ready_made.chat_rows import LAYOUTS, RowChat, read_chat, read_task
+from ..ready_made.row_files import numbered_rows
+from ..ready_made.turns import Row
 from ..sources.globbing import find_files
-from .chat_files import numbered_rows
-from .chat_rows import Row, read_turns
 from .imported_row import ImportedRow, RowSpeaker
+from .masked_turns import MASKED_TURNS
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet")
 # These stand beside the chats in a folder that `export` or `filter` wrote.
@@ -30,9 +32,6 @@ _SPLIT_BY_NAME: dict[str, Split] = {
     "dev": "test",
     "eval": "test",
 }
-_YOU_ARE_NAME = re.compile(
-    r"(?:You are|You're) ((?:[A-Z][\w'’-]*(?:(?<=\b[MDS][rt])\.|(?<=Mrs)\.)? ?)+)"
-)
 _VALID_BASELINE_NAME = re.compile(r"(?!(?i:teacher|base|.*-base)$)[A-Za-z0-9][\w.-]*")
 _MIN_LANGUAGE_CODE_CHARS = 2
 
@@ -51,67 +50,104 @@ def find_chat_files(pattern: str, skip: list[Path]) -> list[Path]:
 
 
 def read_chats(
-    files: list[Path], default_character: str | None, job_folder: Path
+    files: list[Path], default_character: str | None, job_folder: Path, warnings: list[str]
 ) -> Iterator[ImportedRow]:
-    """Stream the files' rows. `default_character` replies in those that name nobody."""
+    """Stream the files' rows, and append any warnings to the list.
+
+    `default_character` replies in the rows that name nobody.
+    """
+    unnamed = _UnnamedCharacter(warnings)
     for file in files:
         file_split = _split_of_file(file, job_folder)
         for number, row in numbered_rows(file):
-            yield _read_row(row, file, number, file_split, default_character)
+            chat = read_chat(row, default_character)
+            if chat is None:
+                raise BadInput(f"{file}:{number}: no conversation; {LAYOUTS}")
+            name = chat.character or unnamed.name_for(chat.system, f"{file}:{number}")
+            yield _read_row(row, chat, name, file, number, file_split)
+
+
+class _UnnamedCharacter:
+    """The one character of a data set whom a system prompt describes without a name."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        self._warnings = warnings
+        self._system: str | None = None
+
+    def name_for(self, system: str, where: str) -> str:
+        """Make up their name. A second such prompt may or may not be theirs, and is refused."""
+        problem = (
+            f"{where}: nothing says who replies; give the row a `character`, or the data set a "
+            "`character` in the job file"
+        )
+        if not system or self._system not in (None, system):
+            raise BadInput(problem)
+        name = f"Character {digest(system, size=4)}"
+        if self._system is None:
+            self._system = system
+            self._warnings.append(f"{problem}. Until then they are called {name}")
+        return name
 
 
 def _read_row(
-    row: Row, file: Path, number: int, file_split: Split | None, default_character: str | None
+    row: Row, chat: RowChat, name: str, file: Path, number: int, file_split: Split | None
 ) -> ImportedRow:
     where = f"{file}:{number}"
-    messages = read_turns(row)
-    if messages is None:
-        raise BadInput(
-            f"{where}: no conversation; a row needs `messages` (OpenAI), `conversations` "
-            "(ShareGPT), or `instruction` and `output` (Alpaca)"
-        )
     text_field = partial(_text_field, row, where)
-    system = "\n".join(turn["content"] for turn in messages if turn["role"] == "system")
-    name = text_field("character") or default_character or _name_from_system_prompt(system)
-    if not name:
-        raise BadInput(
-            f"{where}: nothing says who replies; give the row a `character` or a system message, "
-            "or the data set a `character` in the job file"
-        )
+    if isinstance(row.get("character"), dict | list):
+        raise _not_text_error(where, "character")
     split = _parse_split(text_field("split"), where) or file_split
     language = text_field("language") or text_field("lang")
     if len(language) < _MIN_LANGUAGE_CODE_CHARS:
         language = ""
+    meta = _meta_with_baselines(row, where)
+    masked = _masked_replies(chat, meta.pop(MASKED_TURNS, None))
+    description = chat.description or chat.system
     return ImportedRow(
         path=file,
         line=number,
-        speaker=RowSpeaker(name, work=text_field("work"), language=language, description=system),
+        speaker=RowSpeaker(
+            name, work=text_field("work"), language=language, description=description
+        ),
         recipe=text_field("recipe") or "imported",
-        turns=[turn for turn in messages if turn["role"] != "system"],
-        system=system,
+        turns=[Message(role=turn.role, content=turn.text) for turn in chat.turns],
+        system=chat.system,
         split=split,
         group=text_field("group"),
-        references=_parse_references(row.get("references"), where),
+        references=_parse_references(row.get("references"), where) or _further_answers(row, chat),
         plain_answer=text_field("plain_answer") or None,
         teacher=text_field("teacher"),
-        meta=_meta_with_baselines(row, where),
+        meta=meta,
+        masked=masked,
+        fault=chat.fault,
     )
 
 
 def _text_field(row: Row, where: str, key: str) -> str:
     value = row.get(key)
     if isinstance(value, dict | list):
-        raise BadInput(f"{where}: `{key}` must be text; mend it, or give the field another name")
+        raise _not_text_error(where, key)
     return "" if value is None else str(value).strip()
 
 
-def _name_from_system_prompt(system: str) -> str:
-    """Return the name after "You are", or else one that rows with this prompt have in common."""
-    if not system:
-        return ""
-    if match := _YOU_ARE_NAME.match(system):
-        return match[1].strip()
-    return f"Character {digest(system, size=4)}"
+def _not_text_error(where: str, key: str) -> BadInput:
+    return BadInput(f"{where}: `{key}` must be text; mend it, or give the field another name")
+
+
+def _masked_replies(chat: RowChat, exported: Any) -> frozenset[int]:
+    """Return the indexes of the masked replies. Those of an export count the system turn too."""
+    in_export = exported if isinstance(exported, list) else []
+    return frozenset(
+        index
+        for index, turn in enumerate(chat.turns)
+        if turn.role == "assistant" and (turn.masked or index + 1 in in_export)
+    )
+
+
+def _further_answers(row: Row, chat: RowChat) -> list[str]:
+    """Return all the answers of a row that has several, as RoleBench's do."""
+    task = read_task(row) if chat.field == "generated" else None
+    return [answer for answer in task.answers if answer.strip()] if task else []
 
 
 def _parse_split(name: str, where: str) -> Split | None:

@@ -10,11 +10,11 @@ import orjson
 from ...schemas.errors import BadInput
 from ...schemas.records import Character, Line, Message, Split
 from ..hashing import digest
+from ..ready_made.row_files import numbered_rows
+from ..ready_made.turns import Row
 from ..sources.own_output import without_own_output
 from ..text.encoding import read_text
 from ..text.names import name_key
-from .chat_files import numbered_rows
-from .chat_rows import Row
 from .imported_row import ImportedRow, RowSpeaker
 from .rolebench_layout import BASELINE, BASELINE_FILE, BY_ROLE, NARRATOR, RECIPES, RoleBenchLayout
 

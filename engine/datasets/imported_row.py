@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...schemas.records import Message, Split
+from ...schemas.records import Message, Rejection, Split
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,9 @@ class ImportedRow:
     plain_answer: str | None = None
     teacher: str = ""
     meta: dict[str, Any] = field(default_factory=dict)
+    masked: frozenset[int] = frozenset()
+    """The indexes in `turns` of the replies that are not to be learnt."""
+    fault: Rejection | None = None
 
     @property
     def where(self) -> str:

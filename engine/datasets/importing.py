@@ -24,6 +24,7 @@ from .import_chats import find_chat_files, read_chats
 from .import_rolebench import files_read, find_question_files, profile_lines, read_rolebench
 from .imported_cast import ImportedCast
 from .imported_row import ImportedRow
+from .masked_turns import MASKED_TURNS
 
 MAX_ROWS_IN_MEMORY = 20_000
 
@@ -61,7 +62,7 @@ def dataset_files(dataset: Dataset, job_folder: Path, skip: list[Path]) -> list[
     return [
         file
         for file in find_chat_files(dataset.path, skip)
-        if next(read_chats([file], dataset.character, job_folder), None)
+        if next(read_chats([file], dataset.character, job_folder, warnings=[]), None)
     ]
 
 
@@ -135,7 +136,8 @@ class _Importer:
         skip = [Path(str(self._output.root))]
         if self._job.file:
             skip.append(self._job.file)
-        return read_chats(find_chat_files(dataset.path, skip), dataset.character, self._job.folder)
+        files = find_chat_files(dataset.path, skip)
+        return read_chats(files, dataset.character, self._job.folder, self._warnings)
 
     def _add_row(self, row: ImportedRow, character: Character, dataset: Dataset) -> None:
         self._characters[character.character_id] = character
@@ -153,11 +155,15 @@ class _Importer:
 
     def _build_sample(self, row: ImportedRow, character: Character, dataset: Dataset) -> Sample:
         recipe = dataset.recipe or row.recipe
-        turns = _until_last_reply(row.turns)
+        turns = _until_last_reply(row)
+        # In `messages` the system turn comes first.
+        masked = sorted(index + 1 for index in row.masked if index < len(turns))
         group = row.group or _question_group_of(turns)
         split = self._choose_split(row, character, dataset.split or row.split, group)
-        sample_id = digest(character.character_id, recipe, turns, size=12)
-        rejection = _check_turns(turns) or self._check_duplicate(sample_id, split)
+        sample_id = digest(character.character_id, recipe, turns, *masked, size=12)
+        rejection = row.fault or _check_turns(turns, row.masked)
+        rejection = rejection or self._check_duplicate(sample_id, split)
+        meta = row.meta | {"imported": row.path.name} | ({MASKED_TURNS: masked} if masked else {})
         system = Message(role="system", content=row.system or self._system_prompt(character))
         return Sample(
             id=sample_id,
@@ -175,7 +181,7 @@ class _Importer:
             plain_answer=row.plain_answer,
             evidence=[],
             teacher=row.teacher,
-            meta=orjson.dumps(row.meta | {"imported": row.path.name}).decode(),
+            meta=orjson.dumps(meta).decode(),
             reason=rejection.reason if rejection else None,
             detail=f"{row.path.name}:{row.line}: {rejection.detail}" if rejection else None,
         )
@@ -250,9 +256,14 @@ def _rolebench_files(dataset: Dataset) -> list[Path]:
     return [path]
 
 
-def _until_last_reply(turns: list[Message]) -> list[Message]:
-    reply_indexes = [index for index, turn in enumerate(turns) if turn["role"] == "assistant"]
-    return turns[: reply_indexes[-1] + 1] if reply_indexes else turns
+def _until_last_reply(row: ImportedRow) -> list[Message]:
+    learnt = _learnt_replies(row.turns, row.masked)
+    return row.turns[: learnt[-1] + 1] if learnt else row.turns
+
+
+def _learnt_replies(turns: list[Message], masked: frozenset[int]) -> list[int]:
+    replies = (index for index, turn in enumerate(turns) if turn["role"] == "assistant")
+    return [index for index in replies if index not in masked]
 
 
 def _question_group_of(turns: list[Message]) -> str:
@@ -262,10 +273,13 @@ def _question_group_of(turns: list[Message]) -> str:
     return question_group(questions or first_turn)
 
 
-def _check_turns(turns: list[Message]) -> Rejection | None:
-    if not turns or turns[-1]["role"] != "assistant" or not turns[-1]["content"].strip():
+def _check_turns(turns: list[Message], masked: frozenset[int]) -> Rejection | None:
+    learnt = _learnt_replies(turns, masked)
+    if masked and not learnt:
+        return Rejection("empty", "every reply is masked")
+    if not learnt or not all(turns[index]["content"].strip() for index in learnt):
         return Rejection("empty", "the character says nothing")
-    other_roles = {turn["role"] for turn in turns} - {"user", "assistant"}
+    other_roles = {turn["role"] for turn in turns} - {"system", "user", "assistant"}
     if other_roles:
         return Rejection("malformed", f"a turn of '{min(other_roles)}', neither user nor character")
     return None

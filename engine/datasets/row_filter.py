@@ -13,14 +13,19 @@ from ..filters.duplicates import NearDuplicates, reply_hash
 from ..filters.review import ReviewInput, reviews_for
 from ..filters.wrong_language import asks_for_a_language
 from ..hashing import digest
+from ..ready_made.chat_rows import CHAT_FIELDS, ChatExchange, RowChat, read_chat, with_replies
+from ..ready_made.repliers import asks_for_a_machine
+from ..ready_made.turns import Row
 from ..text.language import SUPPORTED_LANGUAGES, detect_language
 from ..text.language_id import identify_language
-from .chat_rows import CHAT_FIELDS, Row, RowChat, read_chat, with_replies
+from ..text.words import words
 
-FILTERED_FIELDS = (*CHAT_FIELDS, "character", "work", "language", "lang", "machine", "recipe")
+FILTERED_FIELDS = (*CHAT_FIELDS, "work", "language", "lang", "machine", "recipe")
 """The fields that `RowFilter` looks at."""
 UNREADABLE = Rejection("unreadable", "not OpenAI messages, ShareGPT or Alpaca")
 _LANGUAGE_SAMPLE_CHARS = 400
+# In bytes, since a Chinese character says about as much as three letters.
+_MAX_SHORT_CUE_BYTES = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +60,12 @@ class RowFilter:
         chat = read_chat(row)
         if chat is None:
             return RowVerdict(UNREADABLE)
+        if chat.fault:
+            return RowVerdict(chat.fault)
         if not chat.exchanges:
-            return RowVerdict(Rejection("empty", "no assistant turn"))
+            return RowVerdict(Rejection("empty", "no assistant turn to learn"))
         character = _character_of(row, chat)
-        replies = [clean_reply(exchange.reply, character) for exchange in chat.exchanges]
+        replies = [_clean(exchange, character) for exchange in chat.exchanges]
         rejection = self._filter_replies(character, _string_field(row, "recipe"), chat, replies)
         if rejection is None:
             rejection = self._check_repeats(character, chat, replies[-1])
@@ -97,6 +104,9 @@ class RowFilter:
         earlier_questions = self._questions_by_character[character.character_id]
         # The questions are compared together, as many different conversations open with "Hello".
         questions = "\n".join(exchange.question for exchange in chat.exchanges).strip()
+        # "Yes, madam." may come before anything, so a row with so short a cue is told by its reply.
+        if questions and len(" ".join(words(questions)).encode()) <= _MAX_SHORT_CUE_BYTES:
+            questions = f"{questions}\n{last_reply}"
         repeated = earlier_questions.match(questions) if questions else None
         if repeated is not None:
             return Rejection("duplicate", repeated)
@@ -118,16 +128,23 @@ class RowFilter:
         return Rejection("shared_reply", f"also said by {first_speaker}")
 
 
+def _clean(exchange: ChatExchange, character: Character) -> str:
+    """Clean a reply, unless it stands in a field that is written back as it came."""
+    reply = exchange.reply
+    return reply.text.strip() if reply.index is None else clean_reply(reply.text, character)
+
+
 def _character_of(row: Row, chat: RowChat) -> Character:
-    name = _string_field(row, "character")
+    name = chat.character
     work = _string_field(row, "work")
     language = _string_field(row, "language") or _string_field(row, "lang")
     return Character(
-        character_id=digest(work, name) if name else digest(chat.system),
+        character_id=digest(work, name) if chat.is_named else digest(chat.system),
         name=name,
         work=work,
         language=language or _language_of_questions(chat),
-        machine=row.get("machine") is True,
+        machine=row.get("machine") is True
+        or asks_for_a_machine(chat.system, chat.exchanges[0].question),
     )
 
 
@@ -153,9 +170,9 @@ def _language_of_replies(replies: list[str]) -> str:
 
 def _cleaned_fields(row: Row, chat: RowChat, replies: list[str]) -> dict[str, Any]:
     changed = {
-        exchange.turn_index: reply
+        exchange.reply.index: reply
         for exchange, reply in zip(chat.exchanges, replies, strict=True)
-        if reply != exchange.reply.strip()
+        if exchange.reply.index is not None and reply != exchange.reply.text.strip()
     }
     return {chat.field: with_replies(row, chat, changed)} if changed else {}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from ..characters.system_prompt import published_system_prompts
+from ..datasets.masked_turns import masked_turns
 from ..store.output import Output
 from ..store.tables import scan_table
 from ..text.words import strip_thoughts
@@ -77,7 +78,7 @@ def _choose_examples(output: Output) -> dict[str, list[str]]:
     """Return each character's first usable train samples, taken from each recipe in turn."""
     train = scan_table(output, "samples").filter(pl.col("split") == "train")
     usable: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for sample in stream_rows(train.select("character_id", "recipe", "messages")):
+    for sample in stream_rows(train.select("character_id", "recipe", "messages", "meta")):
         examples = usable[sample["character_id"]][sample["recipe"]]
         if len(examples) < _EXAMPLES_PER_CARD:
             example = _format_example(sample)
@@ -94,6 +95,8 @@ def _choose_examples(output: Output) -> dict[str, list[str]]:
 
 def _format_example(sample: Row) -> str | None:
     """Return a sample in a card's example syntax, or None if it is too long or holds markup."""
+    if masked_turns(sample["meta"]):
+        return None
     turns = []
     for message in sample["messages"]:
         if message["role"] == "assistant":

@@ -1,26 +1,28 @@
 """The general instructions that RoleGPT asks: the user's file, or a pool that the teacher grows."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-import orjson
 from pydantic import BaseModel
 
 from ...schemas.errors import BadInput
 from ...schemas.recipes import RoleGptOptions
 from ..models.teacher import Teacher
+from ..ready_made.chat_rows import read_task
+from ..ready_made.row_files import is_text, numbered_rows, text_rows
+from ..ready_made.turns import Row, content_text
 from ..store.output import Output
 from ..store.pins import pin_file
 from ..text.encoding import read_text
-from ..text.json_lines import InvalidJson, read_json_lines
 from ..text.language import primary_language
 from ..text.words import words
 from .interface import Batch, Candidate, Instruction, QuestionPool, Role
 
 _SHAPE = '{"instruction": "...", "input": "optional", "output": "optional"}'
+_TEXT_FIELDS = ("input", "output", "translation_of")
+_SEPARATOR_BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
 _TASKS_PER_REQUEST = 10
 _TOKENS_PER_TASK = 150
 _EXAMPLES_PER_REQUEST = 3
@@ -68,15 +70,13 @@ def starter_instructions(output: Output, language: str) -> list[Instruction]:
 
 
 def read_instructions(path: Path) -> list[Instruction]:
-    """Read JSON Lines, a JSON list of the same objects, or plain text with one on each line."""
-    text = read_text(path, "instructions")
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    if is_json and text.lstrip().startswith("["):
-        instructions = list(_from_json_list(path, text))
-    elif is_json or text.lstrip().startswith('{"'):
-        instructions = list(_from_json_lines(path, text))
+    """Read any file of ready-made data, or else plain text with one instruction on each line."""
+    text = read_text(path, "instructions") if is_text(path) else None
+    rows = numbered_rows(path) if text is None else text_rows(path, text)
+    if rows is None:
+        instructions = _from_plain_lines(path, text or "")
     else:
-        instructions = [Instruction(line.strip()) for line in text.split("\n") if words(line)]
+        instructions = [_parse_instruction(row, f"{path}:{number}") for number, row in rows]
     if not instructions:
         raise BadInput(f"{path}: no instructions; give one a line, as text or as {_SHAPE}")
     return instructions
@@ -86,42 +86,28 @@ def _read_users_file(options: RoleGptOptions) -> list[Instruction] | None:
     return read_instructions(Path(options.instructions)) if options.instructions else None
 
 
-def _from_json_list(path: Path, text: str) -> Iterator[Instruction]:
-    try:
-        records = orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        raise BadInput(f"{path}: not JSON ({error.msg}); write {_SHAPE}") from None
-    for number, record in enumerate(records, 1):
-        yield _parse_instruction(record, f"{path}: item {number}")
+def _from_plain_lines(path: Path, text: str) -> list[Instruction]:
+    lines = [line.strip() for line in text.split("\n") if words(line)]
+    separator = _SEPARATOR_BY_SUFFIX.get(path.suffix.lower())
+    if separator and lines and all(separator in line for line in lines):
+        raise BadInput(
+            f"{path}:1: no `instruction` column; add a header such as `instruction,output`, "
+            "or name the file .txt if each line is one instruction"
+        )
+    return [Instruction(line) for line in lines]
 
 
-def _from_json_lines(path: Path, text: str) -> Iterator[Instruction]:
-    try:
-        for number, record in read_json_lines(line.strip() for line in text.split("\n")):
-            yield _parse_instruction(record, f"{path}:{number}")
-    except InvalidJson as error:
-        raise BadInput(f"{path}:{error.line}: not JSON ({error.reason}); write {_SHAPE}") from None
-
-
-def _parse_instruction(record: Any, where: str) -> Instruction:
-    fields = {}
-    if isinstance(record, dict):
-        fields = {key.lower(): value for key, value in record.items()}
-    text = fields.get("instruction")
-    if not isinstance(text, str) or not words(text):
+def _parse_instruction(row: Row, where: str) -> Instruction:
+    fields = {key.lower(): value for key, value in row.items()}
+    task = read_task(fields)
+    if task is None or not words(task.instruction):
         raise BadInput(f"{where}: no instruction; write {_SHAPE}")
-
-    def as_text(value: Any) -> str:
-        if isinstance(value, dict | list):
-            raise BadInput(f"{where}: `input`, `output` and `translation_of` must be text")
-        return "" if value is None else str(value).strip()
-
-    # RoleBench calls the plain answer `answer`.
-    plain_answer = fields.get("output", fields.get("answer"))
+    if any(isinstance(fields.get(name), dict | list) for name in _TEXT_FIELDS):
+        raise BadInput(f"{where}: `input`, `output` and `translation_of` must be text")
     return Instruction(
-        text=f"{text.strip()}\n\n{as_text(fields.get('input'))}".strip(),
-        plain_answer=as_text(plain_answer) or None,
-        translation_of=as_text(fields.get("translation_of")) or None,
+        text=f"{task.instruction.strip()}\n\n{task.input.strip()}".strip(),
+        plain_answer=next(filter(None, map(str.strip, task.answers)), None),
+        translation_of=content_text(fields.get("translation_of")).strip() or None,
     )
 
 

@@ -15,6 +15,7 @@ from jinja2 import TemplateError
 from ...schemas.errors import BadInput
 from ...schemas.records import Message
 from ...schemas.students import Student
+from ..datasets.masked_turns import masked_turns
 from ..hashing import digest, uniform_hash
 from ..models.hf.chat_template import end_of_turn_ids
 from ..models.hf.loading import context_length, load_config, load_tokenizer
@@ -183,7 +184,7 @@ class _TokenWriter:
         ):
             for sample, messages in samples:
                 example_turns = len(messages) - len(sample["messages"])
-                sequences = self._tokenize(messages, example_turns)
+                sequences = self._tokenize(messages, example_turns, masked_turns(sample["meta"]))
                 if not sequences:
                     continue
                 starts: list[int] = []
@@ -221,11 +222,13 @@ class _TokenWriter:
             f"In {self.counts[key]}, {cause}." for key, cause in causes.items() if self.counts[key]
         )
 
-    def _tokenize(self, messages: list[Message], example_turns: int) -> list[TokenSequence]:
+    def _tokenize(
+        self, messages: list[Message], example_turns: int, masked: frozenset[int]
+    ) -> list[TokenSequence]:
         """Tokenise and truncate one sample, and count it if it is skipped or cut."""
         try:
             sequences = tokenize_with_loss_mask(
-                self._tokenizer, messages, self._stop_ids, example_turns
+                self._tokenizer, messages, self._stop_ids, example_turns, masked
             )
         except TemplateError:
             self.counts["refused"] += 1

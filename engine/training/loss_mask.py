@@ -4,7 +4,7 @@ Each reply follows exactly the prompt that decoding would build for it, so the t
 generation markers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -39,18 +39,20 @@ def tokenize_with_loss_mask(
     messages: Sequence[Message],
     stop_ids: frozenset[int],
     example_turns: int = 0,
+    masked: Container[int] = (),
 ) -> list[TokenSequence]:
     """Tokenise a conversation, and put loss on each assistant reply and the token that ends it.
 
     The result is usually one sequence. Where the template rewrites earlier turns, as Qwen3's does,
-    it is one for each reply. The `example_turns` after the first message carry no loss.
+    it is one for each reply. The `example_turns` after the first message carry no loss, nor do
+    the `masked` turns, whose indexes do not count those examples.
     """
     sequences: list[TokenSequence] = []
     tokens: list[int] = []
     mask: list[bool] = []
     for turn, message in enumerate(messages):
         is_reply = message["role"] == "assistant" and message["content"].strip()
-        if turn <= example_turns or not is_reply:
+        if turn <= example_turns or turn - example_turns in masked or not is_reply:
             continue
         prompt = prompt_ids(tokenizer, messages[:turn])
         reply = reply_ids(tokenizer, messages[: turn + 1], prompt, stop_ids)

@@ -23,7 +23,17 @@ from .settings import training_settings
 ROWS_PER_READ = 2000
 """How many samples are in memory at a time."""
 
-_COLUMNS = ("id", "character_id", "character", "work", "language", "recipe", "group", "messages")
+_COLUMNS = (
+    "id",
+    "character_id",
+    "character",
+    "work",
+    "language",
+    "recipe",
+    "group",
+    "messages",
+    "meta",
+)
 
 
 @dataclass(frozen=True)

@@ -166,9 +166,13 @@ def _in_alternation(turns: list[Message]) -> list[Message]:
 
 
 def _without_system_role(messages: list[Message]) -> list[Message]:
-    """Move the text of every system turn, wherever it stands, into an opening user turn."""
-    system_texts = [message["content"] for message in messages if message["role"] == "system"]
-    turns = [message for message in messages if message["role"] != "system"]
+    """Move the opening system turns into a user turn, and make a later one the user's, in place."""
+    opening = takewhile(lambda message: message["role"] == "system", messages)
+    system_texts = [message["content"] for message in opening]
+    turns = [
+        Message(role="user", content=message["content"]) if message["role"] == "system" else message
+        for message in messages[len(system_texts) :]
+    ]
     if not system_texts:
         return turns
     system_text = "\n\n".join(system_texts)

@@ -92,7 +92,7 @@ def test_users_text_stays_text_and_repeats_are_asked_once(tmp_path):
     }
 
 
-@pytest.mark.parametrize("line", ['{"instruction": "cut', '{"prompt": "Hello?"}', "7"])
+@pytest.mark.parametrize("line", ['{"instruction": "cut', '{"title": "Hello?"}', "7"])
 def test_a_bad_instruction_is_named_by_line_before_anything_is_bought(tmp_path, line):
     scripted = ScriptedJob(tmp_path)
     with pytest.raises(BadInput, match=r"mine\.jsonl:2: "):
