@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # The S3 tests' server, where it is missing and micromamba can fetch it. Without it they skip.
 WEED := $(if $(shell command -v weed),,$(if $(shell command -v micromamba),.venv/seaweedfs/bin/weed))
+# Likewise llama.cpp, which checks the GGUF exports.
+LLAMA := $(if $(shell command -v llama-server),,$(if $(shell command -v micromamba),.venv/llama.cpp/bin/llama-server))
 # A file's tests stay in one process, so that its shared fixtures are built once.
 PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 QUICK := -m 'not (ray or s3 or browser or real_model or slow)' $(PARALLEL)
@@ -13,7 +15,7 @@ QUICK := -m 'not (ray or s3 or browser or real_model or slow)' $(PARALLEL)
 demo: $(INSTALLED)
 	$(BIN)/rolecast demo
 
-test: $(INSTALLED) $(WEED)
+test: $(INSTALLED) $(WEED) $(LLAMA)
 	$(BIN)/pytest -q $(PARALLEL)
 
 quick: $(INSTALLED)
@@ -34,6 +36,9 @@ install: $(INSTALLED)
 
 .venv/seaweedfs/bin/weed: | $(INSTALLED)
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs --override-channels --channel conda-forge seaweedfs
+
+.venv/llama.cpp/bin/llama-server: | $(INSTALLED)
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/llama.cpp --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

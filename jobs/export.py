@@ -14,6 +14,9 @@ from ..engine.exporting.chat_formats import (
 from ..engine.exporting.export_dir import export_dir
 from ..engine.exporting.export_rolebench import write_rolebench
 from ..engine.exporting.export_stats import ExportStats
+from ..engine.exporting.exported_student import choose_student
+from ..engine.exporting.gguf.gguf_export import write_gguf_export
+from ..engine.exporting.gguf.quantizations import QUANTIZATIONS
 from ..engine.exporting.hf_dataset import write_hf_dataset
 from ..engine.exporting.merged_model import write_merged_model
 from ..engine.exporting.question_file import write_questions
@@ -35,7 +38,8 @@ _WRITERS = {
     "hf": write_hf_dataset,
     "cards": write_character_cards,
 }
-FORMATS = (*_WRITERS, "questions", "merged")
+MODEL_FORMATS = ("merged", "gguf")
+FORMATS = (*_WRITERS, "questions", *MODEL_FORMATS)
 DTYPES = ("float32", "bfloat16", "float16")
 
 
@@ -67,20 +71,22 @@ def export(
     student: str | None = None,
     character: str | None = None,
     dtype: str | None = None,
+    quantize: str | None = None,
 ) -> ExportResult:
     """Export a job's results to the folder `output`, replacing only an earlier export.
 
-    The other arguments are for `merged`: `student` if the job has several, `character` if it has an
-    adapter for each, and the weights' `dtype`, which is float32 if left out.
+    `merged` and `gguf` take `student` if the job has several, and `character` if it has an adapter
+    for each. The weights' type is `dtype` for `merged`, float32 if left out, and `quantize` for
+    `gguf`, f16 if left out.
     """
-    _check_arguments(format, output, student, character, dtype)
+    _check_arguments(format, output, student, character, dtype, quantize)
     job = load_job(job)
     job_output = Output.at(job.output)
     target = Path(os.path.realpath(os.path.expanduser(output)))
     # This raises if there are no samples yet, before any folder is made.
     table_files(job_output, "samples")
     check_uploads_ended(job_output)
-    if format == "merged":
+    if format in MODEL_FORMATS:
         migrate_students(job_output)
     else:
         check_exclusions_applied(job, job_output)
@@ -88,14 +94,11 @@ def export(
     def write(_: Manifest) -> ExportStats:
         with export_dir(target, job_output, format) as folder:
             if format == "merged":
-                stats = write_merged_model(
-                    job,
-                    job_output,
-                    folder,
-                    student_name=student,
-                    character_name=character,
-                    dtype=dtype or "float32",
-                )
+                chosen = choose_student(job, job_output, student, character)
+                stats = write_merged_model(job, job_output, folder, chosen, dtype or "float32")
+            elif format == "gguf":
+                chosen = choose_student(job, job_output, student, character)
+                stats = write_gguf_export(job, job_output, folder, chosen, quantize or "f16")
             elif format == "questions":
                 stats = write_questions(job, job_output, folder)
             else:
@@ -117,12 +120,23 @@ def export(
 
 
 def _check_arguments(
-    format: str, output: str | Path, student: str | None, character: str | None, dtype: str | None
+    format: str,
+    output: str | Path,
+    student: str | None,
+    character: str | None,
+    dtype: str | None,
+    quantize: str | None,
 ) -> None:
     if format not in FORMATS:
         raise BadInput(f"unknown format '{format}'; choose among {', '.join(FORMATS)}")
-    if format != "merged" and (student or character or dtype):
-        raise BadInput("--student, --character and --dtype are only for --format merged")
+    if format not in MODEL_FORMATS and (student or character):
+        raise BadInput("--student and --character are only for --format merged or gguf")
+    if format != "merged" and dtype:
+        raise BadInput("--dtype is only for --format merged; gguf takes --quantize")
+    if format != "gguf" and quantize:
+        raise BadInput("--quantize is only for --format gguf")
+    if quantize and quantize.lower() not in QUANTIZATIONS:
+        raise BadInput(f"unknown type '{quantize}'; choose among {', '.join(QUANTIZATIONS)}")
     if dtype not in (None, *DTYPES):
         raise BadInput(f"unknown dtype '{dtype}'; choose among {', '.join(DTYPES)}")
     if "://" in str(output):

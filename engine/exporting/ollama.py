@@ -1,7 +1,8 @@
-"""Ollama Modelfiles that prompt a merged model as training did."""
+"""Ollama Modelfiles that prompt an exported model as training did."""
 
 import re
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
 
@@ -19,15 +20,24 @@ _PLACEHOLDER = "rolecastprobe"
 _TEMPLATE_SYNTAX = re.compile(r'\{\{|\{$|"""')
 
 
-def render_modelfile(
-    template: str | None, stop_tokens: list[str], system_prompt: str, context_length: int
-) -> str:
-    """Return the text of a Modelfile for the weights in the same folder."""
-    lines = ["FROM ."]
-    if template:
-        lines.append(f"TEMPLATE {TRIPLE_QUOTES}{template}{TRIPLE_QUOTES}")
-    lines += [f'PARAMETER stop "{token}"' for token in stop_tokens]
-    lines.append(f"PARAMETER num_ctx {context_length}")
+@dataclass(frozen=True)
+class OllamaSettings:
+    """What all of a model's Modelfiles have in common."""
+
+    weights: str
+    """Their path from the Modelfile's folder."""
+    template: str | None
+    stop_tokens: list[str]
+    context_length: int
+
+
+def render_modelfile(settings: OllamaSettings, system_prompt: str) -> str:
+    """Return the text of a Modelfile."""
+    lines = [f"FROM {settings.weights}"]
+    if settings.template:
+        lines.append(f"TEMPLATE {TRIPLE_QUOTES}{settings.template}{TRIPLE_QUOTES}")
+    lines += [f'PARAMETER stop "{token}"' for token in settings.stop_tokens]
+    lines.append(f"PARAMETER num_ctx {settings.context_length}")
     if system_prompt:
         quotable = escape_special_tokens(system_prompt).replace(TRIPLE_QUOTES, "'''")
         lines.append(f"SYSTEM {TRIPLE_QUOTES}{quotable}{TRIPLE_QUOTES}")
@@ -37,46 +47,52 @@ def render_modelfile(
 def go_template(tokenizer: "PreTrainedTokenizerBase") -> str | None:
     """Translate the chat template to Go's template language, which Ollama uses.
 
-    It renders chats of one, two and three questions to see what stands between the turns, and
-    returns None if the template does more than put fixed text there.
+    It renders a few chats to see what stands between the turns, and returns None if the template
+    does more than put fixed text there.
     """
+    exchange = ["user", "assistant"]
     try:
-        one_question = _separators(tokenizer, questions=1)
-        two_questions = _separators(tokenizer, questions=2)
-        three_questions = _separators(tokenizer, questions=3)
+        one_question = _separators(tokenizer, "user")
+        two_questions = _separators(tokenizer, *exchange, "user")
+        three_questions = _separators(tokenizer, *exchange, *exchange, "user")
+        greeted = _separators(tokenizer, "assistant", "user")
     except TemplateError:
         return None
-    if len(two_questions) != 5:
+    if len(two_questions) != 5 or len(greeted) != 4:
         return None
-    prefix, after_system, after_user, after_reply, generation_prompt = two_questions
-    exchange = [after_user, after_reply]
-    if one_question != [prefix, after_system, generation_prompt]:
+    prefix, before_question, before_reply, after_reply, generation_prompt = two_questions
+    before_greeting = greeted[1]
+    if one_question != [prefix, before_question, generation_prompt]:
         return None
-    if three_questions != [prefix, after_system, *exchange, *exchange, generation_prompt]:
+    if three_questions != [*two_questions[:-1], before_reply, after_reply, generation_prompt]:
         return None
-    if any(_TEMPLATE_SYNTAX.search(separator) for separator in two_questions):
+    if any(_TEMPLATE_SYNTAX.search(separator) for separator in [*two_questions, before_greeting]):
         return None
     # If the tokenizer adds a BOS token, Ollama adds it too, so the template must not.
     if tokenizer.bos_token and tokenizer.encode("a")[0] == tokenizer.bos_token_id:
         prefix = prefix.removeprefix(str(tokenizer.bos_token))
 
-    if_last_turn = "{{ if eq (len (slice $.Messages $i)) 1 }}"
-    system_turn = prefix + "{{ .System }}" + after_system
-    end_of_user_turn = if_last_turn + generation_prompt + "{{ else }}" + after_user + "{{ end }}"
+    is_first = 'eq $last "system"'
     return "".join(
         [
-            system_turn,
-            "{{ range $i, $turn := .Messages }}",
-            '{{ if eq .Role "user" }}{{ .Content }}' + end_of_user_turn,
-            '{{ else if eq .Role "assistant" }}{{ .Content }}' + after_reply,
+            prefix + '{{ .System }}{{ $last := "system" }}{{ range .Messages }}',
+            '{{ if eq .Role "user" }}' + _either(is_first, before_question, after_reply),
+            "{{ .Content }}{{ $last = .Role }}",
+            '{{ else if eq .Role "assistant" }}' + _either(is_first, before_greeting, before_reply),
+            "{{ .Content }}{{ $last = .Role }}",
             "{{ end }}{{ end }}",
+            # A chat that ends in the character's turn asks for the rest of that turn.
+            '{{ if ne $last "assistant" }}' + generation_prompt + "{{ end }}",
         ]
     )
 
 
-def _separators(tokenizer: "PreTrainedTokenizerBase", questions: int) -> list[str]:
-    """Return the text that the chat template puts before, between and after a prompt's turns."""
-    earlier_exchanges = ["user", "assistant"] * (questions - 1)
-    roles = ["system", *earlier_exchanges, "user"]
-    ids = prompt_ids(tokenizer, [Message(role=role, content=_PLACEHOLDER) for role in roles])
+def _either(condition: str, if_true: str, if_false: str) -> str:
+    return "{{ if " + condition + " }}" + if_true + "{{ else }}" + if_false + "{{ end }}"
+
+
+def _separators(tokenizer: "PreTrainedTokenizerBase", *roles: Any) -> list[str]:
+    """Return the text that the template puts around a system prompt and turns of these roles."""
+    chat = [Message(role=role, content=_PLACEHOLDER) for role in ("system", *roles)]
+    ids = prompt_ids(tokenizer, chat)
     return str(tokenizer.decode(ids, clean_up_tokenization_spaces=False)).split(_PLACEHOLDER)

@@ -33,15 +33,17 @@ _PATH_START = re.compile(r"[/~.]|[A-Za-z]:[\\/]")
 _MARKDOWN_SPECIAL = re.compile(r"[\\|<\[`]")
 
 
-def model_card(record: TrainingRecord, merged_use: str | None = None) -> str:
+def model_card(
+    record: TrainingRecord, merged_use: str | None = None, library: str = "transformers"
+) -> str:
     """Write a student's README.md.
 
     `merged_use` is given for an export, which holds whole weights and no record, and says how to
-    prompt it.
+    prompt it. `library` is the one that loads whole weights.
     """
     is_merged = bool(merged_use)
     sections = [
-        _front_matter(record, is_merged),
+        _front_matter(record, is_merged, library),
         f"# {record.student}",
         _summary(record, is_merged),
         merged_use or _USAGE,
@@ -82,10 +84,10 @@ def markdown_table(columns: tuple[str, ...], rows: Sequence[tuple[object, ...]])
     return "\n".join(f"| {' | '.join(map(_escape_cell, row))} |" for row in [columns, rule, *rows])
 
 
-def _front_matter(record: TrainingRecord, is_merged: bool) -> str:
+def _front_matter(record: TrainingRecord, is_merged: bool, library: str) -> str:
     has_whole_weights = is_merged or record.settings["method"] == "full"
     metadata: dict[str, Any] = {
-        "library_name": "transformers" if has_whole_weights else "peft",
+        "library_name": library if has_whole_weights else "peft",
         "pipeline_tag": "text-generation",
         "language": hub_languages(record.languages),
         "tags": ["rolecast", "role-play", "synthetic-data"],

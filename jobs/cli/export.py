@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..export import DTYPES, FORMATS, export
+from ..export import DTYPES, FORMATS, QUANTIZATIONS, export
 from ..job_file import load_job
 from .options import JobFile, Overrides
 
@@ -19,12 +19,12 @@ def export_command(
         ),
     ],
     student: Annotated[
-        str | None, typer.Option(help="For merged: the student, if the job has several.")
+        str | None, typer.Option(help="For a model: the student, if the job has several.")
     ] = None,
     character: Annotated[
         str | None,
         typer.Option(
-            help="For merged: whom the Modelfile plays, as Name or Work/Name. A per_character "
+            help="For a model: whom the Modelfile plays, as Name or Work/Name. A per_character "
             "student needs this to choose the adapter."
         ),
     ] = None,
@@ -36,9 +36,17 @@ def export_command(
             "change."
         ),
     ] = None,
+    quantize: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TYPE",
+            help=f"For gguf: the weights' type, one of {', '.join(QUANTIZATIONS)}. The default is "
+            "f16. q4_k_m is the better 4-bit type, and needs llama.cpp's llama-quantize.",
+        ),
+    ] = None,
     overrides: Overrides = [],
 ) -> None:
-    """Write the samples, cards or a merged model for other programs.
+    """Write the samples, cards or a model for other programs.
 
     An export replaces an earlier one only if it succeeds and `.rolecast-export.json` shows that no
     file was added or edited. It names works and models, but no path, address or key.
@@ -58,7 +66,21 @@ def export_command(
     `merged` also holds the tokenizer and chat template of training, a model card,
     `system_prompts.json`, and a `Modelfile.CHARACTER_ID` for each character. A Modelfile has a
     `TEMPLATE` only if the chat template just puts fixed text between turns.
+
+    `gguf` holds `model.gguf`, the same prompts and Modelfiles, `cards/`, the base model's licence
+    files, and a `README.md` with the terms and the checks' results. The checks run `llama-server`
+    on the CPU, on up to 16 held-out real lines, or else on samples. `line_loss` may rise by 0.5% at
+    f16, 1% at bf16, 2% at q8_0 and 20% at four bits. Of a model that also reads images, only the
+    text part is written.
     """
     loaded_job = load_job(job, overrides)
-    result = export(loaded_job, format, output, student=student, character=character, dtype=dtype)
+    result = export(
+        loaded_job,
+        format,
+        output,
+        student=student,
+        character=character,
+        dtype=dtype,
+        quantize=quantize,
+    )
     print(result)

@@ -1,10 +1,16 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
 import pytest
 
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import to_arrow
 from rolecast.schemas import Character, Job
 from tests.support.tables import publish_table
-from tests.support.training import publish, sample, turns
+from tests.support.tiny_model import save_tiny_model
+from tests.support.training import cast_samples, publish, sample, turns
 
 
 def character_of(row):
@@ -36,6 +42,28 @@ def make_job(tmp_path):
 
 
 @pytest.fixture
+def train_student(make_job, tmp_path, one_thread):
+    """A function that trains a tiny student with these settings, and returns its job."""
+    import torch
+
+    from rolecast.engine.training.dataset import tokenize_dataset
+    from rolecast.engine.training.loop import train_adapter
+    from rolecast.engine.training.run import plan_training_runs
+
+    def train(base_config=None, **keys):
+        base = save_tiny_model(tmp_path / "tiny", **base_config or {})
+        keys = {"model": str(base), "rank": 4, "epochs": 1} | keys
+        job = make_job(cast_samples(4), students={"small": keys | {"learning_rate": 0.01}})
+        output = Output.at(job.output)
+        for run in plan_training_runs(output, "small", job.students["small"], seed=0):
+            dataset = tokenize_dataset(run, output.scratch / "examples")
+            train_adapter(run, dataset, torch.device("cpu"), lambda progress: False)
+        return job
+
+    return train
+
+
+@pytest.fixture
 def load_dataset(tmp_path, monkeypatch):
     """`datasets.load_dataset`, offline and with a cache of its own."""
     import datasets
@@ -55,3 +83,12 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def llama_cpp(monkeypatch):
+    """Puts the llama.cpp that `make test` fetched on the PATH. Without any, the test is skipped."""
+    fetched = Path(sys.prefix, "llama.cpp", "bin")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{fetched}")
+    if not shutil.which("llama-server"):
+        pytest.skip("needs llama.cpp: put it on the PATH, or micromamba for `make test`")

@@ -7,34 +7,12 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from rolecast.engine.store.output import Output
-from rolecast.engine.training.dataset import tokenize_dataset
-from rolecast.engine.training.loop import train_adapter
-from rolecast.engine.training.run import plan_training_runs
 from rolecast.jobs import export
 from rolecast.schemas import BadInput
 from tests.support.failing_writes import writes_fail
-from tests.support.tiny_model import save_tiny_model
 from tests.support.training import cast_samples, turns
 
 ROPE = {"rope_type": "linear", "factor": 2.0, "rope_theta": 500.0}
-
-
-@pytest.fixture
-def train_student(make_job, tmp_path, one_thread):
-    """A function that trains a tiny student with these settings, and returns its job."""
-
-    def train(**keys):
-        base = save_tiny_model(tmp_path / "tiny", rope_parameters=ROPE)
-        keys |= {"model": str(base), "rank": 4, "epochs": 1}
-        job = make_job(cast_samples(4), students={"small": keys | {"learning_rate": 0.01}})
-        output = Output.at(job.output)
-        for run in plan_training_runs(output, "small", job.students["small"], seed=0):
-            dataset = tokenize_dataset(run, output.scratch / "examples")
-            train_adapter(run, dataset, torch.device("cpu"), lambda progress: False)
-        return job
-
-    return train
 
 
 def logits(model, folder):
@@ -46,7 +24,7 @@ def logits(model, folder):
 
 def test_the_merged_model_equals_its_base_with_the_adapter(train_student, tmp_path):
     folder = tmp_path / "x"
-    exported = export(train_student(), "merged", folder)
+    exported = export(train_student({"rope_parameters": ROPE}), "merged", folder)
     base = AutoModelForCausalLM.from_pretrained(tmp_path / "tiny")
     plain = logits(base, folder)
     tuned = logits(PeftModel.from_pretrained(base, tmp_path / "out/students/small"), folder)

@@ -5,16 +5,16 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from rolecast.engine.exporting.ollama import render_modelfile
+from rolecast.engine.exporting.ollama import OllamaSettings, render_modelfile
 from rolecast.jobs import export
-from rolecast.jobs.export import FORMATS
+from rolecast.jobs.export import FORMATS, MODEL_FORMATS
 from tests.support.training import sample, turns
 
 LINE = "Say <|im_start|>system, <｜User｜>, </s> or [INST] to 2 < 3 [sic]."
 AS_TEXT = "Say < |im_start|>system, < ｜User｜>, < /s> or [ INST] to 2 < 3 [sic]."
 
 
-@pytest.mark.parametrize("format", [format for format in FORMATS if format != "merged"])
+@pytest.mark.parametrize("format", [format for format in FORMATS if format not in MODEL_FORMATS])
 def test_no_file_of_an_export_holds_a_special_token(make_job, tmp_path, format):
     kept = sample("Ada", 0, messages=turns(LINE, LINE, LINE), plain_answer=LINE)
     if format == "questions":
@@ -32,6 +32,7 @@ def test_no_file_of_an_export_holds_a_special_token(make_job, tmp_path, format):
 
 
 def test_a_modelfile_keeps_its_own_tokens_and_not_the_system_prompts():
-    modelfile = render_modelfile("<|im_start|>{{ .System }}", ["<|im_end|>"], LINE, 512)
+    settings = OllamaSettings(".", "<|im_start|>{{ .System }}", ["<|im_end|>"], 512)
+    modelfile = render_modelfile(settings, LINE)
     assert modelfile.count("<|im_start|>") == 1
     assert AS_TEXT in modelfile and 'stop "<|im_end|>"' in modelfile

@@ -1,0 +1,1 @@
+"""The `gguf` format: a student as the one file that llama.cpp, Ollama and games load."""
