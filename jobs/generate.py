@@ -6,12 +6,15 @@ from functools import partial
 
 from ..engine.characters.player_pairs import read_players
 from ..engine.execution.executor import Executor, ExecutorFactory
+from ..engine.generation.counting import count_live
 from ..engine.generation.dry_run import dry_run
 from ..engine.generation.inputs import GenerationInputs
 from ..engine.generation.pipeline import GenerationPipeline
 from ..engine.generation.run import publish_and_summarise, run_generation
 from ..engine.generation.summary import GenerateResult
+from ..engine.history.progress_reporter import report_progress
 from ..engine.history.recorder import RunRecorder
+from ..engine.history.run_counts import RunCounts
 from ..engine.judging.answer_sampling import pin_local_sampling
 from ..engine.judging.evaluations.eval_questions import EvalQuestions
 from ..engine.migration.migrate import migrate
@@ -54,12 +57,19 @@ def generate(
     recorder = RunRecorder(
         "generate", job, output, preview=preview, redraft=redraft, same_model=same_model
     )
-    with _lock_and_read(job, output, preview, redraft=redraft, same_model=same_model) as pipeline:
+    with lock_output(output), report_progress("generate", job, output) as progress:
+        pipeline = _read_inputs(
+            job, output, preview, redraft=redraft, same_model=same_model, counts=progress.counts
+        )
         if not job.generates:
             return publish_and_summarise(pipeline, recorder, ShardStats(), stopped=None)
         with finish_before_stopping():
-            with _replayed(pipeline, executor_factory) as executor:
+            progress.activity = "Checking what is stored"
+            with _replayed(pipeline, executor_factory) as executor, progress.following(executor):
+                progress.activity = "Preparing requests, or waiting for a model or a batch"
+                executor.on_shard_counts = partial(count_live, pipeline.counts)
                 unchanged = run_generation(pipeline, executor, recorder)
+            progress.activity = "Writing the tables"
             # Publishing is the run's peak of memory, so the workers and a local Ray end first.
             return publish_and_summarise(
                 pipeline, recorder, executor.spent, executor.stopped, unchanged
@@ -72,11 +82,10 @@ def open_generation(
 ) -> Iterator[tuple[GenerationPipeline, Executor]]:
     """Lock the output and find out what is missing, without changing any kept sample."""
     output = Output.for_new_run(job.output)
-    with (
-        _lock_and_read(job, output, same_model=same_model, planning=True) as pipeline,
-        _replayed(pipeline, executor_factory) as executor,
-    ):
-        yield pipeline, executor
+    with lock_output(output):
+        pipeline = _read_inputs(job, output, same_model=same_model, planning=True)
+        with _replayed(pipeline, executor_factory) as executor:
+            yield pipeline, executor
 
 
 @contextmanager
@@ -113,8 +122,7 @@ def _is_small_update(pipeline: GenerationPipeline) -> bool:
         return pipeline.finished
 
 
-@contextmanager
-def _lock_and_read(
+def _read_inputs(
     job: Job,
     output: Output,
     preview: int | None = None,
@@ -122,21 +130,21 @@ def _lock_and_read(
     redraft: bool = False,
     same_model: bool = False,
     planning: bool = False,
-) -> Iterator[GenerationPipeline]:
+    counts: RunCounts | None = None,
+) -> GenerationPipeline:
     def check_judge_files(cast: Sequence[Character]) -> None:
         # Reading them raises for a mistake that `judge` would meet after the money is spent.
         EvalQuestions(job, output, cast)
         if job.judge.playtest:
             read_players(job.judge.playtest, cast)
 
-    with lock_output(output):
-        if job.generates:
-            job = identify_models(job, output, "generate", same_model=same_model, save=not planning)
-        migrate(job, output, planning=planning, redraft=redraft)
-        inputs = GenerationInputs(
-            job, output, redraft=redraft, keeps_rows=not planning, check_cast=check_judge_files
-        )
-        if redraft:
-            # With no pin, the journal's earlier answers would keep judging greedy.
-            pin_local_sampling(output)
-        yield GenerationPipeline(inputs, preview, prepare=partial(hand_over_rows, inputs))
+    if job.generates:
+        job = identify_models(job, output, "generate", same_model=same_model, save=not planning)
+    migrate(job, output, planning=planning, redraft=redraft)
+    inputs = GenerationInputs(
+        job, output, redraft=redraft, keeps_rows=not planning, check_cast=check_judge_files
+    )
+    if redraft:
+        # With no pin, the journal's earlier answers would keep judging greedy.
+        pin_local_sampling(output)
+    return GenerationPipeline(inputs, preview, partial(hand_over_rows, inputs), counts)

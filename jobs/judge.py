@@ -1,6 +1,7 @@
 """`rolecast judge`: score the students, their bases and other candidates on held-out samples."""
 
 from ..engine.execution.executor import ExecutorFactory
+from ..engine.history.progress_reporter import report_progress
 from ..engine.history.recorder import RunRecorder
 from ..engine.judging.judge_summary import JudgeSummary
 from ..engine.judging.pipeline import JudgingPipeline
@@ -29,7 +30,7 @@ def judge(
     recorder = RunRecorder("judge", job, output, same_model=same_model)
     # This raises if there are no samples, before the lock would create the output's folder.
     table_files(output, "samples")
-    with lock_output(output):
+    with lock_output(output), report_progress("judge", job, output) as progress:
         migrate_files(output)
         job = identify_models(job, output, "judge", same_model=same_model)
         pipeline = JudgingPipeline(job, output)
@@ -38,8 +39,13 @@ def judge(
         for warning in pipeline.warnings():
             log(f"Warning: {warning}")
         with finish_before_stopping():
-            with executor_factory(output, job.workers, job.budget_usd) as executor:
+            progress.activity = "Preparing requests, or waiting for a model"
+            with (
+                executor_factory(output, job.workers, job.budget_usd) as executor,
+                progress.following(executor),
+            ):
                 judged = pipeline.run(executor, recorder)
+            progress.activity = "Writing the scores"
             summary = pipeline.publish(judged, executor, recorder)
             if was_signalled():
                 raise StoppedEarly(INTERRUPTED, result=summary)

@@ -72,6 +72,8 @@ def _generate_train_judge(job: Job, same_model: bool) -> Iterator[RunResult]:
         require_local_extra()
     out_of_budget = None
     has_later_stages = job.students or job.has_judging
+    if has_later_stages:
+        log("Checking what training and judging will need.")
     with stop_at_once(), shared_connection() if has_later_stages else nullcontext():
         check_later_stages(job)
         try:

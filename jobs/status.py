@@ -1,16 +1,23 @@
 """`rolecast status`: show a job's progress from its output's files. Safe beside a running job."""
 
+import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
+from ..engine.history.run_progress import (
+    HEARTBEAT_SECONDS,
+    RunProgress,
+    read_progress,
+    stored_spending,
+)
 from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.migration.students import in_current_format
 from ..engine.models.batch.batch_job import BatchRecord, open_batches
-from ..engine.models.spending import JournalSpending
 from ..engine.store.lock import is_locked
 from ..engine.store.manifest import read_one_version
 from ..engine.store.output import Output
+from ..engine.store.storage.s3_lease import EXPIRY_SECONDS
 from ..engine.store.storage.storage_path import StoragePath
 from ..engine.store.tables import is_published, published_rows
 from ..engine.training.adapter_files import find_damage
@@ -18,6 +25,10 @@ from ..engine.training.record import RECORD_FILE, DamagedRecord, read_record
 from ..engine.training.run import adapter_folder
 from ..schemas.tables import TABLES
 from .job_file import JobLike, load_job
+from .status_text import describe_state, progress_lines, progress_tables
+
+_DEAD_LOCK_SECONDS = EXPIRY_SECONDS + 10
+"""On S3 a killed run's lock outlasts it. One that is held after this is another command's."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,12 @@ class Status:
     batches: list[OpenBatch]
     damaged_students: dict[str, str] = field(default_factory=dict)
     """What is wrong with the files of each student that must be trained again."""
+    run: RunProgress | None = None
+    """The latest run of `generate` or `judge`."""
+
+    def json(self, indent: int | None = None) -> str:
+        """Return it as JSON, on one line unless there is an `indent`."""
+        return json.dumps(asdict(self), indent=indent, default=str)
 
     def __str__(self) -> str:
         replies = ", ".join(f"{step} {count:,}" for step, count in self.replies.items())
@@ -67,8 +84,10 @@ class Status:
         cost = f"${self.usd:,.4f}"
         if self.budget_usd is not None:
             cost += f"; ${self.counted_usd:,.4f} counts against the ${self.budget_usd:,.2f} budget"
-        lines = [
-            f"{self.output}: {'a run is going on' if self.running else 'no run is going on'}",
+        lines = [f"{self.output}: {'a run is going on' if self.running else 'no run is going on'}"]
+        if self.run:
+            lines += [f"  latest:    {describe_state(self.run)}", *progress_lines(self.run)]
+        lines += [
             f"  replies:   {replies or 'none'}",
             f"  cost:      {cost}",
             f"  published: {rows or 'nothing'}",
@@ -81,6 +100,8 @@ class Status:
             if name in self.damaged_students:
                 state = f"unusable: {self.damaged_students[name]}; run `rolecast train`"
             lines.append(f"  student:   {name}, {state}")
+        if self.run:
+            lines += progress_tables(self.run)
         return "\n".join(lines)
 
 
@@ -89,12 +110,23 @@ def status(job: JobLike) -> Status:
     job = load_job(job)
     output = Output.at(job.output)
     check_uploads_ended(output)
-    spending = JournalSpending.read(job, output)
+    running = is_locked(output)
+    progress = read_progress(output)
+    run = None
+    spending = None
+    if progress:
+        run = replace(progress.run, state=progress.state(output_is_locked=running))
+        if run.is_alive:
+            running = True
+            spending = progress.spending
+        elif run.state == "killed":
+            running = running and time.time() - run.updated > _DEAD_LOCK_SECONDS
+    spending = spending or stored_spending(job, output, progress)
     checks = {name: list(_check_adapters(output, name)) for name in job.students}
     damaged = {name: damage for name in checks for damage in checks[name] if damage}
     return Status(
         output=output.root,
-        running=is_locked(output),
+        running=running,
         replies={step: total.replies for step, total in spending.by_step.items()},
         usd=spending.usd,
         counted_usd=spending.ledger(output).total,
@@ -103,7 +135,19 @@ def status(job: JobLike) -> Status:
         students={name: bool(checks[name]) and name not in damaged for name in job.students},
         batches=[_describe_batch(batch.record) for batch in open_batches(output)],
         damaged_students=damaged,
+        run=run,
     )
+
+
+def watch_status(job: JobLike) -> Iterator[Status]:
+    """Yield the status at each of a run's heartbeats, until no run is going on."""
+    job = load_job(job)
+    current = status(job)
+    yield current
+    while current.running:
+        time.sleep(HEARTBEAT_SECONDS)
+        current = status(job)
+        yield current
 
 
 def _row_counts(output: Output) -> dict[str, int]:

@@ -12,8 +12,10 @@ from ...schemas.records import Character
 from ..cast.attribution import AttributedSpeakers
 from ..cast.profiles import PARTITION as PROFILE_STEP
 from ..execution.shard import RunShards, ShardResult
+from ..history.run_counts import RunCounts, ShardName
 from ..shard_stats import ShardStats
 from ..store.storage.storage_path import in_parallel
+from .counting import count_result
 from .inputs import GenerationInputs
 from .pools import PoolKey, SharedPools
 from .recipe_shard import RecipeResult, RecipeShard
@@ -27,6 +29,10 @@ class ShardKey(NamedTuple):
 
     character: Character
     recipe: str
+
+    @property
+    def name(self) -> ShardName:
+        return self.character.character_id, self.recipe
 
     @property
     def pool_key(self) -> PoolKey:
@@ -50,7 +56,7 @@ class GenerationPipeline:
 
     `run_pass` may be called again and again, replaying or live. It repeats nothing that is
     finished. `max_samples` caps every target, for a preview. `prepare` is given each recipe shard
-    once, before its kept rows are first read.
+    once, before its kept rows are first read. `counts` follows the shards' results.
     """
 
     def __init__(
@@ -58,7 +64,9 @@ class GenerationPipeline:
         inputs: GenerationInputs,
         max_samples: int | None = None,
         prepare: Callable[[Sequence[RecipeShard]], None] = lambda shards: None,
+        counts: RunCounts | None = None,
     ) -> None:
+        self.counts = counts or RunCounts()
         self._prepare = prepare
         self.inputs = inputs
         self.pools = SharedPools(inputs)
@@ -160,6 +168,7 @@ class GenerationPipeline:
                 f"{inputs.job.file or 'the job'}: asks for no samples; give a recipe `samples` "
                 "above 0, and a character a `weight` above 0"
             )
+        self.counts.set_targets({key.name: target for key, target in targets.items()})
         return targets
 
     def _draft_profiles(self, run: RunShards) -> None:
@@ -203,7 +212,7 @@ class GenerationPipeline:
         results = in_parallel(lambda shard: shard.stored_result(inputs.output), shards)
         for key, shard, result in zip(keys, shards, results, strict=True):
             if result:
-                self.runs[key] = ShardRun(replace(shard, writes_to="kept"), result)
+                self._record(key, replace(shard, writes_to="kept"), result)
 
     def _write_samples(self, keys: Iterable[ShardKey], run: RunShards, scale: TargetScale) -> None:
         due = {}
@@ -219,7 +228,11 @@ class GenerationPipeline:
             if key not in self.runs or not _is_up_to_date(self.runs[key], shard):
                 due[key] = shard
         for key, result in zip(due, run(list(due.values()), "Samples"), strict=True):
-            self.runs[key] = ShardRun(due[key], result)
+            self._record(key, due[key], result)
+
+    def _record(self, key: ShardKey, shard: RecipeShard, result: ShardResult[RecipeResult]) -> None:
+        self.runs[key] = ShardRun(shard, result)
+        count_result(self.counts, shard, result)
 
     def _pool_sizes_for_targets(
         self, pooled: Iterable[ShardKey], scale: TargetScale

@@ -9,8 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+import polars as pl
+
 from ...schemas.api import Price
 from ...schemas.job import Job
+from ..store.calls import read_columns
 from ..store.journal import read_records
 from ..store.ledger import EPSILON_USD, Ledger, spent_usd
 from ..store.output import Output
@@ -60,6 +63,24 @@ class JournalSpending:
                 spending.by_step.setdefault(partition.name, Spending()).add(total)
             for name, usd in priced_later.items():
                 spending.priced_later[name] = spending.priced_later.get(name, 0.0) + usd
+        return spending
+
+    @classmethod
+    def from_calls(cls, job: Job, output: Output) -> "JournalSpending | None":
+        """Total the `calls` table instead. None if it cannot be read, or lacks a reply's price."""
+        names = ["recipe", "teacher", "endpoint"]
+        amounts = ["input_tokens", "output_tokens", "usd"]
+        calls = read_columns(output, [*names, *amounts])
+        if calls is None:
+            return None
+        groups = pl.DataFrame(calls).group_by(names, is_priced=pl.col("usd") > 0)
+        totals = groups.agg(pl.len(), pl.col(amounts).sum()).sort(names)
+        prices = _prices(job)
+        spending = cls()
+        for step, model, url, is_priced, replies, *tokens, usd in totals.iter_rows():
+            if not is_priced and (model, url) in prices and prices[model, url].of(*tokens):
+                return None
+            spending.by_step.setdefault(step, Spending()).add(Spending(replies, *tokens, usd))
         return spending
 
     @property

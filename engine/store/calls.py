@@ -87,6 +87,19 @@ def update_calls(output: Output) -> None:
             path.replace_file(finished)
 
 
+def read_columns(output: Output, columns: list[str]) -> pa.Table | None:
+    """Read some columns without fetching the prompts. None if the table is missing or damaged."""
+
+    def read(path: StoragePath) -> pa.Table:
+        with path.open("rb") as file:
+            return pq.ParquetFile(file, page_checksum_verification=True).read(columns)
+
+    try:
+        return pa.concat_tables(in_parallel(read, output.calls.glob("part-calls-*.parquet")))
+    except (pa.ArrowException, OSError):
+        return None
+
+
 class _StoredSegment(NamedTuple):
     """A segment whose rows are in a file of the table. They stand in the order of these entries."""
 
