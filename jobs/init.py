@@ -8,7 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from ..engine.cast.roster import list_speakers
+from ..engine.cast.roster import Roster, list_speakers
+from ..engine.generation.recipe_mix import samples_for_cards
 from ..engine.sources.read import read_sources
 from ..engine.store.storage.local_path import LocalPath
 from ..schemas.errors import BadInput
@@ -32,8 +33,7 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
     if not sources or any(str(source) == "" for source in sources):
         raise BadInput("name at least one source: a file, a folder or a glob")
     parsed = read_sources([Source(path=str(source)) for source in sources], Path.cwd())
-    speakers = list_speakers(parsed, CastSpec()).speakers
-    text = _render_job_file(path, sources, speakers)
+    text = _render_job_file(path, sources, list_speakers(parsed, CastSpec()))
     try:
         LocalPath(path).write_atomic(text.encode())
     except OSError as error:
@@ -41,7 +41,8 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
     return path
 
 
-def _render_job_file(path: Path, sources: Sequence[str | Path], speakers: list[Character]) -> str:
+def _render_job_file(path: Path, sources: Sequence[str | Path], roster: Roster) -> str:
+    speakers = roster.speakers
     min_speeches = _min_speeches(speakers)
     eligible = [speaker for speaker in speakers if speaker.speeches >= min_speeches]
     largest = eligible[:_MAX_SPEAKERS]
@@ -56,6 +57,7 @@ def _render_job_file(path: Path, sources: Sequence[str | Path], speakers: list[C
         top=_MAX_SPEAKERS,
         eligible=len(eligible),
         cast=cast,
+        card_samples=samples_for_cards(len(cast)) if roster.has_only_cards else None,
     )
 
 

@@ -36,6 +36,11 @@ class Roster:
     """The job's cast. A character who is wanted in several languages is listed once for each."""
     _speaker_by_id: dict[str, Speaker]
 
+    @property
+    def has_only_cards(self) -> bool:
+        """Whether everyone comes from a card or a table of characters, and nobody from a script."""
+        return bool(self.speakers) and all(map(self.card, self.speakers))
+
     def spec(self, character: Character) -> CharacterSpec:
         """Return the job file's settings for a character."""
         return self._speaker_by_id[character.character_id].spec

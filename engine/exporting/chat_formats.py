@@ -153,14 +153,16 @@ def _write_splits(
     """Write every sample's rows to the file of its split, and return the file names by split."""
     rows_over_limit = 0
     max_tokens = 0
+    samples = scan_table(output, "samples")
+    label_columns = [*_LABEL_COLUMNS, *_users_labels(samples)]
     with RowWriter() as writer:
-        for sample in stream_rows(scan_table(output, "samples")):
+        for sample in stream_rows(samples.with_columns(pl.col("source_id").fill_null(""))):
             tokens = sum(
                 estimate_tokens(message["content"]) + _TEMPLATE_TOKENS_PER_MESSAGE
                 for message in sample["messages"]
             )
             for row in to_rows(sample):
-                labels = {column: sample[column] for column in _LABEL_COLUMNS}
+                labels = {column: sample[column] for column in label_columns}
                 writer.write(folder / f"{sample['split']}{suffix}", row | labels)
                 stats.count_row(sample)
                 max_tokens = max(max_tokens, tokens)
@@ -173,6 +175,14 @@ def _write_splits(
             f"Raise it: the longest has about {max_tokens:,}."
         )
     return {split: f"{split}{suffix}" for split in stats.written_splits()}
+
+
+def _users_labels(samples: pl.LazyFrame) -> list[str]:
+    """Return `source_id` and `tags`, each if any sample has it."""
+    present = samples.select(
+        pl.col("source_id").is_not_null().any(), pl.col("tags").list.len().gt(0).any()
+    )
+    return [column for column, has_any in present.collect().row(0, named=True).items() if has_any]
 
 
 def _llama_factory_stats() -> ExportStats:

@@ -9,6 +9,7 @@ from ...schemas.records import Character
 from ..cast.attribution import AttributedSpeakers
 from ..cast.profile_pins import PinnedProfiles
 from ..cast.profiles import ProfileShard
+from ..cast.roster import Roster
 from ..datasets.importing import import_datasets
 from ..execution.shard import ShardResult
 from ..filters.blocklist import Blocklist
@@ -26,7 +27,7 @@ from ..store.pins import retire_pins_and_samples
 from ..store.shared_file import SharedFile
 from ..templates import Prompts
 from .read_cast import read_cast
-from .recipe_mix import with_pinned_mix
+from .recipe_mix import mix_path, with_pinned_mix
 from .recipe_shard import GenerationSettings, RecipeShard
 from .settings_digest import code_digest, settings_digest
 
@@ -62,9 +63,10 @@ class GenerationInputs:
         self._read_recipes(job)
         if redraft:
             retire_pins_and_samples(output)
-        job = with_pinned_mix(job, output)
-        if job.recipes != self.job.recipes:
-            self._read_recipes(job)
+        # The default recipes of a new output depend on what its sources turn out to be.
+        mix_awaits_cast = "recipes" not in job.model_fields_set and not mix_path(output).exists()
+        if not mix_awaits_cast:
+            self._apply_mix()
         prompts = Prompts.load(output, job.prompts, for_samples=True)
         self.config = GenerationSettings(
             prompts=prompts,
@@ -78,6 +80,9 @@ class GenerationInputs:
         # Building the chain loads the user's filters, and so raises for a mistake in one.
         self.config.filter_chain()
         self.read_cast()
+        if mix_awaits_cast:
+            self._apply_mix(self.roster)
+            self._read_recipe_inputs()
         self._announce_lower_canon_share()
 
     def read_cast(self, attributions: Sequence[ShardResult[AttributedSpeakers]] = ()) -> None:
@@ -114,11 +119,7 @@ class GenerationInputs:
         self.imported = import_datasets(job, self.output, prompts, self.roster.chosen)
         self.unseen = self._unseen_ids()
         self._check_cast([*self.roster.chosen, *self.imported.characters])
-        self._recipe_inputs = {
-            name: traits.read_inputs(self.recipes[name], self.roster, self.output)
-            for name, traits in self.traits.items()
-            if traits.read_inputs
-        }
+        self._read_recipe_inputs()
 
     def with_profile(self, character: Character) -> Character | None:
         """Return the character with their profile, or None if it has still to be drafted."""
@@ -198,6 +199,18 @@ class GenerationInputs:
         for step, count in steps.items():
             if count > 1:
                 raise BadInput(f"two recipes' pools have the step {step!r}. Give each its own.")
+
+    def _apply_mix(self, roster: Roster | None = None) -> None:
+        job = with_pinned_mix(self.job, self.output, roster)
+        if job.recipes != self.job.recipes:
+            self._read_recipes(job)
+
+    def _read_recipe_inputs(self) -> None:
+        self._recipe_inputs = {
+            name: traits.read_inputs(self.recipes[name], self.roster, self.output)
+            for name, traits in self.traits.items()
+            if traits.read_inputs
+        }
 
     def _read_recipes(self, job: Job) -> None:
         self.job = job

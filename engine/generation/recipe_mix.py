@@ -6,11 +6,15 @@ import orjson
 
 from ...schemas.job import Job
 from ...schemas.recipes import Recipes
+from ..cast.roster import Roster
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.versioned import read_versioned
 
 _VERSION = 1
+# For each recipe that needs no script: its samples in a small cast, and the fewest in a large one.
+_SAMPLES_OF_A_CARD = {"role_gpt": (40, 3), "chats": (10, 1), "context_instruct": (20, 0)}
+_SMALL_CAST = 25
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,27 @@ class RecipeMix:
     format: int = _VERSION
 
 
-def with_pinned_mix(job: Job, output: Output) -> Job:
+def samples_for_cards(cast_size: int) -> dict[str, int]:
+    """Return the recipes that suit a cast with no script, and each one's samples a character.
+
+    A larger cast gets fewer each, so that a first run stays cheap.
+    """
+    share = min(_SMALL_CAST / cast_size, 1)
+    samples = {
+        name: max(round(most * share), fewest)
+        for name, (most, fewest) in _SAMPLES_OF_A_CARD.items()
+    }
+    return {name: count for name, count in samples.items() if count}
+
+
+def with_pinned_mix(job: Job, output: Output, roster: Roster | None = None) -> Job:
     """Return the job with the output's own defaults for `recipes` and their `samples`.
 
-    So new defaults of ours buy nothing for an output that exists.
+    So new defaults of ours buy nothing for an output that exists. A new output's suit the `roster`.
     """
     if not job.generates:
         return job
-    mix = _pinned_mix(job, output)
+    mix = _pinned_mix(job, output, roster)
     recipes = job.recipes
     if "recipes" not in job.model_fields_set:
         recipes = Recipes.model_validate({name: {} for name in mix.default_recipes})
@@ -52,13 +69,17 @@ def write_mix(output: Output, mix: RecipeMix) -> None:
     mix_path(output).write_atomic(orjson.dumps(asdict(mix), option=orjson.OPT_INDENT_2))
 
 
-def _pinned_mix(job: Job, output: Output) -> RecipeMix:
+def _pinned_mix(job: Job, output: Output, roster: Roster | None) -> RecipeMix:
     path = mix_path(output)
     if not path.exists():
         built_in = Recipes.model_validate({name: {} for name in Recipes.model_fields})
         samples = {name: options.samples for name, options in built_in.chosen().items()}
         defaults: Recipes = type(job).model_fields["recipes"].default
-        write_mix(output, RecipeMix(list(defaults.chosen()), samples))
+        mix = RecipeMix(list(defaults.chosen()), samples)
+        if roster and roster.has_only_cards:
+            of_cards = samples_for_cards(len(roster.chosen))
+            mix = RecipeMix(list(of_cards), samples | of_cards)
+        write_mix(output, mix)
     return read_versioned(
         path,
         RecipeMix,

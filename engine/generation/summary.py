@@ -1,6 +1,8 @@
 """What a run of `generate` made, and what the user should know about it."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -13,6 +15,8 @@ from .pipeline import GenerationPipeline, ShardKey
 
 _MAX_SHORTFALLS_SHOWN = 10
 _MAX_REASONS_SHOWN = 3
+# As in "too many rejects (refusal 12, echo 3)".
+_COUNTS_IN_CAUSE = re.compile(r" \([^()]*\d\)")
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class GenerateResult:
             )
         if len(self.shortfalls) > _MAX_SHORTFALLS_SHOWN:
             lines.append(f"Short: {len(self.shortfalls) - _MAX_SHORTFALLS_SHOWN:,} more")
+            lines += _shortfalls_by_cause(self.shortfalls)
         lines += [f"Warning: {warning}" for warning in self.warnings]
         return "\n".join(lines)
 
@@ -87,7 +92,7 @@ def summarise(pipeline: GenerationPipeline, spent: ShardStats, output: Output) -
         requests=spent.bought,
         usd=spent.usd,
         shortfalls=_shortfalls(pipeline, by_shard),
-        warnings=list(pipeline.inputs.imported.warnings),
+        warnings=[*pipeline.inputs.imported.warnings, *_failed_profiles(pipeline)],
         attributed=pipeline.inputs.cast.attributed,
         unfinished=output.unfinished,
         by_teacher=_count_values(samples.filter(pl.col("teacher") != ""), "teacher"),
@@ -108,6 +113,31 @@ def _shortfalls(
                 Shortfall(character.work, character.name, key.recipe, kept, target, cause)
             )
     return sorted(shortfalls, key=lambda short: short.kept / short.target)
+
+
+def _shortfalls_by_cause(shortfalls: list[Shortfall]) -> Iterator[str]:
+    """Yield a line for each recipe and cause, so that the summary of a large cast omits none."""
+    grouped: dict[tuple[str, str], list[Shortfall]] = defaultdict(list)
+    for short in shortfalls:
+        grouped[short.recipe, _COUNTS_IN_CAUSE.sub("", short.cause)].append(short)
+    for (recipe, cause), shorts in sorted(grouped.items(), key=lambda group: -len(group[1])):
+        lacking = sum(short.target - short.kept for short in shorts)
+        yield f"In all, {len(shorts):,} characters lack {lacking:,} samples of {recipe}: {cause}"
+
+
+def _failed_profiles(pipeline: GenerationPipeline) -> Iterator[str]:
+    """Yield a warning if characters went on with the user's description for want of a draft."""
+    failed = {
+        character: result.value
+        for character, result in pipeline.profile_results.items()
+        if result.value and character in pipeline.profiled
+    }
+    if failed:
+        yield (
+            f"the teacher could not complete the profiles of {len(failed):,} characters, such as "
+            f"{next(iter(failed)).name} ({_format_counts(Counter(failed.values()))}). "
+            "They have your descriptions as you wrote them."
+        )
 
 
 def _shortfall_cause(pipeline: GenerationPipeline, key: ShardKey) -> str:

@@ -24,6 +24,7 @@ from .reply_stats import length_histograms, reply_styles, sample_replies
 from .score_sections import ratings_section, scores_section
 from .shown_samples import choose_samples, group_rejects
 from .truncate import encode_json, json_size
+from .variety import measure_variety
 from .withheld import Withheld
 
 # With the styles and scripts, a full page is about 9.5 MB.
@@ -38,6 +39,7 @@ _ASSETS = Path(__file__).parent / "assets"
 _SCRIPTS = (
     "components.js",
     "exclusions.js",
+    "variety_section.js",
     "data_view.js",
     "cast_view.js",
     "verdict_view.js",
@@ -70,6 +72,7 @@ def _gather_data(job: Job, version: Output) -> dict[str, Any]:
     data = _totals(job, output, cast)
     data["reasons"] = group_rejects(output, withheld)
     data["lengths"] = length_histograms(replies)
+    data["variety"] = measure_variety(output, replies, withheld)
     data["excluded"] = job.exclude if len(job.exclude) <= _MAX_EXCLUDED_IDS else None
     data["unfinished"] = version.unfinished
     if not version.preview:

@@ -14,7 +14,7 @@ function dataView() {
   const left = [rejectsSection(), replyTotal > 0 && costSection()];
   const right = report.lengths.length > 0 && [overusedPhrasesSection(), lengthsSection()];
   const columns = element("div.columns", element("div", left), element("div", right));
-  return element("div", coverageSection(), columns);
+  return element("div", coverageSection(), report.variety && varietySection(), columns);
 }
 
 // Totals
