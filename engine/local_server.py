@@ -26,6 +26,10 @@ _MAX_PORT = 65535
 _SHUTDOWN_SECONDS = 1
 
 
+class KeyNeeded(BadInput):
+    """A server was to listen beyond this machine, with no key."""
+
+
 @dataclass(frozen=True)
 class Access:
     """Where a server listens, and whom it answers. The default is this machine's own programs."""
@@ -38,7 +42,7 @@ class Access:
 
     def __post_init__(self) -> None:
         if not self.key and not _is_loopback(self.host):
-            raise BadInput(f"other machines can reach {self.host}, so listening there needs a key")
+            raise KeyNeeded(f"other machines can reach {self.host}, so listening there needs a key")
         for origin in self.origins:
             scheme, _, site = origin.partition("://")
             if not scheme or not site or "/" in site:

@@ -16,6 +16,7 @@ from .judge import judge
 from .plan import plan
 from .report import report
 from .run import run
+from .serve import serve
 from .sheets import ratings, sheets
 from .status import status
 from .submit import submit
@@ -36,6 +37,7 @@ __all__ = [
     "ratings",
     "report",
     "run",
+    "serve",
     "sheets",
     "status",
     "submit",

@@ -4,46 +4,65 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
-from ..engine.inference.chat import Conversation, find_persona
+from ..engine.execution.event_loop import EventLoopThread
+from ..engine.inference.chat import ChatService
+from ..engine.inference.student_cast import StudentCast
+from ..engine.inference.terminal_chat import TerminalChat
 from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.migration.students import migrate_students
 from ..engine.progress import log
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
+from ..schemas.job import Job
 from .job_file import JobLike, load_job
+
+_CACHE_TOKENS = 8192
 
 
 def chat(
-    job: JobLike, character: str | None = None, student: str | None = None, *, dtype: str = "auto"
+    job: JobLike,
+    character: str | None = None,
+    student: str | None = None,
+    *,
+    dtype: str = "auto",
+    thoughts: bool = False,
 ) -> None:
-    """Chat on stdin and stdout. Each line is a turn, replies stream, and `/new` starts afresh.
+    """Chat on stdin and stdout. Each line is a turn or a command, and `/help` lists those.
 
     `student` is a student's name, or NAME-base for its base model with the same prompt. The
     defaults are the first student, and the character with the most speeches among those it learnt.
-    `dtype` is the precision, as for a local model.
+    `dtype` is the precision, as for a local model. `thoughts` shows `<thought>` passages.
     """
     job = load_job(job)
+    cast = open_student_cast(job, student, dtype)
+    member = cast.played.members[0] if character is None else cast.everyone.find(character)
+    service = ChatService(job.judge.sampling, _CACHE_TOKENS, shows_thoughts=thoughts)
+    at_terminal = sys.stdin.isatty()
+    session = TerminalChat(cast, service, member, at_terminal=at_terminal)
+    with closing(EventLoopThread()) as loop:
+        try:
+            loop.run(session.start())
+            for line in _read_lines(at_terminal):
+                if at_terminal:
+                    _handle_at_terminal(loop, session, line)
+                else:
+                    loop.run(session.handle(line))
+        finally:
+            loop.run(service.aclose())
+
+
+def open_student_cast(job: Job, student: str | None, dtype: str) -> StudentCast:
+    """Find whom a student plays, in an output of any format, and warn if it is stale."""
     output = Output.at(job.output)
     check_uploads_ended(output)
     migrate_students(output)
-    persona = find_persona(job, output, character, student, dtype)
-    if persona.warning:
-        log(f"Warning: {persona.warning}")
-    log(f"Loading {persona.candidate} as {persona.name}")
-    conversation = Conversation(persona, job.judge.sampling)
-    at_terminal = sys.stdin.isatty()
-    if at_terminal:
-        log("/new forgets the conversation, Ctrl-C cuts a reply short, and Ctrl-D leaves.")
-    for line in _read_turns(at_terminal):
-        if line == "/new":
-            conversation.clear_history()
-        elif at_terminal:
-            _reply_at_terminal(conversation, line)
-        else:
-            _print_reply(conversation, line)
+    cast = StudentCast(job, output, student, dtype)
+    if warning := cast.warning():
+        log(f"Warning: {warning}")
+    return cast
 
 
-def _read_turns(at_terminal: bool) -> Iterator[str]:
+def _read_lines(at_terminal: bool) -> Iterator[str]:
     """Yield the lines that are not blank, until the input ends or Ctrl-C at a terminal."""
     if at_terminal:
         # Importing it gives input() editing and history. Windows has none.
@@ -66,19 +85,11 @@ def _read_turns(at_terminal: bool) -> Iterator[str]:
         log("")
 
 
-def _reply_at_terminal(conversation: Conversation, line: str) -> None:
-    """Print a reply. Neither Ctrl-C nor a turn that is too long ends the chat."""
-    print(f"{conversation.persona.name}: ", end="", flush=True)
+def _handle_at_terminal(loop: EventLoopThread, session: TerminalChat, line: str) -> None:
+    """Neither Ctrl-C nor a mistake, such as a turn that is too long, ends the chat."""
     try:
-        _print_reply(conversation, line)
+        loop.run(session.handle(line))
     except KeyboardInterrupt:
         print()
     except BadInput as error:
         log(f"({error})")
-
-
-def _print_reply(conversation: Conversation, line: str) -> None:
-    with closing(conversation.reply(line)) as chunks:
-        for chunk in chunks:
-            print(chunk, end="", flush=True)
-    print(flush=True)

@@ -1,1 +1,1 @@
-"""Talking to a trained student."""
+"""Talking to a trained student, at the terminal or through an endpoint."""

@@ -22,6 +22,7 @@ from .init import init_command
 from .judge import judge_command
 from .report import report_command
 from .run import demo_command, run_command
+from .serve import serve_command
 from .sheets import ratings_command, sheets_command
 from .status import status_command
 from .submit import submit_command
@@ -50,6 +51,7 @@ app.command("report")(report_command)
 app.command("run")(run_command)
 app.command("submit")(submit_command)
 app.command("chat")(chat_command)
+app.command("serve")(serve_command)
 app.command("status")(status_command)
 app.command("diff")(diff_command)
 app.command("export")(export_command)

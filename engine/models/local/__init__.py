@@ -14,8 +14,9 @@ The path of one request:
    and away from phrases that the model has already used (`repeats.py`).
 7. `DecodeState` sees the reply end, and hands it back to the replica.
 
-`streaming.py` decodes one reply for `rolecast chat`, and `cpu.py` tunes decoding on a CPU.
+`streaming.py` follows a reply as it grows, through a `listener.py`, for `chat` and `serve`.
+`cpu.py` tunes decoding on a CPU.
 
-The driver and the workers import `routing.py`, `replica.py` and `cpu.py`, so those three must not
-import torch at the top.
+The driver and the workers import `routing.py`, `replica.py`, `streaming.py`, `listener.py` and
+`cpu.py`, so those must not import torch at the top.
 """

@@ -15,9 +15,16 @@ from ...hashing import digest
 from ..hf.chat_template import end_of_turn_ids, open_reasoning_tag, prompt_ids, reply_ids
 from ..hf.loading import context_length
 from .grammar import Grammar, GrammarCompiler
+from .listener import ReplyListener
 from .repeats import RepeatPenalty
 
-DEFAULT_SAMPLING = LOCAL_SAMPLING_DEFAULTS | {"top_k": 0, "repetition_penalty": 1.0}
+DEFAULT_SAMPLING = LOCAL_SAMPLING_DEFAULTS | {
+    "top_k": 0,
+    "min_p": 0.0,
+    "repetition_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+}
 _UNLIMITED_CONTEXT = 2**31
 # Such as `<think>`, `[THINK]` and `<|channel>`, and the tokens that frame gpt-oss's channels.
 _REASONING_MARKER = re.compile(
@@ -45,6 +52,7 @@ class DecodeState:
     """Tokens that are left out of the text."""
     tokenizer: Any
     on_reply: ReplyCallback
+    listener: ReplyListener | None = None
     open_tag: str | None = None
     """The reasoning tag that its prompt leaves open, unless a grammar skips the reasoning."""
     repeats: RepeatPenalty | None = None
@@ -82,6 +90,15 @@ class DecodeState:
                 return
         if len(self.tokens) >= self.max_length:
             self._finish("length")
+        elif self.listener and not self.finish_if_cancelled():
+            self.listener.on_text(self.text())
+
+    def finish_if_cancelled(self) -> bool:
+        """Finish with the reply so far if its listener wants no more. Returns whether it did."""
+        if self.listener and self.listener.cancelled:
+            self._finish("stop")
+            return True
+        return False
 
     def text(self) -> str:
         """Decode the reply so far. Of the special tokens, only those that mark reasoning stay."""
@@ -135,7 +152,9 @@ class SequenceFactory:
         self._open_tag = open_reasoning_tag(tokenizer)
         self._grammars = GrammarCompiler(tokenizer, self._stop_ids)
 
-    def create(self, request: Request, on_reply: ReplyCallback) -> DecodeState | None:
+    def create(
+        self, request: Request, on_reply: ReplyCallback, listener: ReplyListener | None = None
+    ) -> DecodeState | None:
         """Tokenise a request. If it cannot be answered, tell `on_reply` why and return None."""
         try:
             prompt, target = self._tokenize(request)
@@ -163,6 +182,7 @@ class SequenceFactory:
             hidden_ids=self._hidden_ids,
             tokenizer=self._tokenizer,
             on_reply=on_reply,
+            listener=listener,
             open_tag=None if grammar else self._open_tag,
             repeats=None if grammar else self._repeat_penalty(request),
             target=target or None,

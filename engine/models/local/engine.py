@@ -14,6 +14,7 @@ from ..hf.loading import is_out_of_memory
 from .cpu import split_linear_layers
 from .decode_state import DecodeState, ReplyCallback, SequenceFactory
 from .kv_cache import CacheTooLarge, cache_capacity
+from .listener import ReplyListener
 from .packed import CannotPack, PackedDecoder, enable_packed_attention
 from .padded import PaddedDecoder
 
@@ -30,12 +31,15 @@ CPU_LIMITS = BatchLimits(sequences=48, prefill_tokens=512)
 GPU_LIMITS = BatchLimits(sequences=256, prefill_tokens=4096)
 _MIN_PREFILL_BUDGET = 64
 
+_Submission = tuple[Request, ReplyCallback, ReplyListener | None]
+
 
 class Engine:
     """Queues requests, feeds them to a decoder, and halves the batch when memory runs out.
 
     It changes the model in place. One thread calls `step`; any may `submit` and `withdraw`. The
-    batch size and the KV cache's slots default to what suits the device.
+    batch size and the KV cache's slots default to what suits the device. `reserved_slots` caps
+    that default and takes its memory at the first step, so that a server's memory does not grow.
     """
 
     def __init__(
@@ -45,12 +49,15 @@ class Engine:
         context: int | None = None,
         max_batch_size: int | None = None,
         cache_slots: int | None = None,
+        reserved_slots: int | None = None,
     ) -> None:
         limits = CPU_LIMITS if model.device.type == "cpu" else GPU_LIMITS
         self.max_batch_size = min(max_batch_size or limits.sequences, limits.sequences)
         self._prefill_budget = limits.prefill_tokens
+        self.tokenizer = tokenizer
         self._factory = SequenceFactory(model, tokenizer, context)
-        self._queue: OrderedDict[Hashable, tuple[Request, ReplyCallback]] = OrderedDict()
+        self.context_length = self._factory.context_length
+        self._queue: OrderedDict[Hashable, _Submission] = OrderedDict()
         self._queue_lock = Lock()
         self._deferred: deque[DecodeState] = deque()
         """Sequences that have left the queue but found no room in the batch. They go first."""
@@ -60,17 +67,23 @@ class Engine:
         if len(devices) > 1 and devices & {"cpu", "disk"}:
             self.notices.append("does not fit on its GPUs, so each step fetches some layers.")
         split_linear_layers(model)
-        self.decoder = self._create_decoder(model, cache_slots)
+        self.decoder = self._create_decoder(model, cache_slots, reserved_slots)
 
     @property
     def load(self) -> int:
         """The number of requests that are waiting or running."""
         return len(self._queue) + len(self._deferred) + len(self.decoder.running)
 
-    def submit(self, request_id: Hashable, request: Request, on_reply: ReplyCallback) -> None:
+    def submit(
+        self,
+        request_id: Hashable,
+        request: Request,
+        on_reply: ReplyCallback,
+        listener: ReplyListener | None = None,
+    ) -> None:
         """Queue a request. `on_reply` is called from `step` as soon as its reply ends."""
         with self._queue_lock:
-            self._queue[request_id] = (request, on_reply)
+            self._queue[request_id] = (request, on_reply, listener)
 
     def withdraw(self, request_ids: Iterable[Hashable]) -> list[Hashable]:
         """Drop those of the requests that are still queued, and return their ids."""
@@ -109,26 +122,32 @@ class Engine:
         return [replies[index] for index in range(len(requests))]
 
     def _create_decoder(
-        self, model: PreTrainedModel, cache_slots: int | None
+        self, model: PreTrainedModel, cache_slots: int | None, reserved_slots: int | None
     ) -> PackedDecoder | PaddedDecoder:
-        context_length = self._factory.context_length
+        context_length = self.context_length
         try:
             with torch.inference_mode():
                 trial_cache = enable_packed_attention(model, context_length)
         except CannotPack as cause:
             self.notices.append(f"runs in padded batches with no prefix cache: {cause}.")
             return PaddedDecoder(model, context_length)
-        return PackedDecoder(model, cache_slots or cache_capacity(trial_cache, context_length))
+        slots = cache_slots or cache_capacity(trial_cache, context_length)
+        if reserved_slots:
+            return PackedDecoder(model, min(slots, reserved_slots), reserve=True)
+        return PackedDecoder(model, slots)
 
     def _next_waiting(self) -> DecodeState | None:
-        if self._deferred:
-            return self._deferred.popleft()
+        while self._deferred:
+            sequence = self._deferred.popleft()
+            if not sequence.finish_if_cancelled():
+                return sequence
         while True:
             with self._queue_lock:
                 if not self._queue:
                     return None
-                _, (request, on_reply) = self._queue.popitem(last=False)
-            if sequence := self._factory.create(request, on_reply):
+                _, submission = self._queue.popitem(last=False)
+            sequence = self._factory.create(*submission)
+            if sequence and not sequence.finish_if_cancelled():
                 return sequence
 
     def _use_less_memory(self, cache_is_cause: bool) -> None:

@@ -20,11 +20,13 @@ class CacheTooLarge(MemoryError):
 class KVCache:
     """Every layer's keys and values, in `capacity` slots of one token each.
 
-    `PrefixCache` decides which token gets which slot.
+    `PrefixCache` decides which token gets which slot. The system hands out memory as slots are
+    first used, unless `reserve` takes it all at once.
     """
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, *, reserve: bool = False) -> None:
         self.capacity = capacity
+        self._reserve = reserve
         self.layers: list[torch.Tensor] = []
         """For each layer, (capacity, kv_heads, key_dim + value_dim)."""
 
@@ -37,8 +39,9 @@ class KVCache:
         """
         entries = torch.cat((key[0].transpose(0, 1), value[0].transpose(0, 1)), dim=2)
         if layer == len(self.layers):
+            allocate = entries.new_zeros if self._reserve else entries.new_empty
             try:
-                self.layers.append(entries.new_empty(self.capacity, *entries.shape[1:]))
+                self.layers.append(allocate(self.capacity, *entries.shape[1:]))
             except RuntimeError as error:
                 if is_out_of_memory(error):
                     raise CacheTooLarge from None

@@ -46,13 +46,13 @@ class PackedDecoder:
     The model must have been through `enable_packed_attention`.
     """
 
-    def __init__(self, model: Any, cache_slots: int) -> None:
+    def __init__(self, model: Any, cache_slots: int, *, reserve: bool = False) -> None:
         self.running: list[DecodeState] = []
         self.computed_tokens = 0
         """Tokens that have gone through the model."""
         self._model = model
         self._prefix_cache = PrefixCache(cache_slots)
-        self._kv_cache = KVCache(cache_slots)
+        self._kv_cache = KVCache(cache_slots, reserve=reserve)
 
     def step(
         self,
@@ -64,6 +64,7 @@ class PackedDecoder:
 
         Returns the sequence, if any, that it took from `next_waiting` and has no room for yet.
         """
+        self._drop_cancelled()
         chunks: list[_Chunk] = []
         # Only the newest sequence can be partway through its prompt, so the budget leaves none out.
         for sequence in self.running:
@@ -101,6 +102,13 @@ class PackedDecoder:
         self._prefix_cache = PrefixCache(slots)
         self._kv_cache = KVCache(slots)
         return True
+
+    def _drop_cancelled(self) -> None:
+        """A long prompt takes many passes, and must not wait for its first token to leave."""
+        for sequence in self.running:
+            if sequence.finish_if_cancelled():
+                self._prefix_cache.release(sequence.slots)
+        self.running = [sequence for sequence in self.running if not sequence.finished]
 
     def _admit(self, sequence: DecodeState) -> bool:
         """Add a sequence to the batch if the cache can hold every member at its greatest length.

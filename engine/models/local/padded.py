@@ -47,7 +47,7 @@ class PaddedDecoder:
             width = max(len(sequence.tokens) for sequence in self.running)
             # The first step counts each prompt's last token.
             self.computed_tokens += (width - 1) * len(self.running)
-            decode_batch(self._model, self.running, on_step=self._count_step)
+            _decode_batch(self._model, self.running, on_step=self._count_step)
         self.running = []
         return deferred
 
@@ -69,7 +69,7 @@ class PaddedDecoder:
         return fits_context and fits_budget
 
 
-def decode_batch(model: Any, sequences: list[DecodeState], on_step: Callable[[], None]) -> None:
+def _decode_batch(model: Any, sequences: list[DecodeState], on_step: Callable[[], None]) -> None:
     """Finish the sequences, calling `on_step` after each decode step.
 
     `generate` only runs the model: it decodes greedily from logits in which we have marked the

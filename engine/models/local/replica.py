@@ -2,14 +2,16 @@
 
 import asyncio
 import gc
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ....schemas.errors import BadInput, StoppedEarly
 from ....schemas.models import ModelSpec
 from ....schemas.requests import Reply, Request
 from ..hf.loading import is_out_of_memory, load_model, load_tokenizer
 from .cpu import limit_thread_spinning
+from .listener import ReplyListener
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -17,26 +19,38 @@ if TYPE_CHECKING:
 # Closing waits for the step in progress, which for a padded batch may take minutes.
 _CLOSE_TIMEOUT_SECONDS = 2
 
+Value = TypeVar("Value")
+
 
 class Replica:
     """Loads a model in the background, and steps its engine for as long as it has requests.
 
-    `threads` is torch's thread count. With `gpus` below 1, the replica keeps to that fraction of
-    its GPU's memory.
+    `threads` is torch's thread count, if not its default. With `gpus` below 1, the replica keeps
+    to that fraction of its GPU's memory. `reserved_slots` is as for `Engine`.
     """
 
     def __init__(
-        self, spec: ModelSpec, threads: int, max_batch_size: int | None, gpus: float
+        self,
+        spec: ModelSpec,
+        threads: int | None,
+        max_batch_size: int | None,
+        gpus: float,
+        reserved_slots: int | None = None,
     ) -> None:
         self._model_name = spec.model
         self._engine_thread = ThreadPoolExecutor(1)
         self._loading = self._engine_thread.submit(
-            _load_engine, spec, threads=threads, max_batch_size=max_batch_size, gpus=gpus
+            _load_engine, spec, threads, max_batch_size, gpus, reserved_slots
         )
         self._pending: dict[str, asyncio.Future[Reply | None]] = {}
         self._step_loop: asyncio.Task[None] | None = None
         self._failure: str | None = None
         """Why the engine crashed. It is not stepped again."""
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the model could not be loaded, has crashed or was closed."""
+        return bool(self._failure or (self._loading.done() and self._loading.exception()))
 
     async def ready(self) -> int:
         """Wait for the model to load, and return how many requests it answers at once."""
@@ -47,7 +61,14 @@ class Replica:
         """Count the requests that are waiting or running. It answers while the model loads."""
         return len(self._pending)
 
-    async def complete(self, request_id: str, request: Request) -> Reply | None:
+    async def between_steps(self, function: "Callable[[Engine], Value]") -> Value:
+        """Call a function on the engine's thread, which alone may use its tokenizer."""
+        engine = await self._engine()
+        return await asyncio.wrap_future(self._engine_thread.submit(function, engine))
+
+    async def complete(
+        self, request_id: str, request: Request, listener: ReplyListener | None = None
+    ) -> Reply | None:
         """Return the reply, or None if the request was withdrawn before the model began it."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Reply | None] = loop.create_future()
@@ -60,7 +81,7 @@ class Replica:
             engine = await self._engine()
             if self._failure:
                 raise StoppedEarly(self._failure)
-            engine.submit(request_id, request, on_reply)
+            engine.submit(request_id, request, on_reply, listener)
             if self._step_loop is None:
                 self._step_loop = loop.create_task(self._step_until_idle(engine))
             reply = await future
@@ -143,7 +164,11 @@ def _free_memory() -> None:
 
 
 def _load_engine(
-    spec: ModelSpec, threads: int, max_batch_size: int | None, gpus: float
+    spec: ModelSpec,
+    threads: int | None,
+    max_batch_size: int | None,
+    gpus: float,
+    reserved_slots: int | None,
 ) -> "Engine":
     limit_thread_spinning()
     # Before torch is imported, since this explains a missing installation.
@@ -153,12 +178,15 @@ def _load_engine(
 
     from .engine import Engine
 
-    torch.set_num_threads(threads)
+    if threads:
+        torch.set_num_threads(threads)
     if spec.gpus != 0 and torch.cuda.is_available():
         # Set for a whole card too, since an earlier model of this process may have had a share.
         torch.cuda.set_per_process_memory_fraction(gpus if 0 < gpus < 1 else 1.0)
     try:
-        return Engine(load_model(spec), tokenizer, spec.context, max_batch_size)
+        return Engine(
+            load_model(spec), tokenizer, spec.context, max_batch_size, reserved_slots=reserved_slots
+        )
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise

@@ -1,5 +1,7 @@
 """Sampling each sequence's next token, with its own settings and its own random generator."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 import torch
@@ -51,12 +53,13 @@ def _choose_tokens(logits: torch.Tensor, sequences: Sequence[DecodeState]) -> li
 
 
 def _process_logits(logits: torch.Tensor, sequence: DecodeState) -> None:
-    """Apply the penalties, the grammar and top-k, in place. `logits` is (vocab,)."""
+    """Apply the penalties, the grammar, top-k and min-p, in place. `logits` is (vocab,)."""
     penalty = sequence.sampling["repetition_penalty"]
     if penalty != 1:
         seen_ids = torch.tensor(sequence.tokens, device=logits.device)
         seen = logits[seen_ids]
         logits[seen_ids] = torch.where(seen < 0, seen * penalty, seen / penalty)
+    _penalize_used_tokens(logits, sequence)
     if sequence.repeats and (penalties := sequence.repeats.penalties()):
         logits[list(penalties)] -= logits.new_tensor(list(penalties.values()))
     if sequence.grammar:
@@ -64,6 +67,18 @@ def _process_logits(logits: torch.Tensor, sequence: DecodeState) -> None:
     top_k = sequence.sampling["top_k"]
     if 0 < top_k < len(logits):
         logits.masked_fill_(logits < logits.topk(top_k).values[-1], -torch.inf)
+    if min_p := sequence.sampling["min_p"]:
+        logits.masked_fill_(logits < logits.max() + math.log(min_p), -torch.inf)
+
+
+def _penalize_used_tokens(logits: torch.Tensor, sequence: DecodeState) -> None:
+    """Apply OpenAI's presence and frequency penalties, which count the reply's own tokens."""
+    presence = sequence.sampling["presence_penalty"]
+    frequency = sequence.sampling["frequency_penalty"]
+    if not presence and not frequency:
+        return
+    if counts := Counter(sequence.tokens[sequence.prompt_length :]):
+        logits[list(counts)] -= presence + frequency * logits.new_tensor(list(counts.values()))
 
 
 def _sample_top_p(logits: torch.Tensor, sequences: Sequence[DecodeState]) -> torch.Tensor:

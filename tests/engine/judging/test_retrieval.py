@@ -6,7 +6,6 @@ import re
 import pytest
 
 from rolecast.engine.models.hf.loading import load_tokenizer
-from rolecast.engine.models.local import streaming
 from rolecast.engine.store.tables import scan_table, to_arrow
 from rolecast.engine.training.dataset import tokenize_dataset
 from rolecast.engine.training.retrieval import RetrievalPrompter
@@ -17,6 +16,7 @@ from rolecast.schemas.errors import BadInput
 from rolecast.schemas.records import Line
 from rolecast.schemas.requests import Reply
 from rolecast.schemas.students import Retrieval
+from tests.support.chatting import record_requests, turn_texts
 from tests.support.generation import ScriptedJob
 from tests.support.judging import ScriptedJudging, make_job, publish, sample, student, train_here
 from tests.support.tables import publish_table
@@ -146,17 +146,10 @@ def test_a_student_learns_only_its_reply_and_chats_as_it_was_taught(tmp_path, mo
     assert (NAMING in read, NETS in read, GULLS in read, "sailor" in read) == (1, 1, 0, 0)
 
     train_here(job)
-    seen = []
-    stream_reply = streaming.stream_reply
-
-    def recording(model, tokenizer, messages, sampling):
-        seen.append(messages)
-        return stream_reply(model, tokenizer, messages, sampling)
-
-    monkeypatch.setattr(streaming, "stream_reply", recording)
+    seen = record_requests(monkeypatch)
     monkeypatch.setattr("sys.stdin", io.StringIO("bread?\ngulls?"))
     chat(job, "Ada")
-    assert [[turn["content"] for turn in messages[:4]] for messages in seen] == [
+    assert [turn_texts(request)[:4] for request in seen] == [
         [NAMING, "bread", BREAD, "bread?"],
         [NAMING, "kelp and gulls", GULLS, "bread?"],
     ]

@@ -25,6 +25,20 @@ def sequences(count, **sampling):
     ]
 
 
+def test_min_p_keeps_the_tokens_that_are_nearly_as_likely_as_the_best():
+    drawn = sample_tokens(LOGITS.repeat(200, 1), sequences(200, min_p=0.3, temperature=5, top_p=1))
+    assert set(drawn) == {1, 3, 5}
+
+
+@pytest.mark.parametrize(
+    ("penalty", "expected"), [({"presence_penalty": 0.15}, 1), ({"frequency_penalty": 0.15}, 5)]
+)
+def test_presence_counts_a_replys_token_once_and_frequency_each_time(penalty, expected):
+    [sequence] = sequences(1, temperature=0, **penalty)
+    sequence.tokens, sequence.prompt_length = [5, 5, 5, 1, 1], 3
+    assert sample_tokens(LOGITS.clone(), [sequence]) == [expected]
+
+
 @pytest.mark.parametrize(
     "sampling",
     [{}, {"top_p": 1.0}, {"top_p": 0.01}, {"temperature": 2, "top_p": 0.7, "top_k": 5}],

@@ -1,39 +1,43 @@
 import pytest
 
 from rolecast.engine.models.local.engine import Engine
-from rolecast.engine.models.local.streaming import stream_reply
-from rolecast.schemas.errors import BadInput
+from rolecast.engine.models.local.listener import ReplyListener
 from rolecast.schemas.requests import Request
 from tests.support.tiny_model import tiny_model, tiny_tokenizer
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
-CHAT = [{"role": "user", "content": "Good evening."}]
+
+def request(text):
+    return Request([{"role": "user", "content": text}], {"temperature": 0, "max_tokens": 12})
 
 
-def test_the_streamed_chunks_join_into_the_reply():
-    sampling = {"temperature": 0, "max_tokens": 40}
-    chunks = list(stream_reply(tiny_model(), tiny_tokenizer(), CHAT, sampling))
-    (reply,) = Engine(tiny_model(), tiny_tokenizer()).complete([Request(CHAT, sampling)])
-    assert "".join(chunks) == reply.text
-    assert len(chunks) > 5
+@pytest.mark.parametrize("model_type", ["llama", "bloom"])
+def test_a_listener_hears_each_token_and_can_end_its_own_reply(model_type):
+    engine = Engine(tiny_model(model_type), tiny_tokenizer())
+    [expected] = engine.complete([request("Good evening.")])
+    heard, replies = [], []
+
+    def hear(text):
+        heard.append(text)
+        listener.cancelled = len(heard) == 3
+
+    listener = ReplyListener(hear)
+    engine.submit("heard", request("Good evening."), replies.append, listener)
+    assert engine.complete([request("Good evening.")]) == [expected]
+    assert len(heard) == 3 and expected.text.startswith(heard[-1].rstrip("\ufffd"))
+    assert replies[0].output_tokens <= 4 < expected.output_tokens
 
 
-def test_closing_the_stream_stops_the_model():
-    model = tiny_model()
-    passes = []
-
-    def never_end(_module, _inputs, logits):
-        passes.append(None)
-        logits[..., 2] = -99
-
-    model.lm_head.register_forward_hook(never_end)
-    stream = stream_reply(model, tiny_tokenizer(), CHAT, {"max_tokens": 5000})
-    next(stream)
-    stream.close()
-    assert len(passes) < 5000
-
-
-def test_a_conversation_that_outgrows_the_model_is_bad_input():
-    with pytest.raises(BadInput, match="new conversation"):
-        next(stream_reply(tiny_model(max_position_embeddings=20), tiny_tokenizer(), CHAT, {}))
+def test_a_cancelled_prompt_is_not_read_to_its_end_and_frees_the_cache():
+    engine = Engine(tiny_model(), tiny_tokenizer(), reserved_slots=3000)
+    listeners = [ReplyListener(pytest.fail) for _ in range(2)]
+    for letter, listener in zip("ab", listeners, strict=True):
+        engine.submit(letter, request(letter * 2000), lambda _: None, listener)
+    engine.step()
+    computed = engine.decoder.computed_tokens
+    for listener in listeners:
+        listener.cancelled = True
+    engine.step()
+    assert (engine.load, engine.decoder.computed_tokens) == (0, computed)
+    assert engine.complete([request("c" * 2900)])[0].error is None
