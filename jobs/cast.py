@@ -40,6 +40,7 @@ class CastResult:
     files: list[SourceFile]
     _roster: Roster
     _profiles: Sequence[str] = ()
+    _left_out: Sequence[str] = ()
 
     @property
     def speakers(self) -> list[Character]:
@@ -66,7 +67,7 @@ class CastResult:
     def __str__(self) -> str:
         """Return the report for a terminal. It is plain text, so print it with no markup."""
         blocks = [
-            *_file_blocks(self.files),
+            *_file_blocks(self.files, self._left_out),
             *_speaker_blocks(self._roster),
             *_alias_blocks(self._roster),
             *self._profiles,
@@ -110,7 +111,7 @@ def cast(
                 publication.add_table("lines", [to_arrow("lines", roster.lines)])
         except OSError as error:
             raise BadInput(f"{output}: {error.strerror}; give a folder you can write to") from None
-    return CastResult(parsed.files, roster, profiles)
+    return CastResult(parsed.files, roster, profiles, parsed.left_out)
 
 
 def _open_destination(location: str | Path) -> Output:
@@ -143,13 +144,14 @@ def _is_job_file(path: Path) -> bool:
     return suffix in _YAML_SUFFIXES
 
 
-def _file_blocks(files: list[SourceFile]) -> Iterator[str]:
+def _file_blocks(files: list[SourceFile], left_out: Sequence[str]) -> Iterator[str]:
     """Yield the table of files, and then the readers' notes on them."""
     rows = [
         (file.path, file.format, file.encoding or "-", f"{file.speech_share:.0%}") for file in files
     ]
     yield _format_table([("File", "Format", "Encoding", "Speech"), *rows])
     notes = [f"{file.path}: {note}" for file in files for note in file.notes]
+    notes += [f"Left out {fault}" for fault in left_out]
     if notes:
         yield "\n".join(notes)
 

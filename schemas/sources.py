@@ -26,6 +26,14 @@ Format = Literal[
     "card",
     "characters",
     "biography",
+    "renpy",
+    "yarn",
+    "ink",
+    "sillytavern",
+    "telegram",
+    "whatsapp",
+    "discord",
+    "wechat",
 ]
 Language = Annotated[str, Field(min_length=2)]
 # The three-letter and country codes of English and Chinese would pass for other languages.
@@ -66,6 +74,8 @@ class Source(Section):
 
     The limits are 256 MB a file, 512 MB for an expanded archive or Parquet file, 5,000,000 rows a
     sheet or Parquet file, 1,000 different JSON keys, 64 levels of JSON or XML, and 5,000 PDF pages.
+    A game script may have 1,000,000 lines and 64 levels of blocks, and a chat log 5,000,000 lines
+    or messages. A web page or Word file may have 64 MB of markup, and a page 250 levels.
     """
 
     path: JobPath
@@ -77,7 +87,10 @@ class Source(Section):
     work: str | None = None
     """The title of the work that all these files belong to. By default it is the title in each
     file, or else the file's name. Files with the same title are one work, and an exact copy among
-    them is read once. Untitled files with the same name are told apart by folder and suffix.
+    them is read once. Untitled files with the same name are told apart by folder and suffix. A
+    game's scripts, or the chat logs of one folder or glob, are one work with the cards of their
+    speakers. It is named by Ren'Py's `config.name`, or else by the folder. If the files are named
+    one by one, or the folder is the job's own, it is named by the first file.
     """
     format: Format | None = None
     """The reader to use. By default the suffix decides, and then the content: `.txt` is `play`,
@@ -86,6 +99,11 @@ class Source(Section):
     `card`; `.png` and `.charx` are `card`; `.ssa` is `ass`, `.tsv` is `csv` and `.ndjson` is
     `jsonl`. `.fountain`, `.fdx`, `.vtt`, `.srt`, `.ass`, `.csv`, `.xlsx`, `.jsonl` and `.parquet`
     are the formats of those names, or `characters` if the table has one character a row.
+    `.rpy` is `renpy`, and `.yarn` and `.ink` are themselves. `.docx` and `.html` are read as their
+    text would be, or as `csv` if they are mostly a table of lines. Chat logs are told by their
+    content: `sillytavern` (JSON Lines), `telegram` (JSON or HTML), `whatsapp` (text or its zip),
+    `discord` (DiscordChatExporter's four formats, or the API's JSON) and `wechat` (the tables and
+    text of WeClone, PyWxDump and MemoTrace).
     """
     encoding: str | None = None
     """The name of a Python codec, such as `big5`. By default the chardet library detects it. It
@@ -94,6 +112,17 @@ class Source(Section):
     """
     columns: Columns = Columns()
     """The names of a table's columns, where they are not among the usual ones."""
+    player: str | None = None
+    """In a game script, a further name under which the player speaks. Their choices, a name that
+    they type, `Player`, `You`, `Me` and `MC`, and variables such as `mc` or `player_name` are known
+    without it.
+    """
+    mask: bool | None = None
+    """Whether to replace phone numbers, mail addresses, keys, passwords, card and account numbers,
+    IP addresses and links that hold a secret with a word such as `[phone]`. By default chat logs
+    are masked, and nothing else. A sender known only by a number becomes `Contact` and a short
+    code. Names, street addresses and what people tell each other stay.
+    """
 
     _parquet: bytes | None = PrivateAttr(default=None)
 

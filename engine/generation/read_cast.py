@@ -18,7 +18,8 @@ from ..cast.roster import Roster, build_roster, list_speakers
 from ..characters.published import PublishedSplit
 from ..characters.stretches import visible_lines
 from ..execution.shard import ShardResult
-from ..sources.read import read_sources, source_bytes
+from ..progress import log
+from ..sources.read import ParsedSources, read_sources, source_bytes
 from ..splitting.quotations import QuotationIndex
 from ..splitting.source_split import SplitSource, split_source
 from ..splitting.unseen import unseen_speakers
@@ -30,6 +31,7 @@ from ..store.storage.storage_path import StoragePath
 from ..store.tables import to_arrow, write_part
 from ..subprocesses import call_in_subprocess
 from ..templates import Prompts
+from .changed_readers import check_readers
 
 # Reading takes about ten times the sources' size, which Python's allocator then holds on to.
 _MAX_BYTES_READ_IN_PROCESS = 16 << 20
@@ -96,6 +98,9 @@ def _read_cast(
     by_rules = read_sources(
         job.sources, job.folder, _skipped_paths(job, output), recall=first_names.recall
     )
+    check_readers(by_rules.files, output, store=stores_split)
+    if not attributions:
+        _announce_omissions(by_rules)
     if stores_split:
         first_names.save()
     shards = attribution_shards(job, by_rules, output, prompts)
@@ -126,6 +131,13 @@ def _read_cast(
         attribution_finished=finished,
         attributed=len(by_rules.quotations) - len(sources.quotations),
     )
+
+
+def _announce_omissions(sources: ParsedSources) -> None:
+    if masked := sum(file.masked for file in sources.files):
+        log(f"Private details masked in the sources: {masked:,}. `rolecast cast` says where.")
+    if sources.left_out:
+        log(f"Files left out of the sources: {len(sources.left_out):,}. `rolecast cast` says why.")
 
 
 def _write_line_parts(lines: Sequence[Line], output: Output) -> list[StoragePath]:

@@ -40,7 +40,7 @@ def pdf_text(content: bytes) -> str:
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    with _reporting_damage("PDF"):
+    with reporting_damage("PDF"):
         pages = PdfReader(io.BytesIO(content)).pages
         if len(pages) > MAX_PAGES:
             raise too_large(f"{len(pages):,} pages", f"{MAX_PAGES:,}")
@@ -58,7 +58,7 @@ def workbook_sheets(content: bytes) -> dict[str, list[Row]]:
 
     open_archive(content)  # openpyxl has no limit of its own on what an archive expands to.
     sheets: dict[str, list[Row]] = {}
-    with _reporting_damage("workbook"), warnings.catch_warnings(action="ignore"):
+    with reporting_damage("workbook"), warnings.catch_warnings(action="ignore"):
         workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         for sheet in workbook.worksheets:
             sheet.reset_dimensions()  # type: ignore[attr-defined]  # Some writers misstate them.
@@ -93,8 +93,8 @@ def _sheet_rows(values_by_row: Iterable[tuple[object, ...]]) -> list[Row]:
 
 
 @contextmanager
-def _reporting_damage(kind: str) -> Iterator[None]:
-    """Turn any error into a refusal: pypdf and openpyxl raise every type on a broken file."""
+def reporting_damage(kind: str) -> Iterator[None]:
+    """Turn any error into a refusal: the libraries raise every type on a broken file."""
     try:
         yield
     except UnreadableContent:

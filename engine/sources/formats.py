@@ -4,17 +4,21 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from ...schemas.sources import Columns, Format, Source
-from ..text.encoding import UnreadableContent, decode
+from ..text.encoding import UnreadableContent
 from ..text.json_lines import read_json_values
 from . import documents, rolebench, screenplays, subtitles
 from .ass_subtitles import read_ass
 from .card_fields import card_of, is_card
-from .card_files import CHARX_ENTRY, card_in_picture
 from .cards import read_card
-from .markup import open_archive, read_entry
+from .chat_logs import exports
+from .containers import extract_text
+from .games.game import GAME_PARSERS
+from .games.renpy import is_renpy
+from .games.steps import GameFile
+from .games.yarn import is_yarn
+from .markup import open_archive
 from .novels.biography import is_biography, read_biography
 from .novels.novel import read_novel
 from .plays.play import read_play
@@ -31,9 +35,11 @@ from .tables.csv_rows import csv_rows, find_separator
 from .tables.json_rows import json_rows
 from .tables.parquet_rows import parquet_rows
 from .tables.table import read_sheets, read_table
+from .web_pages import is_web_page, page_text
 
+WEB_PAGE_SUFFIXES = (".html", ".htm", ".xhtml")
 SUFFIXES: dict[str, Format | None] = {
-    **dict.fromkeys((".txt", ".md", ".markdown", ".epub", ".pdf")),
+    **dict.fromkeys((".txt", ".md", ".markdown", ".epub", ".pdf", ".docx", *WEB_PAGE_SUFFIXES)),
     **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
     **dict.fromkeys((".png", ".charx"), "card"),
@@ -45,6 +51,9 @@ SUFFIXES: dict[str, Format | None] = {
     ".fdx": "fdx",
     ".vtt": "vtt",
     ".srt": "srt",
+    ".rpy": "renpy",
+    ".yarn": "yarn",
+    ".ink": "ink",
 }
 """The files that are read from a folder. Where a suffix gives no format, the content does."""
 
@@ -62,12 +71,8 @@ _TEXT_READERS: dict[Format, Callable[[str], list[Script]]] = {
 
 _ZIP_SIGNATURE = b"PK\3\4"
 _PARQUET_SIGNATURE = b"PAR1\x15"
-_PDF_SIGNATURE = b"%PDF-"
-_RTF_SIGNATURE = b"{\\rtf"
-_OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 _JSON_OBJECT_START = re.compile(r'(?:\[\s*)?\{\s*"')
-_HTML_START = re.compile(r"<!doctype html|<html\b", re.IGNORECASE)
 _NONBLANK_LINE_END = re.compile(r"\S\n")
 
 _MAX_LINES_PER_PLAY_SPEECH = 40
@@ -85,6 +90,8 @@ class ParsedFile:
     scripts: list[Script]
     total_chars: int = 0
     """The visible characters of a play, whose reader leaves prefaces and notes out."""
+    game: GameFile | None = None
+    """A game's file has no `scripts` until it is read together with the game's others."""
 
     @property
     def speech_share(self) -> float:
@@ -92,10 +99,17 @@ class ParsedFile:
         return _speech_share(self.scripts, self.total_chars)
 
 
+def suffix_format(path: Path) -> Format | None:
+    """Return the format that a file's suffix gives, if it gives one."""
+    return SUFFIXES.get(path.suffix.lower())
+
+
 def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
     """Parse a file in the format that the source, its suffix or its content gives."""
-    format = source.format or SUFFIXES.get(path.suffix.lower())
+    format = source.format or suffix_format(path)
     columns = source.columns
+    # A source that names its columns asks for a table.
+    may_be_log = not source.format and columns == Columns()
     zip_entries = open_archive(content).namelist() if content.startswith(_ZIP_SIGNATURE) else []
     if format == "parquet" or content.startswith(_PARQUET_SIGNATURE):
         values = [(1, parquet_rows(content))]
@@ -104,6 +118,9 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
         return ParsedFile("parquet", None, read_table(json_rows(values), columns))
     if format == "xlsx" or "xl/workbook.xml" in zip_entries:
         sheets = documents.workbook_sheets(content)
+        for rows in sheets.values() if may_be_log or format in exports.CHAT_FORMATS else ():
+            if log_format := exports.chat_format_of_rows(rows):
+                return ParsedFile(log_format, None, [exports.read_chat_rows(rows, log_format)])
         records = [record for rows in sheets.values() for record in records_of(rows)]
         # A workbook of speeches may list its cast on a sheet of its own.
         has_speeches = any(is_table_of_speeches(rows, columns) for rows in sheets.values())
@@ -111,11 +128,20 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
             return ParsedFile("characters", None, read_characters(records))
         return ParsedFile("xlsx", None, read_sheets(sheets, columns))
 
-    extracted = _extract_text(content, path, source, zip_entries)
+    extracted = extract_text(content, path, source, zip_entries)
     text = extracted.text
     if not text.strip():
         raise UnreadableContent("the file is empty; remove it from the sources")
-    format = extracted.format or format or _detect_by_syntax(text, columns)
+    format = extracted.format or format
+    if may_be_log and format in (None, "csv", "json", "jsonl"):
+        format = exports.chat_format(text) or format
+    if format in exports.CHAT_FORMATS:
+        return ParsedFile(format, extracted.encoding, [exports.read_chat_text(text, format)])
+    if is_web_page(text) or path.suffix.lower() in WEB_PAGE_SUFFIXES:
+        text = page_text(text, columns)
+    format = format or _detect_by_syntax(text, columns)
+    if format in GAME_PARSERS:
+        return ParsedFile(format, extracted.encoding, [], game=GAME_PARSERS[format](text))
     format, scripts = _read_text(text, format, columns) if format else _read_running_text(text)
     if extracted.title and len(scripts) == 1:
         scripts = [replace(scripts[0], title=extracted.title)]
@@ -125,38 +151,6 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
     return ParsedFile(format, extracted.encoding, scripts, total_chars)
 
 
-class _ExtractedText(NamedTuple):
-    """A file's text, with whatever its container says about it."""
-
-    text: str
-    encoding: str | None = None
-    format: Format | None = None
-    title: str | None = None
-
-
-def _extract_text(
-    content: bytes, path: Path, source: Source, zip_entries: list[str]
-) -> _ExtractedText:
-    if "META-INF/container.xml" in zip_entries:
-        text, title = documents.epub_text(content)
-        return _ExtractedText(text, title=title)
-    if content.startswith(_PDF_SIGNATURE):
-        return _ExtractedText(documents.pdf_text(content))
-    if (card_json := card_in_picture(content)) is not None:
-        text, _ = decode(card_json)
-        return _ExtractedText(text, format="card")
-    if CHARX_ENTRY in zip_entries or path.suffix.lower() == ".charx":
-        text, _ = decode(read_entry(open_archive(content), CHARX_ENTRY))
-        return _ExtractedText(text, format="card")
-    is_word = "word/document.xml" in zip_entries
-    if is_word or content.startswith((_RTF_SIGNATURE, _OLD_OFFICE_SIGNATURE)):
-        raise UnreadableContent(
-            "this is a Word, RTF or older Office file; save it as plain text, CSV or .xlsx"
-        )
-    text, encoding = decode(content, source.encoding)
-    return _ExtractedText(text, encoding=encoding)
-
-
 def _detect_by_syntax(text: str, columns: Columns) -> Format | None:
     """Recognise the formats that have a syntax. Plays, novels and biographies have none."""
     head = text[:4000].lstrip()
@@ -164,8 +158,10 @@ def _detect_by_syntax(text: str, columns: Columns) -> Format | None:
         return "json"
     if head.startswith("<") and "<FinalDraft" in head:
         return "fdx"
-    if _HTML_START.match(head):
-        raise UnreadableContent("this is a web page; save it from the browser as plain text")
+    if is_yarn(text):
+        return "yarn"
+    if is_renpy(head):
+        return "renpy"
     if head.startswith("[Script Info]"):
         return "ass"
     if subtitles.TIMING_LINE.search(head):

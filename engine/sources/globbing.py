@@ -13,6 +13,10 @@ from .rolebench import is_side_file
 # Hidden files, Office's `~$` lock files, and a repository's own documents.
 _IGNORED_NAME = re.compile(r"[.~]|(readme|license|licence|changelog)(\.\w+)?$", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
+_BESIDE_RENPY_SCRIPTS = ("tl", "gui", "cache", "saves")
+_BESIDE_RENPY_GAME = (
+    "renpy", "lib", "log.txt", "errors.txt", "traceback.txt", "lint.txt", "project.json",
+)  # fmt: skip
 
 
 def find_files(pattern: str, suffixes: Collection[str] | None, skip: Sequence[Path]) -> list[Path]:
@@ -61,8 +65,21 @@ def _walk_folder(folder: Path, suffixes: Collection[str] | None) -> list[Path]:
             subfolders.clear()
             continue
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        files += [Path(parent, name) for name in names]
+        generated = _generated_names(Path(parent), subfolders, names)
+        subfolders[:] = [name for name in subfolders if name not in generated]
+        files += [Path(parent, name) for name in names if name not in generated]
     return [file for file in files if suffixes is None or file.suffix.lower() in suffixes]
+
+
+def _generated_names(folder: Path, subfolders: list[str], names: list[str]) -> set[str]:
+    """List what a browser saved beside a page, and what Ren'Py keeps beside a game's scripts."""
+    pages = (name.rpartition(".")[0] for name in names if name.endswith((".html", ".htm")))
+    generated = {f"{page}_files" for page in pages}
+    if any(name.endswith(".rpy") for name in names):
+        generated.update(_BESIDE_RENPY_SCRIPTS)
+    if "game" in subfolders and any((folder / "game").glob("*.rpy")):
+        generated.update(_BESIDE_RENPY_GAME)
+    return generated
 
 
 def _is_source(file: Path, skipped: list[Path]) -> bool:

@@ -1,11 +1,9 @@
 """Reading a job's sources: find the files, parse each one, and give every line an id."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...schemas.errors import BadInput
@@ -13,21 +11,21 @@ from ...schemas.records import Line
 from ...schemas.sources import Source
 from ..hashing import digest
 from ..submitted_paths import as_submitted
-from ..text.encoding import UnreadableContent
 from ..text.names import title_case_name
 from ..text.words import replace_surrogates
 from .card_fields import Card
 from .card_works import CardWorks, Recall, work_in_ids
-from .formats import SUFFIXES, ParsedFile, parse_file
+from .chat_logs.exports import CHAT_FORMATS
+from .formats import SUFFIXES, WEB_PAGE_SUFFIXES, suffix_format
+from .games.game import GAME_PARSERS
 from .globbing import find_files
-from .limits import MAX_FILE_BYTES, too_large
-from .misread import check_speakers
+from .masking import mask_name, mask_script, masking_note
+from .projects import join_projects
+from .read_file import ReadFile, read_file
 from .reading_progress import ReadingProgress
 from .script import Script
 
 _SHORT_LINE_CHARS = 40
-_API_KEY = re.compile(r"""["']?(?=\D*\d)[\w+/=.-]{20,}["']?""", re.ASCII)
-_SPEECHES_CHECKED_FOR_KEYS = 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,11 @@ class SourceFile:
     speech_share: float
     """The share of its text that was given to a speaker."""
     notes: tuple[str, ...] = ()
+    masked: int = 0
+    """How many private details were masked."""
+    former_format: str | None = None
+    """The `format` that reads it as 0.1.0 did, if it is now read in another way."""
+    is_format_given: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class ParsedSources:
     """By line id, what is said in each line that quotes an unknown speaker."""
     cards: dict[tuple[str, str], Card] = field(default_factory=dict)
     """By work and speaker: the card, or the row of a table, that gave their description."""
+    left_out: list[str] = field(default_factory=list)
+    """The name and the fault of each file in a folder that was passed over."""
 
 
 def read_sources(
@@ -71,16 +76,14 @@ def read_sources(
     files = _list_files(sources, skip)
     stem_counts = Counter(path.stem for path, source in files if not source.work)
     collector = _SourceCollector(CardWorks(recall))
-    with ReadingProgress(len(files)) as progress:
-        for path, source in files:
-            file = _display_path(path, folder)
-            progress.start_file(file)
-            parsed = _read_file(path, source, file)
-            default_title = path.stem
-            if stem_counts[path.stem] > 1:
-                # Untitled files of one name are different works, told apart by folder and suffix.
-                default_title = f"{Path(file).parent.name} {path.name}".strip()
-            collector.add_file(parsed, source, path, file, replace_surrogates(default_title))
+    read = _read_files(files, folder, collector.result.left_out)
+    join_projects(read, folder)
+    for file in read:
+        default_title = file.path.stem
+        if stem_counts[default_title] > 1:
+            # Untitled files of one name are different works, told apart by folder and suffix.
+            default_title = f"{Path(file.name).parent.name} {file.path.name}".strip()
+        collector.add_file(file, replace_surrogates(default_title))
     return collector.result
 
 
@@ -105,16 +108,22 @@ class _SourceCollector:
         self._scene_counts: Counter[tuple[str, str]] = Counter()
         self._repeat_counts: Counter[tuple[str | None, ...]] = Counter()
 
-    def add_file(
-        self, parsed: ParsedFile, source: Source, path: Path, file: str, default_title: str
-    ) -> None:
+    def add_file(self, read: ReadFile, default_title: str) -> None:
         """Add a file's scripts, except those that an earlier file already held."""
+        parsed, source, path, file = read.parsed, read.source, read.path, read.name
         notes = [note for script in parsed.scripts for note in script.notes]
+        masked: Counter[str] = Counter()
+        if parsed.format in CHAT_FORMATS if source.mask is None else source.mask:
+            parsed = replace(parsed, scripts=[mask_script(each, masked) for each in parsed.scripts])
+            default_title = mask_name(default_title)
+        if masked:
+            notes.append(masking_note(masked))
+        shared_work = source.work or read.project
         for script in parsed.scripts:
             title = title_case_name(script.title) if script.title else default_title
-            work = source.work or title
+            work = shared_work or title
             if script.card:
-                script, work = self._card_works.place(script, work, source.work, path, file)
+                script, work = self._card_works.place(script, work, shared_work, path, file)
             # A copy's passages would get splits of their own, and so train on the test set.
             content = (work, *(part for line in script.lines for part in (line.speaker, line.text)))
             is_repeated_card = script.card and content in self._first_file_by_content
@@ -122,7 +131,8 @@ class _SourceCollector:
             if first_file != file or is_repeated_card:
                 notes.append(f"'{work}' is the same as in {first_file}, and was read once")
                 continue
-            self._add_lines(script, work, file, scene_prefix=title if source.work else "")
+            has_prefix = source.work or (read.project and title != work)
+            self._add_lines(script, work, file, scene_prefix=title if has_prefix else "")
             notes += self._add_speakers(script, work)
         self.result.files.append(
             SourceFile(
@@ -131,6 +141,9 @@ class _SourceCollector:
                 encoding=parsed.encoding,
                 speech_share=parsed.speech_share,
                 notes=tuple(dict.fromkeys(notes)),
+                masked=masked.total(),
+                former_format=_former_format(read),
+                is_format_given=bool(source.format),
             )
         )
 
@@ -215,42 +228,46 @@ def _list_files(sources: Sequence[Source], skip: Sequence[Path]) -> list[tuple[P
     return list(by_real_path.values())
 
 
-def _read_file(path: Path, source: Source, file: str) -> ParsedFile:
-    """Parse one file. Every fault becomes a `BadInput` that names it."""
-    try:
-        size = len(source.parquet) if source.parquet else path.stat().st_size
-        if size > MAX_FILE_BYTES:
-            raise too_large(f"the file has {size >> 20} MB", f"{MAX_FILE_BYTES >> 20} MB")
-        if size == 0:
-            raise UnreadableContent("the file is empty; remove it from the sources")
-        parsed = parse_file(source.parquet or path.read_bytes(), path, source)
-        if not source.format and not source.columns.speaker:
-            check_speakers(parsed.scripts)
-    except OSError as error:
-        raise BadInput(f"{file}: {error.strerror}; check the file and its permissions") from None
-    except UnreadableContent as error:
-        location = f"{file}:{error.line}" if error.line else file
-        raise BadInput(f"{location}: {error}") from None
-    usable_without_speeches = any(
-        script.descriptions or script.quotations for script in parsed.scripts
-    )
-    if not parsed.speech_share and not usable_without_speeches:
-        raise BadInput(
-            f"{file}: no dialogue found; give each speech its speaker, as in `NAME: words`, "
-            f"or name the source's `format` in the job file if it is not `{parsed.format}`. "
-            "If it is no source, move it or name the others alone."
-        )
-    if _is_list_of_keys(parsed):
-        raise BadInput(f"{file}: this looks like a list of keys; move it out of the sources")
-    return parsed
+def _read_files(
+    files: Sequence[tuple[Path, Source]], folder: Path, left_out: list[str]
+) -> list[ReadFile]:
+    """Parse each file. One that a folder merely happens to hold may go to `left_out` instead."""
+    game_folders = {source.path for path, source in files if suffix_format(path) in GAME_PARSERS}
+    read = []
+    errors: dict[str, BadInput] = {}
+    with ReadingProgress(len(files)) as progress:
+        for path, source in files:
+            name = _display_path(path, folder)
+            progress.start_file(name)
+            try:
+                read.append(ReadFile(path, name, source, read_file(path, source, name)))
+            except BadInput as error:
+                if not _is_optional(path, source, source.path in game_folders):
+                    raise
+                errors.setdefault(source.path, error)
+                # A game has hundreds of pictures, of which nobody needs to be told.
+                if suffix_format(path) != "card":
+                    left_out.append(str(error))
+    for source_path in sorted(errors.keys() - {file.source.path for file in read}):
+        raise errors[source_path]
+    return read
 
 
-def _is_list_of_keys(parsed: ParsedFile) -> bool:
-    """Lines such as `OpenAI: sk-...` read as a play, and would go into prompts and tables."""
-    speeches = (line.text for script in parsed.scripts for line in script.lines if line.speaker)
-    first_speeches = list(islice(speeches, _SPEECHES_CHECKED_FOR_KEYS))
-    keys = sum(1 for speech in first_speeches if _API_KEY.fullmatch(speech))
-    return keys > 0 and keys >= len(first_speeches) / 2
+def _is_optional(path: Path, source: Source, holds_game: bool) -> bool:
+    """A folder's documents are often notes or indexes, and a game's folder is full of assets."""
+    if not Path(source.path).is_dir() or suffix_format(path) in GAME_PARSERS:
+        return False
+    return holds_game or path.suffix.lower() in (".docx", *WEB_PAGE_SUFFIXES)
+
+
+def _former_format(file: ReadFile) -> str | None:
+    format = file.parsed.format
+    if format == "card":
+        return format if file.project else None
+    if format not in GAME_PARSERS and format not in CHAT_FORMATS:
+        return None
+    by_suffix = suffix_format(file.path)
+    return by_suffix if by_suffix and by_suffix not in GAME_PARSERS else "play"
 
 
 def _display_path(path: Path, folder: Path) -> str:

@@ -77,7 +77,7 @@ def test_a_slow_source_is_named_while_it_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(reading_progress, "_SECONDS_BEFORE_FIRST_LINE", 0.01)
     monkeypatch.setattr(reading_progress, "_SECONDS_BETWEEN_LINES", 0.01)
     monkeypatch.setattr(reading_progress, "log", logged.put)
-    monkeypatch.setattr("rolecast.engine.sources.read.parse_file", parse_after_a_line)
+    monkeypatch.setattr("rolecast.engine.sources.read_file.parse_file", parse_after_a_line)
     (tmp_path / "slow.txt").write_text("ANN: Who is there?\nBEN: Only me.\n" * 6)
     assert rolecast("cast", tmp_path / "slow.txt").code == 0
     assert "slow.txt: file 1 of 1, 0:00:" in lines[-1]

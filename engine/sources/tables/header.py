@@ -68,7 +68,7 @@ def header_row(rows: list[Row], columns: Columns) -> int | None:
     speaker_keys = _accepted_keys(columns.speaker, _SPEAKER_NAMES)
     text_keys = _accepted_keys(columns.text, _TEXT_NAMES)
     for index, (_, cells) in enumerate(rows[:MAX_HEADER_ROW]):
-        keys = {_column_key(cell) for cell in cells}
+        keys = {column_key(cell) for cell in cells}
         if keys.intersection(speaker_keys) and keys.intersection(text_keys):
             return index
     return None
@@ -77,7 +77,7 @@ def header_row(rows: list[Row], columns: Columns) -> int | None:
 def find_columns(header: Row, body: list[Row], columns: Columns) -> ColumnIndexes:
     """Choose the columns to read: those that the job names, or else those with usual names."""
     _, names = header
-    keys = [_column_key(name) for name in names]
+    keys = [column_key(name) for name in names]
     scene_columns = _matching_columns(header, columns.scene, _SCENE_NAMES)
     # Beside an episode number, a title is the episode's.
     is_serial = any(key.startswith(("season", "episode", "chapter")) for key in keys)
@@ -109,13 +109,13 @@ def missing_header(rows: list[Row], columns: Columns) -> UnreadableContent:
 @lru_cache(maxsize=1024)
 def column_kind(name: str) -> ColumnKind | None:
     """Tell what a column with one of the usual names holds."""
-    return _KIND_BY_NAME.get(_column_key(name))
+    return _KIND_BY_NAME.get(column_key(name))
 
 
 def _matching_columns(header: Row, given: str | None, usual: Sequence[str]) -> list[int]:
     """List the columns with the given name, or else with a usual one, surest first."""
     line, names = header
-    keys = [_column_key(name) for name in names]
+    keys = [column_key(name) for name in names]
     matches = [
         index
         for accepted in _accepted_keys(given, usual)
@@ -130,7 +130,7 @@ def _matching_columns(header: Row, given: str | None, usual: Sequence[str]) -> l
 def _column_of_words(header: Row, body: list[Row], given: str | None, usual: Sequence[str]) -> int:
     """Choose the surest column that holds words, since `line` is as often a number as a text."""
     line, names = header
-    keys = [_column_key(name) for name in names]
+    keys = [column_key(name) for name in names]
     matches = _matching_columns(header, given, usual)
     for index in matches:
         is_numeric = all(_NUMERIC_CELL.fullmatch(cells[index]) for _, cells in body[:_SAMPLED_ROWS])
@@ -158,10 +158,11 @@ def _check_speakers_are_not_elsewhere(header: Row, body: list[Row], chosen: int)
 
 
 def _accepted_keys(given: str | None, usual: Sequence[str]) -> Sequence[str]:
-    return [_column_key(given)] if given else usual
+    return [column_key(given)] if given else usual
 
 
-def _column_key(name: str) -> str:
+def column_key(name: str) -> str:
+    """Return what the spellings of a column's name share."""
     return _NOT_ALPHANUMERIC.sub("", name.casefold())
 
 

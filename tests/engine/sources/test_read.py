@@ -67,7 +67,7 @@ def test_an_unusable_file_gets_one_message(read, content, message):
 def test_missing_and_oversized_files_are_refused(read, tmp_path, monkeypatch):
     with pytest.raises(BadInput, match="no such file"):
         lines_in(tmp_path, "*.txt")
-    monkeypatch.setattr("rolecast.engine.sources.read.MAX_FILE_BYTES", 10)
+    monkeypatch.setattr("rolecast.engine.sources.read_file.MAX_FILE_BYTES", 10)
     with pytest.raises(BadInput, match="where the limit is"):
         read(WESTERN)
 

@@ -1,0 +1,1 @@
+"""Reading the logs that SillyTavern, Telegram, WhatsApp, Discord and WeChat export."""

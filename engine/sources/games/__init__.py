@@ -1,0 +1,1 @@
+"""Reading game scripts in Ren'Py, Yarn and Ink. Nothing in them is run."""

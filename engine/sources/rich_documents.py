@@ -1,0 +1,86 @@
+"""What Word files and web pages share: writing their paragraphs and tables out as plain text."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from ...schemas.sources import Columns
+from ..text.encoding import clean_text
+from ..text.names import bare_name
+from .tables.header import header_row
+
+Table = list[list[str]]
+"""The text of each cell, row by row."""
+
+_MAX_NAME_CHARS = 40
+_MAX_NAME_WORDS = 4
+_MIN_EMPTY_SHARE = 0.1
+
+
+def document_text(blocks: Sequence[str | Table], columns: Columns) -> str:
+    """Write a document out for the other readers. One that is mostly a table of lines is CSV."""
+    tables = [block for block in blocks if isinstance(block, list) and _has_header(block, columns)]
+    if sum(map(_length, tables)) * 2 > sum(map(_length, blocks)):
+        file = io.StringIO()
+        writer = csv.writer(file, lineterminator="\n")
+        for table in tables:
+            writer.writerows(table)
+        return clean_text(file.getvalue())
+    paragraphs = []
+    for block in blocks:
+        paragraphs += [block] if isinstance(block, str) else _table_paragraphs(block)
+    return clean_text(_join_paragraphs(paragraphs))
+
+
+def as_italics(text: str) -> str:
+    """Mark a paragraph that is all in italics, by which a play's directions are known."""
+    return f"_{text}_" if text.strip() and not bare_name(text).isupper() else text
+
+
+def _has_header(table: Table, columns: Columns) -> bool:
+    return header_row(list(enumerate(table, 1)), columns) is not None
+
+
+def _length(block: str | Table) -> int:
+    return len(block) if isinstance(block, str) else sum(len(cell) for row in block for cell in row)
+
+
+def _table_paragraphs(table: Table) -> Iterator[str]:
+    """A row of a name and a text is a speech. Any other cell is a paragraph."""
+    for row in table:
+        cells = [cell.strip() for cell in row if cell.strip()]
+        if len(cells) == 2 and _is_short(cells[0]):
+            yield f"{cells[0].rstrip(':：')}: {cells[1]}"
+        else:
+            yield from cells
+
+
+def _join_paragraphs(paragraphs: list[str]) -> str:
+    """Set paragraphs apart by blank lines, unless the writer did that with empty paragraphs.
+
+    A name in capitals stays directly above its speech, as the readers of screenplays need it.
+    """
+    empty = sum(1 for paragraph in paragraphs if not paragraph.strip())
+    if empty > len(paragraphs) * _MIN_EMPTY_SHARE:
+        return "\n".join(paragraphs)
+    counts = Counter(bare_name(paragraph) for paragraph in paragraphs if _is_short(paragraph))
+    parts = []
+    is_cue = False
+    for paragraph, following in pairwise([*paragraphs, ""]):
+        text = paragraph.strip()
+        name = bare_name(text) if _is_short(text) else ""
+        is_name = name.isupper() and (counts[name] > 1 or paragraph.startswith(" " * 8))
+        is_within_speech = _is_parenthetical(text) or _is_parenthetical(following.strip())
+        is_cue = is_name or (is_cue and is_within_speech)
+        parts += [paragraph, "\n" if is_cue else "\n\n"]
+    return "".join(parts)
+
+
+def _is_short(text: str) -> bool:
+    return len(text.strip()) <= _MAX_NAME_CHARS and len(text.split()) <= _MAX_NAME_WORDS
+
+
+def _is_parenthetical(text: str) -> bool:
+    return text.startswith("(") and text.endswith(")")
