@@ -3,6 +3,7 @@
 import base64
 import struct
 import zlib
+from collections.abc import Iterator
 
 from ..text.encoding import UnreadableContent
 from .card_fields import Card, as_list
@@ -52,6 +53,16 @@ def card_picture(card: Card) -> bytes | None:
     return None
 
 
+def png_chunks(content: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the type and the data of each chunk of a PNG."""
+    offset = len(PNG_SIGNATURE)
+    while offset + _PNG_CHUNK_HEADER.size <= len(content):
+        size, chunk_type = _PNG_CHUNK_HEADER.unpack_from(content, offset)
+        offset += _PNG_CHUNK_HEADER.size
+        yield chunk_type, content[offset : offset + size]
+        offset += size + _PNG_CHECKSUM_BYTES
+
+
 def _png_card_json(content: bytes) -> bytes:
     """Return the card that a PNG holds in a text chunk. Version 3 wins over an older one."""
     chunks = _png_text_chunks(content)
@@ -70,14 +81,10 @@ def _png_card_json(content: bytes) -> bytes:
 def _png_text_chunks(content: bytes) -> dict[bytes, tuple[bytes, bytes]]:
     """Return each text chunk's type and data by keyword. One may stand anywhere in the file."""
     chunks = {}
-    offset = len(PNG_SIGNATURE)
-    while offset + _PNG_CHUNK_HEADER.size <= len(content):
-        size, chunk_type = _PNG_CHUNK_HEADER.unpack_from(content, offset)
-        offset += _PNG_CHUNK_HEADER.size
+    for chunk_type, payload in png_chunks(content):
         if chunk_type in (b"tEXt", b"zTXt", b"iTXt"):
-            keyword, _, data = content[offset : offset + size].partition(b"\0")
+            keyword, _, data = payload.partition(b"\0")
             chunks[keyword.lower()] = (chunk_type, data)
-        offset += size + _PNG_CHECKSUM_BYTES
     return chunks
 
 
