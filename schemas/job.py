@@ -191,7 +191,8 @@ class Job(Section):
         for name, options in recipes.chosen().items():
             teacher = options.teacher or info.data.get("teacher")
             if options.helper and teacher:
-                placed[name] = options.model_copy(update={"helper": options.helper.beside(teacher)})
+                helper = _in_teachers_rounds(options.helper.beside(teacher), teacher)
+                placed[name] = options.model_copy(update={"helper": helper})
         return recipes.model_copy(update=placed) if placed else recipes
 
     @model_validator(mode="after")
@@ -214,3 +215,13 @@ class Job(Section):
         context = info.context or {}
         self._file = context.get("file")
         return self
+
+
+def _in_teachers_rounds(helper: ModelSpec, teacher: ModelSpec) -> ModelSpec:
+    """Live requests follow the last batch, so answers to live questions would cost full price."""
+    if helper.batch or not teacher.batch:
+        return helper
+    is_at_teachers = helper.kind == "api" and helper.base_url == teacher.base_url
+    if not is_at_teachers or "batch" in helper.model_fields_set:
+        raise ValueError(f"the helper {helper.model} needs `batch`, since its teacher has it")
+    return helper.model_copy(update={"batch": teacher.batch})

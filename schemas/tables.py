@@ -152,7 +152,10 @@ _SAMPLE_MEANINGS = {
     "references": "For a held-out row, distinct answers in character, with its own first.",
     "plain_answer": "The instruction's answer out of character, if it has one.",
     "evidence": "The ids in `lines` of what the teacher was shown.",
-    "teacher": "The model that wrote it. It is empty if none took part, as in `script`.",
+    "teacher": (
+        "The model that wrote it, which may be a fallback, or several with commas between. It is "
+        "empty if none took part, as in `script`."
+    ),
     "meta": (
         "A JSON object that depends on the recipe. `plot_questions` has `kind`, `source` and the "
         "plot; `experiences` has the scene's `place`, `partner` and `background`; `personality` "

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ import polars as pl
 
 from .figures import Figure, at_least, at_most
 from .processes import Simulator, start_server, start_simulator
-from .trials import Benchmark, JobSize
+from .trials import Benchmark, JobSize, Trial
 
 _LIMITS = "--rpm 300 --latency 0.5"
 _PRICE = {"input": 1.0, "output": 4.0}
@@ -31,7 +31,7 @@ def keys(benchmark: Benchmark) -> Iterator[Figure]:
     for count in (1, 3):
         with (
             _provider(benchmark, [_LIMITS] * count) as provider,
-            benchmark.trial("keys", JobSize(4, 50 * count), teacher=provider.keys) as trial,
+            _trial(benchmark, "keys", JobSize(4, 50 * count), provider.keys) as trial,
         ):
             trial.run("generate")
             seconds = max(account.counts()["span_s"] for account in provider.accounts)
@@ -47,7 +47,7 @@ def failover(benchmark: Benchmark) -> Iterator[Figure]:
     flags = [f"{_LIMITS} --quota {samples // 20}", _LIMITS, _LIMITS]
     with (
         _provider(benchmark, flags) as provider,
-        benchmark.trial("failover", size, _LIMITS, provider.keys | {"price": _PRICE}) as trial,
+        _trial(benchmark, "failover", size, provider.keys | {"price": _PRICE}) as trial,
     ):
         spare = trial.simulator
         cap = json.loads(trial.run("plan", "--json").stdout)["usd"] * _CAP_OVER_PLAN
@@ -70,6 +70,18 @@ def failover(benchmark: Benchmark) -> Iterator[Figure]:
         yield at_least("replies of the teacher once restored", after, 1)
         yield at_most(f"share of ${cap:.2f} on both bills", billed / cap, 1, ".1%")
         yield at_most("requests of a rerun", again, 0)
+
+
+def _trial(
+    benchmark: Benchmark, name: str, size: JobSize, teacher: dict[str, Any]
+) -> AbstractContextManager[Trial]:
+    """The characters are described, since reading the plays would take more CPU than the run."""
+    characters = {
+        f"Keeper {number}": {"description": f"You keep lighthouse number {number}."}
+        for number in range(benchmark.scaled(size).characters)
+    }
+    cast = {"characters": characters}
+    return benchmark.trial(name, size, _LIMITS, teacher, sources=[], cast=cast)
 
 
 class _Provider:

@@ -57,8 +57,7 @@ class Teacher:
         halt: Callable[[BadInput | StoppedEarly], None],
     ) -> None:
         self.model = model
-        self.helper = self
-        """The client for questions and players: the recipe's `helper`, or else this one."""
+        self._helper: Teacher | None = None
         self._is_helper = False
         self._sampling = model.sampling_with(sampling)
         self._identity = model_identity(model)
@@ -68,9 +67,14 @@ class Teacher:
         self._stats = stats
         self._halt = halt
 
+    @property
+    def helper(self) -> "Teacher":
+        """The client for questions and players: the recipe's `helper`, or else this one."""
+        return self._helper or self
+
     def use_helper(self, helper: "Teacher") -> None:
         """Set `helper` to another model's client, whose requests are then counted apart."""
-        self.helper = helper
+        self._helper = helper
         helper._is_helper = True
 
     def room(self, max_tokens: int) -> int:

@@ -1,16 +1,21 @@
 """Pools of keys, fallbacks, and recipes on different providers, through `generate`."""
 
+from contextlib import suppress
+
 import polars as pl
 import pytest
 
+from rolecast.actors.executor import RayExecutor
 from rolecast.engine.judging.schedule import judge_model
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, load_job, plan
 from rolecast.jobs.executors import open_inline_executor
+from rolecast.jobs.job_bundle import JobBundle
 from rolecast.schemas import BadInput, StoppedEarly
 from rolecast.schemas.api import Price
 from rolecast.schemas.errors import OutOfBudget
+from tests.support.fake_batches import FakeBatches
 from tests.support.fake_provider import error, output_cap, unused_url
 from tests.support.generation import read_table, write_job
 from tests.support.keyed_provider import KeyedProvider, set_keys
@@ -36,11 +41,11 @@ def second():
 def run(tmp_path):
     """Run `generate` for one character. The teacher is `main`, with these further keys."""
 
-    def run(teacher, samples=12, command=generate, **keys):
+    def run(teacher, samples=12, command=generate, executor_factory=open_inline_executor, **keys):
         recipes = {"role_gpt": {"samples": samples, "references": 1}}
         usual = {"sources": [], "cast": CAST, "recipes": recipes}
         job = write_job(tmp_path, teacher={"model": "main"} | teacher, **usual | keys)
-        return command(job, executor_factory=open_inline_executor)
+        return command(job, executor_factory=executor_factory)
 
     return run
 
@@ -197,6 +202,41 @@ def test_only_the_fallback_that_reasons_gets_room_for_it(run, first, second):
     first.credit = None
     assert run(teacher, samples=7).requests == 1
     assert output_cap(first.requests[-1]) < 2000 < output_cap(second.requests[-1])
+
+
+@pytest.mark.parametrize(("then", "kept"), [("stop", {"second"}), ("live", {"role_gpt", "second"})])
+def test_a_batch_account_with_no_credit_falls_back_only_if_live_is_allowed(
+    run, second, tmp_path, then, kept
+):
+    with FakeBatches(credit=0) as empty, suppress(StoppedEarly):
+        teacher = {"base_url": empty.url, "batch": {"then": then}, "fallback": [spare_at(second)]}
+        run(teacher, recipes=two_recipes(second.url))
+    assert set(read_table(tmp_path, "samples")["recipe"]) == kept
+
+
+def test_on_ray_a_fallback_answers_and_a_stopped_provider_stops_one_recipe(
+    ray_cluster, run, first, second, monkeypatch
+):
+    first.credits = dict.fromkeys(set_keys(monkeypatch, "KEY_A", "KEY_B"), 2)
+    pool = {"base_url": first.url, "api_key_env": ["KEY_A", "KEY_B"]}
+    with KeyedProvider(credit=0) as empty, pytest.raises(StoppedEarly, match="second") as raised:
+        teacher = pool | {"fallback": [spare_at(second)]}
+        run(teacher, executor_factory=RayExecutor, recipes=two_recipes(empty.url), workers=2)
+    assert raised.value.result.by_recipe == {"role_gpt": 12}
+    assert len(first.requests) == 4
+
+
+def test_a_submitted_job_names_every_key_and_holds_none(tmp_path, monkeypatch):
+    keys = set_keys(monkeypatch, "KEY_A", "KEY_B", "KEY_C")
+    fallback = {"model": "spare", "base_url": unused_url("spare"), "api_key_env": "KEY_C"}
+    pool = {"model": "main", "base_url": unused_url(), "api_key_env": ["KEY_A", "KEY_B"]}
+    recipes = {"chats": {"helper": {"model": "cheap"}}}
+    job = load_job(write_job(tmp_path, teacher=pool | {"fallback": [fallback]}, recipes=recipes))
+    bundle = JobBundle(job)
+    uploaded = bundle.contents[bundle.job_file].decode()
+    assert not any(key in uploaded for key in keys)
+    (tmp_path / "uploaded.yaml").write_text(uploaded)
+    assert load_job(tmp_path / "uploaded.yaml").models("generate") == job.models("generate")
 
 
 def test_plan_counts_the_limits_of_every_key(run, first):

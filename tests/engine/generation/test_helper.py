@@ -86,6 +86,12 @@ def test_a_helper_gets_no_address_or_key_that_the_job_did_not_give(tmp_path):
             helper_of(tmp_path, teacher_keys, HELPER | helper_keys)
 
 
+def test_a_batch_teachers_helper_is_in_its_rounds_or_is_refused(tmp_path):
+    assert helper_of(tmp_path, {"batch": {"rounds": 3}}, HELPER).batch.rounds == 3
+    with pytest.raises(BadInput, match="the helper cheap needs `batch`"):
+        helper_of(tmp_path, {"batch": True}, HELPER | {"base_url": "http://localhost:2/v1"})
+
+
 def test_a_recipe_with_no_work_for_a_helper_refuses_one(tmp_path):
     with pytest.raises(BadInput, match="no questions or players for a `helper`"):
         load_job(write_job(tmp_path, recipes={"experiences": {"helper": HELPER}}))
