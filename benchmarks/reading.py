@@ -1,36 +1,72 @@
 """Measure how well and how fast sources are read.
 
     python benchmarks/reading.py DATA
+    python benchmarks/reading.py DATA --teacher MODEL --base-url URL --draw 60
 
 DATA holds `plays/NAME.txt` with `plays/truth/NAME.json` (speeches by speaker), `novels/NAME/` in
-the layout of the Project Dialogism Novel Corpus, and `tables/*.csv`.
+the layout of the Project Dialogism Novel Corpus, and `tables/*.csv`. With `--teacher`, it measures
+only that model, on a draw of the labelled quotations to which the rules give no speaker.
 """
 
+import argparse
 import ast
 import csv
 import gc
 import json
+import random
 import re
-import sys
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from rapidfuzz import fuzz, process
 
+from rolecast.engine.cast.attribution import attribution_shards
 from rolecast.engine.sources.front_matter import book_lines
 from rolecast.engine.sources.novels.novel import attributed_paragraphs
+from rolecast.engine.sources.read import read_sources
+from rolecast.engine.store.output import Output
+from rolecast.engine.templates import Prompts
 from rolecast.jobs.cast import cast
+from rolecast.jobs.executors import open_inline_executor
+from rolecast.schemas.job import Job
 
 TIMING_ROUNDS = 2
 MIN_SPEECHES_OF_LARGE_PART = 25
 MIN_SPEECHES_OF_REPORTED_SPEAKER = 5
 COMPARED_LETTERS = 40
+TEACHER_TIMEOUT_SECONDS = 1800
 _ARTICLE_OR_PUNCTUATION = re.compile(r"^the |[\W_]")
 
 
-def main(data: Path) -> None:
+def main() -> None:
+    """Measure the readers, or else a teacher."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--teacher", help="the model that attributes the quotations")
+    parser.add_argument("--base-url", help="its endpoint")
+    parser.add_argument("--concurrency", type=int, default=6)
+    parser.add_argument("--novel", default="*", help="the one folder of DATA/novels to ask about")
+    parser.add_argument("--draw", type=int, default=60, help="quotations from each novel")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if not args.teacher:
+        measure_readers(args.data)
+        return
+    teacher = {
+        "model": args.teacher,
+        "base_url": args.base_url,
+        "concurrency": args.concurrency,
+        "timeout": TEACHER_TIMEOUT_SECONDS,
+    }
+    print("novel: unattributed quotations drawn; given a speaker; right")
+    for folder in sorted(args.data.glob(f"novels/{args.novel}")):
+        print(f"  {folder.name}: {score_teacher(folder, teacher, args.draw, args.seed)}")
+
+
+def measure_readers(data: Path) -> None:
     """Print the scores of every play and novel, and then the timings."""
     print("play: parts of 25 speeches within 3% or 3; the worst; unknown speakers with 5 or more")
     for truth in sorted(data.glob("plays/truth/*.json")):
@@ -81,13 +117,11 @@ def score_play(path: Path, truth_path: Path) -> str:
 
 def score_novel(folder: Path) -> str:
     """Score attribution. A speaker is right if the corpus lists that name for the true speaker."""
-    aliases = {}
-    for row in _read_csv(folder / "character_info.csv"):
-        names = [row["Main Name"], *ast.literal_eval(row["Aliases"])]
-        aliases[row["Main Name"]] = set(map(_letters, names))
-    rows = _read_csv(folder / "quotation_info.csv")
-    rows.sort(key=lambda row: json.loads(row["quoteByteSpans"]))
-    speakers = _attributed_speakers(folder / "novel_text.txt", rows)
+    rows, aliases = _read_labels(folder)
+    lines, _ = book_lines((folder / "novel_text.txt").read_text(encoding="utf-8"))
+    quotes = [quote for paragraph in attributed_paragraphs(lines) for quote in paragraph.quotes]
+    indexes = _find_quotations([quote.text for quote in quotes], rows)
+    speakers = [None if index is None else quotes[index].speaker for index in indexes]
     is_right = [
         _letters(speaker or "") in aliases.get(row["speaker"], ())
         for row, speaker in zip(rows, speakers, strict=True)
@@ -100,6 +134,39 @@ def score_novel(folder: Path) -> str:
         f"{attributed / len(rows):.1%} of {len(rows)}; "
         f"{sum(is_right) / attributed:.1%}"
     )
+
+
+def score_teacher(folder: Path, teacher: dict[str, object], draw: int, seed: int) -> str:
+    """Ask a teacher about a draw of the unattributed quotations, as `generate` would."""
+    rows, aliases = _read_labels(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = {
+            "output": scratch,
+            "sources": [str(folder.resolve() / "novel_text.txt")],
+            "teacher": teacher,
+            "cast": {"attribution": "teacher"},
+        }
+        job = Job.model_validate(settings)
+        sources = read_sources(job.sources, folder)
+        unknown = sources.quotations
+        spoken = [line for line in sources.lines if line.speaker or line.line_id in unknown]
+        texts = [unknown.get(line.line_id, line.text) for line in spoken]
+        truth = {
+            spoken[index].line_id: row["speaker"]
+            for index, row in zip(_find_quotations(texts, rows), rows, strict=True)
+            if index is not None and not spoken[index].speaker
+        }
+        drawn = random.Random(seed).sample(list(truth), min(draw, len(truth)))
+        asked = replace(sources, quotations={each: unknown[each] for each in drawn})
+        output = Output.for_new_run(scratch)
+        shards = attribution_shards(job, asked, output, Prompts.load())
+        with open_inline_executor(output, None, None) as executor:
+            results = executor.run(shards, "Speakers")
+    if executor.stopped:
+        return f"stopped: {executor.stopped}"
+    answers = {each: name for result in results for each, name in (result.value or {}).items()}
+    right = sum(_letters(name) in aliases.get(truth[each], ()) for each, name in answers.items())
+    return f"{len(drawn)} of {len(truth)}; {len(answers)}; {right}"
 
 
 def time_reading(path: Path) -> str:
@@ -124,24 +191,35 @@ def time_reading(path: Path) -> str:
     return f"{once:.2f}; {tenfold:.2f} ({tenfold / once:.1f} times)"
 
 
-def _attributed_speakers(novel: Path, rows: list[dict[str, str]]) -> list[str | None]:
-    """Return our speaker for each of the corpus's quotations, matched by its opening letters."""
-    lines, _ = book_lines(novel.read_text(encoding="utf-8"))
-    quotes = [quote for paragraph in attributed_paragraphs(lines) for quote in paragraph.quotes]
-    openings = [_letters(quote.text)[:COMPARED_LETTERS] for quote in quotes]
-    speakers = []
+def _read_labels(folder: Path) -> tuple[list[dict[str, str]], dict[str, set[str]]]:
+    """Return the corpus's quotations in order, and the names that it lists for each speaker."""
+    aliases = {}
+    for row in _read_csv(folder / "character_info.csv"):
+        names = [row["Main Name"], *ast.literal_eval(row["Aliases"])]
+        aliases[row["Main Name"]] = set(map(_letters, names))
+    rows = _read_csv(folder / "quotation_info.csv")
+    rows.sort(key=lambda row: json.loads(row["quoteByteSpans"]))
+    return rows, aliases
+
+
+def _find_quotations(texts: list[str], rows: list[dict[str, str]]) -> list[int | None]:
+    """Return the index of our text for each of the corpus's quotations, by its opening letters.
+
+    Ours is the quotation up to its first tag, or all of it.
+    """
+    openings = [_letters(text)[:COMPARED_LETTERS] for text in texts]
+    indexes = []
     position = 0
     for row in rows:
-        opening = _letters(ast.literal_eval(row["subQuotationList"])[0])[:COMPARED_LETTERS]
-        ahead = range(position, min(position + 60, len(quotes)))
+        parts = ast.literal_eval(row["subQuotationList"])
+        wanted = {_letters(text)[:COMPARED_LETTERS] for text in (parts[0], " ".join(parts))}
+        ahead = range(position, min(position + 60, len(texts)))
         behind = reversed(range(max(0, position - 30), position))
-        index = next((i for i in [*ahead, *behind] if openings[i] == opening), None)
-        if index is None:
-            speakers.append(None)
-        else:
-            speakers.append(quotes[index].speaker)
+        index = next((i for i in [*ahead, *behind] if openings[i] in wanted), None)
+        indexes.append(index)
+        if index is not None:
             position = index + 1
-    return speakers
+    return indexes
 
 
 def _seconds_per_read(path: Path, repeats: int) -> float:
@@ -162,4 +240,4 @@ def _letters(text: str) -> str:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

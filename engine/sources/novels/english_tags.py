@@ -42,15 +42,22 @@ _VERB_THEN_PERSON = re.compile(rf"\W{{0,3}}{_SPEECH_VERB}(?: out)? {_PERSON}")
 _PERSON_THEN_VERB = re.compile(rf"{_PERSON}{_ADVERB}{{0,2}} {_SPEECH_VERB}")
 # A person at the start of a sentence or a clause: `and Odile turned`.
 _CLAUSE_SUBJECT = re.compile(
-    rf"(?:^\W{{0,3}}|{_NOT_AFTER_TITLE}[.!?;:] |, (?=[Ss]?he |I )"
+    rf"(?:^\W{{0,3}}|{_NOT_AFTER_TITLE}[.!?;:](?: |--|—)|, (?=[Ss]?he |I )"
     r"|\b(?:[Aa]nd|[Bb]ut|[Ww]hen|[Tt]hen|So|Here|while|which|(?:at last|at length),?) )"
     rf"{_PERSON}(?=,? [a-z])"
 )
 # `Odile, who`
 _RELATIVE_SUBJECT = re.compile(rf"{_PERSON}, who\b")
-_ANY_SPEECH_VERB = re.compile(rf"\b(?:{_SPEECH_VERB}|say\b)")
+# `said he to Odile`, `turning to Odile`
+_LISTENER = re.compile(
+    rf"\b(?:{_SPEECH_VERB}(?: [\w.]+){{0,2}} to|turn(?:ed|ing) to(?:wards?)?|address(?:ed|ing)) "
+    rf"{_PERSON}"
+)
+_ANY_SPEECH_VERB = re.compile(rf"\b(?:{_SPEECH_VERB}|say\b|addressed\b)")
+_PASSIVE_SPEAKER = re.compile(rf"\b(?:accosted|addressed|interrupted|answered) by {_PERSON}\W*$")
+_ABOUT_TO_SPEAK = re.compile(r"\b(?:began|continued|went on|resumed)(?: again| thus)?\.$")
 _CONTINUING_VERB = re.compile(r"\b(?:add|continu|resum|pursu)ed\b|went on")
-_SENTENCE_BREAK = re.compile(rf"{_NOT_AFTER_TITLE}[.!?] ")
+_SENTENCE_BREAK = re.compile(rf"{_NOT_AFTER_TITLE}[.!?](?: |--|—)")
 _GENDERED_NOUNS = {
     "he": re.compile(r"\b(?:father|husband|brother|uncle|son|nephew|man|gentleman|boy)$"),
     "she": re.compile(r"\b(?:mother|wife|sister|aunt|daughter|niece|woman|lady|ladyship|girl)$"),
@@ -82,6 +89,8 @@ def speech_tag(paragraph: Paragraph, index: int) -> Mention | None:
     # After a full stop, `Odile said` starts a sentence of its own.
     if not match and not paragraph.quotes[index].text.endswith("."):
         match = _PERSON_THEN_VERB.match(after.lstrip(",-—( "))
+    if match and match.string.startswith(" that ", match.end()) and match.string[0].isupper():
+        match = None  # `Odile replied that it was` reports another speech.
     if match:
         return _to_mention(match)
     before = paragraph.narration_before(index)
@@ -93,8 +102,10 @@ def speech_tag(paragraph: Paragraph, index: int) -> Mention | None:
 def introduced_speaker(narration: str) -> Mention | None:
     """Return the subject of a last sentence that has a verb of speech and leads into a quote."""
     sentence = _SENTENCE_BREAK.split(narration[-_MAX_SENTENCE_CHARS:])[-1]
+    if passive := _PASSIVE_SPEAKER.search(sentence):
+        return _to_mention(passive)
     verbs = list(_ANY_SPEECH_VERB.finditer(sentence))
-    if not verbs or sentence[-1] in ".!?)":
+    if not verbs or (sentence[-1] in ".!?)" and not _ABOUT_TO_SPEAK.search(sentence)):
         return None
     verb_end = verbs[-1].end()
     if sentence[-1].isalnum() and len(sentence) - verb_end > _MAX_CHARS_AFTER_VERB:
@@ -104,6 +115,9 @@ def introduced_speaker(narration: str) -> Mention | None:
         for pattern in (_CLAUSE_SUBJECT, _RELATIVE_SUBJECT, _PERSON_THEN_VERB)
         for match in pattern.finditer(sentence[:verb_end])
     ]
+    # In `and when Odile had gone, said`, the verb is not Odile's.
+    if sentence[: verbs[-1].start()].endswith(", "):
+        matches = [match for match in matches if not match[0].lower().startswith("wh")]
     matches.sort(key=lambda match: match.end())
     people = [mention for mention in map(_to_mention, matches) if mention.name or mention.pronoun]
     return people[-1] if people else None
@@ -113,6 +127,23 @@ def clause_subjects(narration: str) -> list[Mention]:
     """Return the people whom the narration's clauses are about, leaving out bare pronouns."""
     mentions = map(_to_mention, _CLAUSE_SUBJECT.finditer(narration))
     return [mention for mention in mentions if mention.name or mention.phrase]
+
+
+def first_subject(narration: str) -> Mention | None:
+    """Return the person with whom narration opens, even if by a pronoun."""
+    match = _CLAUSE_SUBJECT.match(narration)
+    return _to_mention(match) if match else None
+
+
+def spoken_to(narration: str) -> Mention | None:
+    """Return the listener in a tag such as `said she to Odile`."""
+    match = _LISTENER.search(narration[:_MAX_INNER_TAG_CHARS])
+    return _to_mention(match) if match else None
+
+
+def after_first_sentence(narration: str) -> str:
+    """Return all but the first sentence."""
+    return "".join(_SENTENCE_BREAK.split(narration, maxsplit=1)[1:])
 
 
 def _is_inner_tag(narration: str) -> bool:

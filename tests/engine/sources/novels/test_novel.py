@@ -72,6 +72,45 @@ def test_a_short_action_stands_for_a_tag(read):
     assert read(NOVEL + "\nOdile frowned. “Only me.”").speeches[-1] == ("Odile", "Only me.")
 
 
+OPENING = "“Up,” said Odile.\n\n“No,” said Mr. Tarn.\n\n“Hm,” said Mrs. Quill.\n\nCHAPTER II.\n\n"
+
+
+@pytest.mark.parametrize(
+    ("paragraphs", "speakers"),
+    [
+        (
+            ["“It rains,” said Odile.", "“Come down, Odile.”", "“I will not, Mr. Tarn.”", "“Do.”"],
+            ["Odile", "Mr. Tarn", "Odile", "Mr. Tarn"],
+        ),
+        (
+            ["Mr. Tarn met Mrs. Quill.", "“Rain?” he asked.", "“Hail,” she said.", "“Never!”"],
+            ["Mr. Tarn", "Mrs. Quill", "Mr. Tarn"],
+        ),
+        (
+            [
+                "“Rain?” asked Odile.",
+                "“Hail,” said Mr. Tarn.",
+                "Odile was silent.",
+                "“Or snow.”",
+            ],
+            ["Odile", "Mr. Tarn", "Mr. Tarn"],
+        ),
+        (
+            ["“Rain?” asked Odile.", "“Hail,” said Mr. Tarn.", "“Snow!” cried a passing boy."],
+            ["Odile", "Mr. Tarn"],
+        ),
+        (
+            ["Mrs. Quill sat down.", "“Tea?” I asked.", "“Please.”", "I poured it. “Milk?”"],
+            ["Narrator", "Mrs. Quill", "Narrator"],
+        ),
+    ],
+    ids=["addressed", "pronouns", "silence", "stranger", "first person"],
+)
+def test_an_untagged_turn_goes_to_the_one_whom_the_clues_agree_on(read, paragraphs, speakers):
+    speeches = read(OPENING + "\n\n".join(paragraphs)).speeches
+    assert [speaker for speaker, _ in speeches[3:]] == speakers
+
+
 def test_a_markdown_file_is_named_by_its_front_matter(read):
     result = read(f"---\ntitle: The Ladder\ntags:\n  - farce\n---\n\n{NOVEL}", "a.md")
     assert (result.lines[0].work, result.lines[0].file_line, result.speeches) == (
