@@ -2,10 +2,12 @@
 
     python benchmarks/reading.py DATA
     python benchmarks/reading.py DATA --teacher MODEL --base-url URL --draw 60
+    python -m benchmarks.reading --made-up 3000
 
 DATA holds `plays/NAME.txt` with `plays/truth/NAME.json` (speeches by speaker), `novels/NAME/` in
 the layout of the Project Dialogism Novel Corpus, and `tables/*.csv`. With `--teacher`, it measures
-only that model, on a draw of the labelled quotations to which the rules give no speaker.
+only that model, on a draw of the labelled quotations to which the rules give no speaker. With
+`--made-up`, it times only game scripts, chat logs and documents of that many lines.
 """
 
 import argparse
@@ -44,7 +46,8 @@ _ARTICLE_OR_PUNCTUATION = re.compile(r"^the |[\W_]")
 def main() -> None:
     """Measure the readers, or else a teacher."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--made-up", type=int, metavar="LINES")
     parser.add_argument("--teacher", help="the model that attributes the quotations")
     parser.add_argument("--base-url", help="its endpoint")
     parser.add_argument("--concurrency", type=int, default=6)
@@ -52,6 +55,11 @@ def main() -> None:
     parser.add_argument("--draw", type=int, default=60, help="quotations from each novel")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    if args.made_up:
+        time_made_up_files(args.made_up)
+        return
+    if not args.data:
+        parser.error("give DATA, or --made-up")
     if not args.teacher:
         measure_readers(args.data)
         return
@@ -82,6 +90,17 @@ def measure_readers(data: Path) -> None:
     ]
     for path in timed_files:
         print(f"  {path.name}: {time_reading(path)}")
+
+
+def time_made_up_files(lines: int) -> None:
+    """Print the timings of the formats that DATA has no files of."""
+    # Imported here, since it needs the repository's root on the path, which `-m` gives.
+    from benchmarks.made_up_sources import made_up_files
+
+    print(f"processor seconds: about {lines:,} lines; ten times as many")
+    large = made_up_files(10 * lines)
+    for name, content in made_up_files(lines).items():
+        print(f"  {name}: {time_tenfold(Path(name).suffix, content, large[name])}", flush=True)
 
 
 def score_play(path: Path, truth_path: Path) -> str:
@@ -175,13 +194,19 @@ def time_reading(path: Path) -> str:
     if path.suffix == ".txt":
         lines, _ = book_lines(text)
         text = "\n".join(lines)
+    content = f"{text}\n".encode()
+    return time_tenfold(path.suffix, content, content * 10)
+
+
+def time_tenfold(suffix: str, content: bytes, tenfold_content: bytes) -> str:
+    """Time the reading of a file, and of one ten times as large."""
     small_times = []
     large_times = []
     with tempfile.TemporaryDirectory() as folder:
-        small = Path(folder, f"1{path.suffix}")
-        small.write_text(text + "\n", encoding="utf-8")
-        large = Path(folder, f"10{path.suffix}")
-        large.write_text((text + "\n") * 10, encoding="utf-8")
+        small = Path(folder, f"1{suffix}")
+        small.write_bytes(content)
+        large = Path(folder, f"10{suffix}")
+        large.write_bytes(tenfold_content)
         # Ten small readings last as long as a large one, so noise weighs on both alike.
         for _ in range(TIMING_ROUNDS):
             small_times.append(_seconds_per_read(small, repeats=10))

@@ -86,12 +86,13 @@ def with_class(name: str) -> str:
 
 def element_text(element: Any) -> str:
     """Return all the text in an element, with its line breaks."""
-    parts = element.xpath(".//text() | .//br")
-    return clean_text("".join(part if isinstance(part, str) else "\n" for part in parts)).strip()
+    for line_break in element.iter("br"):
+        line_break.text = "\n"
+    return clean_text("".join(element.itertext())).strip()
 
 
 def _remove_unshown(page: Any) -> None:
-    for element in page.xpath("//body//* | //head"):
+    for element in list(page.iterdescendants("*")):
         is_unshown = (
             element.tag in _UNSHOWN_TAGS
             or element.get("role") in _UNSHOWN_ROLES
@@ -99,7 +100,8 @@ def _remove_unshown(page: Any) -> None:
             or "display:none" in element.get("style", "").replace(" ", "")
             or not _UNSHOWN_CLASSES.isdisjoint(element.get("class", "").split())
         )
-        if is_unshown:
+        # A site may put any class on the body, to say how the page is laid out.
+        if is_unshown and element.tag != "body":
             element.clear(keep_tail=True)
             element.tag = "span"
 

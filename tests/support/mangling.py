@@ -17,6 +17,9 @@ from tests.engine.sources import test_cards, test_screenplays, test_subtitles
 from tests.engine.sources.novels import test_novel
 from tests.engine.sources.plays import test_play
 from tests.engine.sources.tables import test_table
+from tests.support.chat_exports import CHAT, EXPORTS
+from tests.support.game_scripts import GAMES
+from tests.support.rich_documents import bare_word_file, page
 
 SAMPLES = {
     "a.txt": "THE ROOF\n\nCAST\nOdile, a slater\n\nACT I\n\nOdi.\nUp [so].\n\n"
@@ -48,11 +51,19 @@ SAMPLES = {
     "a.epub": test_novel.epub(),
     **test_table.FILES,
     **test_cards.CARDS,
+    **GAMES,
+    **{name: write(CHAT) for name, write in EXPORTS.items() if "whatsapp" not in name},
+    **{name: EXPORTS[name](CHAT) for name in ["whatsapp_us.txt", "whatsapp_ios.txt"]},
+    "breaks.html": page("breaks"),
+    "rows.html": page("rows"),
+    "a.docx": bare_word_file(),
 }
 INSERTIONS = [
     *"\n\r\t\0 .:,;|_*#@^=+-&/\\()[]{}<>\"'“”‘’「」（【：—。　0aA道²",
     *("\n\n", "        ", "ACT I\n", "\nODILE: ", "\nCAST\n", "A ", "Mr. ", " said ", "1. "),
     *("/*", "[[", "{{", "}}", "<v ", "<!", "<![", "&#", "\\ud800", "-->", "---\n", "a: b\n"),
+    *("<<", ">>", "->", "<>", "\n* ", "\n- ", "\n===\n", '"""', "\u200e"),
+    *("1/2/23, 4:56", "<div>", "@a"),
 ]  # fmt: skip
 JSON_VALUES = [
     None,

@@ -207,7 +207,7 @@ def _labels_with_lines(files: Sequence[Sequence[Step]]) -> set[str]:
 
 
 def _open_with_cues(scenes: Sequence[_Scene], cues_by_label: dict[str, _Line]) -> None:
-    """Put its cue at the start of each scene. Where it was the end of another, it moves."""
+    """Start each scene with its cue. A choice that was the end of another scene moves."""
     cues = []
     for scene in scenes:
         cue = cues_by_label.get(scene.cue) if isinstance(scene.cue, str) else scene.cue
@@ -215,7 +215,7 @@ def _open_with_cues(scenes: Sequence[_Scene], cues_by_label: dict[str, _Line]) -
     repeated = set(cues)
     for scene, cue in zip(scenes, cues, strict=True):
         first = scene.lines[0]
-        if scene.lines[-1] in repeated:
+        if scene.lines[-1].is_choice and scene.lines[-1] in repeated:
             scene.lines.pop()
         if cue:
             file_line = cue.file_line if cue.file == first.file else first.file_line

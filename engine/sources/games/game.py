@@ -52,21 +52,19 @@ def read_game(files: Sequence[GameFile], players: Collection[str] = ()) -> list[
 
 def _resolved_steps(file: GameFile, names: FileNames) -> Iterator[Step]:
     """Give the steps their final speakers and texts, and leave out the lines that show nothing."""
+    speakers = {step.speaker for step in file.steps}
     for step in file.steps:
         if step.kind == "choice":
-            yield step._replace(text=_unquoted(names.text(_choice_words(step.text, names))))
+            # A choice may be written as a line, `Name: words`, of whoever the player plays.
+            speaker, words = split_speaker(step.text)
+            has_name = speaker and (speaker in speakers or names.speaker(speaker) == PLAYER)
+            yield step._replace(text=_unquoted(names.text(words if has_name else step.text)))
         elif step.kind in ("line", "extend"):
             text = _unquoted(names.text(step.text))
             if text.strip():
                 yield step._replace(text=text, speaker=names.speaker(step.speaker))
         else:
             yield step
-
-
-def _choice_words(text: str, names: FileNames) -> str:
-    """Remove the name from a choice that is written as `Player: words`."""
-    speaker, words = split_speaker(text)
-    return words if names.speaker(speaker) == PLAYER else text
 
 
 def _unquoted(text: str) -> str:

@@ -9,6 +9,7 @@ from .steps import GameFile, Step, StepKind, check_depth, check_length, variable
 from .text import literal_value, protect_escapes, restore_escapes, split_speaker, without_rich_text
 
 _FIRST_NODE = re.compile(r"^title:.+\n(?:[ \t]*(?:\w+:.*)?\n){0,20}---[ \t]*$", re.MULTILINE | re.I)
+_TITLE = re.compile(r"title: ?\w+")
 _NODE_END = re.compile(r"^===[ \t]*$", re.MULTILINE)
 _CHAPTER_TAG = re.compile(r"(?<!\S)(?:chapter|chap|ch|act|episode|ep)[_:-]?\d+(?!\S)", re.I)
 _COMMENT = re.compile(r"(?<!:)//.*")
@@ -66,6 +67,8 @@ class _YarnParser:
         elif text == "===":
             self._close_blocks()
             self._headers = {}
+        elif _TITLE.fullmatch(text):
+            raise UnreadableContent("the node above this one has no `===`; add it", number)
         else:
             self._read_body(text, indentation(line))
 

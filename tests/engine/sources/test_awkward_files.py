@@ -21,7 +21,10 @@ READINGS = {
     "cp1250.srt": ({"Věra": 6, "Luboš": 6}, "Přívoz odjíždí v poledne, dřív ne."),
     "cp949.txt": ({"민아": 8, "준호": 8}, "배는 정오에 떠납니다."),
     "cyrillic_names.srt": ({"Вера": 2, "Лука": 2}, NOON_RU),
+    "discord.json": ({"Wenna": 2, "Osric": 2}, NOON),
     "eucjp.txt": ({"ミナト": 8, "ソラ": 8}, NOON_JA),
+    "ferry.rpy": ({"Wenna": 6, "Osric": 6}, NOON),
+    "ferry.yarn": ({"Wenna": 3, "Osric": 3}, "Come aboard."),
     "initials_name.txt": ({"TMO": 6, "Wenna": 6, "Osric": 6}, "Beep. The tide is 1 feet."),
     "ja_brackets.srt": ({"ミナト": 2, "ソラ": 2}, NOON_JA),
     "ja_kagi.txt": ({"ミナト": 8, "ソラ": 8}, NOON_JA),
@@ -35,8 +38,14 @@ READINGS = {
     "scenes_as_lists.json": ({"Wenna": 3, "Osric": 2}, "Is this the ferry?"),
     "sdh_brackets.srt": ({"Wenna": 2, "Osric": 2}, NOON),
     "spanish_stop_dash.txt": ({"Bruna": 8, "Tomé": 8}, "La barca sale a mediodía."),
+    "st_chat.jsonl": ({"Wenna": 2, "Osric": 1}, NOON),
+    "telegram.json": ({"Wenna": 2, "Osric": 1}, NOON),
     "title_cast_heading_ru.txt": ({"Вера": 9, "Лука": 8, "Рыбак": 2}, "Паром уходит в полдень."),
     "title_story_by.txt": ({"Wenna": 3, "Osric": 3}, NOON),
+    "weclone.csv": ({"阿渡": 3, "老柳": 3}, "船中午开0"),
+    # Without Wenna's attachments, Osric's two messages around each are one turn.
+    "whatsapp_android.txt": ({"Wenna": 5, "Osric": 5}, NOON),
+    "whatsapp_ios.txt": ({"Wenna": 5, "Osric": 5}, NOON),
 }
 
 

@@ -8,32 +8,7 @@ from docx.shared import Inches
 
 from rolecast.jobs import cast
 from rolecast.schemas.errors import BadInput
-
-SPEECHES = [
-    ("Wenna", "The ferry leaves at noon."),
-    ("Osric", "I paid for the early boat."),
-    ("Wenna", "Then sit and wait."),
-    ("Osric", "I would rather swim."),
-] * 2
-WIKI_PAGE = """<!-- saved from url=(0020)https://example.com/ -->
-<!DOCTYPE html><html><head><title>Pier | Wiki</title><script>a = "Bot: no";</script></head><body>
-<div class="menu"><p>Help: Contents</p><p>Help: About</p></div><h1>Ferry Tales</h1>
-<div id="mw-content-text"><div class="toc"><p>Part: one</p></div>{}
-<table class="navbox"><tr><td>Seasons</td><td>One, Two</td></tr></table></div>
-<footer>Licence: free</footer></body></html>"""
-PAGE_LAYOUTS = {
-    "paragraphs": ("{}", "<p><b>{}</b>: {}<sup>[1]</sup></p>"),
-    "breaks": ("<p>{}</p>", "<font color=red>{}: {}<br>\n"),
-    "definitions": ("<dl>{}</dl>", "<dd><b>{}:</b> {}</dd>"),
-    "rows": ("<table>{}</table>", "<tr><th>{}</th><td>{}</td></tr>"),
-    "table": ("<table><tr><th>No.<th>Speaker<th>Line{}</table>", "<tr><td>1<td>{}<td>{}"),
-    "preformatted": ("<pre>{}</pre>", "{}: {}\n"),
-}
-
-
-def page(layout, speeches=SPEECHES):
-    outer, inner = PAGE_LAYOUTS[layout]
-    return WIKI_PAGE.format(outer.format("".join(inner.format(*speech) for speech in speeches)))
+from tests.support.rich_documents import PAGE_LAYOUTS, SPEECHES, bare_word_file, page
 
 
 def word_file(layout, speeches=SPEECHES):
@@ -120,8 +95,8 @@ def test_a_damaged_or_oversized_document_is_refused(read, monkeypatch):
     with pytest.raises(BadInput, match="this page has no text"):
         read("<html><script>load()</script>", "a.html")
     with pytest.raises(BadInput, match="Word file is damaged"):
-        read(word_file("play").replace(b"_rels/.rels", b"_rels/.lost"), "a.docx")
+        read(bare_word_file().replace(b"_rels/.rels", b"_rels/.lost"), "a.docx")
     monkeypatch.setattr("rolecast.engine.sources.limits.MAX_MARKUP_BYTES", 100)
-    for content, name in [(word_file("play"), "a.docx"), (page("rows"), "a.html")]:
+    for content, name in [(bare_word_file(), "a.docx"), (page("rows"), "a.html")]:
         with pytest.raises(BadInput, match="of markup, where the limit is"):
             read(content, name)
