@@ -32,6 +32,7 @@ from .job_file import JobLike, load_job
 
 _MAX_SHARE_INLINE = 0.1
 _MAX_SAMPLES_INLINE = 5000
+_SHARDS_REPLAYED_FIRST = 40
 
 
 def generate(
@@ -65,7 +66,10 @@ def generate(
             return publish_and_summarise(pipeline, recorder, ShardStats(), stopped=None)
         with finish_before_stopping():
             progress.activity = "Checking what is stored"
-            with _replayed(pipeline, executor_factory) as executor, progress.following(executor):
+            with (
+                _replayed(pipeline, executor_factory, to_buy=True) as executor,
+                progress.following(executor),
+            ):
                 progress.activity = "Preparing requests, or waiting for a model or a batch"
                 executor.on_shard_counts = partial(count_live, pipeline.counts)
                 unchanged = run_generation(pipeline, executor, recorder)
@@ -90,18 +94,38 @@ def open_generation(
 
 @contextmanager
 def _replayed(
-    pipeline: GenerationPipeline, executor_factory: ExecutorFactory
+    pipeline: GenerationPipeline, executor_factory: ExecutorFactory, *, to_buy: bool = False
 ) -> Iterator[Executor]:
-    """Open an executor, and replay the journal. A small update of an output needs no Ray."""
+    """Open an executor, and replay the journal. A small update of an output needs no Ray.
+
+    With `to_buy`, a new output is replayed only far enough to know that it lacks replies.
+    """
     job = pipeline.inputs.job
     output = pipeline.inputs.output
     if executor_factory is open_executor and _is_small_update(pipeline):
         executor_factory = open_inline_executor
     with executor_factory(output, job.workers, job.budget_usd) as executor:
-        pipeline.run_pass(executor.replay)
+        starts_early = to_buy and _can_start_early(pipeline)
+        if starts_early:
+            pipeline.run_pass(executor.replay, max_shards=_SHARDS_REPLAYED_FIRST)
+        if pipeline.finished or not starts_early:
+            pipeline.run_pass(executor.replay)
         if not pipeline.finished:
             dry_run(pipeline, executor.replay)
         yield executor
+
+
+def _can_start_early(pipeline: GenerationPipeline) -> bool:
+    """Return whether nothing is stored, and nothing needs each character's requests beforehand.
+
+    A budget and a batch do, and the user's own templates are tried on each before any is bought.
+    """
+    job = pipeline.inputs.job
+    output = pipeline.inputs.output
+    if len(pipeline.targets) <= _SHARDS_REPLAYED_FIRST or job.budget_usd is not None or job.prompts:
+        return False
+    has_batch = any(model and model.batch for model in (job.teacher, *job.models("generate")))
+    return not (has_batch or output.journal.exists() or output.kept.exists())
 
 
 def _is_small_update(pipeline: GenerationPipeline) -> bool:

@@ -13,7 +13,8 @@ from ..text.normalize import fold_case_and_script, has_chinese
 from ..text.words import words
 from .phrase_counts import MIN_OCCASIONS, count_catchphrases
 
-_MIN_SPEECHES = 10
+MIN_SPEECHES = 10
+"""Fewer speeches show no habits."""
 _LONG_SPEECH_PERCENTILE = 0.9
 _MIN_SHARE_OF_SPEECHES = 0.02
 _MIN_RATE_RATIO = 1.5
@@ -86,7 +87,7 @@ def count_speech(script: Sequence[Line], speakers: Collection[str]) -> dict[str,
     for speaker in speakers:
         tally = tallies[speaker]
         lengths = sorted(tally.lengths)
-        if len(lengths) < _MIN_SPEECHES:
+        if len(lengths) < MIN_SPEECHES:
             counts[speaker] = SpeechCounts(catchphrases[speaker])
             continue
         counts[speaker] = SpeechCounts(

@@ -27,8 +27,8 @@ from ..store.versioned import check_version
 from ..templates import Prompts
 from ..text.language import in_another_language, primary_language
 from .catchphrases import holds_phrase, without_sentences
+from .habits import MIN_SPEECHES
 from .machines import describes_a_machine
-from .phrase_counts import MIN_OCCASIONS
 from .script_scans import Evidence, Voice, count_voices, find_lost_evidence
 
 VERSION = 1
@@ -112,7 +112,10 @@ class PinnedProfiles:
             " ".join(character.catchphrases), language
         )
 
-        profile = self._read_draft(character)
+        # In a cast of thousands, looking for each one's pin would delay the first request.
+        is_given = has_card and has_description and not foreign_phrases
+        is_unpinned = is_given and character.character_id not in self._ids_pinned_earlier
+        profile = None if is_unpinned else self._read_draft(character)
         if profile is None:
             if has_card and has_description and character.machine is None:
                 character = replace(character, machine=_card_is_of_machine(character))
@@ -120,7 +123,7 @@ class PinnedProfiles:
             needs_draft = not has_description or (has_open_question and character.speeches)
             if needs_draft and self._job.teacher:
                 return None
-            if not character.speeches or (has_card and character.speeches < MIN_OCCASIONS):
+            if not character.speeches or (is_unpinned and character.speeches < MIN_SPEECHES):
                 return character
             profile = self._read_counted(character) or self._count(character)
         elif needs_translation and profile.drafted_from != digest(character.description):
@@ -140,6 +143,11 @@ class PinnedProfiles:
     @cached_property
     def _teacher_identity(self) -> str:
         return model_identity(self._job.required_teacher)
+
+    @cached_property
+    def _ids_pinned_earlier(self) -> set[str]:
+        pins = (self._output.pins / "profiles").glob("*/*.json")
+        return {pin.name.removesuffix(".json") for pin in pins}
 
     def _read(self, character: Character) -> PinnedProfile | None:
         return self._read_draft(character) or self._read_counted(character)

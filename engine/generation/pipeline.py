@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ...schemas.errors import BadInput
@@ -114,16 +114,26 @@ class GenerationPipeline:
             return value.kept if run and run.result.finished else min(value.items, target)
         return target
 
-    def run_pass(self, run: RunShards, scale: TargetScale = lambda target: target) -> None:
-        """Take every step as far as `run` can, towards each shard's scaled target."""
+    def run_pass(
+        self,
+        run: RunShards,
+        scale: TargetScale = lambda target: target,
+        *,
+        max_shards: int | None = None,
+    ) -> None:
+        """Take every step as far as `run` can, towards each shard's scaled target.
+
+        With `max_shards`, only the first so many recipe shards run.
+        """
         self.attribute(run)
         if not self.attributed:
             return  # The lines go into every prompt, so anything bought now would be bought again.
         self._draft_profiles(run)
-        self._load_stored_results()
-        pooled = [key for key in self.targets if self.pools.can_grow(key.recipe)]
+        keys = list(islice(self.targets, max_shards))
+        self._load_stored_results(keys)
+        pooled = [key for key in keys if self.pools.can_grow(key.recipe)]
         self.pools.grow(self._pool_sizes_for_targets(pooled, scale), run)
-        self._write_samples(self.targets, run, scale)
+        self._write_samples(keys, run, scale)
         while self.pools.grow(self._pool_sizes_after_rejects(pooled), run):
             self._write_samples(pooled, run, scale)
         self._drop_unneeded_pool_runs(pooled)
@@ -134,7 +144,7 @@ class GenerationPipeline:
         if self.attributed:
             for character in self.characters:
                 self._load_profile(character)
-            self._load_stored_results()
+            self._load_stored_results(self.targets)
         return sum(target for key, target in self.targets.items() if key not in self.runs)
 
     def attribute(self, run: RunShards) -> None:
@@ -194,12 +204,12 @@ class GenerationPipeline:
             # The draft failed, but the user's description will do.
             self.profiled[character] = character
 
-    def _load_stored_results(self) -> None:
+    def _load_stored_results(self, wanted: Iterable[ShardKey]) -> None:
         """Take over the results of the shards that nothing has touched since an earlier run."""
         inputs = self.inputs
         keys = [
             key
-            for key in self.targets
+            for key in wanted
             if key not in self._checked_keys and key.character in self.profiled
         ]
         self._checked_keys.update(keys)
