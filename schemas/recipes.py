@@ -82,10 +82,10 @@ class RoleGptOptions(RecipeOptions):
     samples: int = Field(default=40, ge=0)
     """The samples to keep for each character, times their `weight`, over all splits."""
     instructions: JobPath | None = None
-    """A file with one instruction a line, or JSON Lines with `instruction` and optionally `input`,
-    `output` (the plain answer) and `translation_of` (the original, whose split it shares). The
-    default is a built-in pool of 200 English and 209 Chinese model-written instructions, which the
-    teacher extends as needed.
+    """A file with one instruction a line, or JSON, CSV, Excel or Parquet rows with `instruction`
+    and optionally `input`, `output` (the plain answer) and `translation_of` (the original, whose
+    split it shares). Of a chat, the first exchange is taken. The default is a built-in pool of 200
+    English and 209 Chinese model-written instructions, which the teacher extends as needed.
     """
     shuffle: bool = False
     """Give each character their own order of the `instructions` file. Adding to the file then

@@ -160,7 +160,7 @@ _SAMPLE_MEANINGS = {
         "A JSON object that depends on the recipe. `plot_questions` has `kind`, `source` and the "
         "plot; `experiences` has the scene's `place`, `partner` and `background`; `personality` "
         "has `scale`, `dimensions` and the ids of its `items`. In an imported row, `imported` "
-        "names its file."
+        "names its file, and `masked_turns` lists the replies in `messages` that carry no loss."
     ),
     "call_ids": "The paid replies that made it, as `call_id`s of `calls`.",
     "run": "The id of the run that made it.",
