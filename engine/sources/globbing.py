@@ -13,6 +13,8 @@ from .rolebench import is_side_file
 # Hidden files, Office's `~$` lock files, and a repository's own documents.
 _IGNORED_NAME = re.compile(r"[.~]|(readme|license|licence|changelog)(\.\w+)?$", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
+_WHATSAPP_ATTACHMENT = re.compile(r"\d{8}-|[A-Z]{3}-\d{8}-WA\d")
+_BESIDE_TELEGRAM_EXPORT = ("images", "photos", "stickers", "files")
 _BESIDE_RENPY_SCRIPTS = ("tl", "gui", "cache", "saves")
 _BESIDE_RENPY_GAME = (
     "renpy", "lib", "log.txt", "errors.txt", "traceback.txt", "lint.txt", "project.json",
@@ -72,9 +74,14 @@ def _walk_folder(folder: Path, suffixes: Collection[str] | None) -> list[Path]:
 
 
 def _generated_names(folder: Path, subfolders: list[str], names: list[str]) -> set[str]:
-    """List what a browser saved beside a page, and what Ren'Py keeps beside a game's scripts."""
+    """List what programs keep beside a saved page, a chat's export or a game's scripts."""
     pages = (name.rpartition(".")[0] for name in names if name.endswith((".html", ".htm")))
     generated = {f"{page}_files" for page in pages}
+    generated.update(f"{name}_Files" for name in names)  # DiscordChatExporter's attachments.
+    if "messages.html" in names or ("result.json" in names and "photos" in subfolders):
+        generated.update(_BESIDE_TELEGRAM_EXPORT)
+    if any(name == "_chat.txt" or "WhatsApp" in name for name in names):
+        generated.update(filter(_WHATSAPP_ATTACHMENT.match, names))
     if any(name.endswith(".rpy") for name in names):
         generated.update(_BESIDE_RENPY_SCRIPTS)
     if "game" in subfolders and any((folder / "game").glob("*.rpy")):

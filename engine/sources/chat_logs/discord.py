@@ -28,14 +28,14 @@ _MENTION = re.compile(r"<(?:@[!&]?|#)(\d+)>")
 _DISCRIMINATOR = re.compile(r"#\d{4}$")
 _ATTACHMENT_LINK = re.compile(r"https://(?:(?:cdn|media)\.discordapp\.\w+|tenor\.com)/\S+")
 
-_TEXT_START = re.compile(r"={20,}\n+Guild: ")
+_TEXT_START = re.compile(r"={20,}\s+Guild: ")
 _TEXT_HEADER = re.compile(
     r"^\[(?P<time>[^\[\]\n]{0,30}\d[:.]\d\d[^\[\]\n]{0,15})\] "
-    r"(?P<sender>.{1,80}?)(?: \(pinned\))?$",
+    r"(?P<sender>\S.{0,80}?)(?: \(pinned\))? {0,9}$",
     re.MULTILINE,
 )
 _TEXT_AFTER_MESSAGE = re.compile(
-    r"^(?:\{(?:Attachments|Embed|Stickers|Reactions|Components|Forwarded Message)\}|={20,})$",
+    r"^(?:\{(?:Attachments|Embed|Stickers|Reactions|Components|Forwarded Message)\}|={20,}) {0,9}$",
     re.MULTILINE,
 )
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ...text.encoding import UnreadableContent, clean_text
+from ...text.names import name_key
 from ..limits import MAX_ROWS, too_large
 from ..script import RawLine, Script
 from .timestamps import to_seconds
@@ -31,12 +32,14 @@ def script_of(messages: Sequence[ChatMessage]) -> Script:
     cleaned = [_cleaned(message) for message in messages]
     lines = []
     for number, scene in enumerate(_scenes(cleaned), 1):
-        for sender, run in groupby(scene, key=lambda message: message.sender):
-            turn = list(run)
-            text = "\n".join(message.text for message in turn)
-            lines.append(RawLine(sender, text, turn[0].file_line, f"Conversation {number}"))
-    if not lines:
-        raise UnreadableContent("this chat log has no text messages; remove it from the sources")
+        for _, run in groupby(scene, key=lambda message: name_key(message.sender or "")):
+            first, *others = run
+            text = "\n".join(message.text for message in (first, *others))
+            lines.append(RawLine(first.sender, text, first.file_line, f"Conversation {number}"))
+    if not any(line.speaker for line in lines):
+        raise UnreadableContent(
+            "this chat log has no text messages with a sender; remove it from the sources"
+        )
     left_out = sum(1 for message in cleaned if not message.text)
     notes = (f"attachments and system notices left out: {left_out:,}",) if left_out else ()
     return Script(lines, notes=notes)

@@ -15,7 +15,7 @@ _PASSED_ON = ("forwarded_from", "via_bot")
 def is_telegram(value: Any) -> bool:
     """Tell whether a JSON value holds a chat whose messages have Telegram's fields."""
     return any(
-        message.get("type") in ("message", "service") and {"from_id", "actor_id"} & message.keys()
+        "type" in message and {"from_id", "actor_id"} & message.keys()
         for messages in _chats(value)
         for message in messages[:5]
     )
@@ -33,7 +33,7 @@ def read_telegram(values: Sequence[Any]) -> Script:
     messages: list[ChatMessage] = []
     for number, records in enumerate(chats):
         for record in records:
-            is_own = record.get("type") == "message" and record.keys().isdisjoint(_PASSED_ON)
+            is_own = record.get("type") != "service" and record.keys().isdisjoint(_PASSED_ON)
             text = "".join(_text_parts(record.get("text"))) if is_own else ""
             sender = as_text(record.get("from")) or _DELETED_ACCOUNT
             time = as_text(record.get("date_unixtime") or record.get("date"))

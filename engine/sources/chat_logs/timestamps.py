@@ -19,6 +19,8 @@ _CLOCK_PARTS = re.compile(r"(\d{1,2})(?:[:.]|h ?)(\d\d)(?:(?:[:.]|m ?)(\d\d))?")
 _AFTERNOON = re.compile(r"p\.? ?m|下午|晚上|傍晚|中午|午後|오후|nachm|abends|م", re.IGNORECASE)
 _MORNING = re.compile(r"a\.? ?m\b|上午|凌晨|清晨|午前|오전|vorm|nachts|ص", re.IGNORECASE)
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3})?(?:\.\d+)?")
+# A spreadsheet saves a time as the days since 1900.
+_SERIAL = re.compile(r"\d{5}(?:\.\d+)?")
 _DIGITS = re.compile(r"\d+")
 _MAX_STAMP_CHARS = 60
 _DAY_SECONDS = 24 * 60 * 60
@@ -40,6 +42,8 @@ def _split(stamp: str) -> tuple[str, int | None]:
     """Return a stamp's date, and its seconds since that day began."""
     if epoch := _EPOCH.fullmatch(stamp):
         return "1970/01/01", int(epoch[1])
+    if _SERIAL.fullmatch(stamp):
+        return "1899/12/30", round(float(stamp) * _DAY_SECONDS)
     date = _DATE.search(stamp)
     if not date:
         return "", None

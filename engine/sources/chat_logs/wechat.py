@@ -57,7 +57,7 @@ _STAMP = rf"(?P<time>{NUMERIC_DATE} {CLOCK})"
 _TEXT_HEADERS = (
     # `2024-01-01 10:00:00 阿渡` or `阿渡 2024/1/1 10:00`, with the message below.
     re.compile(rf"^{_STAMP} (?P<sender>[^\s:：-][^\n:：]{{0,60}})$", re.MULTILINE),
-    re.compile(rf"^(?P<sender>\S[^\n]{{0,40}}?) {{1,2}}{_STAMP} ?$", re.MULTILINE),
+    re.compile(rf"^(?P<sender>\S[^\n]{{0,40}}?) {{1,2}}{_STAMP} {{0,9}}$", re.MULTILINE),
     # `阿渡 (2024-01-01 10:00:00):`, with the message beside it.
     re.compile(rf"^(?P<sender>\S[^\n]{{0,40}}?) \({_STAMP}\):", re.MULTILINE),
 )

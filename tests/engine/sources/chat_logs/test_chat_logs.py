@@ -34,7 +34,7 @@ def test_every_export_gives_the_same_turns_and_scenes(read, name):
         [("Osric", "Are you there?"), ("Wenna", "Ring [phone].")],
     ]
     assert "private details masked: 1 (phone numbers 1)" in result.file.notes[-1]
-    resaved = EXPORTS[name](CHAT).replace("\n", "\r\n").encode("utf-16")
+    resaved = EXPORTS[name](CHAT).replace("\n", " \r\n").encode("utf-16")
     assert scenes(read(resaved, name.upper())) == scenes(result)
 
 
@@ -162,6 +162,21 @@ def test_a_folder_of_logs_is_one_work(tmp_path):
         (tmp_path / "pier" / name).write_text(whatsapp(part, "us"), encoding="utf-8")
     speakers = cast(tmp_path / "pier").speakers
     assert [(one.work, one.speeches) for one in speakers] == [("pier", 2), ("pier", 2)]
+
+
+@pytest.mark.parametrize(
+    ("export", "name", "attachment"),
+    [
+        ("telegram.html", "messages.html", "images/back.png"),
+        ("whatsapp_ios.txt", "_chat.txt", "00000012-fares.pdf"),
+        ("discord.json", "pier.json", "pier.json_Files/boat.png"),
+    ],
+)
+def test_an_exports_folder_is_read_without_its_attachments(tmp_path, export, name, attachment):
+    (tmp_path / name).write_text(EXPORTS[export](CHAT), encoding="utf-8")
+    (tmp_path / attachment).parent.mkdir(exist_ok=True)
+    (tmp_path / attachment).write_bytes(b"\0")
+    assert len(cast(tmp_path).files) == 1
 
 
 def test_a_log_with_no_text_or_past_the_limit_is_refused(read, monkeypatch):
