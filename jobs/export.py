@@ -4,16 +4,19 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..engine.characters.conditions import Condition
 from ..engine.exporting.character_cards import write_character_cards
 from ..engine.exporting.chat_formats import (
     write_alpaca,
     write_messages,
     write_preference,
+    write_prompt_completion,
     write_sharegpt,
 )
 from ..engine.exporting.export_dir import export_dir
 from ..engine.exporting.export_rolebench import write_rolebench
 from ..engine.exporting.export_stats import ExportStats
+from ..engine.exporting.exported_rows import ExportedRows
 from ..engine.exporting.exported_student import choose_student
 from ..engine.exporting.gguf.gguf_export import write_gguf_export
 from ..engine.exporting.gguf.quantizations import QUANTIZATIONS
@@ -31,6 +34,7 @@ from .job_file import JobLike, load_job
 
 _WRITERS = {
     "messages": write_messages,
+    "prompt-completion": write_prompt_completion,
     "sharegpt": write_sharegpt,
     "alpaca": write_alpaca,
     "rolebench": write_rolebench,
@@ -68,6 +72,7 @@ def export(
     format: str,
     output: str | Path,
     *,
+    only: str | None = None,
     student: str | None = None,
     character: str | None = None,
     dtype: str | None = None,
@@ -75,11 +80,16 @@ def export(
 ) -> ExportResult:
     """Export a job's results to the folder `output`, replacing only an earlier export.
 
+    `only` is an SQL condition on the samples, as in `generate`'s `redo`.
+
     `merged` and `gguf` take `student` if the job has several, and `character` if it has an adapter
     for each. The weights' type is `dtype` for `merged`, float32 if left out, and `quantize` for
     `gguf`, f16 if left out.
     """
     _check_arguments(format, output, student, character, dtype, quantize)
+    if only is not None and format not in _WRITERS:
+        raise BadInput(f"--only chooses samples, and --format {format} writes none")
+    condition = None if only is None else Condition("--only", only)
     job = load_job(job)
     job_output = Output.at(job.output)
     target = Path(os.path.realpath(os.path.expanduser(output)))
@@ -92,6 +102,7 @@ def export(
         check_exclusions_applied(job, job_output)
 
     def write(_: Manifest) -> ExportStats:
+        rows = ExportedRows(job_output, condition)
         with export_dir(target, job_output, format) as folder:
             if format == "merged":
                 chosen = choose_student(job, job_output, student, character)
@@ -102,7 +113,7 @@ def export(
             elif format == "questions":
                 stats = write_questions(job, job_output, folder)
             else:
-                stats = _WRITERS[format](job_output, folder)
+                stats = _WRITERS[format](rows, folder)
             if not stats.written:
                 raise BadInput(
                     f"{job_output.root}: there is nothing to export; run `rolecast generate`"

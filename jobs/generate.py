@@ -11,6 +11,7 @@ from ..engine.generation.dry_run import dry_run
 from ..engine.generation.inputs import GenerationInputs
 from ..engine.generation.pipeline import GenerationPipeline
 from ..engine.generation.run import publish_and_summarise, run_generation
+from ..engine.generation.selection import Selection
 from ..engine.generation.summary import GenerateResult
 from ..engine.history.progress_reporter import report_progress
 from ..engine.history.recorder import RunRecorder
@@ -40,6 +41,8 @@ def generate(
     *,
     preview: int | None = None,
     redraft: bool = False,
+    only: str | None = None,
+    redo: str | None = None,
     same_model: bool = False,
     executor_factory: ExecutorFactory = open_executor,
 ) -> GenerateResult:
@@ -49,23 +52,37 @@ def generate(
     sets the kept samples and the pins aside first. After publishing what is finished, raises
     `StoppedEarly` if the run could not go on or made no sample; its `result` is the summary.
 
+    `only` and `redo` are SQL conditions: the run works on what matches, and leaves the rest of the
+    tables as they are. `redo` buys new replies for the samples that match.
+
     `same_model` says that a server whose model cannot be told is the one whose replies are stored.
     """
     if preview is not None and preview < 1:
         raise BadInput("--preview takes the number of samples for each character and recipe")
+    selection = Selection.parse(only, redo)
+    if selection and redraft:
+        raise BadInput("--redraft sets every sample aside, so it takes neither --only nor --redo")
+    if redo and preview:
+        raise BadInput("--redo replaces published samples, so it takes no --preview")
     job = load_job(job)
     output = Output.for_new_run(job.output, preview=preview is not None)
-    recorder = RunRecorder(
-        "generate", job, output, preview=preview, redraft=redraft, same_model=same_model
-    )
+    flags = {"preview": preview, "redraft": redraft, "only": only, "redo": redo}
+    recorder = RunRecorder("generate", job, output, **flags, same_model=same_model)
     with lock_output(output), report_progress("generate", job, output) as progress:
         pipeline = _read_inputs(
-            job, output, preview, redraft=redraft, same_model=same_model, counts=progress.counts
+            job,
+            output,
+            preview,
+            redraft=redraft,
+            same_model=same_model,
+            counts=progress.counts,
+            selection=selection,
         )
         if not job.generates:
             return publish_and_summarise(pipeline, recorder, ShardStats(), stopped=None)
         with finish_before_stopping():
             progress.activity = "Checking what is stored"
+            progress.announce()
             with (
                 _replayed(pipeline, executor_factory, to_buy=True) as executor,
                 progress.following(executor),
@@ -82,12 +99,18 @@ def generate(
 
 @contextmanager
 def open_generation(
-    job: Job, executor_factory: ExecutorFactory = open_executor, *, same_model: bool = False
+    job: Job,
+    executor_factory: ExecutorFactory = open_executor,
+    *,
+    same_model: bool = False,
+    selection: Selection | None = None,
 ) -> Iterator[tuple[GenerationPipeline, Executor]]:
     """Lock the output and find out what is missing, without changing any kept sample."""
     output = Output.for_new_run(job.output)
     with lock_output(output):
-        pipeline = _read_inputs(job, output, same_model=same_model, planning=True)
+        pipeline = _read_inputs(
+            job, output, same_model=same_model, planning=True, selection=selection
+        )
         with _replayed(pipeline, executor_factory) as executor:
             yield pipeline, executor
 
@@ -136,7 +159,7 @@ def _is_small_update(pipeline: GenerationPipeline) -> bool:
         return False
     with open_inline_executor(output, job.workers, job.budget_usd) as executor:
         to_rebuild = pipeline.samples_to_rebuild(executor.replay)
-        limit = min(_MAX_SHARE_INLINE * sum(pipeline.targets.values()), _MAX_SAMPLES_INLINE)
+        limit = min(_MAX_SHARE_INLINE * pipeline.job_samples, _MAX_SAMPLES_INLINE)
         if not pipeline.attributed or to_rebuild > limit:
             return False
         if all(model.kind == "api" for model in job.models("generate")):
@@ -155,6 +178,7 @@ def _read_inputs(
     same_model: bool = False,
     planning: bool = False,
     counts: RunCounts | None = None,
+    selection: Selection | None = None,
 ) -> GenerationPipeline:
     def check_judge_files(cast: Sequence[Character]) -> None:
         # Reading them raises for a mistake that `judge` would meet after the money is spent.
@@ -171,4 +195,4 @@ def _read_inputs(
     if redraft:
         # With no pin, the journal's earlier answers would keep judging greedy.
         pin_local_sampling(output)
-    return GenerationPipeline(inputs, preview, partial(hand_over_rows, inputs), counts)
+    return GenerationPipeline(inputs, preview, partial(hand_over_rows, inputs), counts, selection)

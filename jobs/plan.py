@@ -8,6 +8,7 @@ from ..engine.generation.changes import SampleChanges, change_notes, sample_chan
 from ..engine.generation.estimate import estimate
 from ..engine.generation.judging_cost import judging_cost
 from ..engine.generation.pipeline import GenerationPipeline
+from ..engine.generation.selection import Selection
 from ..engine.judging.pipeline import JudgingPipeline
 from ..engine.models.cost import Cost
 from ..engine.models.identities import identify_models
@@ -59,27 +60,34 @@ class Plan:
 
 
 def plan(
-    job: JobLike, *, same_model: bool = False, executor_factory: ExecutorFactory = open_executor
+    job: JobLike,
+    *,
+    only: str | None = None,
+    redo: str | None = None,
+    same_model: bool = False,
+    executor_factory: ExecutorFactory = open_executor,
 ) -> Plan:
     """Estimate the requests, tokens, money and time that `generate` and `judge` still need.
 
     It replays the journal to find what is missing, and asks a server only for its list of models.
-    `same_model` is as in `generate`.
+    The other arguments are as in `generate`. With `only` or `redo`, judging is left out.
     """
+    selection = Selection.parse(only, redo)
     job = load_job(job)
-    if not job.generates and not job.has_judging:
+    if not (job.generates or job.has_judging or selection):
         return Plan(
             total=Cost(),
             steps={},
             spent_usd=counted_usd(job, Output.at(job.output)),
             budget_usd=job.budget_usd,
         )
-    with open_generation(job, executor_factory, same_model=same_model) as (pipeline, executor):
+    opened = open_generation(job, executor_factory, same_model=same_model, selection=selection)
+    with opened as (pipeline, executor):
         changes = sample_changes(pipeline)
         for note in change_notes(pipeline, changes):
             log(note)
         steps = estimate(pipeline, executor.replay) if job.generates else {}
-        if job.has_judging:
+        if job.has_judging and not selection:
             is_published = pipeline.finished and changes == SampleChanges(keep=changes.keep)
             share = _unjudged_share(pipeline, executor) if is_published else 1.0
             steps[_JUDGING_STEP] = judging_cost(pipeline, share)

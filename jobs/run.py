@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from ..engine.generation.summary import GenerateResult
 from ..engine.judging.judge_summary import JudgeSummary
 from ..engine.judging.questions import published_cues
@@ -32,6 +34,10 @@ class RunResult:
     training: TrainResult | None = None
     summary: JudgeSummary | None = None
     report: StoragePath | None = None
+
+    def table(self, name: str) -> pl.LazyFrame:
+        """Open a table of the output, such as `samples` or `scores`."""
+        return self.generated.table(name)
 
 
 def run(job: JobLike, *, same_model: bool = False) -> RunResult:

@@ -13,6 +13,7 @@ from .job_bundle import JobBundle
 from .job_file import JobLike, load_job
 
 STAGES = ("run", "generate", "train", "judge", "report", "plan", "status")
+_STAGES_WITH_SELECTION = ("generate", "plan")
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def _upload_and_start(
     if any(option == "--set" or option.startswith("--set=") for option in options):
         # On the cluster, a relative output would land in a folder that Ray deletes.
         raise BadInput("give --set before the `--`, so that its paths are read on this machine")
+    if stage not in _STAGES_WITH_SELECTION and any(map(_is_selection, options)):
+        raise BadInput("--only and --redo are for the stages generate and plan")
     job = load_job(job)
     bundle = JobBundle(job, shared)
     with tempfile.TemporaryDirectory() as folder:
@@ -81,6 +84,10 @@ def _upload_and_start(
     location = "" if "://" in job.output else ", on the cluster's file system"
     log(f"Submitted {job_id}. Its output is {job.output}{location}.")
     return client, job_id
+
+
+def _is_selection(option: str) -> bool:
+    return option.partition("=")[0] in ("--only", "--redo")
 
 
 def _follow_own_job(client: JobsClient, job_id: str) -> int:

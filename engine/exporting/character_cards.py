@@ -9,11 +9,10 @@ import polars as pl
 
 from ..characters.system_prompt import published_system_prompts
 from ..datasets.masked_turns import masked_turns
-from ..store.output import Output
-from ..store.tables import scan_table
 from ..text.words import strip_thoughts
 from ..training.card import limitations_text
 from .export_stats import ExportStats
+from .exported_rows import ExportedRows
 from .row_io import Row, stream_rows, write_json
 
 _EXAMPLES_PER_CARD = 5
@@ -28,12 +27,12 @@ _FRONT_END_MARKUP = re.compile(
 )
 
 
-def write_character_cards(output: Output, folder: Path) -> ExportStats:
+def write_character_cards(rows: ExportedRows, folder: Path) -> ExportStats:
     """Write a card for each character who has a description or an example."""
     stats = ExportStats()
-    system_prompts = published_system_prompts(output)
-    examples_by_character = _choose_examples(output)
-    for character in stream_rows(scan_table(output, "characters")):
+    system_prompts = published_system_prompts(rows.output)
+    examples_by_character = _choose_examples(rows)
+    for character in stream_rows(rows.characters):
         character_id = character["character_id"]
         examples = examples_by_character.get(character_id, [])
         if not character["description"] and not examples:
@@ -74,9 +73,9 @@ def _build_card(character: Row, system_prompt: str, examples: list[str]) -> Row:
     return {"spec": "chara_card_v2", "spec_version": "2.0", "data": data}
 
 
-def _choose_examples(output: Output) -> dict[str, list[str]]:
+def _choose_examples(rows: ExportedRows) -> dict[str, list[str]]:
     """Return each character's first usable train samples, taken from each recipe in turn."""
-    train = scan_table(output, "samples").filter(pl.col("split") == "train")
+    train = rows.samples.filter(pl.col("split") == "train")
     usable: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for sample in stream_rows(train.select("character_id", "recipe", "messages", "meta")):
         examples = usable[sample["character_id"]][sample["recipe"]]

@@ -1,4 +1,4 @@
-"""The formats that trainers read: `messages`, `sharegpt`, `alpaca` and `preference`."""
+"""The formats that trainers read: `messages`, `prompt-completion`, `sharegpt` and the like."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -9,12 +9,12 @@ import polars as pl
 
 from ...schemas.errors import BadInput
 from ...schemas.records import Message
+from ..datasets.masked_turns import masked_turns
 from ..hashing import digest
-from ..store.output import Output
-from ..store.tables import scan_table
 from ..text.words import estimate_tokens
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
+from .exported_rows import ExportedRows
 from .row_io import Row, RowWriter, stream_rows, write_json
 
 _OUT_OF_CHARACTER_REASONS = (
@@ -45,19 +45,38 @@ _TRL_LIMIT = _LengthLimit("TRL's max_length", 1024)
 _LLAMA_FACTORY_LIMIT = _LengthLimit("LLaMA-Factory's cutoff_len", 2048)
 
 
-def write_messages(output: Output, folder: Path) -> ExportStats:
+def write_messages(rows: ExportedRows, folder: Path) -> ExportStats:
     """Write each sample as a row with `messages`, as TRL and Axolotl read it."""
     stats = ExportStats()
 
     def to_rows(sample: Row) -> list[Row]:
         return [{"messages": sample["messages"]}]
 
-    files = _write_splits(output, folder, stats, to_rows, _TRL_LIMIT)
+    files = _write_splits(rows, folder, stats, to_rows, _TRL_LIMIT)
     write_dataset_card(folder, "messages", stats, files)
     return stats
 
 
-def write_sharegpt(output: Output, folder: Path) -> ExportStats:
+def write_prompt_completion(rows: ExportedRows, folder: Path) -> ExportStats:
+    """Write a row for each reply, so that a trainer puts loss on the replies alone."""
+    stats = ExportStats()
+
+    def to_rows(sample: Row) -> list[Row]:
+        messages = sample["messages"]
+        masked = masked_turns(sample["meta"])
+        stats.left_out["masked replies, which stand only in prompts"] += len(masked)
+        return [
+            {"prompt": messages[:index], "completion": [turn]}
+            for index, turn in enumerate(messages)
+            if index > 0 and turn["role"] == "assistant" and index not in masked
+        ]
+
+    files = _write_splits(rows, folder, stats, to_rows, _TRL_LIMIT)
+    write_dataset_card(folder, "prompt-completion", stats, files)
+    return stats
+
+
+def write_sharegpt(rows: ExportedRows, folder: Path) -> ExportStats:
     """Write each sample as ShareGPT's alternating turns, as LLaMA-Factory reads them."""
     stats = _llama_factory_stats()
 
@@ -68,14 +87,14 @@ def write_sharegpt(output: Output, folder: Path) -> ExportStats:
             conversation.append({"from": "gpt", "value": reply})
         return [{"system": _system_prompt(sample["messages"]), "conversations": conversation}]
 
-    files = _write_splits(output, folder, stats, to_rows, _LLAMA_FACTORY_LIMIT)
+    files = _write_splits(rows, folder, stats, to_rows, _LLAMA_FACTORY_LIMIT)
     columns = {"messages": "conversations", "system": "system"}
     _write_dataset_info(folder, "sharegpt", files, columns)
     write_dataset_card(folder, "sharegpt", stats, files)
     return stats
 
 
-def write_alpaca(output: Output, folder: Path) -> ExportStats:
+def write_alpaca(rows: ExportedRows, folder: Path) -> ExportStats:
     """Write each sample's last exchange as an Alpaca row, with earlier ones in `history`."""
     stats = _llama_factory_stats()
 
@@ -94,7 +113,7 @@ def write_alpaca(output: Output, folder: Path) -> ExportStats:
 
     # Loaders read a JSON array whole. They read JSON Lines in blocks and take the types from the
     # first block, in which every `history` may be empty.
-    files = _write_splits(output, folder, stats, to_rows, _LLAMA_FACTORY_LIMIT, suffix=".json")
+    files = _write_splits(rows, folder, stats, to_rows, _LLAMA_FACTORY_LIMIT, suffix=".json")
     columns = {
         "prompt": "instruction",
         "query": "input",
@@ -107,10 +126,10 @@ def write_alpaca(output: Output, folder: Path) -> ExportStats:
     return stats
 
 
-def write_preference(output: Output, folder: Path) -> ExportStats:
+def write_preference(rows: ExportedRows, folder: Path) -> ExportStats:
     """Pair each out-of-character reply with the kept reply to exactly the same prompt."""
     stats = ExportStats()
-    unpaired = _out_of_character_replies(output)
+    unpaired = _out_of_character_replies(rows)
 
     def to_rows(sample: Row) -> list[Row]:
         *prompt, chosen = sample["messages"]
@@ -128,11 +147,11 @@ def write_preference(output: Output, folder: Path) -> ExportStats:
             for reply, reason in reason_by_reply.items()
         ]
 
-    files = _write_splits(output, folder, stats, to_rows, _TRL_LIMIT)
+    files = _write_splits(rows, folder, stats, to_rows, _TRL_LIMIT)
     if not stats.written:
         raise BadInput(
-            f"{output.table('rejects')}: no kept reply replaced an out-of-character one, so there "
-            "is no pair to export; generate more samples, or choose another format"
+            f"{rows.output.table('rejects')}: no kept reply replaced an out-of-character one, so "
+            "there is no pair to export; generate more samples, or choose another format"
         )
     if not stats.written["train"]:
         stats.notes.append("All these pairs are held out, so there is nothing to train on.")
@@ -143,7 +162,7 @@ def write_preference(output: Output, folder: Path) -> ExportStats:
 
 
 def _write_splits(
-    output: Output,
+    rows: ExportedRows,
     folder: Path,
     stats: ExportStats,
     to_rows: Callable[[Row], Iterable[Row]],
@@ -153,7 +172,7 @@ def _write_splits(
     """Write every sample's rows to the file of its split, and return the file names by split."""
     rows_over_limit = 0
     max_tokens = 0
-    samples = scan_table(output, "samples")
+    samples = rows.samples
     label_columns = [*_LABEL_COLUMNS, *_users_labels(samples)]
     with RowWriter() as writer:
         for sample in stream_rows(samples.with_columns(pl.col("source_id").fill_null(""))):
@@ -226,10 +245,9 @@ def _write_dataset_info(
     write_json(folder / "dataset_info.json", entries)
 
 
-def _out_of_character_replies(output: Output) -> dict[str, dict[str, str]]:
+def _out_of_character_replies(rows: ExportedRows) -> dict[str, dict[str, str]]:
     """Return the distinct out-of-character replies to each prompt, each with its reason."""
-    rejects = scan_table(output, "rejects")
-    rejects = rejects.filter(pl.col("reason").is_in(_OUT_OF_CHARACTER_REASONS))
+    rejects = rows.rejects.filter(pl.col("reason").is_in(_OUT_OF_CHARACTER_REASONS))
     replies: dict[str, dict[str, str]] = defaultdict(dict)
     for reject in stream_rows(rejects.select("character_id", "recipe", "messages", "reason")):
         last = reject["messages"][-1]

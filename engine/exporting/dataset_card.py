@@ -19,6 +19,8 @@ _USAGE_BY_FORMAT = {
     "messages": "Each row has `messages`, for TRL's `SFTTrainer` or Axolotl's "
     "`type: chat_template`. TRL learns the system prompt and the questions too, unless "
     "`assistant_only_loss` is set, which needs a chat template with generation markers.",
+    "prompt-completion": "Each row has one reply as `completion`, and the turns before it as "
+    "`prompt`. TRL's `SFTTrainer` then learns the reply alone, with any chat template.",
     "sharegpt": f"Each row has `system` and `conversations`. {_LLAMA_FACTORY_USAGE}",
     "alpaca": "Each row has `system`, `instruction`, `input`, `output` and `history`. "
     f"{_LLAMA_FACTORY_USAGE}",

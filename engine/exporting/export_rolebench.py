@@ -20,9 +20,9 @@ from ..datasets.rolebench_layout import (
 )
 from ..recipes.catalog import PublishedTraits
 from ..store.output import Output
-from ..store.tables import scan_table
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
+from .exported_rows import ExportedRows
 from .row_io import Row, RowWriter, stream_rows, to_json, write_json
 
 _GENERAL = "general"
@@ -32,16 +32,16 @@ _SUBSET_BY_SCORE = {"cus": _GENERAL, "spe": _ROLE_SPECIFIC}
 _LANGUAGES = ("en", "zh")
 
 
-def write_rolebench(output: Output, folder: Path) -> ExportStats:
+def write_rolebench(rows: ExportedRows, folder: Path) -> ExportStats:
     """Write the single-turn samples that feed the CUS or SPE score, and their roles' profiles."""
     stats = ExportStats()
-    cast = {row["character_id"]: row for row in stream_rows(scan_table(output, "characters"))}
+    cast = {row["character_id"]: row for row in stream_rows(rows.characters)}
     role_names = _unique_role_names(cast)
-    layout_by_character = _write_samples(output, folder, role_names, stats)
+    layout_by_character = _write_samples(rows, folder, role_names, stats)
     if not stats.written:
         raise BadInput(
-            f"{output.table('samples')}: RoleBench's layout holds none of these: it has no place "
-            f"for {' or '.join(stats.left_out)}. Choose another format."
+            f"{rows.output.table('samples')}: RoleBench's layout holds none of these: it has no "
+            f"place for {' or '.join(stats.left_out)}. Choose another format."
         )
 
     roles_by_layout: dict[RoleBenchLayout, dict[str, Row]] = defaultdict(dict)
@@ -50,7 +50,7 @@ def write_rolebench(output: Output, folder: Path) -> ExportStats:
     for layout, roles in roles_by_layout.items():
         _write_role_indexes(layout, roles)
         _copy_train_files(layout)
-        _write_profiles(output, layout, roles)
+        _write_profiles(rows.output, layout, roles)
 
     stats.notes.append("The layout has no place for system prompts, catchphrases or aliases.")
     if not any(folder.rglob(BASELINE_FILE)):
@@ -80,14 +80,14 @@ def _base_language(row: Row) -> str:
 
 
 def _write_samples(
-    output: Output, folder: Path, role_names: dict[str, str], stats: ExportStats
+    rows: ExportedRows, folder: Path, role_names: dict[str, str], stats: ExportStats
 ) -> dict[str, RoleBenchLayout]:
     """Write the benchmark and instruction files, and return each written character's layout."""
-    traits = PublishedTraits(output)
+    traits = PublishedTraits(rows.output)
     layout_by_character = {}
     plain_answers: dict[RoleBenchLayout, dict[str, str]] = defaultdict(dict)
     with RowWriter() as writer:
-        for sample in stream_rows(scan_table(output, "samples")):
+        for sample in stream_rows(rows.samples):
             score = traits.of(sample["recipe"]).score
             if reason := _reason_to_leave_out(sample, score):
                 stats.left_out[reason] += 1

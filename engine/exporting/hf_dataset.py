@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.tables import CHARACTERS, SAMPLES
-from ..store.output import Output
-from ..store.tables import scan_table
 from ..training.card import public_name
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
+from .exported_rows import ExportedRows
 from .row_io import ROWS_PER_BATCH, to_json
 
 # These mean something only beside the journal and the `lines` table.
@@ -24,19 +23,19 @@ _SCHEMA = pa.schema(
 _CHARACTERS_FILE = "characters.parquet"
 
 
-def write_hf_dataset(output: Output, folder: Path) -> ExportStats:
+def write_hf_dataset(rows: ExportedRows, folder: Path) -> ExportStats:
     """Write a Parquet file for each split, and one of the characters' profiles."""
-    stats = _write_samples(output, folder)
-    characters = scan_table(output, "characters").select(CHARACTERS.names).collect()
+    stats = _write_samples(rows, folder)
+    characters = rows.characters.select(CHARACTERS.names).collect()
     pq.write_table(_to_arrow(characters, CHARACTERS), folder / _CHARACTERS_FILE)
     split_files = {split: _split_file(split) for split in stats.written_splits()}
     write_dataset_card(folder, "hf", stats, split_files, {"characters": _CHARACTERS_FILE})
     return stats
 
 
-def _write_samples(output: Output, folder: Path) -> ExportStats:
+def _write_samples(rows: ExportedRows, folder: Path) -> ExportStats:
     stats = ExportStats()
-    samples = scan_table(output, "samples").select(_SCHEMA.names)
+    samples = rows.samples.select(_SCHEMA.names)
     (folder / "data").mkdir()
     writers: dict[str, pq.ParquetWriter] = {}
     with ExitStack() as stack:
@@ -45,12 +44,12 @@ def _write_samples(output: Output, folder: Path) -> ExportStats:
             batch = batch.with_columns(pl.col("teacher").replace(public_names))
             for sample in batch.iter_rows(named=True):
                 stats.count_row(sample)
-            for (split,), rows in batch.partition_by("split", as_dict=True).items():
+            for (split,), part in batch.partition_by("split", as_dict=True).items():
                 if split not in writers:
                     path = folder / _split_file(split)
                     writers[split] = pq.ParquetWriter(path, _SCHEMA, compression="zstd")
                     stack.enter_context(writers[split])
-                writers[split].write_table(_to_arrow(rows, _SCHEMA))
+                writers[split].write_table(_to_arrow(part, _SCHEMA))
     return stats
 
 

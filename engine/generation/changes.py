@@ -9,6 +9,7 @@ from ..store.tables import is_intact, published_rows, read_part, scan_table
 from .cross_shard_checks import ACROSS_SHARDS
 from .kept_rows import AWAITS_REVIEW, current_rows, naming_damaged_file
 from .pipeline import GenerationPipeline
+from .unselected import unselected_rows
 
 _SHARD = ["character_id", "recipe"]
 
@@ -32,20 +33,26 @@ def sample_changes(pipeline: GenerationPipeline) -> SampleChanges:
     published = _published_ids(pipeline)
     by_shard = published.partition_by(_SHARD, as_dict=True)
     output = pipeline.inputs.output
-    keep = replace = add = 0
+    keep = unselected_rows(pipeline, "samples").select(pl.len()).collect().item()
+    replace = add = 0
     for key in pipeline.targets:
-        before = by_shard.get((key.character.character_id, key.recipe), published.clear())
+        before = by_shard.get(key.name)
         run = pipeline.runs.get(key)
         value = run.result.value if run else None
         finished = run.finished_value if run else None
         target = finished.kept if finished else pipeline.expected_samples(key)
+        if before is None:
+            add += target
+            continue
         samples = before.filter("is_sample")
         still_there = before.clear()
-        if run and value and value.build_id and len(before):
+        if run and value and value.build_id:
             file = run.shard.file(output)
             with naming_damaged_file([file]):
                 ids = _sample_ids(pl.scan_parquet(file.path_or_bytes(), glob=False))
             still_there = before.join(ids, on="id", how="semi")
+        if to_redo := pipeline.ids_to_redo(key):
+            still_there = still_there.filter(~pl.col("id").is_in(list(to_redo)))
         # One that a check across shards dropped counts towards the target, and stays dropped.
         kept = len(still_there.filter("is_sample"))
         new = max(target - len(still_there), 0)
@@ -58,6 +65,8 @@ def sample_changes(pipeline: GenerationPipeline) -> SampleChanges:
 
 def change_notes(pipeline: GenerationPipeline, changes: SampleChanges) -> Iterator[str]:
     """Yield what the user should know about a replay's findings, before more is bought."""
+    if pipeline.selected:
+        yield from pipeline.selected.notes(len(pipeline.inputs.roster.chosen))
     if changes.keep or changes.replace or changes.remove:
         yield str(changes)
     if not pipeline.finished and pipeline.stats().replayed:

@@ -17,7 +17,8 @@ def count_result(counts: RunCounts, shard: RecipeShard, result: ShardResult[Reci
         return
     key = shard.character.character_id, shard.recipe
     target = counts.of_shard(key).target
-    samples = min(value.kept, target)
+    awaiting_redo = 0 if result.finished else len(shard.redo)
+    samples = min(max(value.kept - awaiting_redo, 0), target)
     ended_short = result.finished and value.kept < shard.size
     to_make = 0 if ended_short else target - samples
     counts.set_shard(key, SampleCounts(target, samples, value.reasons.total(), to_make))

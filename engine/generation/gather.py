@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import orjson
 import polars as pl
@@ -11,12 +12,15 @@ import pyarrow as pa
 from ...schemas.records import Character, Rejection
 from ...schemas.tables import CAST_COLUMNS, REJECTS, SAMPLES
 from ..hashing import digest
+from ..history.run_counts import ShardName
+from ..recipes.interface import Traits
 from ..store.storage.storage_path import StoragePath
 from .cross_shard_checks import Part, drop_leaks, drop_shared_replies, screen_imported
 from .kept_rows import naming_damaged_file
 from .pipeline import GenerationPipeline
 from .settings_digest import code_digest
 from .split_checks import drop_quotations, drop_tests_on_trained_lines
+from .unselected import traits_of_any, unselected_files
 
 _BYTES_PER_READ = 1 << 18
 
@@ -45,19 +49,19 @@ def checked_parts(
     with (
         naming_damaged_file(runs),
         output.root.as_local_files([*runs, *imported_paths]) as local_copies,
+        unselected_files(pipeline) as unselected,
     ):
+        files: list[tuple[ShardName, Path, str | None]] = [
+            *(
+                (key.name, local_copies[path], value.build_id)
+                for path, (key, value) in runs.items()
+            ),
+            *((name, path, None) for name, path in unselected),
+        ]
         generated_parts: dict[str, list[Part]] = defaultdict(list)
-        for path in sorted(runs):
-            key, value = runs[path]
-            traits = inputs.traits[key.recipe]
-            part = Part(
-                local_copies[path],
-                value.build_id,
-                rests_on_lines=traits.evidence != "examples",
-                real_lines=not traits.replies_by_model,
-                standalone_questions=traits.standalone_questions,
-            )
-            generated_parts[person_of[key.character.character_id]].append(part)
+        for (character_id, recipe), path, build_id in sorted(files, key=lambda file: file[0]):
+            part = _generated_part(path, build_id, traits_of_any(pipeline, recipe))
+            generated_parts[person_of[character_id]].append(part)
         imported_parts: dict[str, list[Part]] = defaultdict(list)
         for character_id, paths in sorted(imported.items()):
             person = person_of.get(character_id, character_id)
@@ -80,6 +84,16 @@ def table_rows(
             values = pa.array([getattr(owner, column.name) for owner in owners], column.type)
             rows = rows.append_column(column, values)
         yield rows.select(schema.names)
+
+
+def _generated_part(path: Path, build_id: str | None, traits: Traits) -> Part:
+    return Part(
+        path,
+        build_id,
+        rests_on_lines=traits.evidence != "examples",
+        real_lines=not traits.replies_by_model,
+        standalone_questions=traits.standalone_questions,
+    )
 
 
 def _check(
@@ -105,10 +119,15 @@ def _check(
         if own_imported:
             screen_imported(own_imported, own_generated, frozenset(job.exclude))
             check_person([*own_generated, *own_imported])
-        else:
+        elif all(part.build_id for part in own_generated):
             leaks.apply(check_person, own_generated)
+        elif any(part.build_id for part in own_generated):
+            check_person(own_generated)
+        else:
+            # All were checked against each other when they were published.
+            drop_quotations(own_generated, cast)
         ordered += [*own_generated, *own_imported]
-    leaks.save()
+    leaks.save(keep_earlier=pipeline.selected is not None)
     drop_tests_on_trained_lines(ordered)
     # Imported rows are spared this check, which would thin a published test set.
     if len(generated) > 1 and "shared_reply" not in job.filters.off:
@@ -141,9 +160,10 @@ class _LeakCache:
             for index, rejection in part.rejections.items()
         ]
 
-    def save(self) -> None:
+    def save(self, *, keep_earlier: bool) -> None:
         if self._found:
-            self._path.write_atomic(orjson.dumps(self._found), sync=False)
+            found = self._earlier | self._found if keep_earlier else self._found
+            self._path.write_atomic(orjson.dumps(found), sync=False)
 
 
 def _in_batches(parts: Sequence[Part]) -> Iterator[list[Part]]:

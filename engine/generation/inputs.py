@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
+from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
 from ...schemas.records import Character
 from ..cast.attribution import AttributedSpeakers
 from ..cast.profile_pins import PinnedProfiles
@@ -16,7 +17,7 @@ from ..filters.blocklist import Blocklist
 from ..hashing import digest
 from ..models.journal_key import model_identity
 from ..name_lookup import matches_character
-from ..plugins import source_digest
+from ..plugins import portable, source_digest
 from ..progress import log
 from ..recipes.catalog import BUILT_IN, find_recipe, traits_of
 from ..recipes.interface import Instruction
@@ -68,9 +69,10 @@ class GenerationInputs:
         if not mix_awaits_cast:
             self._apply_mix()
         prompts = Prompts.load(output, job.prompts, for_samples=True)
+        custom_filters = [portable(function, job.folder) for function in job.filters.custom]
         self.config = GenerationSettings(
             prompts=prompts,
-            filters=job.filters,
+            filters=job.filters.model_copy(update={"custom": custom_filters}),
             folder=job.folder,
             seed=job.seed,
             test_share=job.splits.test,
@@ -137,8 +139,9 @@ class GenerationInputs:
         """Return the digest of what the user chose for a recipe, whoever the character is."""
         key = recipe, language
         if key not in self._settings_digests:
+            options = self.job.recipes.chosen()[recipe]
             self._settings_digests[key] = settings_digest(
-                self.job, self.recipes[recipe], self.traits[recipe], self.config.prompts, language
+                self.job, options, self.traits[recipe], self.config.prompts, language
             )
         return self._settings_digests[key]
 
@@ -157,7 +160,6 @@ class GenerationInputs:
             *([given.style] if given.style else []),
         )
         options = self.recipes[recipe]
-        traits = self.traits[recipe]
         return RecipeShard(
             character=character,
             recipe=recipe,
@@ -165,8 +167,6 @@ class GenerationInputs:
             model=self.job.teacher_of(options),
             size=size,
             unseen=character.character_id in self.unseen,
-            uses_teacher=traits.uses_teacher,
-            replies_by_model=traits.replies_by_model,
             config=self.config,
             script=self.cast.scripts[character.character_id],
             left_out=self.cast.left_out.get(character.character_id),
@@ -214,7 +214,8 @@ class GenerationInputs:
 
     def _read_recipes(self, job: Job) -> None:
         self.job = job
-        self.recipes = job.recipes.chosen() if job.generates else {}
+        chosen = job.recipes.chosen() if job.generates else {}
+        self.recipes = {name: _for_workers(options, job) for name, options in chosen.items()}
         self.traits = {
             name: traits_of(find_recipe(name, options, job.folder))
             for name, options in self.recipes.items()
@@ -237,6 +238,12 @@ class GenerationInputs:
             is_imported = any(matches_character(other, name) for other in self.imported.characters)
             self.roster.find(name, "splits.unseen: ", required=not is_imported)
         return {character.character_id for character in unseen_characters(self.job, self.roster)}
+
+
+def _for_workers(options: RecipeOptions, job: Job) -> RecipeOptions:
+    if not isinstance(options, CustomRecipeOptions):
+        return options
+    return options.model_copy(update={"use": portable(options.use, job.folder)})
 
 
 def _screening_digest(job: Job) -> str:

@@ -19,6 +19,7 @@ from .counting import count_result
 from .inputs import GenerationInputs
 from .pools import PoolKey, SharedPools
 from .recipe_shard import RecipeResult, RecipeShard
+from .selection import Selected, Selection
 
 TargetScale = Callable[[int], int]
 """Lowers a shard's target for one pass."""
@@ -56,7 +57,8 @@ class GenerationPipeline:
 
     `run_pass` may be called again and again, replaying or live. It repeats nothing that is
     finished. `max_samples` caps every target, for a preview. `prepare` is given each recipe shard
-    once, before its kept rows are first read. `counts` follows the shards' results.
+    once, before its kept rows are first read. `counts` follows the shards' results. With a
+    `selection`, only the chosen shards have `targets`.
     """
 
     def __init__(
@@ -65,7 +67,12 @@ class GenerationPipeline:
         max_samples: int | None = None,
         prepare: Callable[[Sequence[RecipeShard]], None] = lambda shards: None,
         counts: RunCounts | None = None,
+        selection: Selection | None = None,
     ) -> None:
+        self._selection = selection
+        self.selected: Selected | None = None
+        self.job_samples = 0
+        """The sum of the whole job's targets, selected or not."""
         self.counts = counts or RunCounts()
         self._prepare = prepare
         self.inputs = inputs
@@ -113,6 +120,10 @@ class GenerationPipeline:
         if value and value.ending == "exhausted" and self.inputs.traits[key.recipe].real_lines:
             return value.kept if run and run.result.finished else min(value.items, target)
         return target
+
+    def ids_to_redo(self, key: ShardKey) -> frozenset[str]:
+        """Return the ids of a shard's samples that are to get new replies."""
+        return self.selected.redo.get(key.name, frozenset()) if self.selected else frozenset()
 
     def run_pass(
         self,
@@ -178,6 +189,10 @@ class GenerationPipeline:
                 f"{inputs.job.file or 'the job'}: asks for no samples; give a recipe `samples` "
                 "above 0, and a character a `weight` above 0"
             )
+        self.job_samples = sum(targets.values())
+        if self._selection:
+            self.selected = self._selection.apply(inputs, [key.name for key in targets])
+            targets = {key: targets[key] for key in targets if key.name in self.selected.shards}
         self.counts.set_targets({key.name: target for key, target in targets.items()})
         return targets
 
@@ -221,7 +236,7 @@ class GenerationPipeline:
             self._prepare(shards)
         results = in_parallel(lambda shard: shard.stored_result(inputs.output), shards)
         for key, shard, result in zip(keys, shards, results, strict=True):
-            if result:
+            if result and not self.ids_to_redo(key):
                 self._record(key, replace(shard, writes_to="kept"), result)
 
     def _write_samples(self, keys: Iterable[ShardKey], run: RunShards, scale: TargetScale) -> None:
@@ -236,7 +251,7 @@ class GenerationPipeline:
                 self.pools.questions(key.pool_key),
             )
             if key not in self.runs or not _is_up_to_date(self.runs[key], shard):
-                due[key] = shard
+                due[key] = replace(shard, redo=self.ids_to_redo(key))
         for key, result in zip(due, run(list(due.values()), "Samples"), strict=True):
             self._record(key, due[key], result)
 

@@ -13,6 +13,7 @@ from ..store.publication import Publication
 from ..store.tables import read_part, to_arrow
 from .gather import checked_parts, table_rows
 from .pipeline import GenerationPipeline
+from .unselected import unselected_characters
 
 
 def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
@@ -41,10 +42,10 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
 def content_key(pipeline: GenerationPipeline) -> str | None:
     """Return a text that two runs share only if their tables would be equal.
 
-    A job with data sets has none, and is published each time.
+    A job with data sets, or a part of a job, has none, and is published each time.
     """
     inputs = pipeline.inputs
-    if inputs.job.datasets:
+    if inputs.job.datasets or pipeline.selected:
         return None
     results = [run.result.value for run in pipeline.runs.values()]
     cast = _profiled_cast(pipeline)
@@ -59,5 +60,8 @@ def content_key(pipeline: GenerationPipeline) -> str | None:
 
 
 def _profiled_cast(pipeline: GenerationPipeline) -> list[Character]:
-    chosen = pipeline.inputs.roster.chosen
-    return [pipeline.profiled.get(character, character) for character in chosen]
+    published = unselected_characters(pipeline)
+    return [
+        pipeline.profiled.get(character) or published.get(character.character_id, character)
+        for character in pipeline.inputs.roster.chosen
+    ]

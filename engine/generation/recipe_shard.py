@@ -23,6 +23,7 @@ from ..filters.screen import ConversationScreen
 from ..filters.work_index import work_index
 from ..hashing import digest
 from ..models.journal_key import model_identity
+from ..models.teacher import Teacher
 from ..recipes.catalog import find_recipe, traits_of
 from ..recipes.interface import Batch, Candidate, Instruction, Role, Traits
 from ..shard_stats import ShardStats
@@ -35,6 +36,7 @@ from ..text.language import source_language
 from .attempts import BestOf
 from .fill import FilledShard, fill_shard
 from .kept_rows import read_build, read_kept, write_kept
+from .redo import Redo
 from .sample_builder import SampleBuilder
 from .sample_review import SampleReview
 from .scheduler import Ending
@@ -112,9 +114,6 @@ class RecipeShard:
     """None in a job that has no teacher."""
     size: int
     unseen: bool
-    uses_teacher: bool
-    replies_by_model: bool
-    """If not, the character's turns are lines of the source."""
     config: GenerationSettings
     script: SharedFile[Line]
     left_out: SharedFile[Line] | None
@@ -125,51 +124,44 @@ class RecipeShard:
     """A digest of what the user chose, under which its rows are kept."""
     writes_to: Literal["kept", "scratch"] | None
     """`plan` changes no kept row, so it writes its rows to scratch."""
+    redo: frozenset[str] = frozenset()
+    """The ids of the kept samples that are to get new replies."""
 
     @property
     def models(self) -> Sequence[ModelSpec]:
         return [*filter(None, [self.model, self.options.helper]), *self.config.filters.models]
 
+    @property
+    def traits(self) -> Traits:
+        """Its recipe's. They are not carried along, since they may hold a user's functions."""
+        return traits_of(find_recipe(self.recipe, self.options, self.config.folder))
+
+    @property
+    def teacher_name(self) -> str:
+        """The `teacher` of its rows, which is empty if no model takes part."""
+        return self.model.model if self.model and self.traits.uses_teacher else ""
+
     async def run(self, context: ShardContext) -> RecipeResult:
-        config = self.config
         options = self.options
-        recipe = find_recipe(self.recipe, options, config.folder)
-        traits = traits_of(recipe)
-        role = self._role(context.output, traits)
-        system_prompt = render_system_prompt(self.character, config.prompts)
-        screen = self._screen(role, traits)
-        review = self._review(context, role, system_prompt, screen.cites_passages)
-        work = work_index(self.script)
-        ranking = ReplyRanking(self.character, work)
-        checks_overuse = self.replies_by_model and "overused_phrase" not in config.filters.off
-        builder = SampleBuilder(
-            role,
-            screen,
-            system_prompt=system_prompt,
-            teacher_name=self.model.model if self.model and self.uses_teacher else "",
-            tries=options.tries,
-            similarity=config.filters.similarity,
-            run_id=context.output.run_id,
-            stats=context.stats,
-            review=review,
-            best_of=BestOf(options.best_of, ranking) if options.best_of > 1 else None,
-            overuse=OverusedPhrases(self.character, work) if checks_overuse else None,
-            exclude=config.exclude,
-        )
+        recipe = find_recipe(self.recipe, options, self.config.folder)
+        role = self._role(context.output)
+        screen = self._screen(role)
+        review = self._review(context, role, screen.cites_passages)
+
+        def new_builder() -> SampleBuilder:
+            return self._builder(context, role, screen, review)
 
         def start_recipe() -> AsyncIterator[Candidate | Batch]:
-            owner = self.character.character_id
-            model = self.model
-            teacher = model and context.teacher(model, owner, self.recipe, options.sampling)
-            if teacher and options.helper:
-                teacher.use_helper(context.teacher(options.helper, owner, self.recipe))
-            return recipe(role, options, teacher)
+            return recipe(role, options, self._teacher(context))
 
         file = self.file(context.output)
         has_scratch_rows = self.writes_to == "scratch" and file.exists()
         stored = read_kept(file if has_scratch_rows else self.kept_file(context.output))
+        if self.redo and (teacher := self._teacher(context)):
+            redo = Redo(context, role, teacher, start_recipe, new_builder, options.tries)
+            stored = await redo.apply(stored, self.redo)
         filled = await fill_shard(
-            context, builder, stored, start_recipe, target=self.size, options=options
+            context, new_builder(), stored, start_recipe, target=self.size, options=options
         )
         review_stats = review.finish(context.stats, filled.unfetched) if review else None
         return self._write(context, filled, review_stats)
@@ -186,7 +178,8 @@ class RecipeShard:
 
     def reviews(self) -> list[ReviewChecks]:
         """Return the reviews that each of its samples must pass."""
-        return reviews_for(self.config.filters, self.character.language, self.replies_by_model)
+        by_model = self.traits.replies_by_model
+        return reviews_for(self.config.filters, self.character.language, by_model)
 
     def review_digest(self) -> str | None:
         """Return a digest of the review's settings, or None if it has no review."""
@@ -282,7 +275,41 @@ class RecipeShard:
         assert model, "a job with a review and no model for it is refused when it is loaded"
         return model
 
-    def _role(self, output: Output, traits: Traits) -> Role:
+    def _teacher(self, context: ShardContext) -> Teacher | None:
+        owner = self.character.character_id
+        options = self.options
+        teacher = self.model and context.teacher(self.model, owner, self.recipe, options.sampling)
+        if teacher and options.helper:
+            teacher.use_helper(context.teacher(options.helper, owner, self.recipe))
+        return teacher
+
+    def _builder(
+        self,
+        context: ShardContext,
+        role: Role,
+        screen: ConversationScreen,
+        review: SampleReview | None,
+    ) -> SampleBuilder:
+        filters = self.config.filters
+        work = work_index(self.script)
+        answers = self.options.best_of
+        checks_overuse = screen.written_by_model and "overused_phrase" not in filters.off
+        return SampleBuilder(
+            role,
+            screen,
+            system_prompt=role.system_prompt,
+            teacher_name=self.teacher_name,
+            tries=self.options.tries,
+            similarity=filters.similarity,
+            run_id=context.output.run_id,
+            stats=context.stats,
+            review=review,
+            best_of=BestOf(answers, ReplyRanking(self.character, work)) if answers > 1 else None,
+            overuse=OverusedPhrases(self.character, work) if checks_overuse else None,
+            exclude=self.config.exclude,
+        )
+
+    def _role(self, output: Output) -> Role:
         left_out = self.left_out.read() if self.left_out else ()
         return Role(
             self.character,
@@ -294,17 +321,18 @@ class RecipeShard:
             test_share=self.config.test_share,
             unseen=self.unseen,
             left_out=frozenset(line.line_id for line in left_out),
-            evidence_is_examples=traits.evidence == "examples",
+            evidence_is_examples=self.traits.evidence == "examples",
             pool=list(self.pool.read()) if self.pool else (),
             inputs=self.recipe_inputs,
         )
 
-    def _screen(self, role: Role, traits: Traits) -> ConversationScreen:
+    def _screen(self, role: Role) -> ConversationScreen:
+        traits = self.traits
         is_unnamed = self.character.language == "other"
         language = source_language(self.character, role.script) if is_unnamed else None
         filters = self.config.filter_chain(
             source_language=language,
-            written_by_model=self.replies_by_model,
+            written_by_model=traits.replies_by_model,
             work=work_index(self.script),
             may_quote=isinstance(self.options, CustomRecipeOptions),
             only_talk=traits.only_talk,
@@ -314,12 +342,12 @@ class RecipeShard:
             recipe=self.recipe,
             filters=filters,
             greeting_filters=self.config.filter_chain(written_by_model=False),
-            written_by_model=self.replies_by_model,
+            written_by_model=traits.replies_by_model,
             cites_passages=traits.evidence == "passage",
         )
 
     def _review(
-        self, context: ShardContext, role: Role, system_prompt: str, cites_passages: bool
+        self, context: ShardContext, role: Role, cites_passages: bool
     ) -> SampleReview | None:
         settings_digest = self.review_digest()
         if not settings_digest:
@@ -330,5 +358,5 @@ class RecipeShard:
             for checks in self.reviews()
         ]
         return SampleReview(
-            role, system_prompt, reviewers, settings_digest, cites_passages=cites_passages
+            role, role.system_prompt, reviewers, settings_digest, cites_passages=cites_passages
         )

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from ...schemas.errors import BadInput
+from ...schemas.tables import TABLES
 from ..shard_stats import ShardStats
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import scan_table
+from .inputs import GENERATED_TABLES
 from .pipeline import GenerationPipeline, ShardKey
 
 _MAX_SHORTFALLS_SHOWN = 10
@@ -35,6 +38,7 @@ class Shortfall:
 class GenerateResult:
     """Counts of the published tables. `requests` and `usd` are what this run bought."""
 
+    output: Output = field(repr=False)
     samples: StoragePath
     characters: int
     kept: int
@@ -51,6 +55,14 @@ class GenerateResult:
     """Whether these are the tables under `unfinished/`, beside an earlier run's."""
     by_teacher: dict[str, int] = field(default_factory=dict)
     """The samples by their `teacher`, without those that no model took part in."""
+
+    def table(self, name: str) -> pl.LazyFrame:
+        """Open a table of its output, such as `samples`. The next run may replace the files."""
+        if name not in TABLES:
+            raise BadInput(f"there is no table '{name}'; choose among {', '.join(TABLES)}")
+        # A preview or an unfinished run has only these tables of its own.
+        output = self.output if name in GENERATED_TABLES else Output(self.output.root)
+        return scan_table(output, name)
 
     def __str__(self) -> str:
         cost = f", ${self.usd:,.4f}" if self.usd else ""
@@ -83,6 +95,7 @@ def summarise(pipeline: GenerationPipeline, spent: ShardStats, output: Output) -
     counted = samples.group_by("character_id", "recipe").len().collect()
     by_shard = Counter({(owner, recipe): count for owner, recipe, count in counted.iter_rows()})
     return GenerateResult(
+        output=output,
         samples=output.table("samples"),
         characters=counted["character_id"].n_unique(),
         kept=by_shard.total(),
@@ -92,11 +105,26 @@ def summarise(pipeline: GenerationPipeline, spent: ShardStats, output: Output) -
         requests=spent.bought,
         usd=spent.usd,
         shortfalls=_shortfalls(pipeline, by_shard),
-        warnings=[*pipeline.inputs.imported.warnings, *_failed_profiles(pipeline)],
+        warnings=[
+            *pipeline.inputs.imported.warnings,
+            *_failed_profiles(pipeline),
+            *_not_redone(pipeline, samples),
+        ],
         attributed=pipeline.inputs.cast.attributed,
         unfinished=output.unfinished,
         by_teacher=_count_values(samples.filter(pl.col("teacher") != ""), "teacher"),
     )
+
+
+def _not_redone(pipeline: GenerationPipeline, samples: pl.LazyFrame) -> list[str]:
+    ids = pipeline.selected.redo_ids if pipeline.selected else []
+    unchanged = samples.select(pl.col("id").is_in(ids).sum()).collect().item() if ids else 0
+    if not unchanged:
+        return []
+    cause = "the run stopped first"
+    if pipeline.finished:
+        cause = "their new replies were rejected, or were the same"
+    return [f"{unchanged:,} of the {len(ids):,} samples to redo are as before: {cause}."]
 
 
 def _shortfalls(

@@ -94,7 +94,7 @@ class Causes:
     files: list[FileChange]
     profiles: list[ProfileChange]
     other: list[str]
-    """Sentences on a new version of rolecast, on `--redraft`, and on a run that stopped."""
+    """Sentences on a new version of rolecast, on flags like `--redo`, and on a run that stopped."""
 
     def sentences(self) -> Iterator[str]:
         """Yield the first few causes of each kind, in words."""
@@ -208,8 +208,9 @@ def _other_causes(before: RunRecord, after: RunRecord) -> Iterator[str]:
         return
     if before.version and after.version and before.version != after.version:
         yield f"rolecast changed from version {before.version} to {after.version}"
-    if after.flags and after.flags.get("redraft"):
-        yield "the second run had --redraft"
+    for flag in ("redraft", "redo", "only"):
+        if after.flags and after.flags.get(flag):
+            yield f"the second run had --{flag}"
     for ordinal, run in (("first", before), ("second", after)):
         if run.job is None:
             yield f"the {ordinal} run's job and version were not recorded, and may differ too"

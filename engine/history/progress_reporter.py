@@ -33,6 +33,8 @@ from .run_progress import (
 from .run_record import Command
 
 _RATE_WINDOW_SECONDS = 300
+_FIRST_LINE_SECONDS = 3
+"""Most mistakes in a job are found before this, and their message should stand alone."""
 _MAX_QUIET_SECONDS = 20
 # Where the replies stand that no shard of a generation has counted.
 _OTHER_STEP = {"generate": "batches", "judge": "judge"}
@@ -73,6 +75,7 @@ class ProgressReporter:
         self._command: Command = command
         self._output = output
         self._started = time.time()
+        self._announced = False
         self._previous = read_progress(output)
         self._earlier_spending = self._previous.spending if self._previous else None
         self._executor: Executor | None = None
@@ -84,10 +87,15 @@ class ProgressReporter:
         self._lock = threading.Lock()
 
     def start(self, job: Job) -> None:
-        """Say that the run has begun, and count what earlier runs have bought."""
-        log(f"{self.activity}. `rolecast status` shows how far the run is.")
+        """Write the first heartbeat, and count what earlier runs have bought."""
         self.beat()
         self._earlier_spending = stored_spending(job, self._output, self._previous)
+
+    def announce(self) -> None:
+        """Tell the user that the run has begun, unless that has been done."""
+        if not self._announced:
+            self._announced = True
+            log(f"{self.activity}. `rolecast status` shows how far the run is.")
 
     @contextmanager
     def following(self, executor: Executor) -> Iterator[None]:
@@ -109,6 +117,8 @@ class ProgressReporter:
             if self._executor:
                 self._executor.record_metrics(progress.metrics())
         self._write(progress, calls_are_current=False)
+        if time.time() - self._started > _FIRST_LINE_SECONDS:
+            self.announce()
         if seconds_since_output() > _MAX_QUIET_SECONDS:
             log(f"{progress.activity}, {format_duration(time.time() - self._started)} into the run")
 

@@ -124,7 +124,7 @@ def _own_rows(
     inputs: GenerationInputs, shard: RecipeShard, rows: Sequence[KeptRow]
 ) -> Iterator[KeptRow]:
     """Yield the rows that the shard would have made, with what its settings say about them."""
-    teacher = shard.model.model if shard.model and shard.uses_teacher else ""
+    teacher = shard.teacher_name
     system_prompt = render_system_prompt(shard.character, shard.config.prompts)
     imported_parts = inputs.imported.parts.get(shard.character.character_id, ())
     imported = {row_id for part in imported_parts for row_id in read_part(part, ["id"])["id"]}

@@ -18,6 +18,14 @@ def export_command(
             metavar="PATH", help="A local folder that is new, empty or an earlier export."
         ),
     ],
+    only: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHERE",
+            help="Write only the samples that meet this Polars SQL condition, and their "
+            "characters. It may name the same columns as generate --redo.",
+        ),
+    ] = None,
     student: Annotated[
         str | None, typer.Option(help="For a model: the student, if the job has several.")
     ] = None,
@@ -55,6 +63,9 @@ def export_command(
     and `group`. `hf` adds `character_id`, `split`, `references`, `plain_answer`, `teacher` and
     `meta`.
 
+    `prompt-completion` has a row for each reply that is to be learnt, with the turns before it as
+    the `prompt`. The rows of one chat share its `id`.
+
     `preference` pairs a kept reply with each reply to the same prompt that was rejected as
     `ai_identity`, `refusal`, `third_person`, `speaks_for_user`, `prompt_leak`, `contradicts_label`
     or `out_of_style`. A good teacher gives few pairs.
@@ -78,6 +89,7 @@ def export_command(
         loaded_job,
         format,
         output,
+        only=only,
         student=student,
         character=character,
         dtype=dtype,

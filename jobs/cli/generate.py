@@ -9,9 +9,34 @@ from ..job_file import load_job
 from ..plan import plan
 from .options import AsJson, JobFile, Overrides, SameModel
 
+Only = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHERE",
+        help="Work only on what meets this Polars SQL condition, and leave the rest of the tables "
+        "as they are, even after an edit of the job. It may name character, character_id, "
+        "character_number (from 1, in the cast's order), source_id, tags, work, language, recipe, "
+        "and the other columns of a table of characters, as text.",
+    ),
+]
+Redo = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHERE",
+        help="Buy new replies for the published samples that meet this condition, and work on no "
+        "other character or recipe. It may also name the columns of samples, question (the first) "
+        "and reply (all of a sample's).",
+    ),
+]
+
 
 def plan_command(
-    job: JobFile, as_json: AsJson = False, same_model: SameModel = False, overrides: Overrides = []
+    job: JobFile,
+    only: Only = None,
+    redo: Redo = None,
+    as_json: AsJson = False,
+    same_model: SameModel = False,
+    overrides: Overrides = [],
 ) -> None:
     """Estimate the remaining cost of generating and judging, without spending anything.
 
@@ -23,7 +48,7 @@ def plan_command(
     The time is what `rpm`, `tpm` and `concurrency` allow at three seconds a request, a rough guess
     for a local model, and a day for each step in batch mode.
     """
-    result = plan(load_job(job, overrides), same_model=same_model)
+    result = plan(load_job(job, overrides), only=only, redo=redo, same_model=same_model)
     print(result.json() if as_json else result)
 
 
@@ -45,10 +70,20 @@ def generate_command(
             "buy every sample again.",
         ),
     ] = False,
+    only: Only = None,
+    redo: Redo = None,
     same_model: SameModel = False,
     overrides: Overrides = [],
 ) -> None:
-    """Generate the samples, buying only the replies that are not yet stored."""
-    print(
-        generate(load_job(job, overrides), preview=preview, redraft=redraft, same_model=same_model)
+    """Generate the samples, buying only the replies that are not yet stored.
+
+    `--redo` keeps each question. A chat keeps its opening, and the player's later lines follow from
+    the new replies; a dialogue that is written in one piece keeps its scene. The old sample stays
+    if every try is rejected, and comes back if a later filter rejects the new one. After a stop,
+    the same command goes on. After it has finished, the same command buys new replies again.
+    """
+    loaded_job = load_job(job, overrides)
+    result = generate(
+        loaded_job, preview=preview, redraft=redraft, only=only, redo=redo, same_model=same_model
     )
+    print(result)

@@ -1,8 +1,10 @@
 """Jobs that are made in Python, with recipes and filters that are functions."""
 
 import pickle
+import re
 import sys
 import threading
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -11,6 +13,7 @@ from rolecast.engine.plugins import portable, source_digest
 from rolecast.jobs import generate, load_job, submit
 from rolecast.schemas import BadInput
 from tests.support.fake_provider import FakeProvider
+from tests.support.generation import write_job
 
 CELL = """
 from rolecast.engine.recipes.interface import Candidate, Traits
@@ -110,6 +113,17 @@ def test_whatever_a_function_rests_on_counts_as_its_edit(tmp_path, notebook, sou
     edited = source.replace("1", "2")
     digests = [source_digest(notebook(text).f, tmp_path) for text in (source, source, edited)]
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_the_notebook_example_runs(tmp_path, provider, notebook, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_job(tmp_path, teacher={"model": "fake", "base_url": provider.url})
+    page = (Path(__file__).parents[2] / "docs/getting-started.md").read_text(encoding="utf-8")
+    example = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1]
+    result = notebook(example).result
+    assert result.table("samples").collect()["character"].to_list() == ["Ada"] * 3
+    assert len(result.table("calls").collect()) == result.requests
+    assert notebook(example).result.requests == 0
 
 
 def test_a_mistake_in_a_function_names_its_cell_and_line(tmp_path, provider, notebook):

@@ -179,5 +179,5 @@ def test_two_kills_and_a_torn_record_cost_only_what_was_in_flight(
 def test_bad_input_is_one_message_and_exit_code_2(tmp_path, provider):
     path = job(tmp_path, provider, cast={"names": ["Brin"]})
     run = subprocess.run([*COMMAND, "generate", path], capture_output=True, text=True)
-    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
-    assert "Brine" in run.stderr
+    assert (run.returncode, run.stdout, run.stderr.count("Error: ")) == (2, "", 1)
+    assert "Brine" in run.stderr.splitlines()[-1]

@@ -102,7 +102,7 @@ def test_in_mid_run_it_shows_the_figures_without_reading_the_journal(job, monkey
     assert sum(found.replies.values()) == earlier + run.replies
     assert f"{run.samples} of 20" in str(found)
     assert " left" in str(found)
-    assert capsys.readouterr().err.startswith("Reading the job's files.")
+    assert "`rolecast status` shows" in capsys.readouterr().err.splitlines()[0]
 
     after = status(job)
     assert (after.running, after.run.state, after.run.samples) == (False, "finished", 20)

@@ -38,6 +38,17 @@ def test_a_pair_is_a_kept_reply_and_an_out_of_character_one_to_the_same_prompt(m
     assert list(exported.left_out.values()) == [13, 1]
 
 
+def test_a_completion_is_one_reply_that_is_to_be_learnt(make_job, tmp_path):
+    messages = turns("S", "A?", "B.", "C?", "D.", "E?", "F.")
+    samples = [sample("Ada", 0, messages=messages, meta='{"masked_turns": [4]}')]
+    export(make_job(samples), "prompt-completion", tmp_path / "x")
+    rows = read_jsonl(tmp_path / "x/train.jsonl")
+    assert [(row["prompt"], row["completion"]) for row in rows] == [
+        (messages[:2], [messages[2]]),
+        (messages[:6], [messages[6]]),
+    ]
+
+
 def test_no_pairs_is_an_error_and_not_an_empty_data_set(make_job, tmp_path):
     with pytest.raises(BadInput, match="no pair to export"):
         export(make_job(), "preference", tmp_path / "x")
