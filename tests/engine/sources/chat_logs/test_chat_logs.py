@@ -34,7 +34,9 @@ def test_every_export_gives_the_same_turns_and_scenes(read, name):
         [("Osric", "Are you there?"), ("Wenna", "Ring [phone].")],
     ]
     assert "private details masked: 1 (phone numbers 1)" in result.file.notes[-1]
-    resaved = EXPORTS[name](CHAT).replace("\n", " \r\n").encode("utf-16")
+    # CSV allows no space after a closing quotation mark.
+    line_end = "\r\n" if name.endswith(".csv") else " \r\n"
+    resaved = EXPORTS[name](CHAT).replace("\n", line_end).encode("utf-16")
     assert scenes(read(resaved, name.upper())) == scenes(result)
 
 
