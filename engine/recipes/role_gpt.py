@@ -6,6 +6,7 @@ the alternatives that the paper compares with this.
 """
 
 from collections.abc import AsyncIterator, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, count, islice, repeat
 
 from ...schemas.recipes import RoleGptOptions
@@ -16,6 +17,7 @@ from ..text.words import estimate_tokens, question_group
 from .instruction_pool import INSTRUCTION_POOL
 from .interface import Batch, Candidate, ExpectedRequest, Instruction, Role, Traits
 from .personas import Variety, card_lines, own_questions, read_variety
+from .phrase_rate import share_with_phrases, without_phrases
 from .prompting import ANSWER_TOKENS, TeacherExamples, chat_with_examples, with_reminder
 from .proportion import by_split
 
@@ -75,9 +77,8 @@ class _Answers:
         self._teacher = teacher
         self._example_count = 0 if options.prompting == "zero_shot" else options.examples
         self._card_lines = card_lines(role) if self._example_count else []
-        self._system = role.text("role_gpt")
-        if self._card_lines:
-            self._system += "\n" + role.text("card_lines", lines=self._card_lines)
+        self._system = self._render_system(role)
+        self._phrase_share = share_with_phrases(role, teacher)
         self._room = teacher.room(ANSWER_TOKENS) - estimate_tokens(self._system)
         self._retriever = TeacherExamples(role)
 
@@ -104,6 +105,16 @@ class _Answers:
         examples = self._retrieve_one(question)
         return self._candidate(slot, Instruction(question), examples, distinct=False)
 
+    def _render_system(self, role: Role) -> str:
+        system = role.text("role_gpt")
+        if self._card_lines:
+            system += "\n" + role.text("card_lines", lines=self._card_lines)
+        return system
+
+    @cached_property
+    def _plain_system(self) -> str:
+        return self._render_system(without_phrases(self._role))
+
     def _retrieve_one(self, question: str) -> list[Example]:
         return self._retriever.retrieve([question], self._example_count, self._room)[0]
 
@@ -126,7 +137,7 @@ class _Answers:
             references=self._options.references,
             plain_answer=instruction.plain_answer,
             evidence=[line_id for example in examples or () for line_id in example.line_ids],
-            prompt=self._system,
+            prompt=messages[0]["content"],
             examples=(*(example.reply for example in examples or ()), *self._card_lines),
             rejection=_TOO_LONG if examples is None else None,
             distinct=distinct,
@@ -139,10 +150,12 @@ class _Answers:
         question = _question_for_teacher(self._role, self._options, self._teacher, instruction)
         room = self._room - estimate_tokens(question)
         examples = _fitting(retrieved, room)
+        has_phrases = self._role.draw("phrases", instruction.text) < self._phrase_share
+        system = self._system if has_phrases else self._plain_system
         if self._options.prompting == "few_shot" and examples:
             pasted = self._role.text("role_gpt_few_shot", examples=examples, question=question)
-            return examples, chat_with_examples(self._system, (), pasted)
-        return examples if room >= 0 else None, chat_with_examples(self._system, examples, question)
+            return examples, chat_with_examples(system, (), pasted)
+        return examples if room >= 0 else None, chat_with_examples(system, examples, question)
 
 
 def _in_order(role: Role, shuffle_all: bool, shuffle_first: bool) -> Iterator[Instruction]:

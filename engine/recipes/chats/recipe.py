@@ -18,6 +18,7 @@ from ...text.address import name_words, without_addressees
 from ...text.words import first_sentences, words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..personas import read_variety
+from ..phrase_rate import share_with_phrases, without_phrases
 from ..prompting import ANSWER_TOKENS
 from .players import Player, group_of_motive, players_for
 
@@ -39,10 +40,13 @@ async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIte
     """Yield a chat with one player after another, without end. Its group is their motive."""
     names = name_words({line.speaker for line in role.script if line.speaker})
     lines = tuple(without_addressees(line, names) for line in role.typical_lines)
-    system = role.text("chat_system", profile=role.system_prompt, lines=lines)
+    plain_role = without_phrases(role)
+    phrase_share = share_with_phrases(role, teacher)
     real_greetings = _real_greetings(role)
     for player in players_for(role, options.turns):
-        chat = _Chat(role, teacher, system, player)
+        has_phrases = role.draw("phrases", player.slot) < phrase_share
+        profile = (role if has_phrases else plain_role).system_prompt
+        chat = _Chat(plain_role, teacher, player, profile, lines)
         if role.draw("greeting", player.slot) < _GREETING_SHARE:
             chat.add("assistant", next(real_greetings))
         for line in player.lines:
@@ -54,7 +58,7 @@ async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIte
             TurnByTurn(chat.turns),
             group=group_of_motive(player.motive),
             meta={"motive": player.motive, "manner": player.manner},
-            prompt=system,
+            prompt=chat.system,
             examples=lines,
             distinct=True,
         )
@@ -63,11 +67,14 @@ async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIte
 class _Chat:
     """The planned turns of one chat, and the requests that write them."""
 
-    def __init__(self, role: Role, teacher: Teacher, system: str, player: Player) -> None:
+    def __init__(
+        self, role: Role, teacher: Teacher, player: Player, profile: str, lines: Sequence[str]
+    ) -> None:
+        self.system = role.text("chat_system", profile=profile, lines=lines)
         self.turns: list[Message | NextTurn] = []
         self._role = role
         self._teacher = teacher
-        self._system = system
+        self._profile = profile
         self._player = player
         self._typical_turns: list[Message] = []
         """For `plan`: the turns so far, with text of a typical length for those to be bought."""
@@ -92,7 +99,7 @@ class _Chat:
         prompt = self._reply_prompt(turns)
         if attempt:
             # A teacher that has pasted one of the lines does so again while it can see them.
-            system = self._role.text("chat_system", profile=self._role.system_prompt, lines=())
+            system = self._role.text("chat_system", profile=self._profile, lines=())
             prompt[0] = Message(role="system", content=system)
         return await self._teacher.ask(
             prompt, slot=self._player.slot, attempt=attempt, max_tokens=ANSWER_TOKENS
@@ -115,7 +122,7 @@ class _Chat:
         return line
 
     def _reply_prompt(self, turns: Sequence[Message]) -> list[Message]:
-        prompt = [Message(role="system", content=self._system)]
+        prompt = [Message(role="system", content=self.system)]
         if not turns or turns[0]["role"] == "assistant":
             # This also stands before a real greeting, since many servers need a user turn first.
             number = int(self._role.draw("greeting", self._player.slot, "kind") * 1000)
