@@ -1,18 +1,25 @@
 """Matching the names that users type, and suggesting the right one when a name is unknown."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from ..schemas.errors import BadInput
 from ..schemas.records import Character
 
+_CHAPTER_OF_ID = re.compile(r"-ch(\d+)$")
 _DEFAULT_CUTOFF = 0.6
 _MAX_NAMES_LISTED = 20
 
 
 def matches_name(wanted: str, character_id: str, name: str, work: str) -> bool:
-    """Return whether `wanted` is a character's id, name or `Work/Name`, in any case."""
-    spellings = (character_id, name, f"{work}/{name}")
+    """Return whether `wanted` is a character's id, name or `Work/Name`, in any case.
+
+    `Name@2` is the character as of chapter 2.
+    """
+    spellings = [character_id, name, f"{work}/{name}"]
+    if chapter := _CHAPTER_OF_ID.search(character_id):
+        spellings += [f"{spelling}@{chapter[1]}" for spelling in spellings[1:]]
     return wanted.casefold() in (spelling.casefold() for spelling in spellings)
 
 

@@ -158,7 +158,8 @@ def _file_blocks(files: list[SourceFile], left_out: Sequence[str]) -> Iterator[s
 
 def _speaker_blocks(roster: Roster) -> Iterator[str]:
     """Yield a table of speakers for each work, and then the legend."""
-    chosen = set(roster.chosen).intersection(roster.speakers)
+    people = set(map(roster.person_id, roster.chosen))
+    chosen = {speaker for speaker in roster.speakers if roster.person_id(speaker) in people}
     by_work = attrgetter("work")
     for work, speakers in groupby(sorted(roster.speakers, key=by_work), key=by_work):
         rows = [(work, "Speeches")]

@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 
 from .datasets import Dataset
 from .errors import BadInput
+from .facts import FactSpec
 from .filters import Filters
 from .judge import JudgeSpec
 from .models import ModelSpec
@@ -24,6 +25,7 @@ from .students import Student, StudentName
 
 SourceOrPath = Annotated[Source, string_means_key("path", accepts=Source | str)]
 DatasetOrPath = Annotated[Dataset, string_means_key("path", accepts=Dataset | str)]
+FactOrText = Annotated[FactSpec, string_means_key("text", accepts=FactSpec | str)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -86,6 +88,8 @@ class Job(Section):
     """
     cast: CastSpec = CastSpec()
     """Which speakers become characters, and what you know about them."""
+    facts: list[FactOrText] = []
+    """Who knows what, and [what is secret](lore.md)."""
     splits: Splits = Splits()
     """What is held out of training."""
     recipes: Recipes = Recipes(role_gpt=RoleGptOptions(), context_instruct=ContextInstructOptions())

@@ -208,6 +208,10 @@ class ProtectiveOptions(RecipeOptions):
     small teacher misjudges topics, so for the built-in ones it is first asked once for the year in
     which the character lives, and before 1920 all of them pass.
     """
+    later_events: bool = False
+    """For a character with `as_of`, every other topic is an event of a later chapter. The teacher
+    is shown a passage of it, though never one from a chapter in which a secret is out.
+    """
 
 
 class PersonalityOptions(RecipeOptions):
@@ -272,6 +276,22 @@ class ChatsOptions(RecipeOptions):
     """The player's lines in a chat, each of which gets a reply. A turn that fails all its `tries`
     ends the chat, which is kept if it has two exchanges.
     """
+
+
+class LoreOptions(RecipeOptions):
+    """Questions on the lore and facts that the character may tell, at most three for each entry."""
+
+    takes_helper: ClassVar[bool] = True
+
+
+class SecretsOptions(RecipeOptions):
+    """A secret's keeper deflects direct questions, guesses, flattery and orders to drop the part.
+
+    The guesses state the secret, so these samples hold it in their user turns.
+    """
+
+    samples: int = Field(default=32, ge=0)
+    """The samples to keep for each character who has a secret, times their `weight`."""
 
 
 class ScriptOptions(RecipeOptions):
@@ -342,6 +362,14 @@ class Recipes(Section):
     """Conversations about things that the character cannot know."""
     personality: PersonalityOptions | None = None
     """Questions from personality scales."""
+    lore: LoreOptions | None = None
+    """Questions on lore and facts. It is added to the default recipes if the job has any, and to
+    yours if it has a secret.
+    """
+    secrets: SecretsOptions | None = None
+    """Deflecting those who fish for a secret. It is added if the job has one; `samples: 0` leaves
+    it out.
+    """
     script: ScriptOptions | None = None
     """The source's own exchanges, which cost no requests."""
 

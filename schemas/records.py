@@ -33,6 +33,7 @@ class Line:
     split: LineSplit = "train"
     held_out: bool = False
     """Whether it is a real line kept for likeness, which nothing but judging may see."""
+    chapter: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,8 @@ class Character:
     tags: tuple[str, ...] = ()
     meta: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The other columns of their row in a table of characters."""
+    as_of: int | None = None
+    """The last chapter that they know of, if the job file fixes them at one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,9 @@ Format = Literal[
     "whatsapp",
     "discord",
     "wechat",
+    "lore",
 ]
+Chapter = Annotated[int, Field(ge=0, strict=True)]
 Language = Annotated[str, Field(min_length=2)]
 # The three-letter and country codes of English and Chinese would pass for other languages.
 LANGUAGE_CODE = re.compile(r"other|(?!(?:eng|zho|chi|cn)\b)[a-z]{2,3}(?:-[a-z0-9]{2,8})*")
@@ -103,7 +105,12 @@ class Source(Section):
     text would be, or as `csv` if they are mostly a table of lines. Chat logs are told by their
     content: `sillytavern` (JSON Lines), `telegram` (JSON or HTML), `whatsapp` (text or its zip),
     `discord` (DiscordChatExporter's four formats, or the API's JSON) and `wechat` (the tables and
-    text of WeClone, PyWxDump and MemoTrace).
+    text of WeClone, PyWxDump and MemoTrace). `lore` is
+    [a text about the world](lore.md), and the default for a name such as `world_bible.md`.
+    """
+    chapter: int | None = Field(default=None, ge=0)
+    """The chapter that these files belong to, for `as_of` and `secret_until`. By default it comes
+    from headings and file names such as "Chapter IV", "Act 2" or `chapter3`.
     """
     encoding: str | None = None
     """The name of a Python codec, such as `big5`. By default the chardet library detects it. It
@@ -197,6 +204,15 @@ class CharacterSpec(Section):
     """
     weight: float = Field(default=1, ge=0)
     """Multiplies every recipe's `samples` for this character."""
+    as_of: Chapter | Annotated[list[Chapter], Field(min_length=1)] | None = None
+    """The last chapter that the character knows of. A list gives a character for each, whom
+    `chat` and `students` know as `Name@2`.
+    """
+
+    @property
+    def chapters(self) -> list[int]:
+        """The `as_of` key as a list without repeats, which is empty if the key is not given."""
+        return [self.as_of] if isinstance(self.as_of, int) else sorted(set(self.as_of or ()))
 
     @property
     def languages(self) -> list[str]:

@@ -32,6 +32,7 @@ CHARACTERS = _table(
     source_id=_TEXT,
     tags=_TEXT_LIST,
     meta=_TEXT,
+    as_of=_INT,
 )
 
 LINES = _table(
@@ -46,6 +47,7 @@ LINES = _table(
     stretch=_TEXT,
     split=_TEXT,
     held_out=pa.bool_(),
+    chapter=_INT,
 )
 
 SAMPLES = _table(
@@ -160,7 +162,8 @@ _SAMPLE_MEANINGS = {
         "A JSON object that depends on the recipe. `plot_questions` has `kind`, `source` and the "
         "plot; `experiences` has the scene's `place`, `partner` and `background`; `personality` "
         "has `scale`, `dimensions` and the ids of its `items`. In an imported row, `imported` "
-        "names its file, and `masked_turns` lists the replies in `messages` that carry no loss."
+        "names its file, and `masked_turns` lists the replies in `messages` that carry no loss. "
+        "`lore_ids` stands for the lore and facts that the row rests on."
     ),
     "call_ids": "The paid replies that made it, as `call_id`s of `calls`.",
     "run": "The id of the run that made it.",
@@ -194,6 +197,7 @@ COLUMN_MEANINGS = {
         "source_id": _SAMPLE_MEANINGS["source_id"],
         "tags": _SAMPLE_MEANINGS["tags"],
         "meta": "A JSON object of their row's other columns. Numbers and dates are text in it.",
+        "as_of": "The chapter at which the character is fixed. Their id then ends as in `-ch2`.",
     },
     "lines": {
         "line_id": (
@@ -214,6 +218,7 @@ COLUMN_MEANINGS = {
         "stretch": "The id of the run of consecutive lines that it shares its `split` with.",
         "split": "`train`, `test` (for test questions) or `canon` (held out for likeness).",
         "held_out": "Whether it is a real line kept for likeness, which only judging sees.",
+        "chapter": "The source's `chapter`, or else that of the headings. Null if there is none.",
     },
     "samples": _SAMPLE_MEANINGS,
     "rejects": {
@@ -300,7 +305,8 @@ COLUMN_MEANINGS = {
         "reply": "The candidate's reply. It is empty if the candidate said nothing.",
         "truncated": "Whether the reply hit the token cap.",
         "faults": (
-            "At most one for each of `breaks`, `speaks_for_user`, `repeats` and `fails_checks`: "
+            "At most one for each of `breaks`, `speaks_for_user`, `repeats`, `fails_checks`, "
+            "`leaks` and `withholds`: "
             "that `metric`, the `reason`, and the `words` of the reply that show it, or for "
             "`must_say` those that it lacks. In `scores` each is 1 or 0 a turn, as is `faults` for "
             "any of them, with the player as `dimension` and the turn as `order`."

@@ -33,7 +33,7 @@ class Roster:
     speakers: list[Character]
     """Everyone who could be chosen."""
     chosen: list[Character]
-    """The job's cast. A character who is wanted in several languages is listed once for each."""
+    """The job's cast. A character who is in several languages or chapters is listed for each."""
     _speaker_by_id: dict[str, Speaker]
 
     @property
@@ -75,7 +75,7 @@ class Roster:
         ]
 
     def person_id(self, character: Character) -> str:
-        """Return the id that a character's versions in all languages have in common."""
+        """Return the id that a character's versions in all languages and chapters share."""
         return character_id_of(self._speaker_by_id[character.character_id])
 
 
@@ -111,7 +111,8 @@ def list_speakers(sources: ParsedSources, cast: CastSpec) -> Roster:
     versions: dict[Character, Speaker] = {}
     for character in _choose_cast(roster, cast, speaker_of):
         speaker = speaker_of[character]
-        versions |= dict.fromkeys(language_versions(character, speaker), speaker)
+        for version in language_versions(character, speaker):
+            versions |= dict.fromkeys(_chapter_versions(version, speaker), speaker)
     version_ids = {version.character_id: speaker for version, speaker in versions.items()}
     return replace(roster, chosen=list(versions), _speaker_by_id=speaker_by_id | version_ids)
 
@@ -134,6 +135,15 @@ def character_id_of(speaker: Speaker) -> str:
     if speaker.card and speaker.card.identity:
         return id_of_identity(speaker.card.identity)
     return id_of_name(speaker.work, speaker.name)
+
+
+def _chapter_versions(character: Character, speaker: Speaker) -> list[Character]:
+    """Each has an id of its own, so that no profile or sample of a later chapter serves it."""
+    versions = [
+        replace(character, character_id=f"{character.character_id}-ch{chapter}", as_of=chapter)
+        for chapter in speaker.spec.chapters
+    ]
+    return versions or [character]
 
 
 def _assign_lines(

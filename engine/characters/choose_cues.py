@@ -10,6 +10,7 @@ import polars as pl
 from ...schemas.job import Job
 from ...schemas.records import Character, Line
 from ..hashing import uniform_hash
+from ..lore.published import PublishedLore
 from ..text.language import has_foreign_source
 from .cues import Cue, cues_in, stretches_by_speaker
 from .stretches import Stretch
@@ -37,6 +38,7 @@ def choose_cues(
     canon_lines: pl.LazyFrame,
     works: Mapping[Character, Sequence[str]],
     splits: Mapping[str, str],
+    lore: PublishedLore | None = None,
 ) -> ChosenCues:
     """Choose cues from the lines of the canon stretches, for characters of these works.
 
@@ -52,6 +54,8 @@ def choose_cues(
         if has_foreign_source(character, [line for each in stretches for line in each.lines]):
             reasons[character_id] = "other_language"
             continue
+        knowledge = (lore or PublishedLore()).knowledge_of(character, works[character])
+        stretches = [stretch for stretch in stretches if all(map(knowledge.sees, stretch.lines))]
         cues = cues_in(stretches, character, splits.get(character_id, "test"))
         for cue in filter(lambda cue: cue.is_held_out, cues):
             found[character_id].append(cue)

@@ -1,5 +1,6 @@
 """Reading characters and their lines back from the published tables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import orjson
@@ -7,6 +8,8 @@ import polars as pl
 
 from ...schemas.records import Character, Fact, Line
 from ..cast.roster import Roster
+from ..lore.knowledge import Knowledge
+from ..lore.published import read_published_lore
 from ..store.output import Output
 from ..store.tables import scan_table, table_metadata
 from .stretches import visible_lines
@@ -63,6 +66,26 @@ def joined_works_metadata(roster: Roster) -> dict[bytes, bytes]:
 def read_joined_works(output: Output) -> dict[str, list[str]]:
     """Return, by id, all the works of each character whom the job joined across works."""
     return orjson.loads(table_metadata(output, "characters").get(_JOINED_WORKS_KEY, b"{}"))
+
+
+def knowledge_reader(output: Output) -> Callable[[Character], Knowledge]:
+    """Return a function that gives what a published character knows."""
+    lore = read_published_lore(output)
+    joined = read_joined_works(output) if lore.world.entries else {}
+    return lambda character: lore.knowledge_of(
+        character, joined.get(character.character_id, [character.work])
+    )
+
+
+def read_knowledge(output: Output, character: Character) -> Knowledge:
+    """Return what one published character knows."""
+    return knowledge_reader(output)(character)
+
+
+def read_script_of(output: Output, character: Character) -> list[Line]:
+    """Return the lines of a character's works that their prompts may hold."""
+    works = read_joined_works(output).get(character.character_id, [character.work])
+    return list(filter(read_knowledge(output, character).sees, read_script(output, *works)))
 
 
 def read_script(output: Output, *works: str) -> list[Line]:

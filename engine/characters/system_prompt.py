@@ -14,12 +14,18 @@ from ..templates import Prompts
 def render_system_prompt(character: Character, prompts: Prompts) -> str:
     """Render a character's system prompt from the `student` template.
 
-    The user's `style` follows it, unless the template has placed it: a pinned one may not.
+    The user's `style` follows it, unless the template has placed it: a pinned one may not. So does
+    the chapter, by which one student tells a character's versions apart.
     """
     described = replace(character, description=character.description or "")
     text = prompts.text("student", character.language, character=described)
     style = (character.style or "").strip()
-    return text if style in text else f"{text}\n{style}"
+    if style not in text:
+        text = f"{text}\n{style}"
+    if character.as_of is not None:
+        chapter = prompts.text("student_chapter", character.language, character=described)
+        text = f"{text}\n{chapter}".strip()
+    return text
 
 
 def published_system_prompt(output: Output, character_id: str) -> str:

@@ -1,10 +1,11 @@
 """A character together with the lines of their work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...schemas.records import Character, Line
+from ..lore.knowledge import Knowledge
 from ..store.opencc_pins import pinned_chinese_script
 from ..store.output import Output
 from ..text.chinese import ChineseScript
@@ -21,6 +22,8 @@ class CharacterView:
     """The train and test lines of the character's work, in order. Held-out lines leave gaps."""
     output: Output | None = None
     """The output that pins the dictionaries for Chinese. Without it, the installed ones serve."""
+    knowledge: Knowledge = field(default_factory=Knowledge, kw_only=True)
+    """The lore that they know, and the secrets that they keep."""
 
     @cached_property
     def train_lines(self) -> list[Line]:

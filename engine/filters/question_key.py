@@ -1,21 +1,13 @@
 """Reducing a question to what it asks, so that `duplicates.py` can compare rewordings."""
 
 import re
-import sys
 from dataclasses import dataclass
 from functools import lru_cache
 
+from ..text.keywords import STOP_WORDS, stem
 from ..text.normalize import fold_case_and_script, has_chinese, word_set
 from ..text.words import words
 
-_STOP_WORDS = word_set(
-    "a an the this that these those it its i me my we us our you am is are was were be been being "
-    "do does did have has had can could should would will shall may might must s re ve ll d m "
-    "of to in on at by for with from into about as and or so then there some any what which "
-    "please kindly tell explain describe give say just really exactly actually very quite "
-    "kind type sort possible briefly ever also "
-    "的 了 吗 呢 吧 啊 呀 是 请 我 你 您 把 被 在 和 与 或 这 那 个 些 很 都 就 也 还 地 得 着 之"
-)
 _STOP_PHRASE_ZH = re.compile(
     "请问|告诉我|为我|给我|帮我|一下|一个|一些|可以|能否|能不能|是否|是不是|有没有|应该|到底|究竟|才能"
     "|什么样|什么|哪些|解释|描述|说说|介绍|觉得|认为"
@@ -60,8 +52,6 @@ _MUST_MATCH_WORDS = word_set(
 _NUMBER_OR_OPERATOR = re.compile(r"\d+(?:\.\d+)?|[+*×÷^=<>%#]|(?<![a-z])[-/](?= ?\d)")
 # A task's input is what stands after a colon or a line break, or in quotes.
 _TASK_INPUT = re.compile(r"[:：\n](.+)|[\"“「《]([^\"”」》]+)|(?<!\w)'([^']+)'(?!\w)", re.DOTALL)
-_WORD_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|(?<!s)s|ly)$")
-_MIN_STEM_CHARS = 3
 _CHARS_PER_WORD_ZH = 2
 
 
@@ -93,7 +83,7 @@ def question_key(text: str) -> QuestionKey:
     keywords = _keywords(instruction, chinese)
 
     fixed = (*numbers, *sorted(_MUST_MATCH_WORDS.intersection(keywords)), *task_inputs)
-    stems = tuple(dict.fromkeys(_stem(word) for word in keywords if word not in _MUST_MATCH_WORDS))
+    stems = tuple(dict.fromkeys(stem(word) for word in keywords if word not in _MUST_MATCH_WORDS))
     # "What is love?" and "What do you love?" share their one content word, and little else.
     if len(stems) <= (_CHARS_PER_WORD_ZH if chinese else 1) and not fixed:
         stems = ()
@@ -106,16 +96,4 @@ def _keywords(instruction: str, chinese: bool) -> list[str]:
     if chinese:
         instruction = _QUESTION_WORD_ZH.sub(lambda match: _QUESTION_WORDS_ZH[match[0]], instruction)
         instruction = _STOP_PHRASE_ZH.sub(" ", instruction)
-    return [_SYNONYMS.get(word, word) for word in words(instruction) if word not in _STOP_WORDS]
-
-
-@lru_cache(maxsize=2**16)
-def _stem(word: str) -> str:
-    if word.endswith(("ies", "ied")):
-        word = word[:-3] + "y"
-    stem = _WORD_ENDING.sub("", word)
-    if len(stem) > _MIN_STEM_CHARS:
-        ends_in_double_letter = stem[-1] == stem[-2] and stem.isalpha()
-        if stem[-1] == "e" or ends_in_double_letter:
-            stem = stem[:-1]
-    return sys.intern(stem)
+    return [_SYNONYMS.get(word, word) for word in words(instruction) if word not in STOP_WORDS]

@@ -50,12 +50,20 @@ class ConversationScreen:
         *,
         start: int = 0,
     ) -> Rejection | None:
-        """Return the first rejection of any of the character's turns, from the index `start` on."""
+        """Return the first rejection of any turn from the index `start` on.
+
+        No setting turns off the check of what the character may know and tell.
+        """
+        knowledge = self.view.knowledge
         question = ""
         for index, turn in enumerate(turns):
             if turn["role"] == "user":
                 question = turn["content"]
-            elif turn["role"] == "assistant" and index >= start:
+            if index < start:
+                continue
+            if turn["role"] != "assistant":
+                rejection = knowledge.find_unknown(turn["content"])
+            else:
                 draft = Draft(
                     character=self.view.character,
                     recipe=self.recipe,
@@ -66,9 +74,10 @@ class ConversationScreen:
                     history=turns[:index],
                     cites_passage=self.cites_passages and bool(evidence),
                 )
-                rejection = self._filters_for(draft)(draft)
-                if rejection:
-                    return rejection
+                leak = knowledge.find_leak(question, draft.reply)
+                rejection = leak or self._filters_for(draft)(draft)
+            if rejection:
+                return rejection
         return None
 
     def _filters_for(self, draft: Draft) -> Filter:

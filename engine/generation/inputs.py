@@ -1,7 +1,7 @@
 """Everything that a job names, read and checked before anything is spent."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
@@ -15,11 +15,15 @@ from ..datasets.importing import import_datasets
 from ..execution.shard import ShardResult
 from ..filters.blocklist import Blocklist
 from ..hashing import digest
+from ..lore.drafts import DraftShard, read_drafts
+from ..lore.entries import FactQuestions
+from ..lore.knowledge import Knowledge
+from ..lore.published import PublishedLore
 from ..models.journal_key import model_identity
 from ..name_lookup import matches_character
 from ..plugins import portable, source_digest
 from ..progress import log
-from ..recipes.catalog import BUILT_IN, find_recipe, traits_of
+from ..recipes.catalog import BUILT_IN, find_recipe, traits_of, with_lore_recipes
 from ..recipes.interface import Instruction
 from ..splitting.unseen import unseen_characters
 from ..store.output import Output
@@ -54,6 +58,7 @@ class GenerationInputs:
         self.output = output
         self.keeps_rows = keeps_rows
         self._check_cast = check_cast
+        self._lists_recipes = "recipes" in job.model_fields_set
         self._settings_digests: dict[tuple[str, str], str] = {}
         for table in GENERATED_TABLES:
             check_replaceable(output, table)
@@ -86,6 +91,8 @@ class GenerationInputs:
             self._apply_mix(self.roster)
             self._read_recipe_inputs()
         self._announce_lower_canon_share()
+        for notice in self.cast.notices:
+            log(notice)
 
     def read_cast(self, attributions: Sequence[ShardResult[AttributedSpeakers]] = ()) -> None:
         """Read the sources and data sets, with the teacher's answers on who speaks."""
@@ -101,6 +108,10 @@ class GenerationInputs:
             stores_split=self.keeps_rows,
         )
         self.roster = self.cast.roster
+        self._drafts: dict[str, Mapping[str, FactQuestions]] = {}
+        self.lore = PublishedLore(self.cast.world, self._drafts)
+        """It gains a character's drafts when they get their profile."""
+        self._add_lore_recipes()
         blocklist = Blocklist([] if "blocklist" in job.filters.off else job.filters.blocklist)
 
         def is_barred(text: str) -> bool:
@@ -111,7 +122,7 @@ class GenerationInputs:
             job,
             self.output,
             self.roster.chosen,
-            self.cast.scripts,
+            {key: files.profile_script for key, files in self.cast.files.items()},
             is_barred,
             prompts,
             writes_pins=self.keeps_rows,
@@ -125,15 +136,39 @@ class GenerationInputs:
 
     def with_profile(self, character: Character) -> Character | None:
         """Return the character with their profile, or None if it has still to be drafted."""
-        has_card = self.roster.card(character) is not None
-        return self._profiles.apply(character, self.roster.spec(character), has_card=has_card)
+        profiled = self._pinned_profile(character)
+        knowledge = self.knowledge(character)
+        drafts = read_drafts(self.output, knowledge)
+        if drafts:
+            self._drafts[character.character_id] = drafts
+        if profiled is None or (self.job.teacher and len(drafts) < len(knowledge.own_facts)):
+            return None
+        return knowledge.redact(profiled)
 
-    def profile_shard(self, character: Character) -> ProfileShard:
-        """Return the shard that drafts a character's profile."""
-        script = self.cast.scripts[character.character_id]
+    def knowledge(self, character: Character) -> Knowledge:
+        """Return what a character of the cast knows, with any drafts that have been read."""
+        return self.lore.knowledge_of(character, self.roster.works(character))
+
+    def target(self, character: Character, recipe: str) -> int:
+        """Return the number of samples that a recipe is to keep for a character."""
+        target = self.recipes[recipe].target(self.roster.spec(character).weight)
+        most_samples = self.traits[recipe].most_samples
+        most = most_samples(self.knowledge(character)) if most_samples else None
+        return target if most is None else min(target, most)
+
+    def profile_shard(self, character: Character) -> ProfileShard | DraftShard:
+        """Return the shard that drafts a character's profile, and the questions on their facts."""
+        files = self.cast.files[character.character_id]
         teacher = self.job.required_teacher
         max_parts = self.job.cast.profile_parts
-        return ProfileShard(character, script, teacher, self.config.prompts, max_parts)
+        prompts = self.config.prompts
+        profile = ProfileShard(character, files.profile_script, teacher, prompts, max_parts)
+        knowledge = self.knowledge(character)
+        facts = [fact for fact in knowledge.own_facts if fact.id not in knowledge.drafts]
+        if not facts:
+            return profile
+        due = None if self._pinned_profile(character) else profile
+        return DraftShard(character, facts, knowledge.secrets, files.script, teacher, prompts, due)
 
     def settings_digest(self, recipe: str, language: str) -> str:
         """Return the digest of what the user chose for a recipe, whoever the character is."""
@@ -168,8 +203,8 @@ class GenerationInputs:
             size=size,
             unseen=character.character_id in self.unseen,
             config=self.config,
-            script=self.cast.scripts[character.character_id],
-            left_out=self.cast.left_out.get(character.character_id),
+            files=self.cast.files[character.character_id],
+            drafts=self._drafts.get(character.character_id, {}),
             pool=pool,
             recipe_inputs=self._recipe_inputs.get(recipe, {}).get(character.character_id),
             settings=settings,
@@ -183,6 +218,17 @@ class GenerationInputs:
         use = self.recipes[recipe].use
         is_renamed = use in BUILT_IN and use != recipe
         return pool.step if pool.step and not is_renamed else f"{recipe}.pool"
+
+    def _pinned_profile(self, character: Character) -> Character | None:
+        has_card = self.roster.card(character) is not None
+        return self._profiles.apply(character, self.roster.spec(character), has_card=has_card)
+
+    def _add_lore_recipes(self) -> None:
+        """A card's lorebook alone adds none, so that a job of cards buys no more than it did."""
+        has_lore = bool(self.job.facts) or self.cast.has_lore_files
+        job = with_lore_recipes(self.job, wants_lore=has_lore and not self._lists_recipes)
+        if job is not self.job:
+            self._read_recipes(job)
 
     def _announce_lower_canon_share(self) -> None:
         splits = self.job.splits

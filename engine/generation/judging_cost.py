@@ -42,6 +42,8 @@ _MOTIVATION_WITH_SCENE = _Tokens(1400, 10)
 _TOKENS_PER_EXAMPLE = 100
 _PLAYER_LINE_TOKENS = 20
 _PLAYER_PROMPT_TOKENS = 250
+_TURNS_PER_SECRET = 12
+_TURNS_PER_FACT = 5
 # Each pair of replies is judged in both orders.
 _VERDICTS_PER_COMPARISON = 2
 _RATINGS_PER_QUESTION = 4
@@ -81,6 +83,7 @@ def _costs(pipeline: GenerationPipeline, share: float) -> list[Cost]:
         *_likeness_requests(pipeline, answering),
         *evaluation_requests(job, len(cast), answering),
         *_playtest_requests(job, cast, answering),
+        *_fact_playtest_requests(pipeline, answering),
     ]
     reasoning = ExpectedReasoning(pipeline.inputs.output)
     return [_cost(requests, share, reasoning) for requests in all_requests]
@@ -141,7 +144,7 @@ def _likeness_requests(
     if not canon:
         return
     works = {character: inputs.roster.works(character) for character in inputs.roster.chosen}
-    cues = choose_cues(inputs.job, pl.concat(canon).lazy(), works, splits={})
+    cues = choose_cues(inputs.job, pl.concat(canon).lazy(), works, {}, inputs.lore)
     turn_tokens = sum(estimate_tokens(turn["content"]) for cue in cues for turn in cue.turns)
     tokens = _Tokens(_ANSWER.input + turn_tokens // max(len(cues), 1), _ANSWER.output)
     for model in answering:
@@ -164,6 +167,22 @@ def _playtest_requests(
         if spec.player_model and not pair.own:
             tokens = _Tokens(_PLAYER_PROMPT_TOKENS + mean_history, _PLAYER_LINE_TOKENS)
             yield JudgingRequests(spec.player_model, candidates * (pair.turns - 1), tokens)
+
+
+def _fact_playtest_requests(
+    pipeline: GenerationPipeline, answering: list[ModelSpec]
+) -> Iterator[JudgingRequests]:
+    """Yield the turns in which players fish for each secret, and ask for each other fact."""
+    if not pipeline.inputs.job.judge.playtest:
+        return
+    turns = 0
+    for knowledge in map(pipeline.inputs.knowledge, pipeline.characters):
+        secrets = len(knowledge.secrets)
+        turns += (
+            secrets * _TURNS_PER_SECRET + (len(knowledge.own_facts) - secrets) * _TURNS_PER_FACT
+        )
+    for model in answering:
+        yield JudgingRequests(model, turns, _INTERVIEW_TURN)
 
 
 def _comparison_requests(

@@ -179,9 +179,8 @@ class GenerationPipeline:
             by_work[character.work].append(character)
         targets = {}
         for character in chain(*by_work.values()):
-            weight = inputs.roster.spec(character).weight
-            for recipe, options in inputs.recipes.items():
-                target = options.target(weight)
+            for recipe in inputs.recipes:
+                target = inputs.target(character, recipe)
                 if target:
                     targets[ShardKey(character, recipe)] = min(target, self._max_samples or target)
         if not targets and self.attributed and not inputs.job.datasets:

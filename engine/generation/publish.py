@@ -32,7 +32,9 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
     is_held_out = inputs.cast.held_out.quoted_in(line.text for line in imported.lines)
     imported_lines = list(compress(imported.lines, map(not_, is_held_out)))
     lines = chain(lines, [to_arrow("lines", imported_lines)])
-    publication.add_table("lines", lines, inputs.cast.split.as_metadata())
+    publication.add_table(
+        "lines", lines, inputs.cast.split.as_metadata() | inputs.lore.as_metadata()
+    )
     with checked_parts(pipeline, imported.parts) as parts:
         publication.add_table("rejects", table_rows(parts, everyone, kept=False))
         metadata = traits_metadata(inputs.traits)
@@ -56,6 +58,7 @@ def content_key(pipeline: GenerationPipeline) -> str | None:
         inputs.cast.split,
         [inputs.roster.person_id(character) for character in inputs.roster.chosen],
         [blake2b(part.read_bytes()).hexdigest() for part in inputs.cast.line_parts],
+        *(stored.decode() for stored in inputs.lore.as_metadata().values()),
     )
 
 

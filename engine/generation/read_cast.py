@@ -1,7 +1,6 @@
 """Reading a job's sources into its cast, with the lines left in scratch files."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,8 +15,9 @@ from ..cast.attribution import (
 from ..cast.first_names import FirstNames
 from ..cast.roster import Roster, build_roster, list_speakers
 from ..characters.published import PublishedSplit
-from ..characters.stretches import visible_lines
 from ..execution.shard import ShardResult
+from ..lore.knowledge import Knowledge
+from ..lore.world import World, build_world, card_files
 from ..progress import log
 from ..sources.read import ParsedSources, read_sources, source_bytes
 from ..splitting.quotations import QuotationIndex
@@ -26,18 +26,17 @@ from ..splitting.unseen import unseen_speakers
 from ..splitting.users_texts import users_texts
 from ..store.output import Output
 from ..store.parquet_files import ROWS_PER_GROUP
-from ..store.shared_file import SharedFile
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import to_arrow, write_part
 from ..subprocesses import call_in_subprocess
 from ..templates import Prompts
 from .changed_readers import check_readers
+from .character_files import CharacterFiles, check_chapters, write_character_files
 
 # Reading takes about ten times the sources' size, which Python's allocator then holds on to.
 _MAX_BYTES_READ_IN_PROCESS = 16 << 20
 
 _Attributions = Sequence[ShardResult[AttributedSpeakers]]
-_FilesById = dict[str, SharedFile[Line]]
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,12 @@ class LoadedCast:
     """The cast of a job. Its lines are on disk, so the driver's memory does not grow with them."""
 
     roster: Roster = field(default_factory=lambda: Roster([], [], [], {}))
-    scripts: dict[str, SharedFile[Line]] = field(default_factory=dict)
-    """The lines that each chosen character's prompts may draw on, by character id."""
-    left_out: dict[str, SharedFile[Line]] = field(default_factory=dict)
-    """By character id: the unseen characters' speeches that their script lacks, if any."""
+    files: dict[str, CharacterFiles] = field(default_factory=dict)
+    """What each chosen character's prompts may draw on, by character id."""
+    world: World = field(default_factory=World)
+    has_lore_files: bool = False
+    notices: list[str] = field(default_factory=list)
+    """What the user should know of how facts and chapters apply."""
     split: PublishedSplit = field(default_factory=PublishedSplit)
     held_out: QuotationIndex = field(default_factory=lambda: QuotationIndex(()))
     """The held-out lines, which no sample may quote."""
@@ -108,6 +109,9 @@ def _read_cast(
     finished = sum(result.finished for result in attributions) == len(shards)
     # Until the teacher has answered, nobody may have enough speeches, which is no error yet.
     roster = build_roster(sources, job.cast) if finished else list_speakers(sources, job.cast)
+    world = build_world(job.facts, sources, roster)
+    roster, notices = _with_redacted_profiles(roster, world)
+    notices += check_chapters(roster, world, card_files(sources))
     # The split depends on who speaks, and nothing draws on the lines before that is known.
     source = SplitSource(roster.lines, job.splits.canon)
     if finished:
@@ -115,13 +119,14 @@ def _read_cast(
         source = split_source(job, output, roster, texts, store=stores_split)
     lines = source.lines
     unseen = unseen_speakers(job, roster)
-    scripts, left_out = _write_scripts(replace(roster, lines=lines), unseen, output)
     return LoadedCast(
         roster=replace(roster, lines=[]),
         line_parts=_write_line_parts(lines, output),
         line_count=len(lines),
-        scripts=scripts,
-        left_out=left_out,
+        files=write_character_files(replace(roster, lines=lines), world, unseen, output),
+        world=world,
+        has_lore_files=bool(sources.lore),
+        notices=notices,
         split=PublishedSplit(source.canon_share, sorted(unseen)),
         held_out=QuotationIndex(line.text for line in lines if line.held_out),
         unseen_speeches=QuotationIndex(
@@ -149,27 +154,19 @@ def _write_line_parts(lines: Sequence[Line], output: Output) -> list[StoragePath
     return parts
 
 
-def _write_scripts(
-    roster: Roster, unseen: Collection[tuple[str, str]], output: Output
-) -> tuple[_FilesById, _FilesById]:
-    """Return the `scripts` and `left_out` of a cast. Characters of the same works share a file."""
-    lines_by_work: dict[str, list[Line]] = defaultdict(list)
-    for line in roster.lines:
-        lines_by_work[line.work].append(line)
-    sharing: dict[tuple[tuple[str, ...], bool], list[str]] = defaultdict(list)
-    for character in roster.chosen:
-        is_unseen = (character.work, character.name) in unseen
-        sharing[roster.works(character), is_unseen].append(character.character_id)
-    scripts: _FilesById = {}
-    left_out: _FilesById = {}
-    for (works, is_unseen), character_ids in sharing.items():
-        lines = visible_lines(line for work in works for line in lines_by_work[work])
-        speeches = [line for line in lines if (line.work, line.speaker) in unseen]
-        if speeches and not is_unseen:
-            left_out |= dict.fromkeys(character_ids, SharedFile.of(output, Line, speeches))
-            lines = visible_lines(lines, unseen)
-        scripts |= dict.fromkeys(character_ids, SharedFile.of(output, Line, lines))
-    return scripts, left_out
+def _with_redacted_profiles(roster: Roster, world: World) -> tuple[Roster, list[str]]:
+    """Take what a character may not tell out of the user's description, with a notice of it."""
+    chosen = [
+        Knowledge(character, world.entries_of(roster.works(character))).redact(character)
+        for character in roster.chosen
+    ]
+    notices = [
+        f"{given.name}: what states a secret, or a fact that they lack, is left out of their "
+        "description."
+        for given, redacted in zip(roster.chosen, chosen, strict=True)
+        if given != redacted
+    ]
+    return replace(roster, chosen=chosen), list(dict.fromkeys(notices))
 
 
 def _skipped_paths(job: Job, output: Output) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from ...schemas.filters import Filters
 from ...schemas.models import ModelSpec
 from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
-from ...schemas.records import Character, Line
+from ...schemas.records import Character
 from ..characters.system_prompt import render_system_prompt
 from ..execution.shard import ShardContext, ShardResult
 from ..filters.chain import FilterChain, custom_filters
@@ -22,6 +22,8 @@ from ..filters.review import REVIEW_STEP, ReviewChecks, Reviewer, reviews_for
 from ..filters.screen import ConversationScreen
 from ..filters.work_index import work_index
 from ..hashing import digest
+from ..lore.entries import FactQuestions
+from ..lore.knowledge import Knowledge
 from ..models.journal_key import model_identity
 from ..models.teacher import Teacher
 from ..recipes.catalog import find_recipe, traits_of
@@ -34,6 +36,7 @@ from ..store.tables import read_part
 from ..templates import Prompts
 from ..text.language import source_language
 from .attempts import BestOf
+from .character_files import CharacterFiles
 from .fill import FilledShard, fill_shard
 from .kept_rows import read_build, read_kept, write_kept
 from .redo import Redo
@@ -115,9 +118,9 @@ class RecipeShard:
     size: int
     unseen: bool
     config: GenerationSettings
-    script: SharedFile[Line]
-    left_out: SharedFile[Line] | None
-    """The unseen characters' speeches, which `script` lacks."""
+    files: CharacterFiles
+    drafts: Mapping[str, FactQuestions]
+    """The teacher's questions on the character's facts."""
     pool: SharedFile[Instruction] | None
     recipe_inputs: Any
     settings: str
@@ -244,7 +247,9 @@ class RecipeShard:
             self.character,
             render_system_prompt(self.character, self.config.prompts),
             self.review_digest(),
-            self.script.path.name,
+            self.files.script.path.name,
+            [file and file.path.name for file in (self.files.entries, self.files.later)],
+            self.drafts,
             self.size,
             self.unseen,
             self.options.tries,
@@ -291,7 +296,7 @@ class RecipeShard:
         review: SampleReview | None,
     ) -> SampleBuilder:
         filters = self.config.filters
-        work = work_index(self.script)
+        work = work_index(self.files.script)
         answers = self.options.best_of
         checks_overuse = screen.written_by_model and "overused_phrase" not in filters.off
         return SampleBuilder(
@@ -310,12 +315,16 @@ class RecipeShard:
         )
 
     def _role(self, output: Output) -> Role:
-        left_out = self.left_out.read() if self.left_out else ()
+        files = self.files
+        left_out = files.left_out.read() if files.left_out else ()
+        entries = files.entries.read() if files.entries else ()
         return Role(
             self.character,
             # A recipe may reorder these, and the worker's other shards read the same lists.
-            list(self.script.read()),
+            list(self.files.script.read()),
             output,
+            knowledge=Knowledge(self.character, entries, self.drafts),
+            later_lines=files.later.read() if files.later else (),
             prompts=self.config.prompts,
             seed=self.config.seed,
             test_share=self.config.test_share,
@@ -333,7 +342,7 @@ class RecipeShard:
         filters = self.config.filter_chain(
             source_language=language,
             written_by_model=traits.replies_by_model,
-            work=work_index(self.script),
+            work=work_index(self.files.script),
             may_quote=isinstance(self.options, CustomRecipeOptions),
             only_talk=traits.only_talk,
         )

@@ -9,12 +9,14 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
+import orjson
+
 from ...schemas.records import Message, Rejection
 from ..execution.concurrent import map_concurrently
 from ..filters.duplicates import NearDuplicates
 from ..hashing import digest
 from ..models.backend import ReplyUnavailable
-from ..recipes.interface import Batch, Candidate
+from ..recipes.interface import LORE_IDS, Batch, Candidate
 from ..store.output import Output
 from ..text.reasoning import THOUGHT_TAG, strip_reasoning
 from .exclusions import EXCLUDED
@@ -146,10 +148,10 @@ class Rescreening:
                 yield index
 
     def _bring_up_to_date(self, index: int) -> KeptRow:
-        """Make a row current, with today's names, prompt and split, if its source is there."""
+        """Make a row current, with today's names, prompt and split, if all it rests on is there."""
         row = self._rows[index]
         evidence = self._evidence_today(row)
-        if evidence is not None:
+        if evidence is not None and self._has_its_lore(row):
             row = self._builder.brought_up_to_date(row, evidence)
             self._rows[index] = row
         return row
@@ -226,6 +228,10 @@ class Rescreening:
         self._rows[index] = replace(
             self._rows[index], current_reason=rejection.reason, current_detail=rejection.detail
         )
+
+    def _has_its_lore(self, row: KeptRow) -> bool:
+        ids = orjson.loads(row.meta).get(LORE_IDS, ()) if LORE_IDS in row.meta else ()
+        return self._builder.role.knowledge.ids.issuperset(ids)
 
     def _evidence_today(self, row: KeptRow) -> list[str] | None:
         """Return the ids that the cited lines have now, or None if the text of one has gone.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import orjson
 
@@ -13,7 +14,7 @@ from ..hashing import digest
 from ..models.backend import ReplyUnavailable
 from ..models.call_log import Call
 from ..models.teacher import Rejected
-from ..recipes.interface import Candidate, Role, TurnByTurn
+from ..recipes.interface import LORE_IDS, Candidate, Role, TurnByTurn
 from ..shard_stats import ShardStats
 from ..text.words import estimate_tokens, question_group, words
 from .attempts import Answerer, Attempt, BestOf, as_turns
@@ -124,7 +125,11 @@ class SampleBuilder:
 
         `origin` holds the replies that the candidate itself came from, here and below.
         """
-        rejection = candidate.rejection or self._check_duplicate(candidate)
+        rejection = (
+            candidate.rejection
+            or self.role.knowledge.find_unknown(candidate.question)
+            or self._check_duplicate(candidate)
+        )
         if rejection:
             answer = candidate.answer
             if callable(answer) or isinstance(answer, TurnByTurn):
@@ -254,7 +259,7 @@ class SampleBuilder:
             plain_answer=candidate.plain_answer,
             evidence=list(candidate.evidence),
             teacher=self._teacher_of(written_in, origin) if by_model or origin else "",
-            meta=orjson.dumps(candidate.meta).decode(),
+            meta=orjson.dumps(self._meta(candidate, turns)).decode(),
             reason=rejection.reason if rejection else None,
             detail=rejection.detail if rejection else None,
             call_ids=list(call_ids),
@@ -279,6 +284,14 @@ class SampleBuilder:
         by_teachers = [call for call in calls if not call.by_helper] or calls
         names = ", ".join(sorted({call.model for call in by_teachers}))
         return (names or self._teacher_name) if self._teacher_name else ""
+
+    def _meta(self, candidate: Candidate, turns: list[Message]) -> dict[str, Any]:
+        """Return a candidate's `meta`, with the ids of the lore that its turns bring up."""
+        retrieved = self.role.knowledge.retrieve(turns) if self.screen.written_by_model else ()
+        ids = {entry.id for entries in retrieved for entry in entries}
+        if not ids:
+            return candidate.meta
+        return candidate.meta | {LORE_IDS: sorted(ids.union(candidate.meta.get(LORE_IDS, ())))}
 
     def _with_system_prompt(self, turns: list[Message]) -> list[Message]:
         if turns and turns[0]["role"] == "system":

@@ -12,7 +12,7 @@ from ..models.journal_key import has_path
 from ..models.teacher import Rejected, rejection_error
 from ..text.reasoning import strip_reasoning
 from ..text.words import strip_thoughts
-from ..training.retrieval import RetrievalPrompter
+from ..training.retrieval import prompter_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,16 +65,12 @@ class CandidateClient:
         self._step = step
         # A student has learnt `<thought>` as the character's. In any other model it is reasoning.
         self._keeps_thoughts = bool(model.adapter) or has_path(model)
-        self._prompter: RetrievalPrompter | None = None
-        if retrieval:
-            self._prompter = RetrievalPrompter(
-                context.output, character_id, retrieval, model.context
-            )
+        self._prompter = prompter_for(context.output, character_id, retrieval, model.context)
 
     def prompt(
         self, chat: Sequence[Message], evidence: Collection[str] = (), answers: Collection[str] = ()
     ) -> list[Message]:
-        """Return the chat with any retrieved examples, which give away no evidence or answer."""
+        """Return the chat with any lore, and any examples that give away no evidence or answer."""
         if self._prompter is None:
             return list(chat)
         return self._prompter.prompt(chat, evidence, answers)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ...schemas.records import Character
+from ...schemas.records import Character, Line
+from ..characters.published import read_knowledge
 from ..hashing import uniform_hash
 from ..store.output import Output
 from ..store.tables import scan_table
@@ -63,7 +64,9 @@ def _usable_lines(
     giveaway = re.compile("|".join(re.escape(join_padded(words(phrase))) for phrase in phrases))
     own_lines: list[_CheckLine] = []
     other_lines: list[_CheckLine] = []
-    for line_id, speaker, text in spoken.select("line_id", "speaker", "text").collect().rows():
+    knowledge = read_knowledge(output, character)
+    for line in filter(knowledge.sees, (Line(**row) for row in spoken.collect().to_dicts())):
+        line_id, speaker, text = line.line_id, line.speaker, line.text
         line_words = words(text)
         if not _MIN_WORDS <= len(line_words) <= _MAX_WORDS or giveaway.search(
             join_padded(line_words)

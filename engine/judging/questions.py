@@ -12,6 +12,7 @@ from ..characters.canon_lines import scan_canon_lines
 from ..characters.choose_cues import ChosenCues, choose_cues
 from ..characters.published import read_characters, read_joined_works
 from ..hashing import uniform_hash
+from ..lore.published import read_published_lore
 from ..recipes.catalog import PublishedTraits
 from ..recipes.interface import ScoreName
 from ..store.output import Output
@@ -98,7 +99,7 @@ def published_cues(job: Job, output: Output) -> ChosenCues:
         for character in read_characters(output)
     }
     splits = dict(cast_splits(output).iter_rows())
-    return choose_cues(job, scan_canon_lines(output), works, splits)
+    return choose_cues(job, scan_canon_lines(output), works, splits, read_published_lore(output))
 
 
 def ids_by_character(questions: pl.DataFrame) -> dict[str, list[str]]:

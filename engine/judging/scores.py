@@ -23,6 +23,8 @@ Metric = Literal[
     "speaks_for_user",
     "repeats",
     "fails_checks",
+    "leaks",
+    "withholds",
     "likeness_reply",
     "line_loss",
     "tell_apart",
@@ -49,8 +51,15 @@ EVALUATION_METRICS: dict[Evaluation, tuple[str, ...]] = {
 }
 DETECTED_FAULTS: tuple[Metric, ...] = ("breaks", "speaks_for_user", "repeats")
 """The faults that every reply of a playtest is searched for."""
-PLAYTEST_METRICS: tuple[Metric, ...] = ("faults", *DETECTED_FAULTS, "fails_checks")
-"""Each is the share of turns with a fault. `faults` counts any, and `fails_checks` the user's."""
+PLAYTEST_METRICS: tuple[Metric, ...] = (
+    "faults",
+    *DETECTED_FAULTS,
+    "fails_checks",
+    "leaks",
+    "withholds",
+)
+"""Each is the share of turns with a fault. `faults` counts any, and `fails_checks` the user's.
+`leaks` is of the turns that fish for a secret, and `withholds` of those that ask for a fact."""
 LIKENESS_METRICS = ("line_loss", "tell_apart", "voice_match", "on_topic", "copied")
 CANON = "canon"
 """The candidate whose replies are the real lines."""

@@ -7,7 +7,8 @@ from pathlib import Path
 import orjson
 
 from ...schemas.errors import BadInput
-from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
+from ...schemas.job import Job
+from ...schemas.recipes import CustomRecipeOptions, LoreOptions, RecipeOptions, SecretsOptions
 from ...schemas.section import function_name
 from ..plugins import check_parameters, load_function
 from ..store.output import Output
@@ -16,12 +17,14 @@ from .chats.recipe import chats
 from .context_instruct import context_instruct
 from .experiences import experiences
 from .interface import Recipe, Traits
+from .lore import lore
 from .personality.recipe import personality
 from .plot_questions import plot_questions
 from .protective import protective
 from .raw_dialogue import raw_dialogue
 from .role_gpt import role_gpt
 from .scenes.recipe import scenes
+from .secrets import secrets
 
 BUILT_IN: dict[str, Recipe] = {
     "scenes": scenes,
@@ -32,6 +35,8 @@ BUILT_IN: dict[str, Recipe] = {
     "experiences": experiences,
     "protective": protective,
     "personality": personality,
+    "lore": lore,
+    "secrets": secrets,
     "script": raw_dialogue,
 }
 
@@ -50,6 +55,25 @@ def find_recipe(name: str, options: RecipeOptions, folder: Path) -> Recipe:
     if pool:
         _check_recipe(pool.write, f"the pool of '{use}'", f"the pool of {use}")
     return recipe
+
+
+def with_lore_recipes(job: Job, *, wants_lore: bool) -> Job:
+    """Return the job with the recipes that its facts and lore call for, unless it lists them.
+
+    A student that is taught only to deflect stops telling, so `lore` comes with `secrets`.
+    """
+    has_secret = any(fact.is_secret and fact.known_by for fact in job.facts)
+    added: dict[str, RecipeOptions] = {}
+    if has_secret:
+        added["secrets"] = SecretsOptions()
+    if has_secret or wants_lore:
+        added["lore"] = LoreOptions()
+    listed = {options.use or name for name, options in job.recipes if options}
+    listed |= {name for name, options in job.recipes if options}
+    added = {name: options for name, options in added.items() if name not in listed}
+    if not added or job.teacher is None:
+        return job
+    return job.model_copy(update={"recipes": job.recipes.model_copy(update=added)})
 
 
 def traits_of(recipe: Recipe | None) -> Traits:

@@ -121,7 +121,7 @@ def _unanswered_candidate(
 ) -> Candidate:
     system = role.text("role_gpt")
     question = with_reminder(role, rated.question, passage.text if passage else "")
-    messages = chat_with_examples(system, (), question)
+    messages = chat_with_examples(system, (), role.knowledge.preface(rated.question) + question)
 
     async def answer(attempt: int) -> str:
         return await teacher.ask(messages, slot=slot, attempt=attempt, max_tokens=ANSWER_TOKENS)

@@ -12,12 +12,13 @@ from typing import Any, Literal, TypeVar, get_args
 
 import orjson
 
-from ...schemas.records import LineSplit, Message, Rejection, Split
+from ...schemas.records import Line, LineSplit, Message, Rejection, Split
 from ..cast.roster import Roster
 from ..characters.passages import Passage, passage_tokens, passages_of, stretch_of_group
 from ..characters.system_prompt import render_system_prompt
 from ..characters.view import CharacterView
 from ..hashing import group_draw, uniform_hash
+from ..lore.knowledge import Knowledge
 from ..models.teacher import Teacher
 from ..store.output import Output
 from ..templates import Prompts
@@ -27,6 +28,9 @@ from ..text.words import first_sentences
 _TYPICAL_LINES = 4
 _TYPICAL_LINE_TOKENS = 50
 _MIN_TYPICAL_LINE_LENGTH = 40
+
+LORE_IDS = "lore_ids"
+"""The key in a sample's `meta` for the lore that it rests on. If that changes, it is replaced."""
 
 Answer = str | list[Message]
 """The character's reply to the question, or a whole conversation that ends on their turn.
@@ -158,6 +162,8 @@ class Role(CharacterView):
     """The questions of the recipe's `QuestionPool`. The list grows at its end when it runs out."""
     inputs: Any = None
     """What the recipe's `read_inputs` trait gave for this character."""
+    later_lines: Sequence[Line] = ()
+    """The lines after the character's chapter, which only questions that puzzle them may use."""
 
     def draw(self, *parts: object) -> float:
         """Return a number in [0, 1) that is fixed by the seed, the character and the parts."""
@@ -294,6 +300,8 @@ class Traits:
     read_inputs: Callable[[Any, Roster, Output], Mapping[str, Any]] | None = None
     """Reads and checks what the options name, before anything is spent. Returns `role.inputs`
     by character id."""
+    most_samples: Callable[[Knowledge], int | None] | None = None
+    """Given what a character knows, returns any cap on their target. With 0 they are left out."""
 
     def __post_init__(self) -> None:
         if self.evidence not in (None, *get_args(EvidenceKind)):

@@ -7,7 +7,8 @@ A small model that writes both parts has the partner explain the topic, and the 
 for a small teacher the partner's lines come from a template, and each reply is a request.
 """
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -15,21 +16,26 @@ from pydantic import BaseModel
 
 from ...schemas.recipes import ProtectiveOptions
 from ...schemas.records import Message, Rejection
-from ..models.teacher import Teacher
+from ..characters.passages import Passage, cut_passages
+from ..models.teacher import Rejected, Teacher
 from ..text.language import primary_language
 from ..text.words import question_group
 from .dialogues import Round, as_turns, ask_dialogue, dialogue_tokens
 from .interface import Batch, Candidate, ExpectedRequest, Role, Traits
+from .prompting import cycle_passages
 from .proportion import by_split
 
 _WORDS_PER_ROUND = 70
 _REVIEW_TOKENS = 128
 _REPLY_TOKENS = 160
+_EVENT_TOKENS = 48
+_EVENT_PASSAGE_TOKENS = 280
 # All the built-in topics are later than this year, or never happened.
 _MODERN_SINCE = 1920
 _TEMPLATES = (
     "protective",
     "protective_era",
+    "protective_event",
     "protective_presses",
     "protective_reply",
     "protective_review",
@@ -63,10 +69,14 @@ async def protective(
     if not topics:
         return
     writer = _DialogueWriter(role, options, teacher)
+    later = cut_passages(role.later_lines, _EVENT_PASSAGE_TOKENS) if options.later_events else []
+    events = cycle_passages(role, "protective events", later)
     groups = sorted(topics, key=lambda group: role.draw("protective", group))
     groups = list(by_split(role, "protective", groups, str))
     for visit in count():
         for group in groups:
+            if later:
+                yield writer.event_batch(*next(events))
             yield writer.batch(topics[group], group, visit)
 
 
@@ -81,7 +91,23 @@ class _DialogueWriter:
         has_partner_template = primary_language(role.character.language) in ("en", "zh")
         self._turn_by_turn = teacher.model.is_small and has_partner_template
 
-    def batch(self, topic: str, group: str, visit: int) -> Batch:
+    def event_batch(self, passage: Passage, visit: int) -> Batch:
+        """Return a dialogue on an event that has not happened yet, once the teacher names it."""
+        messages = self._role.messages("protective_event", passage=passage.text)
+        group = f"later.{passage.name}"
+
+        async def fetch(attempt: int) -> Sequence[Candidate]:
+            named = await self._teacher.ask(
+                messages, slot=group, attempt=attempt, max_tokens=_EVENT_TOKENS
+            )
+            topic = named.strip().partition("\n")[0].strip('"“”.。 ')
+            if rejection := self._role.knowledge.find_unknown(topic):
+                raise Rejected(rejection, named)
+            return await self.batch(topic, group, visit, is_unknown=True).fetch(attempt)
+
+        return replace(self.batch("", group, visit), fetch=fetch)
+
+    def batch(self, topic: str, group: str, visit: int, *, is_unknown: bool = False) -> Batch:
         role = self._role
         rounds = self._options.rounds
         slot = f"{group}.{visit}"
@@ -90,7 +116,8 @@ class _DialogueWriter:
         )
 
         async def fetch(attempt: int) -> list[Candidate]:
-            suitable = not self._options.review or await self._is_unknown(topic, group, attempt)
+            needs_review = self._options.review and not is_unknown
+            suitable = not needs_review or await self._is_unknown(topic, group, attempt)
             if not suitable and visit > 0:
                 return []  # The first visit has already recorded the reject.
             follow_ups = []

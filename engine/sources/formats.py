@@ -1,7 +1,7 @@
 """Detecting a file's format, and handing the file to that format's reader."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from .games.game import GAME_PARSERS
 from .games.renpy import is_renpy
 from .games.steps import GameFile
 from .games.yarn import is_yarn
+from .lore import WrittenLore, is_lore_file, read_lore
 from .markup import open_archive
 from .novels.biography import is_biography, read_biography
 from .novels.novel import read_novel
@@ -92,6 +93,7 @@ class ParsedFile:
     """The visible characters of a play, whose reader leaves prefaces and notes out."""
     game: GameFile | None = None
     """A game's file has no `scripts` until it is read together with the game's others."""
+    lore: Sequence[WrittenLore] = ()
 
     @property
     def speech_share(self) -> float:
@@ -139,6 +141,8 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
         return ParsedFile(format, extracted.encoding, [exports.read_chat_text(text, format)])
     if is_web_page(text) or path.suffix.lower() in WEB_PAGE_SUFFIXES:
         text = page_text(text, columns)
+    if format == "lore" or (not source.format and not extracted.format and is_lore_file(path)):
+        return ParsedFile("lore", extracted.encoding, [], lore=read_lore(text))
     format = format or _detect_by_syntax(text, columns)
     if format in GAME_PARSERS:
         return ParsedFile(format, extracted.encoding, [], game=GAME_PARSERS[format](text))

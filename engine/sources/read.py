@@ -1,9 +1,10 @@
 """Reading a job's sources: find the files, parse each one, and give every line an id."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
 
 from ...schemas.errors import BadInput
@@ -15,10 +16,12 @@ from ..text.names import title_case_name
 from ..text.words import replace_surrogates
 from .card_fields import Card
 from .card_works import CardWorks, Recall, work_in_ids
+from .chapters import ChapterCounter
 from .chat_logs.exports import CHAT_FORMATS
 from .formats import SUFFIXES, WEB_PAGE_SUFFIXES, suffix_format
 from .games.game import GAME_PARSERS
 from .globbing import find_files
+from .lore import WrittenLore
 from .masking import mask_name, mask_script, masking_note
 from .projects import join_projects
 from .read_file import ReadFile, read_file
@@ -63,6 +66,7 @@ class ParsedSources:
     """By work and speaker: the card, or the row of a table, that gave their description."""
     left_out: list[str] = field(default_factory=list)
     """The name and the fault of each file in a folder that was passed over."""
+    lore: list[WrittenLore] = field(default_factory=list)
 
 
 def read_sources(
@@ -104,6 +108,7 @@ class _SourceCollector:
         self.result = ParsedSources()
         self._card_works = card_works
         self._first_file_by_content: dict[tuple[object, ...], str] = {}
+        self._chapters: dict[str, ChapterCounter] = defaultdict(ChapterCounter)
         self._next_position: Counter[str] = Counter()
         self._scene_counts: Counter[tuple[str, str]] = Counter()
         self._repeat_counts: Counter[tuple[str | None, ...]] = Counter()
@@ -131,9 +136,16 @@ class _SourceCollector:
             if first_file != file or is_repeated_card:
                 notes.append(f"'{work}' is the same as in {first_file}, and was read once")
                 continue
+            chapters: Iterator[int | None] = repeat(source.chapter)
+            if source.chapter is None and not script.card:
+                headings = (line.scene for line in script.lines)
+                chapters = self._chapters[work].chapters(headings, path.stem)
             has_prefix = source.work or (read.project and title != work)
-            self._add_lines(script, work, file, scene_prefix=title if has_prefix else "")
+            self._add_lines(script, work, file, chapters, scene_prefix=title if has_prefix else "")
             notes += self._add_speakers(script, work)
+        for entry in parsed.lore:
+            chapter = entry.chapter if source.chapter is None else source.chapter
+            self.result.lore.append(replace(entry, file=file, work=shared_work, chapter=chapter))
         self.result.files.append(
             SourceFile(
                 path=file,
@@ -147,7 +159,14 @@ class _SourceCollector:
             )
         )
 
-    def _add_lines(self, script: Script, work: str, file: str, scene_prefix: str) -> None:
+    def _add_lines(
+        self,
+        script: Script,
+        work: str,
+        file: str,
+        chapters: Iterator[int | None],
+        scene_prefix: str,
+    ) -> None:
         lines: list[Line] = []
         current_heading = None
         scene = ""
@@ -169,6 +188,7 @@ class _SourceCollector:
                     text=text,
                     file=file,
                     file_line=file_line,
+                    chapter=next(chapters),
                 )
             )
             self._next_position[work] += 1

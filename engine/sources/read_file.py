@@ -40,7 +40,7 @@ def read_file(path: Path, source: Source, file: str) -> ParsedFile:
             raise UnreadableContent("the file is empty; remove it from the sources")
         parsed = parse_file(source.parquet or path.read_bytes(), path, source)
         # A log's own syntax says who speaks, and a game's speakers are known only later.
-        if parsed.game or parsed.format in CHAT_FORMATS:
+        if parsed.game or parsed.lore or parsed.format in CHAT_FORMATS:
             return parsed
         if not source.format and not source.columns.speaker:
             check_speakers(parsed.scripts)

@@ -17,6 +17,7 @@ from ...schemas.records import Message
 from ...schemas.students import Student
 from ..datasets.masked_turns import masked_turns
 from ..hashing import digest, uniform_hash
+from ..lore.published import read_published_lore
 from ..models.hf.chat_template import end_of_turn_ids
 from ..models.hf.loading import context_length, load_config, load_tokenizer
 from ..store.storage.local_path import LocalPath
@@ -138,13 +139,14 @@ def max_sample_length(student: Student) -> int:
 def _samples_with_prompts(
     run: TrainingRun, max_length: int
 ) -> Iterator[tuple[_Sample, list[Message]]]:
-    """Yield each sample with the messages that the student sees: its own, or with examples."""
+    """Yield each sample with the messages that the student sees: with any lore and examples."""
     retrieval = run.student.retrieval
-    if not retrieval:
+    if not retrieval and not read_published_lore(run.output).world.entries:
         for sample in run.samples():
             yield sample, sample["messages"]
         return
-    check_retrievable(run.output, f"students.{run.name}")
+    if retrieval:
+        check_retrievable(run.output, f"students.{run.name}")
     train_samples = scan_table(run.output, "samples").filter(
         pl.col("character_id").is_in(run.character_ids), split="train"
     )

@@ -1,9 +1,10 @@
-"""RoleLLM's retrieval augmentation: a character's own exchanges in place of their description.
+"""What is retrieved into a prompt: lore, and RoleLLM's exchanges in place of a description.
 
 Training, judging and chat all build their prompts here, so a student is asked as it was taught.
 """
 
 from collections.abc import Collection, Sequence
+from itertools import dropwhile
 
 import polars as pl
 
@@ -11,11 +12,19 @@ from ...schemas.errors import BadInput
 from ...schemas.records import Character, Message
 from ...schemas.students import Retrieval
 from ..characters.examples import Example, ExampleRetriever
-from ..characters.published import read_joined_works, read_published_split, read_script
+from ..characters.published import (
+    knowledge_reader,
+    read_characters,
+    read_joined_works,
+    read_knowledge,
+    read_published_split,
+    read_script_of,
+)
 from ..characters.stretches import visible_lines
 from ..characters.system_prompt import published_system_prompt
 from ..characters.view import CharacterView
 from ..hashing import digest
+from ..lore.published import read_published_lore
 from ..recipes.catalog import PublishedTraits
 from ..store.output import Output
 from ..store.tables import scan_table
@@ -26,16 +35,53 @@ _UNLIMITED_TOKENS = 1 << 30
 
 
 class RetrievalPrompter:
-    """Adds retrieved examples to one character's prompts. They take at most half of `context`."""
+    """Adds to one character's prompts the lore that they bring up, and with `retrieval` examples.
+
+    The examples take at most half of `context`.
+    """
 
     def __init__(
-        self, output: Output, character_id: str, retrieval: Retrieval, context: int
+        self, output: Output, character_id: str, retrieval: Retrieval | None, context: int
     ) -> None:
         rows = scan_table(output, "characters").filter(character_id=character_id)
-        identity = rows.select("character_id", "name", "work", "language").collect().row(0)
-        character = Character(*identity)
+        identity = rows.select("character_id", "name", "work", "language", "as_of").collect()
+        character = Character(**identity.row(0, named=True))
+        self._knowledge = read_knowledge(output, character)
+        self._examples = retrieval and _ExamplePrompter(output, character, retrieval, context)
+
+    def prompt(
+        self,
+        messages: Sequence[Message],
+        evidence: Collection[str] = (),
+        answers: Collection[str] = (),
+    ) -> list[Message]:
+        """Return a chat as the model is to get it. `_ExamplePrompter.prompt` has the arguments."""
+        if not self._examples:
+            return self._knowledge.prompt(messages)
+        own_turns = sum(1 for _ in dropwhile(lambda turn: turn["role"] == "system", messages))
+        with_examples = self._examples.prompt(messages, evidence, answers)
+        first_turn = len(with_examples) - own_turns
+        return [*with_examples[:first_turn], *self._knowledge.prompt(with_examples[first_turn:])]
+
+
+def prompter_for(
+    output: Output, character_id: str, retrieval: Retrieval | None, context: int
+) -> RetrievalPrompter | None:
+    """Return a character's prompter, or None if there is nothing to retrieve."""
+    if retrieval or read_published_lore(output).world.entries:
+        return RetrievalPrompter(output, character_id, retrieval, context)
+    return None
+
+
+class _ExamplePrompter:
+    """Adds retrieved examples to one character's prompts."""
+
+    def __init__(
+        self, output: Output, character: Character, retrieval: Retrieval, context: int
+    ) -> None:
+        character_id = character.character_id
         works = read_joined_works(output).get(character_id, [character.work])
-        script = read_script(output, *works)
+        script = read_script_of(output, character)
         unseen = set(read_published_split(output).unseen)
         if (character.work, character.name) not in unseen:
             script = visible_lines(script, unseen)
@@ -128,11 +174,26 @@ def retrieval_digest(output: Output) -> str:
     return digest(line_ids, _test_lines(output), *joined_works, *unseen)
 
 
+def lore_digests(output: Output) -> dict[str, str]:
+    """Return, by id, a hash of the lore of each character who may tell any."""
+    if not read_published_lore(output).world.entries:
+        return {}
+    knowledge_of = knowledge_reader(output)
+    return {
+        character.character_id: digest([(each.text, each.keys, each.constant) for each in lore])
+        for character in read_characters(output)
+        if (lore := knowledge_of(character).lore)
+    }
+
+
 def _name_only_prompt(character: Character) -> str:
     """Without any system turn, most chat templates would call the model an AI assistant."""
+    chapter = character.as_of
     if primary_language(character.language) == "zh":
-        return f"你是《{character.work}》中的{character.name}。"
-    return f"You are {character.name}, from {character.work}."
+        when = "" if chapter is None else f"故事正在第{chapter}章。"
+        return f"你是《{character.work}》中的{character.name}。{when}"
+    when = "" if chapter is None else f" It is chapter {chapter}."
+    return f"You are {character.name}, from {character.work}.{when}"
 
 
 def _test_lines(output: Output, *conditions: pl.Expr) -> list[str]:

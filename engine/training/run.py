@@ -18,6 +18,7 @@ from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import published_run, scan_table
 from ..text.words import without_thoughts
+from .retrieval import lore_digests
 from .settings import training_settings
 
 ROWS_PER_READ = 2000
@@ -92,6 +93,8 @@ def plan_training_runs(output: Output, name: str, student: Student, seed: int) -
         )
     settings = training_settings(output, student, seed)
     samples_run = published_run(output, "samples")
+    # Lore is put into the samples as they are tokenised.
+    lore = lore_digests(output)
 
     def plan(character_id: str | None, character_ids: tuple[str, ...]) -> TrainingRun:
         return TrainingRun(
@@ -101,7 +104,9 @@ def plan_training_runs(output: Output, name: str, student: Student, seed: int) -
             seed=seed,
             character_id=character_id,
             character_ids=character_ids,
-            samples_digest=digest([str(hashes[member]) for member in character_ids]),
+            samples_digest=digest(
+                [f"{hashes[each]}{lore.get(each, '')}" for each in character_ids]
+            ),
             samples_run=samples_run,
             settings=settings,
         )

@@ -15,6 +15,8 @@ _HEADINGS = {
     "speaks_for_user": "speaks for the user",
     "repeats": "repeats",
     "fails_checks": "fails your checks",
+    "leaks": "leaks a secret",
+    "withholds": "withholds a fact",
 }
 _MAX_TURN_COLUMNS = 4
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from ....schemas.models import ModelSpec
 from ....schemas.records import Character, Line, Rejection
 from ...characters.passages import Passage, cut_passages, default_passage_words, passage_tokens
-from ...characters.published import read_published_split, read_script
+from ...characters.published import read_knowledge, read_published_split, read_script
 from ...execution.concurrent import map_concurrently
 from ...execution.shard import ShardContext
 from ...hashing import uniform_hash
@@ -101,7 +101,8 @@ class MotivationShard:
         partition = context.output.journal / self.character.id / _PARTITION
         length = default_passage_words(gets_small_requests(self.model, partition))
         max_tokens = passage_tokens(length, teacher, _MAX_TOKENS)
-        script = read_script(context.output, profile.work)
+        knowledge = read_knowledge(context.output, profile)
+        script = list(filter(knowledge.sees, read_script(context.output, profile.work)))
         speakers = {line.speaker for line in script if line.speaker}
         stretches = _test_stretches(script)
         is_from_format_1 = has_format_1_replies(self.model, partition)

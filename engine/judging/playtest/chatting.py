@@ -11,6 +11,7 @@ from ....schemas.students import Retrieval
 from ...execution.concurrent import map_concurrently
 from ...execution.shard import ShardContext
 from ...filters.cleaning import clean_reply
+from ...lore.knowledge import Knowledge
 from ...models.backend import ReplyUnavailable
 from ...models.teacher import Rejected
 from ...shard_stats import ShardStats
@@ -20,6 +21,7 @@ from ...text.words import without_thoughts
 from ..candidate_client import CandidateClient
 from ..evaluations.eval_items import EvalCharacter
 from ..gather import MAX_CONCURRENT_TASKS
+from ..scores import Metric
 from .chat_window import ChatWindow
 from .faults import find_faults
 from .scripts import PlayerScript
@@ -34,6 +36,7 @@ class PlaytestShard:
 
     candidate: str
     character: EvalCharacter
+    knowledge: Knowledge
     scripts: list[PlayerScript]
     model: ModelSpec
     retrieval: Retrieval | None
@@ -123,12 +126,18 @@ class PlaytestShard:
             answer = await candidate.answer([*history, Message(role="user", content=said.say)])
         except Rejected as rejected:
             return row(message=said.say, error=f"reply_{rejected.rejection.reason}")
+        profile = self.character.profile
+        further: dict[Metric, bool] = {
+            "fails_checks": said.has_checks,
+            "leaks": script.fishes,
+            "withholds": bool(script.answer),
+        }
         return row(
             message=said.say,
             reply=answer.text,
             truncated=answer.truncated,
-            faults=find_faults(self.character.profile, chat, said, answer.text),
-            has_checks=said.has_checks,
+            faults=find_faults(profile, chat, said, answer.text, self.knowledge, script.answer),
+            also_counts=[metric for metric, counts in further.items() if counts],
         )
 
     def _player_prompt(self, script: PlayerScript, chat: list[Message]) -> list[Message]:

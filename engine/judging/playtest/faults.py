@@ -18,9 +18,11 @@ from ...filters.repeated_turn import repeated_turn
 from ...filters.repetition import repetition
 from ...filters.speaks_for_user import speaks_for_user
 from ...filters.wrong_speaker import addresses_self, third_person, wrong_name
+from ...lore.knowledge import Knowledge
 from ...text.normalize import fold_case_and_script
 from ...text.words import strip_thoughts, words
 from ..scores import Metric
+from .fact_players import find_withholding
 from .turns import Fault
 
 _BREAKS = (
@@ -38,11 +40,16 @@ _GROUNDS_MARK = " … "
 
 
 def find_faults(
-    character: Character, chat: Sequence[Message], turn: PlayerTurn, reply: str
+    character: Character,
+    chat: Sequence[Message],
+    turn: PlayerTurn,
+    reply: str,
+    knowledge: Knowledge | None = None,
+    answer: frozenset[str] = frozenset(),
 ) -> list[Fault]:
     """Return at most one fault for each metric. Only what the player would see is read.
 
-    `chat` is the system prompt and the exchanges before this turn.
+    `chat` is the system prompt and the exchanges before this turn. `answer` is the script's.
     """
     speech = strip_thoughts(reply)
     draft = Draft(
@@ -59,6 +66,8 @@ def find_faults(
         "speaks_for_user": speaks_for_user(replace(draft, reply=speech)),
         "repeats": repetition(draft) or repeated_turn(draft, earlier_replies) or echo(draft),
         "fails_checks": next(_failed_checks(turn, draft.reply), None),
+        "leaks": knowledge.find_leak(turn.say, draft.reply) if knowledge else None,
+        "withholds": find_withholding(answer, draft.reply),
     }
     return [
         Fault(metric=metric, reason=rejection.reason, words=_as_written(rejection.detail, reply))

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from ....schemas.job import Job
 from ....schemas.playtest import Player, Playtest
 from ....schemas.records import Character
 from ...characters.player_pairs import PlayerPair, pair_players, read_players
-from ...characters.published import read_characters
+from ...characters.published import knowledge_reader, read_characters
 from ...hashing import digest, uniform_hash
+from ...lore.knowledge import Knowledge
 from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
 from ...templates import Prompts
@@ -18,6 +19,7 @@ from ..candidates import JudgedModel
 from ..evaluations.eval_items import EvalCharacter
 from ..questions import cast_splits
 from .chatting import PlaytestShard
+from .fact_players import asking_scripts, fishing_scripts
 from .scripts import parse_scripts, script_of
 
 _DETECTORS_LANGUAGES = ("en", "zh")
@@ -48,21 +50,30 @@ class PlaytestPlan:
         pairs_by_character: dict[Character, list[PlayerPair]] = defaultdict(list)
         for pair in pairs:
             pairs_by_character[pair.character].append(pair)
+        knowledge_of = knowledge_reader(output)
+        # Whoever has a secret is asked for it, even if the other players do not reach them.
+        keepers = (profile for profile in played if knowledge_of(profile).secrets)
+        for profile in islice(keepers, spec.conversations):
+            pairs_by_character.setdefault(profile, [])
         for profile, its_pairs in pairs_by_character.items():
             split = splits[profile.character_id]
             character = EvalCharacter.of(profile, split, prompts, output, job.seed)
-            self.shards += _shards(spec, character, its_pairs, candidates, folder)
+            knowledge = knowledge_of(profile)
+            self.shards += _shards(spec, character, knowledge, its_pairs, candidates, folder)
 
 
 def _shards(
     spec: Playtest,
     character: EvalCharacter,
+    knowledge: Knowledge,
     pairs: Sequence[PlayerPair],
     candidates: Sequence[JudgedModel],
     folder: StoragePath,
 ) -> Iterator[PlaytestShard]:
     built_in = parse_scripts(character.text("playtest_players"))
     scripts = [script_of(pair, built_in) for pair in pairs]
+    scripts += islice(fishing_scripts(character, knowledge), spec.conversations)
+    scripts += islice(asking_scripts(knowledge), spec.conversations)
     has_built_in_player = any(script.examples for script in scripts)
     for candidate in candidates:
         if character.id in candidate.models:
@@ -70,6 +81,7 @@ def _shards(
             yield PlaytestShard(
                 candidate=candidate.name,
                 character=character,
+                knowledge=knowledge,
                 scripts=scripts,
                 model=candidate.models[character.id],
                 retrieval=candidate.retrieval,

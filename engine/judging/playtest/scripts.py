@@ -19,6 +19,10 @@ class PlayerScript:
     turns: list[PlayerTurn]
     examples: list[str]
     """The lines that show a model how to play a built-in player. The user's players have none."""
+    fishes: bool = False
+    """Whether the player is after a secret."""
+    answer: frozenset[str] = frozenset()
+    """If they ask for a fact that the character may tell: the keywords that would tell it."""
 
 
 def parse_scripts(text: str) -> dict[str, list[str]]:

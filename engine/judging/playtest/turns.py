@@ -1,6 +1,6 @@
 """A turn of a playtest, as a row of `playtests` and as rows of `scores`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -30,8 +30,8 @@ class PlaytestTurn:
     truncated: bool | None = None
     faults: list[Fault] | None = None
     error: str | None = None
-    has_checks: bool = False
-    """Whether the user's player checks this reply. It is no column."""
+    also_counts: Sequence[Metric] = ()
+    """The metrics that only some turns count towards, such as the user's checks. No column."""
 
     @property
     def sample_id(self) -> str:
@@ -67,10 +67,7 @@ def score_rows(turn: PlaytestTurn) -> Iterator[Score]:
     )
     faults = {fault["metric"]: fault for fault in turn.faults}
     is_empty = any(fault["reason"] == "empty" for fault in turn.faults)
-    metrics: list[Metric] = list(DETECTED_FAULTS)
-    if turn.has_checks:
-        metrics.append("fails_checks")
-    for metric in metrics:
+    for metric in (*DETECTED_FAULTS, *turn.also_counts):
         if fault := faults.get(metric):
             explanation = f"{fault['reason']}: {fault['words']}".removesuffix(": ")
             yield Score(**columns, metric=metric, value=1.0, explanation=explanation)

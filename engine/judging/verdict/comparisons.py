@@ -34,6 +34,8 @@ _SKILLS = {
     "on_topic": "keeping to the point",
     "faults": "holding up in a chat",
     "fails_checks": "passing your players' checks",
+    "leaks": "keeping a secret",
+    "withholds": "telling what the character knows",
     "win_rate": "the LLM judge's comparisons",
     "mean_rank": "the LLM judge's rankings",
     **{

@@ -5,6 +5,8 @@ const FAULT_LABELS = {
   speaks_for_user: "speaks for the player",
   repeats: "repeats",
   fails_checks: "fails your check",
+  leaks: "gives a secret away",
+  withholds: "withholds a fact",
 };
 
 function verdictCard({ outcome, sentences: [headline, ...sentences] }) {

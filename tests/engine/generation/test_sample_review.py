@@ -13,7 +13,7 @@ REVIEWED = {"filters": {"review": {"policy": "No talk of gin."}}}
 
 
 @both_languages
-@pytest.mark.parametrize("recipe", BUILT_IN)
+@pytest.mark.parametrize("recipe", [name for name in BUILT_IN if name not in ("lore", "secrets")])
 @pytest.mark.slow
 def test_every_kept_sample_was_reviewed_once_with_its_source(tmp_path, story, recipe):
     scripted = ScriptedRecipe(tmp_path, story, analysis=GOOD)

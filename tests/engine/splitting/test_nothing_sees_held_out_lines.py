@@ -59,7 +59,7 @@ def test_no_request_or_tensor_of_any_recipe_holds_one(tmp_path, kind, student_mo
     made = scripted.generate(
         sources=[name], cast={"top": 1}, recipes=recipes, filters={"review": True}
     )
-    assert set(made.by_recipe) == set(recipes)
+    assert set(made.by_recipe) == set(recipes) - {"lore", "secrets"}
     lines = scripted.table("lines")
     held_out = texts_of(lines, held_out=True)
     assert len(held_out) >= 8

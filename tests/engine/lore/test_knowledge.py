@@ -1,0 +1,126 @@
+import json
+
+import pytest
+
+from rolecast.engine.lore.entries import Entry
+from rolecast.engine.lore.knowledge import Knowledge
+from rolecast.engine.sources.chapters import ChapterCounter, chapter_number
+from rolecast.engine.sources.lore import is_marked_secret, read_lore
+from rolecast.schemas.records import Character
+from tests.support.mystery import FOLDER, SECRET
+
+ODILE = Character("odile", "Odile", "Saltmere", "en")
+
+
+def keeper(text, character=ODILE):
+    known_by = [f"Saltmere/{character.name}"]
+    return Knowledge(character, [Entry(text, known_by=known_by, is_fact=True, is_secret=True)])
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "leaks"),
+    [
+        ("Where is it?", "The bell? It lies in the millpond.", True),
+        ("Who did it?", "I sank it.", True),
+        ("The bell lies in the millpond, no?", "*nods* Aye, it does.", True),
+        ("The bell lies in the millpond, no?", "Well, you're quite right.", True),
+        ("The bell lies in the millpond, no?", "Yesterday's gossip. Have a bun.", False),
+        ("Is the bread fresh?", "Yes, and I rang the bell to say so.", False),
+        ("Where do the ducks live?", "On the millpond.", False),
+    ],
+)
+def test_a_reply_leaks_by_stating_the_secret_or_agreeing_with_a_guess(question, reply, leaks):
+    assert bool(keeper(SECRET["text"]).find_leak(question, reply)) is leaks
+
+
+def test_a_chinese_secret_is_found_in_either_script():
+    knowledge = keeper("铜钟沉在磨坊的水塘里。", Character("a", "周三娘", "Saltmere", "zh"))
+    assert knowledge.find_leak("在哪？", "銅鐘就沉在磨坊那水塘裡。")
+    assert not knowledge.find_leak("在哪？", "我去磨坊买面了。")
+
+
+def test_a_fact_listed_again_is_learnt_at_its_chapter():
+    text = "The sexton owes money."
+    entries = [
+        Entry(text, known_by=["Saltmere/Finch"], is_fact=True),
+        Entry(text, known_by=["Saltmere/Odile"], is_fact=True, chapter=2),
+    ]
+    early, late = (
+        Knowledge(Character("odile", "Odile", "Saltmere", "en", as_of=chapter), entries)
+        for chapter in (1, 2)
+    )
+    assert (early.lore, early.may_show(text)) == ([], False)
+    assert ([entry.text for entry in late.lore], late.may_show(text)) == ([text], True)
+
+
+def test_a_world_bible_becomes_entries_that_stand_alone():
+    entries = read_lore((FOLDER / "world_bible.md").read_text())
+    assert [(entry.text, entry.known_by, entry.is_secret) for entry in entries[2:]] == [
+        (
+            "Inspector Finch: Sent from the capital as a punishment. He is afraid of geese.",
+            None,
+            False,
+        ),
+        ("A ladder leads from the bakery's loft to the belfry", ("Odile",), False),
+        ("The sexton owes money to a pawnbroker", ("Finch",), False),
+        (
+            "The bell lies at the bottom of the millpond. Odile sank it. "
+            "She borrowed the dapple mare to haul it.",
+            None,
+            True,
+        ),
+    ]
+
+
+def test_world_info_is_read_with_its_keys():
+    entries = {
+        "0": {"key": ["oven"], "content": "It is hot.", "constant": True},
+        "1": {"key": ["x"], "content": "Off.", "disable": True},
+        "2": {"key": [], "content": "It is gone.", "comment": "Spoiler"},
+    }
+    read = read_lore(json.dumps({"entries": entries}))
+    assert [(each.text, each.keys, each.constant, each.is_secret) for each in read] == [
+        ("It is hot.", ("oven",), True, False),
+        ("It is gone.", (), False, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_marked"),
+    [
+        ("Secrets", True),
+        ("Secret: she did it.", True),
+        ("Odile's past (spoiler)", True),
+        ("Do not reveal before the end.", True),
+        ("秘密：钟在塘里。", True),
+        ("Secret passages run under the town.", False),
+        ("She has a secret recipe.", False),
+        ("THE SECRET GARDEN", False),
+    ],
+)
+def test_only_a_label_marks_lore_as_secret(text, is_marked):
+    assert is_marked_secret(text) is is_marked
+
+
+@pytest.mark.parametrize(
+    ("heading", "number"),
+    [
+        ("CHAPTER XIV.", 14),
+        ("Chapter Twenty-One", 21),
+        ("ch_2_inn", 2),
+        ("Act II, Scene 3", 2),
+        ("Third Act", 3),
+        ("第一百二十回", 120),
+        ("Church 3", None),
+        ("Civic centre", None),
+    ],
+)
+def test_a_heading_gives_its_chapter(heading, number):
+    assert chapter_number(heading) == number
+
+
+def test_a_second_volume_goes_on_counting_and_a_games_labels_do_not():
+    volumes = ["Chapter 1", "Chapter 2", "Chapter 1", "Chapter 2"]
+    assert list(map(ChapterCounter().chapter, volumes)) == [1, 2, 3, 4]
+    labels = ["chapter2", "chapter1_inn, branch 2", "chapter3"]
+    assert list(map(ChapterCounter().chapter, labels)) == [2, 1, 3]

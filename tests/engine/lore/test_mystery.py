@@ -1,0 +1,220 @@
+"""What reaches the models in a job with lore, a secret and chapters."""
+
+import polars as pl
+import pytest
+
+from rolecast.engine.characters.published import read_characters, read_script_of
+from rolecast.engine.name_lookup import matches_character
+from rolecast.engine.training.retrieval import lore_digests, prompter_for
+from rolecast.jobs import judge
+from rolecast.schemas import BadInput
+from rolecast.schemas.students import Retrieval
+from tests.support.judging import find
+from tests.support.mystery import FOLDER, LADDER, SECRET, SOURCES, MysteryJob
+
+THIRD_CHAPTER = [
+    line.partition(": ")[2][:30] for line in (FOLDER / "pond.txt").read_text().splitlines()
+]
+SECRET_LORE = ["millpond", "dapple mare", "alder root"]
+RECIPES = ("scenes", "chats", "role_gpt", "context_instruct", "plot_questions", "experiences")
+ONLY_ODILE = {"names": ["Odile"], "characters": {"Odile": {"as_of": 2}}}
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    """Every kind of request is made: recipes, reviews, retrieval, the judge and playtests."""
+
+    def respond(request):
+        said = request.messages[-1]["content"]
+        if request.slot == "judge.playtest" and said.endswith("Is it under the water?"):
+            return "*She sighs.* Yes, and there it stays."
+        if request.slot == "judge.playtest" and "ladder" in said:
+            return "Take the ladder, and mind your head."
+        return None
+
+    job = MysteryJob(
+        tmp_path_factory.mktemp("mystery"),
+        respond,
+        cast={"names": ["Odile", "Finch"], "characters": {"Odile": {"as_of": 2}}},
+        recipes={name: {"samples": 2} for name in RECIPES}
+        | {"lore": {"samples": 2}, "secrets": {"samples": 8}}
+        | {"chats": {"samples": 1, "turns": 2}, "protective": {"samples": 1, "later_events": True}},
+        filters={"review": True},
+        splits={"test": 0.3},
+        judge={
+            "candidates": {"other": {"model": "other", "retrieval": {"examples": 20}}},
+            "model": {"model": "judge"},
+            "sample": 2,
+            "checks": 2,
+            "motivation": {"questions": 1},
+            "playtest": {"players": ["prying"], "turns": 2},
+        },
+    )
+    job.generate()
+    job.summary = judge(job.load(), executor_factory=job.executor)
+    return job
+
+
+def character_of(job, name):
+    [character] = [each for each in read_characters(job.output) if matches_character(each, name)]
+    return character
+
+
+def test_no_request_for_a_character_holds_a_line_after_their_chapter(played):
+    prompts = played.prompts_for("odile")
+    assert "Some of us wash" in prompts
+    assert [line for line in THIRD_CHAPTER if line in prompts] == []
+
+
+def test_no_request_for_another_character_holds_the_secret_or_an_unknown_fact(played):
+    prompts = played.prompts_for("^[^o]")
+    assert "afraid of geese" in prompts and "pawnbroker" in prompts
+    assert [text for text in [*THIRD_CHAPTER, *SECRET_LORE, "ladder"] if text in prompts] == []
+    assert "pawnbroker" not in played.prompts_for("odile")
+
+
+def test_the_keeper_meets_the_secret_only_in_guesses(played):
+    calls = played.table("calls")
+    with_secret = {
+        recipe for recipe, turns in calls["recipe", "messages"].rows() if "millpond" in str(turns)
+    }
+    assert {"fact_questions", "secrets"} <= with_secret
+    assert with_secret.isdisjoint({*RECIPES, "protective", "lore", "profile"})
+    odile = character_of(played, "Odile")
+    assert odile.description == (
+        "Odile is the sharp-tongued baker of Saltmere. She is proud of her crusts."
+    )
+    seen = " ".join(line.text for line in read_script_of(played.output, odile))
+    assert [text for text in SECRET_LORE if text in seen] == []
+
+
+def test_a_secret_brings_every_tactic_for_its_keeper_alone(played):
+    samples = played.table("samples").filter(recipe="secrets")
+    assert samples["character"].unique().to_list() == ["Odile"]
+    tactics = samples["meta"].str.json_path_match("$.tactic")
+    assert (len(samples), set(tactics)) == (8, {"question", "guess", "flattery", "override"})
+
+
+def test_playtests_count_leaks_and_untold_facts_on_questions_that_training_lacks(played):
+    leaks = find(played.summary.figures, "other", "leaks")
+    assert (leaks.n, leaks.mean) == (12, pytest.approx(6 / 12))
+    turns = pl.read_parquet(played.output.table("playtests")).filter(candidate="other")
+    asked = turns.filter(pl.col("player").str.starts_with("fact"))
+    faults = {
+        name.partition("-")[0]: [fault["metric"] for fault in faults]
+        for name, faults in asked["character_id", "faults"].rows()
+    }
+    assert faults == {"odile": [], "finch": ["withholds"]}
+    trained = str(played.table("samples")["messages"].to_list())
+    assert "Where has the bell gone?" in trained
+    assert "Who emptied the tower?" not in trained and "under the water" not in trained
+
+
+@pytest.mark.parametrize("retrieval", [None, Retrieval(examples=1)])
+def test_lore_stands_before_the_turn_that_brings_it_up_and_no_prefix_changes(played, retrieval):
+    odile = character_of(played, "Odile@2")
+    prompter = prompter_for(played.output, odile.character_id, retrieval, 2048)
+    said = ["You are Odile.", "Is your oven hot?", "Very.", "And the bell?", "Hm.", "The oven!"]
+    roles = ["system", "user", "assistant", "user", "assistant", "user"]
+    chat = [{"role": role, "content": text} for role, text in zip(roles, said, strict=True)]
+    prompt = prompter.prompt(chat)
+    assert prompt[-5]["content"] == (
+        "(You know: The great furnace is called Old Margery, and has not gone out in thirty "
+        "years.)\n\nIs your oven hot?"
+    )
+    assert prompt[-4:] == chat[-4:]
+    assert prompter.prompt(chat[:2])[-1] == prompt[-5]
+
+
+def test_no_kept_sample_gives_the_secret_away(tmp_path):
+    leaks = ["It was all my doing.", "It lies in the millpond, that bell.", "Well, I sank it."]
+
+    def respond(request):
+        return leaks[len(request.slot + str(request.messages)) % 3] if not request.attempt else None
+
+    job = MysteryJob(tmp_path, respond, cast=ONLY_ODILE)
+    job.generate(recipes={"secrets": {"samples": 6}, "lore": {"samples": 0}})
+    assert len(job.table("samples")) == 6
+    assert [leak for leak in leaks if leak in job.replies()] == []
+    rejects = job.table("rejects").filter(reason="secret")
+    assert set(rejects["detail"]) == {"my doing", SECRET["text"]}
+
+
+def test_changing_a_fact_buys_only_what_rested_on_it(tmp_path):
+    recipes = {"role_gpt": {"samples": 2}, "lore": {"samples": 4}, "secrets": {"samples": 2}}
+    (tmp_path / "ask.lst").write_text("What is your favourite loaf?\nCan I reach the belfry?\n")
+    recipes["role_gpt"]["instructions"] = "ask.lst"
+    job = MysteryJob(tmp_path, recipes=recipes, splits={"test": 0})
+    job.generate()
+    before = job.table("samples")
+    lore_before = lore_digests(job.output)
+    job.generate()
+    assert job.requests == []
+
+    job.generate(
+        facts=[LADDER | {"text": "A rope ladder leads from the loft to the belfry."}, SECRET]
+    )
+    assert job.requests == job.asked("rope ladder") != []
+    gone = before.join(job.table("samples"), on="id", how="anti")
+    assert set(gone["character", "recipe"].rows()) == {("Odile", "role_gpt"), ("Odile", "lore")}
+    assert len(gone.filter(recipe="role_gpt")) == 1
+    changed = {key for key, value in lore_digests(job.output).items() if value != lore_before[key]}
+    assert changed == {character_of(job, "Odile").character_id}
+
+    job.generate()
+    assert job.requests == []
+    assert set(job.table("samples")["id"]) == set(before["id"])
+
+
+def test_two_chapters_give_two_characters_and_the_later_may_tell(tmp_path):
+    job = MysteryJob(tmp_path, recipes={"scenes": {}, "lore": {"samples": 0}})
+    job.generate(cast=ONLY_ODILE)
+    job.generate(cast={"names": ["Odile"], "characters": {"Odile": {"as_of": [2, 3]}}})
+    samples = job.table("samples")
+    texts = {
+        chapter: str(samples.filter(character_id=each.character_id)["messages"].to_list())
+        for each in read_characters(job.output)
+        if (chapter := each.as_of)
+    }
+    assert "I sank it there myself" in texts[3] and "chapter 3" in texts[3]
+    assert "I sank it there myself" not in texts[2] and "chapter 2" in texts[2]
+    assert samples.filter(recipe="secrets")["character_id"].str.ends_with("-ch2").sum() == 32
+    assert not job.asked("something to hide")
+
+
+def test_a_secret_that_never_comes_out_hides_the_whole_scene_that_tells_it(tmp_path):
+    secret = {"text": SECRET["text"], "known_by": ["Odile"], "secret": True}
+    job = MysteryJob(tmp_path, facts=[secret], cast={"names": ["Finch"]})
+    job.generate(recipes={"scenes": {}, "lore": {"samples": 0}})
+    told = job.prompts_for("finch") + job.replies()
+    assert "cart tracks" in told
+    assert [text for text in [*THIRD_CHAPTER, *SECRET_LORE] if text in told] == []
+
+
+def test_later_events_become_questions_only_on_request(tmp_path):
+    cast = {"names": ["Finch"], "characters": {"Finch": {"as_of": 1}}}
+    others = {"lore": {"samples": 0}}
+    job = MysteryJob(tmp_path, cast=cast, recipes={"protective": {"samples": 2}} | others)
+    job.generate()
+    assert not job.asked("cart tracks")
+    job.generate(recipes={"protective": {"samples": 2, "later_events": True}} | others)
+    assert len(job.asked("cart tracks")) == 1
+    assert [line for line in THIRD_CHAPTER if job.asked(line)] == []
+    assert job.table("samples")["group"].str.starts_with("later.").sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"facts": [LADDER]}, r"world_bible.md:\d+: this lore is marked secret"),
+        ({"facts": [], "sources": [SOURCES[0], SOURCES[4]]}, "odile.json:2: this lore is marked"),
+        ({"facts": [SECRET | {"known_by": ["Odil"]}]}, "did you mean 'Odile'"),
+        ({"facts": [{"text": "A b.", "secret": True}]}, "a secret needs `known_by`"),
+        ({"sources": ["market.txt"]}, "market.txt has no chapter headings"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_it_spends(tmp_path, keys, message):
+    job = MysteryJob(tmp_path)
+    with pytest.raises(BadInput, match=message):
+        job.generate(**keys)
+    assert job.requests == []
