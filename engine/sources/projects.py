@@ -9,6 +9,7 @@ from pathlib import Path
 from ...schemas.errors import BadInput
 from ..text.names import name_key
 from ..text.words import replace_surrogates
+from .chapters import chapter_number
 from .chat_logs.exports import CHAT_FORMATS
 from .games.branches import PLAYER
 from .games.game import read_game
@@ -46,7 +47,9 @@ def join_projects(files: Sequence[ReadFile], job_folder: Path) -> None:
 
 
 def _read_scripts(members: Sequence[ReadFile]) -> None:
-    games = [file.parsed.game for file in members if file.parsed.game]
+    games = [
+        replace(file.parsed.game, chapter=_chapter(file)) for file in members if file.parsed.game
+    ]
     players = {file.source.player for file in members if file.source.player}
     scripts = read_game(games, players)
     if all(line.speaker in (None, PLAYER) for script in scripts for line in script.lines):
@@ -57,6 +60,10 @@ def _read_scripts(members: Sequence[ReadFile]) -> None:
     for file, script in zip(members, scripts, strict=True):
         # A file that only defines characters has no lines, and is no copy of another such file.
         file.parsed = replace(file.parsed, scripts=[script] if script.lines else [])
+
+
+def _chapter(file: ReadFile) -> int:
+    return file.source.chapter or chapter_number(file.path.stem) or 1
 
 
 def _game_folder(file: ReadFile) -> Path:

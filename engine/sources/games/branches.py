@@ -2,7 +2,7 @@
 
 The first alternative of a block continues the scene, and each other one starts a scene of its own.
 A character's line is in one scene only, so it is counted and trained on once. The player's turn is
-repeated before each reply that it leads to, through jumps too.
+repeated before each reply that it leads to, through jumps too, but never in an earlier chapter.
 """
 
 from collections import Counter, defaultdict
@@ -35,6 +35,7 @@ class _Line:
     speaker: str | None
     parts: list[str]
     is_choice: bool = False
+    chapter: int = 1
 
 
 _Cue = _Line | str | None
@@ -137,7 +138,8 @@ class _Layout:
 
     def _add_line(self, step: Step) -> None:
         position = self._position or _Position()
-        line = _Line(self._file, step.file_line, step.speaker, [step.text], step.kind == "choice")
+        is_choice = step.kind == "choice"
+        line = _Line(self._file, step.file_line, step.speaker, [step.text], is_choice, step.chapter)
         scene = position.scene
         if scene is None or not position.is_scene_end:
             scene = _Scene(self._heading, None if line.is_choice else position.cue)
@@ -189,8 +191,8 @@ class _Layout:
         cue = self._position.cue if self._position else None
         if isinstance(cue, str):
             self._onward_labels[cue].append(label)
-        elif cue:
-            self._cues.setdefault(label, cue)
+        elif cue and (label not in self._cues or cue.chapter < self._cues[label].chapter):
+            self._cues[label] = cue
 
 
 def _labels_with_lines(files: Sequence[Sequence[Step]]) -> set[str]:
@@ -211,7 +213,10 @@ def _open_with_cues(scenes: Sequence[_Scene], cues_by_label: dict[str, _Line]) -
     cues = []
     for scene in scenes:
         cue = cues_by_label.get(scene.cue) if isinstance(scene.cue, str) else scene.cue
-        cues.append(None if scene.lines[0].is_choice else cue)
+        first = scene.lines[0]
+        # A character who is fixed at a chapter must not see a choice from a later one.
+        fits = cue and not first.is_choice and cue.chapter <= first.chapter
+        cues.append(cue if fits else None)
     repeated = set(cues)
     for scene, cue in zip(scenes, cues, strict=True):
         first = scene.lines[0]

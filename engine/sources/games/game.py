@@ -1,8 +1,9 @@
 """Reading the script files of one game together: who is defined in one may speak in another."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from ....schemas.sources import Format
+from ..chapters import chapter_number
 from ..script import Script
 from .branches import PLAYER, lay_out
 from .ink import parse_ink
@@ -30,7 +31,7 @@ def read_game(files: Sequence[GameFile], players: Collection[str] = ()) -> list[
     defined = set()
     for file in files:
         names = FileNames(file, definitions)
-        steps_by_file.append(list(_resolved_steps(file, names)))
+        steps_by_file.append(list(_with_chapters(_resolved_steps(file, names), file.chapter)))
         notes_by_file.append(tuple(_notes(names)))
         defined.update(filter(None, map(names.speaker, file.characters.values())))
     lines_by_file = lay_out(steps_by_file)
@@ -65,6 +66,23 @@ def _resolved_steps(file: GameFile, names: FileNames) -> Iterator[Step]:
                 yield step._replace(text=text, speaker=names.speaker(step.speaker))
         else:
             yield step
+
+
+def _with_chapters(steps: Iterable[Step], first_chapter: int) -> Iterator[Step]:
+    """Give each step its chapter. A chapter's label with no lines joins the next one's heading."""
+    chapter = first_chapter
+    unused_heading = ""
+    for step in steps:
+        if step.kind == "label":
+            heading = step.heading or step.text
+            if (number := chapter_number(heading)) is not None:
+                chapter = max(first_chapter, number)
+                unused_heading = heading
+            elif unused_heading:
+                step = step._replace(heading=f"{unused_heading}, {heading}")
+        elif step.kind == "line":
+            unused_heading = ""
+        yield step._replace(chapter=chapter)
 
 
 def _unquoted(text: str) -> str:

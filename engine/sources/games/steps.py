@@ -29,6 +29,7 @@ class Step(NamedTuple):
     speaker: str | None = None
     heading: str = ""
     """What a label's scene is called, if not by the label's name."""
+    chapter: int = 1
 
 
 @dataclass
@@ -45,6 +46,8 @@ class GameFile:
     typed_in: set[str] = field(default_factory=set)
     """The variables whose value the player types."""
     title: str | None = None
+    chapter: int = 1
+    """The chapter that its source or its name gives it."""
 
 
 def variable(expression: str) -> str:

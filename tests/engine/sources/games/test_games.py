@@ -166,6 +166,26 @@ Crossing?
     ]
 
 
+def test_a_later_chapters_line_or_choice_is_never_given_to_an_earlier_one(read):
+    script = """
+label chapter1:
+    "Wenna" "Back again?"
+    return
+label chapter3:
+    scene cellar
+label cellar:
+    "Osric" "He is down here."
+    menu:
+        "Tell her that he is alive.":
+            jump chapter1
+"""
+    assert [(line.chapter, line.text) for line in read(script, "a.rpy").lines] == [
+        (1, "Back again?"),
+        (3, "He is down here."),
+        (3, "Tell her that he is alive."),
+    ]
+
+
 def test_the_source_can_name_the_player(read):
     result = read(GAMES["ferry.yarn"], "a.yarn", player="Osric")
     assert result.speech_counts == {"Wenna": 3}
@@ -214,6 +234,7 @@ def test_files_that_are_named_one_by_one_share_their_characters(tmp_path):
         ("a.rpy", "".join(f"{' ' * i}if x:\n" for i in range(70)), "limit is 64 levels"),
         ("a.yarn", "title: A\n---\n<<endif>>\n===", "a.yarn:3: this <<endif>> has no <<if>>"),
         ("a.yarn", "title: A\n---\n" + "<<if $x>>\n" * 70, "limit is 64 levels"),
+        ("a.yarn", "title: A\n---\nW: Up.\ntitle: B\n---", "a.yarn:4: the node above"),
         ("a.ink", "{" * 70 + "x" + "|}" * 70, "limit is 64 levels"),
         ("a.ink", "It rained.\n* [Wait.]\nIt stopped.", "no character speaks"),
         *((name, "a\n" * 1_000_001, "limit is 1,000,000") for name in GAMES),
