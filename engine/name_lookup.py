@@ -12,14 +12,17 @@ _DEFAULT_CUTOFF = 0.6
 _MAX_NAMES_LISTED = 20
 
 
-def matches_name(wanted: str, character_id: str, name: str, work: str) -> bool:
-    """Return whether `wanted` is a character's id, name or `Work/Name`, in any case.
-
-    `Name@2` is the character as of chapter 2.
-    """
-    spellings = [character_id, name, f"{work}/{name}"]
+def spellings_of(character_id: str, name: str, work: str) -> list[str]:
+    """Return the ways to name a character, the plainest first. `Name@2` is as of chapter 2."""
+    names = [name, f"{work}/{name}"]
     if chapter := _CHAPTER_OF_ID.search(character_id):
-        spellings += [f"{spelling}@{chapter[1]}" for spelling in spellings[1:]]
+        names += [f"{each}@{chapter[1]}" for each in names]
+    return [*names, character_id]
+
+
+def matches_name(wanted: str, character_id: str, name: str, work: str) -> bool:
+    """Return whether `wanted` is a character's id, name or `Work/Name`, in any case."""
+    spellings = spellings_of(character_id, name, work)
     return wanted.casefold() in (spelling.casefold() for spelling in spellings)
 
 

@@ -64,8 +64,8 @@ class PinnedProfile(Profile):
 class PinnedProfiles:
     """The profiles that the job's teacher has drafted for a cast, as they apply now.
 
-    `scripts` holds each character's lines by their id. Without `writes_pins`, as for `plan`, the
-    output stays as it is.
+    `scripts` holds each character's lines by their id, and `limits` those of `pin_path`. Without
+    `writes_pins`, as for `plan`, the output stays as it is.
     """
 
     def __init__(
@@ -78,6 +78,7 @@ class PinnedProfiles:
         prompts: Prompts,
         *,
         writes_pins: bool,
+        limits: Mapping[str, str],
     ) -> None:
         self._job = job
         self._output = output
@@ -85,6 +86,7 @@ class PinnedProfiles:
         self._is_blocked = is_blocked
         self._prompts = prompts
         self._writes_pins = writes_pins
+        self._limits = limits
         # All who share a script are looked up at once, so that it is read once and not kept.
         self._cast_by_script: dict[SharedFile[Line], list[Character]] = defaultdict(list)
         for character in cast:
@@ -155,7 +157,8 @@ class PinnedProfiles:
     def _read_draft(self, character: Character) -> PinnedProfile | None:
         if self._job.teacher is None:
             return None
-        return _read_pin(pin_path(self._output, self._teacher_identity, character.character_id))
+        owner = character.character_id
+        return _read_pin(pin_path(self._output, self._teacher_identity, owner, self._limits[owner]))
 
     def _read_counted(self, character: Character) -> PinnedProfile | None:
         return _read_pin(pin_path(self._output, _NO_TEACHER, character.character_id))
@@ -215,9 +218,15 @@ class PinnedProfiles:
         return self._lost[script].get(character.character_id, Evidence())
 
 
-def pin_path(output: Output, teacher_identity: str, character_id: str) -> StoragePath:
-    """Return the file of the profile that the model with this `model_identity` drafted."""
-    return output.pins / "profiles" / teacher_identity / f"{character_id}.json"
+def pin_path(
+    output: Output, teacher_identity: str, character_id: str, limits: str = ""
+) -> StoragePath:
+    """Return the file of the profile that the model with this `model_identity` drafted.
+
+    `limits` stands for what is kept from the character. A draft from before may tell it.
+    """
+    folder = f"{teacher_identity}-{limits}" if limits else teacher_identity
+    return output.pins / "profiles" / folder / f"{character_id}.json"
 
 
 def write_pin(

@@ -54,6 +54,8 @@ class ProfileShard:
     model: ModelSpec
     prompts: Prompts
     max_parts: int
+    limits: str = ""
+    """See `pin_path`."""
     size: int = 1
 
     @property
@@ -187,7 +189,9 @@ class _Drafting:
             habits=convert(habits),
             facts=[replace(fact, text=convert(fact.text)) for fact in facts],
         )
-        path = pin_path(self._output, model_identity(shard.model), character.character_id)
+        path = pin_path(
+            self._output, model_identity(shard.model), character.character_id, shard.limits
+        )
         write_pin(path, character, profile, shard.script)
 
     def _count_failure(self, step: str, rejected: Rejected) -> None:

@@ -9,7 +9,12 @@ import orjson
 
 from ...schemas.errors import BadInput
 from ...schemas.records import Line
-from ..characters.published import read_published_split, read_script
+from ..characters.published import (
+    knowledge_reader,
+    read_characters,
+    read_published_split,
+    read_script,
+)
 from ..characters.stretches import stretches_of, visible_lines
 from ..datasets.rolebench_layout import (
     BASELINE,
@@ -177,18 +182,22 @@ def _copy_train_files(layout: RoleBenchLayout) -> None:
 def _write_profiles(output: Output, layout: RoleBenchLayout, roles: dict[str, Row]) -> None:
     """Write each role's profile, which in RoleBench is the dialogue that the role is part of.
 
-    Training retrieves from it, so it lacks the held-out lines and other, unseen roles' speeches.
+    Training retrieves from it, so it lacks the held-out lines, other unseen roles' speeches, and
+    what the role may not see.
     """
     roles_by_work: dict[str, list[str]] = defaultdict(list)
     for role, character in roles.items():
         roles_by_work[character["work"]].append(role)
     unseen = set(read_published_split(output).unseen)
+    cast = {character.character_id: character for character in read_characters(output)}
+    knowledge_of = knowledge_reader(output)
     for work, work_roles in roles_by_work.items():
         script = read_script(output, work)
         for role in work_roles:
             path = layout.profile(role)
             name = roles[role]["name"]
             lines = script if (work, name) in unseen else visible_lines(script, unseen)
+            lines = list(filter(knowledge_of(cast[roles[role]["character_id"]]).sees, lines))
             with RowWriter() as writer:
                 for act_id, dialogue_id, line in _profile_lines(lines, name, path.name):
                     speaker = role if line.speaker == name else line.speaker

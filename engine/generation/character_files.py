@@ -8,6 +8,7 @@ from ...schemas.errors import BadInput
 from ...schemas.records import Line
 from ..cast.roster import Roster
 from ..characters.stretches import visible_lines
+from ..hashing import digest
 from ..lore.entries import Entry
 from ..lore.knowledge import Knowledge
 from ..lore.world import World
@@ -31,6 +32,8 @@ class CharacterFiles:
     """The lines after their `as_of` that they may be puzzled by."""
     entries: SharedFile[Entry] | None
     """The lore and facts of their works."""
+    limits: str
+    """A digest of what is kept from them, or "" if nothing is."""
 
 
 def write_character_files(
@@ -105,7 +108,9 @@ def _write(
     later = list(filter(knowledge.may_be_puzzled_by, lines)) if is_fixed else []
     script = SharedFile.of(output, Line, seen)
     lore = _lore_as_narration(knowledge)
+    barred = sorted(knowledge.barred_ids)
     return CharacterFiles(
+        limits=digest(knowledge.last_chapter, barred) if barred or len(seen) < len(lines) else "",
         script=script,
         profile_script=SharedFile.of(output, Line, [*lore, *seen]) if lore else script,
         left_out=SharedFile.of(output, Line, speeches) if speeches else None,

@@ -126,6 +126,7 @@ class GenerationInputs:
             is_barred,
             prompts,
             writes_pins=self.keeps_rows,
+            limits={key: files.limits for key, files in self.cast.files.items()},
         )
         self.cast_by_id = {character.character_id: character for character in self.roster.chosen}
         """The characters as the user gave them, without drafted profiles."""
@@ -162,7 +163,9 @@ class GenerationInputs:
         teacher = self.job.required_teacher
         max_parts = self.job.cast.profile_parts
         prompts = self.config.prompts
-        profile = ProfileShard(character, files.profile_script, teacher, prompts, max_parts)
+        profile = ProfileShard(
+            character, files.profile_script, teacher, prompts, max_parts, files.limits
+        )
         knowledge = self.knowledge(character)
         facts = [fact for fact in knowledge.own_facts if fact.id not in knowledge.drafts]
         if not facts:

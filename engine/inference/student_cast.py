@@ -9,13 +9,14 @@ from typing import NamedTuple, get_args
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec
-from ..characters.published import read_script
+from ...schemas.records import Character
+from ..characters.published import read_script_of
 from ..characters.system_prompt import published_system_prompt
-from ..name_lookup import unknown_name_error
+from ..name_lookup import spellings_of, unknown_name_error
 from ..sources.cards import is_greeting
 from ..store.output import Output
 from ..store.tables import scan_table
-from ..training.retrieval import RetrievalPrompter, check_retrievable
+from ..training.retrieval import RetrievalPrompter, check_retrievable, prompter_for
 from ..training.students import base_model, stale_warning, training_records, tuned_model
 
 BASE_SUFFIX = "-base"
@@ -30,11 +31,13 @@ class CastMember(NamedTuple):
     character_id: str
     name: str
     work: str
+    language: str
+    as_of: int | None
 
     @property
-    def spellings(self) -> tuple[str, str, str]:
+    def spellings(self) -> list[str]:
         """The ways to name the character, from the plainest to the one that is always unique."""
-        return self.name, f"{self.work}/{self.name}", self.character_id
+        return spellings_of(self.character_id, self.name, self.work)
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ class StudentCast:
 
     def greeting(self, member: CastMember) -> str | None:
         """Return the first greeting that the character's source gives them."""
-        script = read_script(self._output, member.work)
+        script = read_script_of(self._output, Character(**member._asdict()))
         own = (line.text for line in script if line.speaker == member.name and is_greeting(line))
         return next(own, None)
 
@@ -137,11 +140,9 @@ class StudentCast:
                 f"the student '{self._name}' has no adapter for {member.name}; "
                 "choose a character it learnt"
             )
-        prompter = None
-        if student.retrieval:
-            prompter = RetrievalPrompter(
-                self._output, member.character_id, student.retrieval, student.max_length
-            )
+        prompter = prompter_for(
+            self._output, member.character_id, student.retrieval, student.max_length
+        )
         return ChatPersona(
             name=member.name,
             system_prompt=published_system_prompt(self._output, member.character_id),
@@ -177,7 +178,7 @@ def _sampled_cast(output: Output) -> list[CastMember]:
     sampled_ids = scan_table(output, "samples").select("character_id").unique()
     characters = scan_table(output, "characters").join(sampled_ids, on="character_id")
     ordered = characters.sort("speeches", "character_id", descending=[True, False])
-    rows = ordered.select("character_id", "name", "work").collect().rows()
+    rows = ordered.select(CastMember._fields).collect().rows()
     if not rows:
         raise BadInput(f"{output.table('samples')}: there are no samples; run `rolecast generate`")
     return [CastMember(*row) for row in rows]

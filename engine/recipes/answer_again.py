@@ -24,8 +24,9 @@ def answer_again(
 
     def prompt(so_far: Sequence[Message]) -> list[Message]:
         *history, question = (turn for turn in so_far if turn["role"] != "system")
-        reminded = Message(role="user", content=with_reminder(role, question["content"], passage))
-        return [Message(role="system", content=system), *history, reminded]
+        reminder = with_reminder(role, question["content"], passage)
+        reminded = Message(role="user", content=role.knowledge.preface(so_far) + reminder)
+        return [Message(role="system", content=system), *role.knowledge.prompt(history), reminded]
 
     replies = [
         index

@@ -148,6 +148,7 @@ class _Answers:
     ) -> tuple[list[Example] | None, list[Message]]:
         """Return the examples that fit, or None if not even the question does, and the prompt."""
         question = _question_for_teacher(self._role, self._options, self._teacher, instruction)
+        question = self._role.knowledge.preface(instruction.text) + question
         room = self._room - estimate_tokens(question)
         examples = _fitting(retrieved, room)
         has_phrases = self._role.draw("phrases", instruction.text) < self._phrase_share

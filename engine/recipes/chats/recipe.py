@@ -128,10 +128,13 @@ class _Chat:
             number = int(self._role.draw("greeting", self._player.slot, "kind") * 1000)
             request = self._role.text("chat_greeting", number=number)
             prompt.append(Message(role="user", content=request))
+        knowledge = self._role.knowledge
+        with_lore = knowledge.prompt(turns)
         if not turns or not self._teacher.model.is_small:
-            return [*prompt, *turns]
+            return [*prompt, *with_lore]
         reminder = self._role.text("chat_reminder", said=turns[-1]["content"])
-        return [*prompt, *turns[:-1], Message(role="user", content=reminder)]
+        last_turn = Message(role="user", content=knowledge.preface(turns) + reminder)
+        return [*prompt, *with_lore[:-1], last_turn]
 
     def _player_prompt(self, turns: Sequence[Message]) -> list[Message]:
         return self._role.messages("player_turn", player=self._player, turns=turns)

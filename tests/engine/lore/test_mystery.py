@@ -1,9 +1,12 @@
 """What reaches the models in a job with lore, a secret and chapters."""
 
+import json
+
 import polars as pl
 import pytest
 
 from rolecast.engine.characters.published import read_characters, read_script_of
+from rolecast.engine.inference.student_cast import StudentCast
 from rolecast.engine.name_lookup import matches_character
 from rolecast.engine.training.retrieval import lore_digests, prompter_for
 from rolecast.jobs import judge
@@ -189,6 +192,31 @@ def test_a_secret_that_never_comes_out_hides_the_whole_scene_that_tells_it(tmp_p
     told = job.prompts_for("finch") + job.replies()
     assert "cart tracks" in told
     assert [text for text in [*THIRD_CHAPTER, *SECRET_LORE] if text in told] == []
+
+
+def test_a_profile_from_before_a_secret_was_listed_is_drafted_again(tmp_path):
+    def respond(request):
+        if "description" in (request.schema or {}).get("properties", {}):
+            ending = "know of the drowned bronze" if "cannon" in str(request) else "seek the thief"
+            text = f"You are a weary inspector, and you {ending}."
+            return json.dumps({"description": text, "catchphrases": [], "machine": False})
+        return None
+
+    recipes = {"scenes": {"samples": 1, "situation": False}, "lore": {"samples": 0}}
+    job = MysteryJob(tmp_path, respond, sources=SOURCES[:3], cast={"names": ["Finch"]})
+    job.generate(facts=[], recipes=recipes)
+    assert "drowned bronze" in character_of(job, "Finch").description
+    job.generate(recipes=recipes)
+    assert character_of(job, "Finch").description.endswith("seek the thief.")
+
+
+def test_chat_finds_a_character_by_chapter_and_gets_their_lore(played):
+    job = played.load(students={"small": {"model": "any"}})
+    cast = StudentCast(job, played.output, "small-base", "auto")
+    odile = cast.everyone.find("odile@2")
+    assert cast.greeting(odile) == "Shut the door, the loaves will catch cold."
+    [turn] = cast.persona(odile).prompter.prompt([{"role": "user", "content": "The oven?"}])
+    assert "Old Margery" in turn["content"]
 
 
 def test_later_events_become_questions_only_on_request(tmp_path):
