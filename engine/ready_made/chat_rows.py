@@ -175,7 +175,7 @@ def _task(row: Row, question_field: str) -> Task:
 
 def _apply_loss_mask(turns: list[Turn], mask: Any) -> list[Turn] | None:
     """Mask the turns that a row's list of flags marks with 0. None if it does not fit them."""
-    if mask is None:
+    if not mask:
         return turns
     spoken = [index for index, turn in enumerate(turns) if turn.role != "system"]
     replies = [index for index, turn in enumerate(turns) if turn.role == "assistant"]
