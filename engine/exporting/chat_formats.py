@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from ..text.words import estimate_tokens
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
 from .exported_rows import ExportedRows
+from .masked_replies import WEIGHTS_NOTE, before_masked_reply, has_masked_replies, with_weights
 from .row_io import Row, RowWriter, stream_rows, write_json
 
 _OUT_OF_CHARACTER_REASONS = (
@@ -48,9 +50,13 @@ _LLAMA_FACTORY_LIMIT = _LengthLimit("LLaMA-Factory's cutoff_len", 2048)
 def write_messages(rows: ExportedRows, folder: Path) -> ExportStats:
     """Write each sample as a row with `messages`, as TRL and Axolotl read it."""
     stats = ExportStats()
+    # All replies get a weight or none does, since a loader fixes the fields from the first rows.
+    is_weighted = has_masked_replies(rows.samples)
+    if is_weighted:
+        stats.notes.append(WEIGHTS_NOTE)
 
     def to_rows(sample: Row) -> list[Row]:
-        return [{"messages": sample["messages"]}]
+        return [{"messages": with_weights(sample) if is_weighted else sample["messages"]}]
 
     files = _write_splits(rows, folder, stats, to_rows, _TRL_LIMIT)
     write_dataset_card(folder, "messages", stats, files)
@@ -81,8 +87,11 @@ def write_sharegpt(rows: ExportedRows, folder: Path) -> ExportStats:
     stats = _llama_factory_stats()
 
     def to_rows(sample: Row) -> list[Row]:
+        messages = before_masked_reply(sample, stats)
+        if not messages:
+            return []
         conversation = []
-        for question, reply in _exchanges(sample["messages"], stats):
+        for question, reply in _exchanges(messages, stats):
             conversation.append({"from": "human", "value": question})
             conversation.append({"from": "gpt", "value": reply})
         return [{"system": _system_prompt(sample["messages"]), "conversations": conversation}]
@@ -99,7 +108,10 @@ def write_alpaca(rows: ExportedRows, folder: Path) -> ExportStats:
     stats = _llama_factory_stats()
 
     def to_rows(sample: Row) -> list[Row]:
-        *history, (question, reply) = _exchanges(sample["messages"], stats)
+        messages = before_masked_reply(sample, stats)
+        if not messages:
+            return []
+        *history, (question, reply) = _exchanges(messages, stats)
         if history:
             stats.altered["earlier turns are in `history`, which some trainers ignore"] += 1
         row = {
@@ -210,12 +222,19 @@ def _llama_factory_stats() -> ExportStats:
 
 
 def _system_prompt(messages: list[Message]) -> str:
-    return "\n".join(message["content"] for message in messages if message["role"] == "system")
+    return "\n".join(message["content"] for message in takewhile(_is_system, messages))
+
+
+def _is_system(message: Message) -> bool:
+    return message["role"] == "system"
 
 
 def _exchanges(messages: list[Message], stats: ExportStats) -> list[tuple[str, str]]:
-    """Return a chat as pairs of question and reply, since LLaMA-Factory skips any other order."""
-    turns = [message for message in messages if message["role"] != "system"]
+    """Return a chat as pairs of question and reply, since LLaMA-Factory skips any other order.
+
+    A later system turn keeps its place, as part of the user's.
+    """
+    turns = list(dropwhile(_is_system, messages))
     texts: list[str] = []
     if turns[0]["role"] == "assistant":
         texts.append("")

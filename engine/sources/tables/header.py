@@ -60,7 +60,7 @@ class ColumnIndexes:
     """Each scene column, with the word that goes before a bare number in it: `act 2`."""
 
 
-def header_row(rows: list[Row], columns: Columns) -> int | None:
+def header_row(rows: Sequence[Row], columns: Columns) -> int | None:
     """Return the index of the first row that names both a speaker and a text column.
 
     A title may stand above it.

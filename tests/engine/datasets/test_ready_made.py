@@ -101,8 +101,18 @@ def test_a_masked_reply_is_context_and_carries_no_loss(imported):
         assert all(reply in text for reply in ("Good morning", "Dear old tide", "took the mill"))
 
 
-def test_an_export_keeps_the_mask_and_the_order(imported, tmp_path):
-    export(imported / "job.yaml", "hf", tmp_path / "x")
+@pytest.mark.parametrize("format", ["sharegpt", "alpaca"])
+def test_a_format_with_no_mask_gets_no_masked_reply_and_keeps_the_order(imported, tmp_path, format):
+    result = export(imported / "job.yaml", format, tmp_path / "x")
+    [path] = (tmp_path / "x").glob("train.*")
+    assert "BADREPLY" not in path.read_text()
+    assert "the ferry has sunk.\\n\\nAnd the next boat?" in path.read_text()
+    assert (result.written["train"], sum(result.left_out.values())) == (5, 2)
+
+
+@pytest.mark.parametrize("format", ["messages", "hf"])
+def test_an_export_keeps_the_mask_and_the_order(imported, tmp_path, format):
+    export(imported / "job.yaml", format, tmp_path / "x")
     import_file(tmp_path / "again", tmp_path / "x")
     ids = [sorted(read_table(each, "samples")["id"]) for each in (imported, tmp_path / "again")]
     assert ids[0] == ids[1]
