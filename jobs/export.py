@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..engine.characters.conditions import Condition
-from ..engine.exporting.character_cards import write_character_cards
+from ..engine.exporting.cards.cards_export import write_character_cards
 from ..engine.exporting.chat_formats import (
     write_alpaca,
     write_messages,
@@ -40,10 +40,9 @@ _WRITERS = {
     "rolebench": write_rolebench,
     "preference": write_preference,
     "hf": write_hf_dataset,
-    "cards": write_character_cards,
 }
 MODEL_FORMATS = ("merged", "gguf")
-FORMATS = (*_WRITERS, "questions", *MODEL_FORMATS)
+FORMATS = (*_WRITERS, "cards", "questions", *MODEL_FORMATS)
 DTYPES = ("float32", "bfloat16", "float16")
 
 
@@ -87,7 +86,7 @@ def export(
     `gguf`, f16 if left out.
     """
     _check_arguments(format, output, student, character, dtype, quantize)
-    if only is not None and format not in _WRITERS:
+    if only is not None and format not in (*_WRITERS, "cards"):
         raise BadInput(f"--only chooses samples, and --format {format} writes none")
     condition = None if only is None else Condition("--only", only)
     job = load_job(job)
@@ -98,7 +97,7 @@ def export(
     check_uploads_ended(job_output)
     if format in MODEL_FORMATS:
         migrate_students(job_output)
-    else:
+    if format != "merged":
         check_exclusions_applied(job, job_output)
 
     def write(_: Manifest) -> ExportStats:
@@ -110,6 +109,8 @@ def export(
             elif format == "gguf":
                 chosen = choose_student(job, job_output, student, character)
                 stats = write_gguf_export(job, job_output, folder, chosen, quantize or "f16")
+            elif format == "cards":
+                stats = write_character_cards(job, rows, folder)
             elif format == "questions":
                 stats = write_questions(job, job_output, folder)
             else:

@@ -8,7 +8,9 @@ from typing import Any
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.models import ModelSpec
+from ..characters.published import read_characters
 from ..characters.system_prompt import published_system_prompts
+from ..lore.published import read_published_lore
 from ..models.hf.chat_template import end_of_turn_ids
 from ..models.hf.loading import context_length
 from ..name_lookup import matches_name
@@ -17,6 +19,7 @@ from ..training.record import TrainedCharacter, TrainingRecord
 from ..training.students import stale_warning, training_records, tuned_model
 from .export_stats import ExportStats
 from .ollama import TRIPLE_QUOTES, OllamaSettings, go_template, render_modelfile
+from .redaction import redactors
 from .row_io import Row, write_json
 
 _MAX_NAMES_SUGGESTED = 20
@@ -62,16 +65,22 @@ def write_prompt_files(
     job: Job, output: Output, folder: Path, student: ExportedStudent, settings: OllamaSettings
 ) -> ExportStats:
     """Write `system_prompts.json` and the Modelfiles."""
+    stats = ExportStats()
     characters = _with_system_prompts(student.cast, output)
+    _redact_system_prompts(job, output, characters, stats)
     write_json(folder / "system_prompts.json", characters)
     _write_modelfiles(folder, settings, characters)
 
-    stats = ExportStats()
     stats.written["characters"] = len(characters)
     without_prompt = len(student.cast) - len(characters)
     stats.left_out["system prompts of characters who have no samples now"] = without_prompt
     if stale := stale_warning(job, output, student.name):
         stats.notes.append(f"{stale} The system prompts are those of the samples as they are now.")
+    if read_published_lore(output).world.entries:
+        stats.notes.append(
+            "Its lore is in no system prompt. A card's lorebook brings it into a chat, as "
+            "`rolecast serve` does."
+        )
     stats.notes.extend(_caveats(student.record, settings, characters))
     return stats
 
@@ -130,6 +139,19 @@ def _with_system_prompts(cast: list[TrainedCharacter], output: Output) -> list[R
         for character in cast
         if character.character_id in prompts
     ]
+
+
+def _redact_system_prompts(
+    job: Job, output: Output, characters: list[Row], stats: ExportStats
+) -> None:
+    """An imported sample brings its own system prompt, which nothing has screened."""
+    redactor_of = redactors(job, output)
+    published = {character.character_id: character for character in read_characters(output)}
+    for character in characters:
+        redactor = redactor_of(published[character["character_id"]])
+        if objection := redactor.objection(character["system"]):
+            character["system"] = redactor.redact(character["system"])
+            stats.left_out[f"parts of system prompts that hold {objection}"] += 1
 
 
 def _write_modelfiles(folder: Path, settings: OllamaSettings, characters: list[Row]) -> None:

@@ -25,6 +25,9 @@ from .interface import Batch, Candidate, ExpectedRequest, Role, Traits
 from .prompting import cycle_passages
 from .proportion import by_split
 
+LATER_EVENT_GROUP = "later."
+"""What opens the group of a dialogue on an event that the character has not reached."""
+
 _WORDS_PER_ROUND = 70
 _REVIEW_TOKENS = 128
 _REPLY_TOKENS = 160
@@ -94,7 +97,7 @@ class _DialogueWriter:
     def event_batch(self, passage: Passage, visit: int) -> Batch:
         """Return a dialogue on an event that has not happened yet, once the teacher names it."""
         messages = self._role.messages("protective_event", passage=passage.text)
-        group = f"later.{passage.name}"
+        group = LATER_EVENT_GROUP + passage.name
 
         async def fetch(attempt: int) -> Sequence[Candidate]:
             named = await self._teacher.ask(

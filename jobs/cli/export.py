@@ -70,9 +70,10 @@ def export_command(
     `ai_identity`, `refusal`, `third_person`, `speaks_for_user`, `prompt_leak`, `contradicts_label`
     or `out_of_style`. A good teacher gives few pairs.
 
-    Each of the `cards` has the description, the exact system prompt, a catchphrase that can stand
-    alone as its greeting, and up to five short `train` examples without thoughts or card markup.
-    `extensions.rolecast` has the work, language, aliases and catchphrases.
+    Each of the `cards` gains up to five short `train` examples, without thoughts or card markup.
+    One that lacks them gets the description, the exact system prompt, and a catchphrase that can
+    stand alone as its greeting. `extensions.rolecast` has the rest of the profile. A card without a
+    picture gets one of a plain colour. If cards were among the sources, those must be readable.
 
     `merged` also holds the tokenizer and chat template of training, a model card,
     `system_prompts.json`, and a `Modelfile.CHARACTER_ID` for each character. A Modelfile has a

@@ -180,7 +180,7 @@ def test_an_export_of_some_holds_nothing_of_the_others(finished, tmp_path, forma
     where = "language = 'en' AND recipe = 'role_gpt' AND 'vampire' = ANY(tags)"
     result = export(finished.folder / "job.yaml", format, tmp_path / "export", only=where)
     assert sum(result.written.values()) == (1 if format == "cards" else 2)
-    files = [file for file in result.path.rglob("*") if file.is_file()]
+    files = [file for file in result.path.rglob("*") if file.is_file() and file.suffix != ".png"]
     text = "".join(
         pl.read_parquet(file).write_json() if file.suffix == ".parquet" else file.read_text()
         for file in files

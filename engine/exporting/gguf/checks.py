@@ -43,10 +43,12 @@ class CheckResults:
     def sentences(self, lines_are: str) -> list[str]:
         """Say what each check found. `lines_are` names the replies whose loss was measured."""
         change = self.file_loss / self.student_loss - 1
+        all_same = self.same_openings == self.greedy_replies
+        ties = "" if all_same else "; the rest part at tokens that it finds about as likely"
         return [
             f"Tokens: the same as in training, for {self.chats} chats.",
             f"Greedy openings: {self.same_openings} of {self.greedy_replies} are the student's for "
-            f"{_OPENING_TOKENS} tokens, and none differs by more than rounding explains.",
+            f"{_OPENING_TOKENS} tokens{ties}.",
             f"Endings: it stops at each end token, and {self.ended_replies} of "
             f"{self.greedy_replies} greedy replies ended within {_MAX_REPLY_TOKENS} tokens.",
             f"line_loss on {self.lines} {lines_are}: {self.file_loss:.3f}, beside the unquantised "

@@ -19,7 +19,9 @@ from ...store.tables import scan_table
 from ...text.special_tokens import escape_special_tokens
 from ...text.words import first_sentences
 from ...training.card import model_card
+from ..cards.cards_export import write_character_cards
 from ..export_stats import ExportStats
+from ..exported_rows import ExportedRows
 from ..exported_student import ExportedStudent, ollama_settings, write_prompt_files
 from ..licence import read_licence
 from .llama_server import SERVER
@@ -66,6 +68,8 @@ def write_gguf_export(
     tokenizer = load_tokenizer(spec.weights, spec.revision, spec.trust_remote_code)
     vocabulary = read_vocabulary(tokenizer, config.vocab_size)
     licence = read_licence(job.students[student.name])
+    cast_ids = {character.character_id for character in student.cast}
+    cards = write_character_cards(job, ExportedRows(output), folder / "cards", cast_ids)
 
     model = load_model(spec)
     path = folder / _MODEL_FILE
@@ -86,7 +90,9 @@ def write_gguf_export(
     usage = "\n\n".join([_USAGE, licence.section(), "## Checks", checks])
     card = model_card(student.record, usage, library="gguf")
     (folder / "README.md").write_text(card, encoding="utf-8")
-    stats.notes += findings
+    stats.written += cards.written
+    stats.left_out += cards.left_out
+    stats.notes += [*cards.notes, *findings]
     return stats
 
 

@@ -118,8 +118,9 @@ def run_llama_server(
     with reserved_port() as port, start_blocking_portal() as portal:
         command = [SERVER, "--model", str(path), "--host", HOST, "--port", str(port)]
         command += ["--ctx-size", str(context), "--parallel", "1", "--threads", str(threads)]
-        # A GPU's arithmetic is coarser than the checks' limits allow for.
+        # The checks are of the file, and a GPU or a 16-bit cache would add errors of its own.
         command += ["--device", "none", "--flash-attn", "off"]
+        command += ["--cache-type-k", "f32", "--cache-type-v", "f32"]
         command += ["--jinja", "--swa-full", "--no-warmup", "--no-webui", "--offline"]
         url = f"http://{HOST}:{port}"
         with (

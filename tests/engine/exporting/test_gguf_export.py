@@ -44,6 +44,7 @@ def test_the_folder_has_a_checked_file_its_prompts_and_its_terms(llama_cpp, job,
     assert 'SYSTEM """You are Bo of the harbour."""' in modelfile
     readme = (folder / "README.md").read_text()
     assert "licence is `harbour-1.0`" in readme and "line_loss on 8 replies of samples" in readme
+    assert {path.name for path in folder.glob("cards/*.png")} == {"ada.png", "bo.png"}
     assert (folder / "LICENSE").read_text() == "Share alike."
     files = [path for path in folder.rglob("*") if path.is_file()]
     assert not [path for path in files if bytes(tmp_path) in path.read_bytes()]

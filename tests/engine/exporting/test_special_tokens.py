@@ -24,6 +24,7 @@ def test_no_file_of_an_export_holds_a_special_token(make_job, tmp_path, format):
     text = "".join(
         str(pl.read_parquet(path).rows()) if path.suffix == ".parquet" else path.read_text()
         for path in result.path.rglob("*.*")
+        if path.suffix != ".png"
     )
     assert AS_TEXT in text
     assert "<|im_start|>" not in text

@@ -80,6 +80,7 @@ def test_no_export_holds_one(tmp_path, format_name):
     contents = [
         pl.read_parquet(path).write_json() if path.suffix == ".parquet" else path.read_text()
         for path in files
+        if path.suffix != ".png"
     ]
     lines = scripted.table("lines")
     assert shown(texts_of(lines, held_out=True), *contents) == []
