@@ -39,10 +39,10 @@ def read_file(path: Path, source: Source, file: str) -> ParsedFile:
         if size == 0:
             raise UnreadableContent("the file is empty; remove it from the sources")
         parsed = parse_file(source.parquet or path.read_bytes(), path, source)
-        # A log's own syntax says who speaks, and a game's speakers are known only later.
-        if parsed.game or parsed.lore or parsed.format in CHAT_FORMATS:
+        # A game's speakers are known only when its other files have been read.
+        if parsed.game:
             return parsed
-        if not source.format and not source.columns.speaker:
+        if not source.format and not source.columns.speaker and not _has_phone_for_name(parsed):
             check_speakers(parsed.scripts)
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}; check the file and its permissions") from None
@@ -58,9 +58,15 @@ def read_file(path: Path, source: Source, file: str) -> ParsedFile:
             f"or name the source's `format` in the job file if it is not `{parsed.format}`. "
             "If it is no source, move it or name the others alone."
         )
-    if _is_list_of_keys(parsed):
+    if parsed.format not in CHAT_FORMATS and _is_list_of_keys(parsed):
         raise BadInput(f"{file}: this looks like a list of keys; move it out of the sources")
     return parsed
+
+
+def _has_phone_for_name(parsed: ParsedFile) -> bool:
+    """In a chat log, a sender such as `+7 900 123-45-67` is a person, and no date."""
+    speakers = (line.speaker or "" for script in parsed.scripts for line in script.lines)
+    return parsed.format in CHAT_FORMATS and any(name.startswith("+") for name in speakers)
 
 
 def _is_list_of_keys(parsed: ParsedFile) -> bool:

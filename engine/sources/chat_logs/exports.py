@@ -45,8 +45,10 @@ def chat_format(text: str) -> Format | None:
 
 def chat_format_of_rows(rows: list[Row]) -> Format | None:
     """Recognise a log by a table's header."""
-    formats = (format for columns, format in _TABLES if header_row(rows, columns) is not None)
-    return next(formats, None)
+    for columns, format in _TABLES:
+        if header_row(rows, columns) is not None:
+            return format
+    return None
 
 
 def read_chat_rows(rows: list[Row], format: Format) -> Script:

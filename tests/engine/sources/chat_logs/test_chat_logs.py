@@ -137,7 +137,7 @@ def test_ordinary_numbers_and_words_are_not_masked(read):
 
 
 def test_a_number_for_a_name_is_masked_in_the_speaker_and_the_work(read):
-    chat = [Sent("+44 7700 900123", "Hello.", START), Sent("+44 7700 900456", "Who?", START)]
+    chat = [Sent("+44 7700 900123", "Hello.", START), Sent("+7 900 123-45-67", "Who?", START)]
     result = read(whatsapp(chat, "us"), "Chat with +44 7700 900123.txt")
     first, second = result.lines
     assert first.speaker.startswith("Contact ")
@@ -179,6 +179,11 @@ def test_an_exports_folder_is_read_without_its_attachments(tmp_path, export, nam
     (tmp_path / attachment).parent.mkdir(exist_ok=True)
     (tmp_path / attachment).write_bytes(b"\0")
     assert len(cast(tmp_path).files) == 1
+
+
+def test_a_programs_log_is_not_taken_for_a_chat(read):
+    with pytest.raises(BadInput, match="the names of fields"):
+        read("2023-02-04 10:10:05 - INFO: Started.\n2023-02-04 10:10:06 - ERROR: No boat.\n")
 
 
 def test_a_log_with_no_text_or_past_the_limit_is_refused(read, monkeypatch):
