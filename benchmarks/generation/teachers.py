@@ -17,6 +17,7 @@ from .figures import Figure, at_least, at_most
 from .processes import Simulator, start_server, start_simulator
 from .trials import Benchmark, JobSize, Trial
 
+_NAMES = ("Ada", "Bruno", "Celeste", "Dmitri")
 _LIMITS = "--rpm 300 --latency 0.5"
 _PRICE = {"input": 1.0, "output": 4.0}
 _FALLBACK_PRICE = {"input": 2.0, "output": 8.0}
@@ -76,10 +77,8 @@ def _trial(
     benchmark: Benchmark, name: str, size: JobSize, teacher: dict[str, Any]
 ) -> AbstractContextManager[Trial]:
     """The characters are described, since reading the plays would take more CPU than the run."""
-    characters = {
-        f"Keeper {number}": {"description": f"You keep lighthouse number {number}."}
-        for number in range(benchmark.scaled(size).characters)
-    }
+    names = _NAMES[: benchmark.scaled(size).characters]
+    characters = {name: {"description": f"You are {name}, a lighthouse keeper."} for name in names}
     cast = {"characters": characters}
     return benchmark.trial(name, size, _LIMITS, teacher, sources=[], cast=cast)
 
@@ -144,10 +143,12 @@ class _Provider:
 def _provider(benchmark: Benchmark, flags_by_key: Sequence[str]) -> Iterator[_Provider]:
     lifetime = 3 * benchmark.limit
     with ExitStack() as stack:
-        accounts = [
-            stack.enter_context(start_simulator(benchmark.simulator, flags.split(), lifetime))
-            for flags in flags_by_key
-        ]
+        accounts = []
+        for seed, flags in enumerate(flags_by_key, 1):
+            # With one seed they would give the same replies, which are dropped as shared.
+            arguments = [*flags.split(), "--seed", str(seed)]
+            simulator = start_simulator(benchmark.simulator, arguments, lifetime)
+            accounts.append(stack.enter_context(simulator))
         provider = _Provider(accounts, lifetime)
         stack.callback(provider.kill)
         yield provider

@@ -1,5 +1,6 @@
 """A recipe's `helper`, which writes the questions and plays the players."""
 
+import os
 from collections import Counter
 
 import pytest
@@ -10,6 +11,8 @@ from tests.support.generation import ScriptedJob, write_job
 
 HELPER = {"model": "cheap"}
 ONE_CHARACTER = {"cast": {"top": 1}}
+
+slow = pytest.mark.skipif(not os.environ.get("ROLECAST_SLOW"), reason="set ROLECAST_SLOW=1")
 
 
 class HelpedJob(ScriptedJob):
@@ -30,7 +33,9 @@ def helper_of(folder, teacher, helper):
     return job.recipes.chosen()["mine"].helper
 
 
-@pytest.mark.parametrize("recipe", ["chats", "context_instruct", "plot_questions"])
+@pytest.mark.parametrize(
+    "recipe", ["chats", "context_instruct", pytest.param("plot_questions", marks=slow)]
+)
 def test_the_helper_asks_and_the_teacher_answers(tmp_path, recipe):
     job = HelpedJob(tmp_path)
     job.generate(recipes={recipe: {"samples": 4, "helper": HELPER}})
@@ -44,6 +49,7 @@ def test_the_helper_asks_and_the_teacher_answers(tmp_path, recipe):
     assert not any(turn["content"] in by_teacher for turn in turns if turn["role"] == "user")
 
 
+@slow
 def test_the_helper_writes_the_pool(tmp_path):
     job = HelpedJob(tmp_path)
     job.generate(recipes={"role_gpt": {"samples": 205, "references": 1, "helper": HELPER}})
