@@ -102,7 +102,7 @@ def read_characters(records: Sequence[Record]) -> list[Script]:
     if faults:
         raise _bad_rows(faults)
     language = _table_language(cards)
-    scripts = [read_card(replace(card, table_language=language)) for card in cards]
+    scripts = [read_card(_with_table_language(card, language)) for card in cards]
     return [replace(script, title=_capitalised(script.title or "")) for script in scripts]
 
 
@@ -179,6 +179,12 @@ def _table_language(cards: Sequence[Card]) -> str | None:
     if detected in ("en", "zh"):
         return detected
     return identify_language(text) or ("en" if text.isascii() else None)
+
+
+def _with_table_language(card: Card, language: str | None) -> Card:
+    letters = [letter for letter in card.text("description") if letter.isalpha()]
+    is_latin = 2 * sum(map(str.isascii, letters)) >= len(letters)
+    return replace(card, table_language=language) if is_latin or language != "en" else card
 
 
 def _capitalised(name: str) -> str:

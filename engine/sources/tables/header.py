@@ -101,7 +101,8 @@ def missing_header(rows: list[Row], columns: Columns) -> UnreadableContent:
     return UnreadableContent(
         f"no '{columns.speaker or 'speaker'}' and '{columns.text or 'text'}' columns among "
         f"{_quote_names(cells)}; add a header row, or name them in the job file's source, "
-        "as in `columns: {speaker: Who, text: Says}`",
+        "as in `columns: {speaker: Who, text: Says}`. "
+        "A table of characters needs `name` and `description`",
         line,
     )
 
