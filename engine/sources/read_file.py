@@ -39,8 +39,8 @@ def read_file(path: Path, source: Source, file: str) -> ParsedFile:
         if size == 0:
             raise UnreadableContent("the file is empty; remove it from the sources")
         parsed = parse_file(source.parquet or path.read_bytes(), path, source)
-        # A game's speakers are known only when its other files have been read.
-        if parsed.game:
+        # Lore has no speakers, and a game's are known only when its other files have been read.
+        if parsed.game or parsed.lore:
             return parsed
         if not source.format and not source.columns.speaker and not _has_phone_for_name(parsed):
             check_speakers(parsed.scripts)

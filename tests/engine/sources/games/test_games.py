@@ -200,6 +200,7 @@ PROJECT = {
     "game/wenna.json": json.dumps({"name": "Wenna Tarn", "personality": "Dry."}),
     "game/images/pier.png": "not a card",
     "game/tl/french/a.rpy": 'translate french start_1:\n  o "Salut."\n',
+    "game/world_bible.md": "# The river\n\nIt floods in spring.",
     "game/credits.txt": "Thanks to everybody.",
     "renpy/common/00start.rpy": 'label _start:\n  "Engine" "Loading."\n',
     "log.txt": "Version: 8\nPlatform: Linux\nVersion: 8\nPlatform: Linux\n",
@@ -213,6 +214,7 @@ def test_a_projects_folder_is_one_work_with_one_cast(tmp_path):
         ("Wenna Tarn", ("Wenna",), 2, "Dry."),
         ("Osric", (), 1, None),
     ]
+    assert result.files[-2].format == "lore"
     in_other_file = [line.text for line in result.lines if line.file.endswith("b.rpy")]
     assert in_other_file == ["Ask the fare.", "Two pence."]
     assert re.search("Left out .*credits.txt: no dialogue found", str(result))
