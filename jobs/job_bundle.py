@@ -43,6 +43,8 @@ class JobBundle:
     """
 
     def __init__(self, job: Job, shared_folders: Sequence[str | Path] = ()) -> None:
+        if any(source.parquet for source in job.sources):
+            raise BadInput("a DataFrame cannot be submitted; list a file of it as the source")
         job_path = job.file or job.folder / "job.yaml"
         self.contents: dict[str, Path | bytes] = {}
         """By name in the archive."""

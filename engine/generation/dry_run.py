@@ -102,7 +102,7 @@ def _recipe_shards(pipeline: GenerationPipeline, character: Character) -> Iterat
     inputs = pipeline.inputs
     pools = pipeline.pools
     # The built-in filters would reject the made-up replies before the user's own saw them.
-    filters = inputs.job.filters.model_copy(update={"off": list(_BUILT_IN_FILTERS)})
+    filters = inputs.config.filters.model_copy(update={"off": list(_BUILT_IN_FILTERS)})
     config = replace(inputs.config, filters=filters)
     for recipe, options in inputs.recipes.items():
         # A user's own recipe may rightly fail on a reply that makes no sense.

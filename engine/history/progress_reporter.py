@@ -117,10 +117,11 @@ class ProgressReporter:
             if self._executor:
                 self._executor.record_metrics(progress.metrics())
         self._write(progress, calls_are_current=False)
-        if time.time() - self._started > _FIRST_LINE_SECONDS:
+        elapsed = time.time() - self._started
+        if elapsed > _FIRST_LINE_SECONDS:
             self.announce()
-        if seconds_since_output() > _MAX_QUIET_SECONDS:
-            log(f"{progress.activity}, {format_duration(time.time() - self._started)} into the run")
+        if min(elapsed, seconds_since_output()) > _MAX_QUIET_SECONDS:
+            log(f"{progress.activity}, {format_duration(elapsed)} into the run")
 
     def end(self, error: BaseException | None) -> None:
         """Write the last figures, and how the run ended."""

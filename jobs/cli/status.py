@@ -1,6 +1,7 @@
 """The arguments and help of `rolecast status`."""
 
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -42,7 +43,7 @@ def status_command(
         result = status(loaded_job)
         print(result.json(indent=2) if as_json else result)
         return
-    with default_signals():
+    with default_signals(), suppress(KeyboardInterrupt):
         for result in watch_status(loaded_job):
             if as_json:
                 print(result.json(), flush=True)
