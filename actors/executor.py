@@ -10,10 +10,10 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from ..cluster.connect import is_listening
-from ..engine.execution.executor import POLL_SECONDS, Executor, Metric
+from ..engine.execution.executor import POLL_SECONDS, Executor
 from ..engine.execution.shard import Shard, ShardResult, Value
 from ..engine.execution.worker import StartedModels
-from ..engine.progress import ProgressBar
+from ..engine.progress import Metric, ProgressBar
 from ..engine.shard_stats import ShardStats
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput, StoppedEarly

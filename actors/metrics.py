@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ray.util.metrics import Gauge
 
-from ..engine.execution.executor import Metric
+from ..engine.progress import Metric
 
 
 class RayMetrics:

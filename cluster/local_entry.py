@@ -17,6 +17,7 @@ def main() -> None:
     """Import the command line, and run it."""
     with on_stop_signal(_exit_at_once):
         cli = importlib.import_module("rolecast.jobs.cli")
+        cli.import_named_command()
     try:
         cli.main()
     finally:

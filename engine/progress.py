@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -14,6 +14,14 @@ from rich.progress import BarColumn, Progress, TextColumn
 from .shard_stats import ShardStats
 
 _SECONDS_BETWEEN_LOG_LINES = 15
+
+
+class Metric(NamedTuple):
+    """The present value of one of a run's figures."""
+
+    name: str
+    tags: dict[str, str]
+    value: float
 
 
 class _LastOutput:

@@ -12,7 +12,6 @@ from ..engine.history.run_progress import (
     stored_spending,
 )
 from ..engine.migration.leftovers import check_uploads_ended
-from ..engine.migration.students import in_current_format
 from ..engine.models.batch.batch_job import BatchRecord, open_batches
 from ..engine.store.lock import is_locked
 from ..engine.store.manifest import read_one_version
@@ -20,9 +19,6 @@ from ..engine.store.output import Output
 from ..engine.store.storage.s3_lease import EXPIRY_SECONDS
 from ..engine.store.storage.storage_path import StoragePath
 from ..engine.store.tables import is_published, published_rows
-from ..engine.training.adapter_files import find_damage
-from ..engine.training.record import RECORD_FILE, DamagedRecord, read_record
-from ..engine.training.run import adapter_folder
 from ..schemas.tables import TABLES
 from .job_file import JobLike, load_job
 from .status_text import describe_state, progress_lines, progress_tables
@@ -159,6 +155,14 @@ def _row_counts(output: Output) -> dict[str, int]:
 def _check_adapters(output: Output, name: str) -> Iterator[str | None]:
     """Yield what is wrong with each of a student's adapters, or None for one that is whole."""
     student_folder = output.student(name)
+    if not student_folder.exists():
+        return
+    # Importing these takes a good part of the time that `status` may.
+    from ..engine.migration.students import in_current_format
+    from ..engine.training.adapter_files import find_damage
+    from ..engine.training.record import RECORD_FILE, DamagedRecord, read_record
+    from ..engine.training.run import adapter_folder
+
     # A student with an adapter for each character keeps its records in subfolders.
     subfolders = [] if (student_folder / RECORD_FILE).exists() else student_folder.glob("[!.]*/")
     for folder in [student_folder, *subfolders]:

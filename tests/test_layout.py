@@ -196,6 +196,16 @@ def test_every_package_is_listed_for_the_wheel():
 
 
 @pytest.mark.slow
+def test_status_imports_nothing_that_only_other_commands_need():
+    script = (
+        "import sys, rolecast.jobs.cli.status;"
+        "print({'aiohttp', 'scipy', 'huggingface_hub', 'ray', 'torch'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+@pytest.mark.slow
 def test_cast_imports_neither_ray_nor_torch():
     script = (
         "import sys; from rolecast.jobs.cli import app;"

@@ -14,7 +14,7 @@ from ...schemas.models import ModelSpec
 from ..models.api.preflight import check_variant
 from ..models.backend import ModelStopped
 from ..models.local.routing import CountsTokens
-from ..progress import ProgressBar, log
+from ..progress import Metric, ProgressBar, log
 from ..shard_stats import ShardStats
 from ..stopping import INTERRUPTED, on_stop_signal
 from ..store.output import Output
@@ -25,14 +25,6 @@ POLL_SECONDS = 0.25
 """How often an executor reads its workers' counts, and looks for a reason to stop."""
 
 _STOPPING = "Stopping once the replies in flight are stored. Ctrl-C again abandons them."
-
-
-class Metric(NamedTuple):
-    """The present value of one of a run's figures."""
-
-    name: str
-    tags: dict[str, str]
-    value: float
 
 
 class LiveStep(NamedTuple):

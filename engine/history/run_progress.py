@@ -13,9 +13,9 @@ import psutil
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ..execution.executor import Metric
 from ..hashing import digest
 from ..models.spending import JournalSpending
+from ..progress import Metric
 from ..store.output import Output
 from ..store.versioned import read_versioned
 from .run_record import Command

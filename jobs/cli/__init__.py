@@ -1,34 +1,70 @@
 """The command line: each command calls the function of its name, and prints the result.
 
-A command's arguments and help stand in a file of this folder, and it is registered below.
+A command's arguments and help stand in a file of this folder, and it is listed below.
 """
 
 import io
 import sys
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ...engine.progress import ignore_stderr_errors
 from ...engine.stopping import finish_before_stopping, stop_at_once
 from ..exit_codes import exit_on_failure
-from .cast import cast_command
-from .chat import chat_command
-from .diff import diff_command
-from .export import export_command
-from .filter import filter_command
-from .generate import generate_command, plan_command
-from .init import init_command
-from .judge import judge_command
-from .report import report_command
-from .run import demo_command, run_command
-from .serve import serve_command
-from .sheets import ratings_command, sheets_command
-from .status import status_command
-from .submit import submit_command
-from .train import train_command
+
+# Each command is `NAME_command` in the module beside it. `--help` lists them in this order.
+_MODULES = {
+    "demo": "run",
+    "init": "init",
+    "cast": "cast",
+    "plan": "generate",
+    "generate": "generate",
+    "train": "train",
+    "judge": "judge",
+    "sheets": "sheets",
+    "ratings": "sheets",
+    "report": "report",
+    "run": "run",
+    "submit": "submit",
+    "chat": "chat",
+    "serve": "serve",
+    "status": "status",
+    "diff": "diff",
+    "export": "export",
+    "filter": "filter",
+}
+
+
+class _Commands(Mapping[str, Any]):
+    """The commands by name. Each is imported when it is looked up, so that one starts quickly."""
+
+    def __getitem__(self, name: str) -> Any:
+        module = import_module(f".{_MODULES[name]}", __name__)
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(name)(getattr(module, f"{name}_command"))
+        return typer.main.get_command(single)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+class _Group(TyperGroup):
+    """The `rolecast` command, whose subcommands are `_Commands`."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = _Commands()  # pyright: ignore[reportAttributeAccessIssue]
+
 
 app = typer.Typer(
+    cls=_Group,
     help="Teach language models to play characters, from one job file.",
     add_completion=False,
     no_args_is_help=True,
@@ -37,25 +73,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-# `--help` lists the commands in this order.
-app.command("demo")(demo_command)
-app.command("init")(init_command)
-app.command("cast")(cast_command)
-app.command("plan")(plan_command)
-app.command("generate")(generate_command)
-app.command("train")(train_command)
-app.command("judge")(judge_command)
-app.command("sheets")(sheets_command)
-app.command("ratings")(ratings_command)
-app.command("report")(report_command)
-app.command("run")(run_command)
-app.command("submit")(submit_command)
-app.command("chat")(chat_command)
-app.command("serve")(serve_command)
-app.command("status")(status_command)
-app.command("diff")(diff_command)
-app.command("export")(export_command)
-app.command("filter")(filter_command)
+
+def import_named_command() -> None:
+    """Import the command that the arguments name, for a caller that guards against signals."""
+    if sys.argv[1:]:
+        _Commands().get(sys.argv[1])
 
 
 def main() -> None:

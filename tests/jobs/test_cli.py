@@ -9,6 +9,7 @@ import pytest
 
 from rolecast.engine.store.storage.local_path import LocalPath
 from rolecast.jobs import cli
+from rolecast.jobs.cli import init as cli_init
 
 
 def exit_code(monkeypatch, *arguments):
@@ -31,7 +32,7 @@ def test_a_failed_write_is_one_message_that_names_the_file(
         with LocalPath(tmp_path / "job.yaml").atomic_file():
             raise OSError(number, os.strerror(number))
 
-    monkeypatch.setattr(cli.init, "init", write)
+    monkeypatch.setattr(cli_init, "init", write)
     assert exit_code(monkeypatch, "init", "play.txt") == code
     [message] = capsys.readouterr().err.splitlines()
     assert f"{tmp_path / 'job.yaml'}: {os.strerror(number)}." in message
