@@ -11,6 +11,7 @@ import polars as pl
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
+from ..generation.recipe_mix import mix_path, with_pinned_mix
 from ..models.spending import JournalSpending
 from ..store.manifest import read_one_version
 from ..store.output import Output
@@ -66,6 +67,9 @@ def write_report(job: Job, output: Output) -> StoragePath:
 def _gather_data(job: Job, version: Output) -> dict[str, Any]:
     """Gather the parts of bounded size, then the cast list, and fill the rest with samples."""
     output = version_with(version, "samples")
+    if mix_path(output).exists():
+        # The targets that the job file leaves out are the output's own.
+        job = with_pinned_mix(job, output)
     replies = sample_replies(output)
     withheld = Withheld(job)
     cast = read_cast_list(job, output, reply_styles(replies, withheld), withheld)

@@ -9,9 +9,11 @@ import pytest
 
 from rolecast.jobs import export, generate, init, judge, load_job, plan
 from rolecast.schemas.job import Job
+from rolecast.schemas.records import Character
 from tests.support.fake_provider import FakeProvider
 from tests.support.generation import ScriptedJob
 from tests.support.judging import find
+from tests.support.reports import publish_rows, report_data
 
 BAKER = {
     "id": "b-1",
@@ -183,6 +185,10 @@ def test_a_job_without_recipes_gets_those_that_init_writes(tmp_path):
     job = {"output": str(tmp_path / "out"), "sources": [frame], "teacher": {"model": "fake"}}
     steps = plan(Job.model_validate(job)).steps
     assert {name for name, step in steps.items() if step.requests} == written.keys()
+    cast = [Character("a", "Ada", "Ada", "en")]
+    publish_rows(tmp_path, characters=cast)
+    [entry] = report_data(Job.model_validate(job))["cast"]
+    assert entry["target"] == {"role_gpt": 40, "chats": 10, "context_instruct": 20}
 
 
 @pytest.mark.slow
