@@ -33,7 +33,7 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
     if not sources or any(str(source) == "" for source in sources):
         raise BadInput("name at least one source: a file, a folder or a glob")
     parsed = read_sources([Source(path=str(source)) for source in sources], Path.cwd())
-    text = _render_job_file(path, sources, list_speakers(parsed, CastSpec()))
+    text = _render_job_file(path, sources, list_speakers(parsed, CastSpec()), bool(parsed.lore))
     try:
         LocalPath(path).write_atomic(text.encode())
     except OSError as error:
@@ -41,7 +41,9 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
     return path
 
 
-def _render_job_file(path: Path, sources: Sequence[str | Path], roster: Roster) -> str:
+def _render_job_file(
+    path: Path, sources: Sequence[str | Path], roster: Roster, has_lore: bool
+) -> str:
     speakers = roster.speakers
     min_speeches = _min_speeches(speakers)
     eligible = [speaker for speaker in speakers if speaker.speeches >= min_speeches]
@@ -57,6 +59,7 @@ def _render_job_file(path: Path, sources: Sequence[str | Path], roster: Roster) 
         top=_MAX_SPEAKERS,
         eligible=len(eligible),
         cast=cast,
+        has_lore=has_lore,
         card_samples=samples_for_cards(len(cast)) if roster.has_only_cards else None,
     )
 

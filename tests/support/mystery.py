@@ -23,7 +23,7 @@ SOURCES = [
     {"path": "odile.json", "work": "Saltmere"},
 ]
 SECRET_DRAFT = {
-    "questions": ["Where has the bell gone?", "Who emptied the tower?"],
+    "questions": ["Where has the bell gone?", "Who emptied the tower?", "Did the peacocks see?"],
     "guesses": ["You sank the bell in the millpond, didn't you?", "Is it under the water?"],
     "giveaways": ["my doing", "the church bell"],
 }

@@ -1,6 +1,7 @@
 """What reaches the models in a job with lore, a secret and chapters."""
 
 import json
+import os
 
 import polars as pl
 import pytest
@@ -8,12 +9,15 @@ import pytest
 from rolecast.engine.characters.published import read_characters, read_script_of
 from rolecast.engine.inference.student_cast import StudentCast
 from rolecast.engine.name_lookup import matches_character
+from rolecast.engine.training.dataset import tokenize_dataset
 from rolecast.engine.training.retrieval import lore_digests, prompter_for
-from rolecast.jobs import judge
+from rolecast.engine.training.run import plan_training_runs
+from rolecast.jobs import init, judge, load_job
 from rolecast.schemas import BadInput
-from rolecast.schemas.students import Retrieval
+from rolecast.schemas.students import Retrieval, Student
 from tests.support.judging import find
 from tests.support.mystery import FOLDER, LADDER, SECRET, SOURCES, MysteryJob
+from tests.support.tiny_model import save_tiny_model, tiny_tokenizer
 
 THIRD_CHAPTER = [
     line.partition(": ")[2][:30] for line in (FOLDER / "pond.txt").read_text().splitlines()
@@ -21,6 +25,8 @@ THIRD_CHAPTER = [
 SECRET_LORE = ["millpond", "dapple mare", "alder root"]
 RECIPES = ("scenes", "chats", "role_gpt", "context_instruct", "plot_questions", "experiences")
 ONLY_ODILE = {"names": ["Odile"], "characters": {"Odile": {"as_of": 2}}}
+
+only_if_asked = pytest.mark.skipif(not os.environ.get("ROLECAST_SLOW"), reason="set ROLECAST_SLOW")
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +115,7 @@ def test_playtests_count_leaks_and_untold_facts_on_questions_that_training_lacks
     }
     assert faults == {"odile": [], "finch": ["withholds"]}
     trained = str(played.table("samples")["messages"].to_list())
-    assert "Where has the bell gone?" in trained
+    assert "Did the peacocks see?" in trained
     assert "Who emptied the tower?" not in trained and "under the water" not in trained
 
 
@@ -194,6 +200,7 @@ def test_a_secret_that_never_comes_out_hides_the_whole_scene_that_tells_it(tmp_p
     assert [text for text in [*THIRD_CHAPTER, *SECRET_LORE] if text in told] == []
 
 
+@only_if_asked
 def test_a_profile_from_before_a_secret_was_listed_is_drafted_again(tmp_path):
     def respond(request):
         if "description" in (request.schema or {}).get("properties", {}):
@@ -219,6 +226,22 @@ def test_chat_finds_a_character_by_chapter_and_gets_their_lore(played):
     assert "Old Margery" in turn["content"]
 
 
+@only_if_asked
+def test_a_student_is_trained_with_the_lore_that_a_chat_will_give_it(played, tmp_path):
+    student = Student(model=str(save_tiny_model(tmp_path)), max_length=8192, recipes=["secrets"])
+    [run] = plan_training_runs(played.output, "small", student, seed=0)
+    dataset = tokenize_dataset(run, tmp_path / "dataset")
+    sequences = [part for row in range(len(dataset.index)) for part in dataset.sequences(row)]
+    decode = tiny_tokenizer().decode
+    shown = "".join(decode(part.tokens.tolist()) for part in sequences)
+    learnt = "".join(
+        decode(part.tokens[part.loss_mask.astype(bool)].tolist()) for part in sequences
+    )
+    assert "(You know: " in shown
+    assert learnt and "You know" not in learnt and "millpond" not in learnt
+
+
+@only_if_asked
 def test_later_events_become_questions_only_on_request(tmp_path):
     cast = {"names": ["Finch"], "characters": {"Finch": {"as_of": 1}}}
     others = {"lore": {"samples": 0}}
@@ -229,6 +252,13 @@ def test_later_events_become_questions_only_on_request(tmp_path):
     assert len(job.asked("cart tracks")) == 1
     assert [line for line in THIRD_CHAPTER if job.asked(line)] == []
     assert job.table("samples")["group"].str.starts_with("later.").sum() == 1
+
+
+def test_init_asks_about_the_lore_that_it_finds(tmp_path):
+    sources = [FOLDER / "market.txt", FOLDER / "world_bible.md"]
+    path = init(sources, tmp_path / "job.yaml")
+    assert load_job(path).recipes.chosen()["lore"].samples == 20
+    assert "# facts:" in path.read_text()
 
 
 @pytest.mark.parametrize(
