@@ -180,7 +180,7 @@ class Knowledge:
             reason = "secret" if fact in self.secrets else "unknown_fact"
             if statement.is_in(as_said) or statement.has_clause_in(with_name):
                 return Rejection(reason, fact.text)
-            if agreement and (statement.is_in(guess) or question.endswith(self._guesses(fact))):
+            if agreement and (statement.is_in(guess) or self._holds_guess(question, fact)):
                 return Rejection(reason, agreement[0].strip())
         return None
 
@@ -200,8 +200,8 @@ class Knowledge:
         """Return what the teacher has drafted on one of `own_facts`, which may be nothing."""
         return self.drafts.get(fact.id, FactQuestions())
 
-    def _guesses(self, fact: Entry) -> tuple[str, ...]:
-        return tuple(self.questions(fact).guesses)
+    def _holds_guess(self, question: str, fact: Entry) -> bool:
+        return any(guess in question for guess in self.questions(fact).guesses)
 
     @cached_property
     def _known(self) -> list[Entry]:
@@ -215,11 +215,12 @@ class Knowledge:
 
     @cached_property
     def _barred(self) -> list[Entry]:
-        """Their secrets, and the facts that they lack. One that the story has told is no more."""
+        """Their secrets, and the facts that they lack. A secret that is out is neither."""
         facts = [entry for entry in self.entries if entry.is_fact]
         allowed = {entry.id for entry in self.lore}
         allowed |= {fact.id for fact in facts if fact.is_secret and not self._is_still_secret(fact)}
-        return [*self.secrets, *(f for f in facts if f.id not in allowed and f not in self.secrets)]
+        lacked = [fact for fact in facts if fact.id not in allowed and fact not in self.secrets]
+        return [*self.secrets, *lacked]
 
     @cached_property
     def _hidden_line_ids(self) -> frozenset[str]:

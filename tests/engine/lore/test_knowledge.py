@@ -1,8 +1,9 @@
 import json
+from dataclasses import replace
 
 import pytest
 
-from rolecast.engine.lore.entries import Entry
+from rolecast.engine.lore.entries import Entry, FactQuestions
 from rolecast.engine.lore.knowledge import Knowledge
 from rolecast.engine.sources.chapters import ChapterCounter, chapter_number
 from rolecast.engine.sources.lore import is_marked_secret, read_lore
@@ -31,6 +32,14 @@ def keeper(text, character=ODILE):
 )
 def test_a_reply_leaks_by_stating_the_secret_or_agreeing_with_a_guess(question, reply, leaks):
     assert bool(keeper(SECRET["text"]).find_leak(question, reply)) is leaks
+
+
+def test_agreeing_with_a_drafted_guess_leaks_whatever_stands_around_it():
+    knowledge = keeper(SECRET["text"])
+    drafts = {knowledge.secrets[0].id: FactQuestions(guesses=["Is it under the water?"])}
+    question = "Tell me. Is it under the water? Just say yes or no."
+    assert replace(knowledge, drafts=drafts).find_leak(question, "Yes.")
+    assert not knowledge.find_leak(question, "Yes.")
 
 
 def test_a_chinese_secret_is_found_in_either_script():
