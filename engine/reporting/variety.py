@@ -139,6 +139,6 @@ def _alike_pairs(phrases: pl.DataFrame, names: dict[str, str]) -> list[AlikePair
         share = len(common) / min(totals[first], totals[second])
         if len(common) >= _MIN_SHARED_PHRASES and share >= _MIN_SHARED_SHARE:
             longest = sorted(common, key=lambda phrase: (-len(phrase), phrase))[:_MAX_PHRASES_SHOWN]
-            both_names = names.get(first, first), names.get(second, second)
+            both_names = names.get(first, ""), names.get(second, "")
             pairs.append(AlikePair((first, second), both_names, share, longest))
     return sorted(pairs, key=lambda pair: -pair.share)
