@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from ..engine.cast.roster import Roster, list_speakers
-from ..engine.generation.recipe_mix import samples_for_cards
+from ..engine.recipes.suggested_mix import samples_for_cards, samples_for_script
 from ..engine.sources.read import read_sources
 from ..engine.store.storage.local_path import LocalPath
 from ..schemas.errors import BadInput
@@ -48,7 +48,8 @@ def _render_job_file(
     min_speeches = _min_speeches(speakers)
     eligible = [speaker for speaker in speakers if speaker.speeches >= min_speeches]
     largest = eligible[:_MAX_SPEAKERS]
-    cast = [speaker.name for speaker in speakers if speaker in largest or speaker.description]
+    cast = [speaker for speaker in speakers if speaker in largest or speaker.description]
+    only_cards = roster.has_only_cards
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
     environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
     template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
@@ -58,9 +59,10 @@ def _render_job_file(
         min_speeches=min_speeches,
         top=_MAX_SPEAKERS,
         eligible=len(eligible),
-        cast=cast,
+        cast=[character.name for character in cast],
+        only_cards=only_cards,
+        mix=samples_for_cards(len(cast)) if only_cards else samples_for_script(cast),
         has_lore=has_lore,
-        card_samples=samples_for_cards(len(cast)) if roster.has_only_cards else None,
     )
 
 

@@ -29,6 +29,7 @@ class RecipeOptions(Section):
     """The keys that every recipe takes."""
 
     needs_teacher: ClassVar[bool] = True
+    samples_are_a_limit: ClassVar[bool] = False
     takes_helper: ClassVar[bool] = False
 
     use: str | None = None
@@ -254,6 +255,7 @@ class ScenesOptions(RecipeOptions):
     """CoSER's scenes: the source's own conversations, with the character as the assistant."""
 
     needs_teacher: ClassVar[bool] = False
+    samples_are_a_limit: ClassVar[bool] = True
 
     samples: int = Field(default=300, ge=0)
     """The most scenes to keep for each character, times their `weight`, over all splits. No speech

@@ -85,6 +85,8 @@ def previewed_project(tmp_path_factory, provider):
     job["teacher"]["base_url"] = provider.url
     del job["teacher"]["api_key_env"]
     job["workers"] = 1
+    # The other two recipes make single exchanges, so the examples' counts are known.
+    del job["recipes"]["scenes"], job["recipes"]["chats"]
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setenv("ROLECAST_EXECUTOR", "inline")
         monkeypatch.chdir(folder)

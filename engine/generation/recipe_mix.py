@@ -7,14 +7,12 @@ import orjson
 from ...schemas.job import Job
 from ...schemas.recipes import Recipes
 from ..cast.roster import Roster
+from ..recipes.suggested_mix import samples_for_cards
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.versioned import read_versioned
 
 _VERSION = 1
-# For each recipe that needs no script: its samples in a small cast, and the fewest in a large one.
-_SAMPLES_OF_A_CARD = {"role_gpt": (40, 3), "chats": (10, 1), "context_instruct": (20, 0)}
-_SMALL_CAST = 25
 
 
 @dataclass(frozen=True)
@@ -25,19 +23,6 @@ class RecipeMix:
     samples: dict[str, int]
     """By recipe."""
     format: int = _VERSION
-
-
-def samples_for_cards(cast_size: int) -> dict[str, int]:
-    """Return the recipes that suit a cast with no script, and each one's samples a character.
-
-    A larger cast gets fewer each, so that a first run stays cheap.
-    """
-    share = min(_SMALL_CAST / cast_size, 1)
-    samples = {
-        name: max(round(most * share), fewest)
-        for name, (most, fewest) in _SAMPLES_OF_A_CARD.items()
-    }
-    return {name: count for name, count in samples.items() if count}
 
 
 def with_pinned_mix(job: Job, output: Output, roster: Roster | None = None) -> Job:

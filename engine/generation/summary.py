@@ -135,12 +135,21 @@ def _shortfalls(
     for key, target in pipeline.targets.items():
         character = key.character
         kept = by_shard[character.character_id, key.recipe]
-        if kept < target:
+        if kept < target and not _made_all_there_is(pipeline, key):
             cause = _shortfall_cause(pipeline, key)
             shortfalls.append(
                 Shortfall(character.work, character.name, key.recipe, kept, target, cause)
             )
     return sorted(shortfalls, key=lambda short: short.kept / short.target)
+
+
+def _made_all_there_is(pipeline: GenerationPipeline, key: ShardKey) -> bool:
+    """Whether a recipe whose `samples` is only a limit has used up the character's material."""
+    run = pipeline.runs.get(key)
+    value = run.finished_value if run else None
+    if value is None or value.ending != "exhausted" or not value.kept:
+        return False
+    return pipeline.inputs.recipes[key.recipe].samples_are_a_limit
 
 
 def _shortfalls_by_cause(shortfalls: list[Shortfall]) -> Iterator[str]:

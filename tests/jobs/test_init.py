@@ -1,3 +1,5 @@
+import pytest
+
 from rolecast.engine.cast.roster import build_roster
 from rolecast.engine.sources.read import read_sources
 from rolecast.jobs import init, load_job
@@ -13,3 +15,11 @@ def test_a_large_source_gets_a_small_cast_and_the_way_to_widen_it(tmp_path):
     assert [character.name[-1] for character in chosen] == list("LABCD")
     assert '# 5 characters: "Sailor L", "Sailor A"' in path.read_text()
     assert "delete it to cast all 12" in path.read_text()
+
+
+@pytest.mark.parametrize(("speeches", "chats"), [(30, 5), (120, 10), (600, 20)])
+def test_a_script_gets_its_scenes_and_chats_in_proportion_to_them(tmp_path, speeches, chats):
+    rows = [f"{name},Heave away {n}." for n in range(speeches) for name in ("Edda", "Piet")]
+    (tmp_path / "crew.csv").write_text("\n".join(["speaker,text", *rows]))
+    recipes = load_job(init([tmp_path / "crew.csv"], tmp_path / "job.yaml")).recipes
+    assert (recipes.scenes.samples, recipes.chats.samples) == (300, chats)

@@ -37,7 +37,7 @@ def test_the_job_file_of_init_meets_every_target_with_a_reasoning_model(tmp_path
         overrides = ["teacher.model=thinker", f"teacher.base_url={provider.url}"]
         job = load_job(init(["play.txt"]), overrides)
         made = generate(job, executor_factory=open_inline_executor)
-        assert (made.kept, made.shortfalls) == (60 * made.characters, [])
+        assert (made.by_recipe.keys(), made.shortfalls) == (job.recipes.chosen().keys(), [])
         assert "truncated" not in made.rejects
         # Only the profiles, which come first, were sent without room.
         assert sum(output_cap(body) < 1500 for body in provider.requests) <= made.characters

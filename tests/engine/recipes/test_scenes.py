@@ -82,7 +82,7 @@ def test_a_job_with_no_teacher_keeps_each_real_line_once_and_in_its_own_split(tm
     scripted = ScriptedJob(tmp_path)
     result = scripted.generate(**NO_TEACHER, recipes={"scenes": {}}, splits={"test": 0.3})
     assert (result.requests, result.rejects, set(result.by_split)) == (0, {}, {"train", "test"})
-    assert scripted.plan().total.requests == 0
+    assert (result.shortfalls, scripted.plan().total.requests) == ([], 0)
     lines = {line["line_id"]: line for line in scripted.table("lines").to_dicts()}
     targets = Counter()
     for sample in scripted.table("samples").to_dicts():
