@@ -16,6 +16,7 @@ from enum import Enum
 from functools import partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -147,7 +148,7 @@ def _class_parts(cls: type) -> list[object]:
 def _object_parts(value: object) -> list[object]:
     if hasattr(type(value), "__arrow_c_stream__"):
         with suppress(TypeError, ValueError, pl.exceptions.PolarsError):
-            return [pl.DataFrame(value).rows()]
+            return [pl.DataFrame(cast(Any, value)).rows()]
     if wrapped := inspect.getattr_static(value, "__wrapped__", None):
         return [wrapped]
     if inspect.isroutine(value):

@@ -11,7 +11,7 @@ from ..history.run_counts import ShardName
 from ..store.tables import is_published, scan_table, to_arrow
 from .inputs import GENERATED_TABLES, GenerationInputs
 
-SHARD_COLUMNS = ("character_id", "recipe")
+SHARD_COLUMNS: tuple[str, ...] = ("character_id", "recipe")
 
 
 @dataclass(frozen=True)

@@ -77,10 +77,10 @@ class JournalSpending:
         totals = groups.agg(pl.len(), pl.col(amounts).sum()).sort(names)
         prices = _prices(job)
         spending = cls()
-        for step, model, url, is_priced, replies, *tokens, usd in totals.iter_rows():
-            if not is_priced and (model, url) in prices and prices[model, url].of(*tokens):
+        for step, model, url, is_priced, replies, sent, written, usd in totals.iter_rows():
+            if not is_priced and (model, url) in prices and prices[model, url].of(sent, written):
                 return None
-            spending.by_step.setdefault(step, Spending()).add(Spending(replies, *tokens, usd))
+            spending.by_step.setdefault(step, Spending()).add(Spending(replies, sent, written, usd))
         return spending
 
     @property
