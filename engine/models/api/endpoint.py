@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field, replace
+from typing import Self
 from urllib.parse import urlsplit
 
 from ....schemas.errors import BadInput
@@ -42,7 +43,7 @@ class Endpoint:
     """0 for a job's model, 1 for its first fallback, and so on."""
 
     @classmethod
-    def for_each_key(cls, spec: ModelSpec) -> list["Endpoint"]:
+    def for_each_key(cls, spec: ModelSpec) -> list[Self]:
         """Build an endpoint for each of a model's keys, from this process's environment."""
         # Two variables that hold one key have only one key's limits between them.
         variables: dict[str, str] = {}
