@@ -52,7 +52,7 @@ class JobBundle:
         """The name in `contents` of the rewritten job file."""
         self._job_folder = job.folder
         self._shared_folders = [os.path.abspath(folder) for folder in shared_folders]
-        self._excluded_paths = [job_path]
+        self._excluded_paths = [job_path, Path(job.review)]
         if "://" not in job.output:
             self._excluded_paths.append(Path(job.output))
 
@@ -60,6 +60,8 @@ class JobBundle:
         read_sources(uploaded_sources, job.folder, self._excluded_paths)
 
         dump = job.model_dump(mode="json", exclude_unset=True, by_alias=True)
+        if Path(job.review).is_file():
+            dump["review"] = job.review
         self._rewrite_section(job, dump)
         self.contents[self.job_file] = yaml.safe_dump(dump, sort_keys=False).encode()
 

@@ -52,6 +52,8 @@ class TrainedAdapter:
             held_out += f", lowest at step {record.kept.step}, which was kept"
         if record.preference:
             held_out += f"\n  then DPO on {record.preference.pairs} pairs"
+            if record.preference.edits:
+                held_out += f" ({record.preference.edits} from your edits)"
             if record.preference.held_out_loss is not None:
                 held_out += f", held-out loss {record.preference.held_out_loss:.3f}"
         return (

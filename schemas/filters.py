@@ -63,7 +63,7 @@ class Filters(Section):
     line break.
     """
     blocklist: list[str] = []
-    """Words and phrases that no question or reply may hold. They match whole words in any letter
+    """Words and phrases that no question, reply or scene may hold. They match whole words in any
     case, so `rat` does not reject "pirate".
     """
     off: list[

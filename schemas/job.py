@@ -105,6 +105,8 @@ class Job(Section):
     another question, which does not count against `patience`. An id that no stored sample has is
     refused. Taking an id off the list restores the sample at no cost.
     """
+    review: JobPath = Field(default="review.jsonl", validate_default=True)
+    """The local file of [your decisions on samples](review.md), which need not exist yet."""
     students: dict[StudentName, Student] = {}
     """The models to train, by name. The names `teacher`, `base` and `NAME-base` are reserved for
     judging.
@@ -124,6 +126,11 @@ class Job(Section):
     def folder(self) -> Path:
         """The folder that the job's relative paths start from."""
         return self._folder
+
+    @property
+    def own_files(self) -> list[Path]:
+        """The job file and its decisions, which may lie in a folder of inputs and are none."""
+        return [*filter(None, [self._file]), Path(self.review)]
 
     @property
     def generates(self) -> bool:
@@ -186,6 +193,13 @@ class Job(Section):
 
     def _personality_recipes(self) -> list[PersonalityOptions]:
         return [options for _, options in self.recipes if isinstance(options, PersonalityOptions)]
+
+    @field_validator("review")
+    @classmethod
+    def _check_review_is_local(cls, path: str) -> str:
+        if "://" in path:
+            raise ValueError("name a local file")
+        return path
 
     @field_validator("recipes")
     @classmethod

@@ -64,7 +64,8 @@ class Preference(Section):
 
     pairs: int = Field(default=1000, gt=0)
     """The most pairs. Each is one of the character's turns in a sample that was trained on, and a
-    reply that the supervised student draws for the same prompt.
+    reply that the supervised student draws for the same prompt. Replies that you edited in a review
+    come first, each against the reply that it replaced.
     """
     beta: float = Field(default=0.1, gt=0)
     """DPO's beta. The higher it is, the nearer the student stays to its supervised weights."""

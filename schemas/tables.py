@@ -140,7 +140,7 @@ TABLES = {
 }
 
 _SAMPLE_MEANINGS = {
-    "id": "A hash of the character, the recipe and the turns.",
+    "id": "A hash of the character, the recipe and the turns. An edit leaves it as it is.",
     "character_id": "The character's id in `characters`.",
     "character": "The character's name.",
     "work": "The title of the character's work.",
@@ -163,7 +163,9 @@ _SAMPLE_MEANINGS = {
         "plot; `experiences` has the scene's `place`, `partner` and `background`; `personality` "
         "has `scale`, `dimensions` and the ids of its `items`. In an imported row, `imported` "
         "names its file, and `masked_turns` lists the replies in `messages` that carry no loss. "
-        "`lore_ids` stands for the lore and facts that the row rests on."
+        "`lore_ids` stands for the lore and facts that the row rests on. `reviewed` holds your "
+        "`action`, and any `unedited` turns, the reason that it was `restored_from`, and "
+        "`source_gone`."
     ),
     "call_ids": "The paid replies that made it, as `call_id`s of `calls`.",
     "run": "The id of the run that made it.",
@@ -228,7 +230,7 @@ COLUMN_MEANINGS = {
             "and the teacher's errors, there are these. `truncated`: the reply reached the output "
             "cap or the end of the context. `reasoning`: it holds the teacher's reasoning. "
             "`malformed`: a structured reply held no JSON of the shape asked for. `excluded`: its "
-            "id is listed under `exclude`."
+            "id is listed under `exclude`, or you rejected it in a review."
         ),
         "detail": (
             "The evidence, such as the words that a rule matched, the earlier question that it "

@@ -31,6 +31,7 @@ LAYERS = [
     "engine.plugins",
     "engine.text",
     "engine.store",
+    "engine.review",
     "engine.templates",
     "engine.models",
     "engine.execution",

@@ -133,9 +133,7 @@ class _Importer:
         rolebench_files = _rolebench_files(dataset)
         if rolebench_files:
             return read_rolebench(rolebench_files, self._warnings)
-        skip = [Path(str(self._output.root))]
-        if self._job.file:
-            skip.append(self._job.file)
+        skip = [Path(str(self._output.root)), *self._job.own_files]
         files = find_chat_files(dataset.path, skip)
         return read_chats(files, dataset.character, self._job.folder, self._warnings)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...schemas.tables import CHARACTERS, SAMPLES
+from ..review.marks import without_unedited
 from ..training.card import public_name
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
@@ -41,7 +42,8 @@ def _write_samples(rows: ExportedRows, folder: Path) -> ExportStats:
     with ExitStack() as stack:
         for batch in samples.collect_batches(chunk_size=ROWS_PER_BATCH):
             public_names = {teacher: public_name(teacher) for teacher in batch["teacher"].unique()}
-            batch = batch.with_columns(pl.col("teacher").replace(public_names))
+            meta = pl.Series("meta", map(without_unedited, batch["meta"]), pl.String)
+            batch = batch.with_columns(pl.col("teacher").replace(public_names), meta)
             for sample in batch.iter_rows(named=True):
                 stats.count_row(sample)
             for (split,), part in batch.partition_by("split", as_dict=True).items():

@@ -10,10 +10,10 @@ from .draft import Draft
 
 
 class Blocklist:
-    """A filter that rejects a draft with a listed phrase in its reply or question, in any case.
+    """A filter that rejects a draft with a listed phrase in its reply, question or scene.
 
-    Only whole words match, so listing "rat" lets "pirate" through. Phrases are indexed by their
-    first word, so that a long list costs no more than a short one.
+    Whole words match in any case, so listing "rat" lets "pirate" through. Phrases are indexed
+    by their first word, so that a long list costs no more than a short one.
     """
 
     def __init__(self, phrases: Iterable[str]) -> None:
@@ -30,7 +30,8 @@ class Blocklist:
                 self._symbols.append(stripped)
 
     def __call__(self, draft: Draft) -> Rejection | None:
-        for text in (normalize(draft.reply), normalize(draft.question)):
+        scene = [turn["content"] for turn in draft.history[:1] if turn["role"] == "system"]
+        for text in map(normalize, (draft.reply, draft.question, *scene)):
             blocked = self._find_phrase(text) or self._find_symbol(text)
             if blocked:
                 return Rejection("blocklist", blocked)

@@ -1,4 +1,4 @@
-"""Samples that the user has struck out, by their ids under `exclude` or by the blocklist."""
+"""Samples that the user has struck out, under `exclude`, by the blocklist or in a review."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,12 +11,16 @@ from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.records import Rejection
 from ..filters.blocklist import Blocklist
+from ..review.decisions import ids_with, read_decisions
+from ..review.marks import has_mark
 from ..store.output import Output
 from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import DamagedTable, is_published, read_part, scan_table
 
 EXCLUDED = Rejection("excluded", "listed under `exclude`")
+REJECTED_IN_REVIEW = Rejection("excluded", "rejected in the review")
+_KEY_COLUMNS = ["id", "character_id", "recipe", "slot"]
 _MAX_IDS_SHOWN = 5
 # `--redraft` sets kept rows aside, and the first output format's wait one folder deeper.
 _KEPT_FILES = ("kept/*/*.parquet", "kept/*/*/*.parquet", "retired-kept/*/*/*.parquet")
@@ -30,7 +34,8 @@ def check_exclusions(job: Job, output: Output, imported: Iterable[StoragePath]) 
     unmatched = set(job.exclude)
     if not unmatched:
         return
-    for ids in _stored_ids(output, imported):
+    for keys in stored_keys(output, imported):
+        ids = keys["id"]
         unmatched.difference_update(ids.filter(ids.is_in(job.exclude)))
         if not unmatched:
             return
@@ -44,7 +49,12 @@ def check_exclusions(job: Job, output: Output, imported: Iterable[StoragePath]) 
 
 
 def check_exclusions_applied(job: Job, output: Output) -> None:
-    """Raise `BadInput` while `samples` holds a sample that the job excludes or blocklists."""
+    """Raise `BadInput` while `samples` is behind the user's decisions, `exclude` or blocklist."""
+    if unapplied := _count_unapplied(job, output):
+        raise BadInput(
+            f"{output.table('samples')} lacks {unapplied:,} of the decisions in {job.review}; "
+            "run `rolecast generate` to its end first"
+        )
     phrases = [] if "blocklist" in job.filters.off else job.filters.blocklist
     if not job.exclude and not phrases:
         return
@@ -59,6 +69,21 @@ def check_exclusions_applied(job: Job, output: Output) -> None:
     raise BadInput(
         f"{output.table('samples')} still holds {found}; run `rolecast generate` to its end first"
     )
+
+
+def stored_keys(output: Output, imported: Iterable[StoragePath] = ()) -> Iterator[pl.DataFrame]:
+    """Yield the id, character, recipe and slot of every stored row, the likeliest files first."""
+    for preview, unfinished, name in product((False, True), (False, True), ("rejects", "samples")):
+        version = replace(output, preview=preview, unfinished=unfinished)
+        # The run is about to rebuild a damaged table from the kept rows.
+        with suppress(DamagedTable):
+            if is_published(version, name):
+                yield scan_table(version, name).select(_KEY_COLUMNS).collect()
+    for path in imported:
+        yield read_part(path, _KEY_COLUMNS)
+    for pattern in _KEPT_FILES:
+        for path in output.root.glob(pattern):
+            yield read_part(path, _KEY_COLUMNS)
 
 
 def _count_blocked(samples: pl.LazyFrame, blocklist: Blocklist) -> int:
@@ -77,16 +102,18 @@ def _count_blocked(samples: pl.LazyFrame, blocklist: Blocklist) -> int:
     return count
 
 
-def _stored_ids(output: Output, imported: Iterable[StoragePath]) -> Iterator[pl.Series]:
-    """Yield the ids of each table and file of samples, the likeliest and cheapest first."""
-    for preview, unfinished, name in product((False, True), (False, True), ("rejects", "samples")):
-        version = replace(output, preview=preview, unfinished=unfinished)
-        # The run is about to rebuild a damaged table from the kept rows.
-        with suppress(DamagedTable):
-            if is_published(version, name):
-                yield scan_table(version, name).select("id").collect()["id"]
-    for path in imported:
-        yield read_part(path, ["id"])["id"]
-    for pattern in _KEPT_FILES:
-        for path in output.root.glob(pattern):
-            yield read_part(path, ["id"])["id"]
+def _count_unapplied(job: Job, output: Output) -> int:
+    """Count the decisions that would change `samples`. To approve one of them changes nothing."""
+    decisions = read_decisions(job).by_id
+    samples = scan_table(output, "samples")
+    is_changed = has_mark("edit") | pl.col("id").is_in(ids_with(decisions, "reject", "edit"))
+    count = 0
+    for batch in samples.filter(is_changed).select("id", "messages").collect_batches():
+        for sample_id, messages in batch.iter_rows():
+            count += sample_id not in decisions or decisions[sample_id].messages != messages[1:]
+    wanted = ids_with(decisions, "approve", "edit")
+    if wanted and is_published(output, "rejects"):
+        rejects = scan_table(output, "rejects").filter(pl.col("id").is_in(wanted))
+        unseen = rejects.filter(~has_mark("approve"), ~has_mark("edit")).select("id").unique()
+        count += len(unseen.join(samples.select("id"), on="id", how="anti").collect())
+    return count

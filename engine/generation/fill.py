@@ -8,6 +8,7 @@ from ..execution.shard import ShardContext
 from ..recipes.interface import Batch, Candidate
 from .kept_rows import KeptRows
 from .rescreen import Rescreening
+from .reviewed_rows import ReviewedRows
 from .sample_builder import SampleBuilder
 from .scheduler import CandidateScheduler, Ending
 
@@ -32,18 +33,21 @@ async def fill_shard(
     *,
     target: int,
     options: RecipeOptions,
+    reviewed: ReviewedRows | None = None,
 ) -> FilledShard:
     """Screen the stored rows, and start the recipe only if they fall short of the target.
 
     So a change to our own prompts or defaults costs nothing for the samples that are finished.
     """
     is_built_in = not isinstance(options, CustomRecipeOptions)
-    kept = Rescreening(stored, builder, context.output, is_built_in=is_built_in)
+    kept = Rescreening(
+        stored, reviewed or ReviewedRows(), builder, context.output, is_built_in=is_built_in
+    )
     await kept.screen(target)
     builder.count_kept(kept.counted)
     if len(kept.counted) >= target:
         return FilledShard(kept.merged_with([]), "target")
-    builder.continue_from(kept.counted, kept.excluded)
+    builder.continue_from(kept.counted, kept.barred)
     scheduler = CandidateScheduler(
         context, builder, kept, target=target, tries=options.tries, patience=options.patience
     )

@@ -19,7 +19,11 @@ from .cross_shard_checks import Part, drop_leaks, drop_shared_replies, screen_im
 from .kept_rows import naming_damaged_file
 from .pipeline import GenerationPipeline
 from .settings_digest import code_digest
-from .split_checks import drop_quotations, drop_tests_on_trained_lines
+from .split_checks import (
+    drop_quotations,
+    drop_reviewed_on_held_out_lines,
+    drop_tests_on_trained_lines,
+)
 from .unselected import traits_of_any, unselected_files
 
 _BYTES_PER_READ = 1 << 18
@@ -50,6 +54,9 @@ def checked_parts(
         naming_damaged_file(runs),
         output.root.as_local_files([*runs, *imported_paths]) as local_copies,
         unselected_files(pipeline) as unselected,
+        inputs.decisions.applied_to_imported(
+            [local_copies[path] for path in imported_paths]
+        ) as revised,
     ):
         files: list[tuple[ShardName, Path, str | None]] = [
             *(
@@ -59,14 +66,20 @@ def checked_parts(
             *((name, path, None) for name, path in unselected),
         ]
         generated_parts: dict[str, list[Part]] = defaultdict(list)
+        reviewed_parts = []
         for (character_id, recipe), path, build_id in sorted(files, key=lambda file: file[0]):
             part = _generated_part(path, build_id, traits_of_any(pipeline, recipe))
             generated_parts[person_of[character_id]].append(part)
+            if inputs.decisions.of_shard((character_id, recipe)):
+                reviewed_parts.append(part)
         imported_parts: dict[str, list[Part]] = defaultdict(list)
         for character_id, paths in sorted(imported.items()):
             person = person_of.get(character_id, character_id)
-            imported_parts[person] += [Part(local_copies[path]) for path in paths]
-        yield _check(pipeline, generated_parts, imported_parts)
+            copies = [local_copies[path] for path in paths]
+            imported_parts[person] += [Part(revised.get(copy, copy)) for copy in copies]
+        parts = _check(pipeline, generated_parts, imported_parts)
+        drop_reviewed_on_held_out_lines(reviewed_parts, inputs.cast)
+        yield parts
 
 
 def table_rows(

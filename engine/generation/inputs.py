@@ -31,6 +31,7 @@ from ..store.ownership import check_replaceable, file_in_the_way
 from ..store.pins import retire_pins_and_samples
 from ..store.shared_file import SharedFile
 from ..templates import Prompts
+from .located_decisions import LocatedDecisions
 from .read_cast import read_cast
 from .recipe_mix import mix_path, with_pinned_mix
 from .recipe_shard import GenerationSettings, RecipeShard
@@ -67,6 +68,7 @@ class GenerationInputs:
                 raise BadInput(f"{file}: rolecast needs this name for a folder. Move the file.")
         # A mistake in the recipes' code or files must come to light before anything is set aside.
         self._read_recipes(job)
+        self.decisions = LocatedDecisions(job, output)
         if redraft:
             retire_pins_and_samples(output)
         # The default recipes of a new output depend on what its sources turn out to be.
@@ -212,6 +214,7 @@ class GenerationInputs:
             recipe_inputs=self._recipe_inputs.get(recipe, {}).get(character.character_id),
             settings=settings,
             writes_to="kept" if self.keeps_rows else "scratch",
+            decisions=self.decisions.of_shard((character.character_id, recipe)),
         )
 
     def pool_step(self, recipe: str) -> str:

@@ -77,7 +77,7 @@ class KeptRow(Sample):
     current: bool = True
     """Whether the shard's latest run wants it in the tables."""
     provisional: bool = False
-    """It follows a reply that is still missing, so it is published but not yet kept."""
+    """It is published but not kept: it follows a missing reply, or a decision has made it."""
     current_reason: str | None = None
     current_detail: str | None = None
     """With `current_reason`: why the latest run rejects a row that was finished as a sample."""
@@ -112,8 +112,8 @@ class KeptRows:
     """A hash of the text of each line that the rows cite, by the line's id."""
 
 
-def read_kept(path: StoragePath) -> KeptRows:
-    """Read a file's rows, apart from the provisional ones. A missing file has none."""
+def read_kept(path: StoragePath, *, with_provisional: bool = False) -> KeptRows:
+    """Read a file's rows, by default without the provisional ones. A missing file has none."""
     try:
         with _reporting_damage(path):
             table = pq.read_table(pa.BufferReader(path.read_bytes()))
@@ -122,7 +122,9 @@ def read_kept(path: StoragePath) -> KeptRows:
         return KeptRows()
     metadata = table.schema.metadata
     check_version(path, int(metadata[FORMAT_KEY]), FORMAT_VERSION)
-    rows = [KeptRow(**row) for row in table.to_pylist() if not row["provisional"]]
+    rows = [
+        KeptRow(**row) for row in table.to_pylist() if with_provisional or not row["provisional"]
+    ]
     return KeptRows(rows, orjson.loads(metadata[_LINE_TEXTS_KEY]))
 
 

@@ -171,7 +171,4 @@ def _with_redacted_profiles(roster: Roster, world: World) -> tuple[Roster, list[
 
 def _skipped_paths(job: Job, output: Output) -> list[Path]:
     """The output and the job file may lie in a folder of sources, and are none themselves."""
-    skipped = [Path(str(output.root))]
-    if job.file:
-        skipped.append(job.file)
-    return skipped
+    return [Path(str(output.root)), *job.own_files]

@@ -3,7 +3,7 @@
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +28,7 @@ from ..models.journal_key import model_identity
 from ..models.teacher import Teacher
 from ..recipes.catalog import find_recipe, traits_of
 from ..recipes.interface import Batch, Candidate, Instruction, Role, Traits
+from ..review.decisions import Decision
 from ..shard_stats import ShardStats
 from ..store.output import Output
 from ..store.shared_file import SharedFile
@@ -40,6 +41,7 @@ from .character_files import CharacterFiles
 from .fill import FilledShard, fill_shard
 from .kept_rows import read_build, read_kept, write_kept
 from .redo import Redo
+from .reviewed_rows import ReviewedRows
 from .sample_builder import SampleBuilder
 from .sample_review import SampleReview
 from .scheduler import Ending
@@ -129,6 +131,8 @@ class RecipeShard:
     """`plan` changes no kept row, so it writes its rows to scratch."""
     redo: frozenset[str] = frozenset()
     """The ids of the kept samples that are to get new replies."""
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    """The user's decisions on its rows, by id."""
 
     @property
     def models(self) -> Sequence[ModelSpec]:
@@ -163,11 +167,18 @@ class RecipeShard:
         if self.redo and (teacher := self._teacher(context)):
             redo = Redo(context, role, teacher, start_recipe, new_builder, options.tries)
             stored = await redo.apply(stored, self.redo)
+        reviewed = self._reviewed_rows(context.output)
         filled = await fill_shard(
-            context, new_builder(), stored, start_recipe, target=self.size, options=options
+            context,
+            new_builder(),
+            stored,
+            start_recipe,
+            target=self.size,
+            options=options,
+            reviewed=reviewed,
         )
         review_stats = review.finish(context.stats, filled.unfetched) if review else None
-        return self._write(context, filled, review_stats)
+        return self._write(context, filled, review_stats, reviewed.decisions)
 
     def kept_file(self, output: Output) -> StoragePath:
         """Return the file that keeps its rows for good."""
@@ -205,7 +216,7 @@ class RecipeShard:
             build = _BUILD.validate_json(read_build(path))
         except ValidationError:
             return None
-        if build.inputs_digest != self._inputs_digest():
+        if build.inputs_digest != self._inputs_digest(self.decisions):
             return None
         if build.stats.retryable and build.result.ending != "target":
             return None
@@ -215,8 +226,17 @@ class RecipeShard:
             return None
         return ShardResult(build.result, build.stats)
 
+    def _reviewed_rows(self, output: Output) -> ReviewedRows:
+        name = self.character.character_id, self.recipe
+        own_file = self.kept_file(output)
+        return ReviewedRows.find(self.decisions, self.config.filters, output, name, own_file)
+
     def _write(
-        self, context: ShardContext, filled: FilledShard, review_stats: ShardStats | None
+        self,
+        context: ShardContext,
+        filled: FilledShard,
+        review_stats: ShardStats | None,
+        applied: Mapping[str, Decision],
     ) -> RecipeResult:
         rows = filled.rows.rows
         finished = not context.stats.missing and context.stop is None
@@ -235,12 +255,12 @@ class RecipeShard:
         if finished:
             excluded = sorted(self.config.exclude.intersection(row.id for row in rows))
             stats = context.stats.as_replayed()
-            build = _BUILD.dump_json(_Build(self._inputs_digest(), excluded, result, stats))
+            build = _BUILD.dump_json(_Build(self._inputs_digest(applied), excluded, result, stats))
         if has_file:
             write_kept(self.file(context.output), filled.rows, build)
         return result
 
-    def _inputs_digest(self) -> str:
+    def _inputs_digest(self, decisions: Mapping[str, Decision]) -> str:
         """Hash all that its run depends on, beside its settings, its pool and `exclude`."""
         return digest(
             self.config.digest,
@@ -254,6 +274,7 @@ class RecipeShard:
             self.unseen,
             self.options.tries,
             self.options.patience,
+            decisions,
         )
 
     def steps(

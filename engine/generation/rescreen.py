@@ -9,19 +9,17 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-import orjson
-
 from ...schemas.records import Message, Rejection
 from ..execution.concurrent import map_concurrently
 from ..filters.duplicates import NearDuplicates
-from ..hashing import digest
 from ..models.backend import ReplyUnavailable
-from ..recipes.interface import LORE_IDS, Batch, Candidate
+from ..recipes.interface import Batch, Candidate
 from ..store.output import Output
 from ..text.reasoning import THOUGHT_TAG, strip_reasoning
+from .cited_sources import CitedSources
 from .exclusions import EXCLUDED
 from .kept_rows import AWAITS_REVIEW, KeptRow, KeptRows
-from .reread_lines import reread_line_ids
+from .reviewed_rows import ReviewedRows
 from .sample_builder import SampleBuilder
 
 _MAX_REVIEWS_AT_ONCE = 256
@@ -34,22 +32,35 @@ class Rescreening:
     """One run's screening of a shard's kept rows, which finds those that still count."""
 
     def __init__(
-        self, stored: KeptRows, builder: SampleBuilder, output: Output, *, is_built_in: bool
+        self,
+        stored: KeptRows,
+        reviewed: ReviewedRows,
+        builder: SampleBuilder,
+        output: Output,
+        *,
+        is_built_in: bool,
     ) -> None:
         self.counted: list[KeptRow] = []
         """After `screen`: the samples that count towards the target."""
-        self.excluded: list[KeptRow] = []
-        """The samples that are excluded or overused. Their questions are not asked again."""
+        self.barred: list[KeptRow] = []
+        """The samples that are excluded, withheld or overused. Their questions are not repeated."""
         self._rows = [
             replace(row, current=False, current_reason=None, current_detail=None)
             for row in stored.rows
         ]
-        self._line_texts = stored.line_texts
         self._builder = builder
-        self._output = output
+        self._sources = CitedSources(
+            builder.role,
+            output,
+            {**reviewed.stored.line_texts, **stored.line_texts},
+            written_by_model=builder.screen.written_by_model,
+        )
+        self._reviewed = {row.id: row for row in reviewed.decided(builder, self._sources)}
+        self._phrases_uncounted: list[tuple[int, KeptRow]] = []
+        """The reviewed samples that the overuse filter has yet to see, by index, the next last."""
         self._is_built_in = is_built_in
         self._settled: dict[str, set[str]] = {}
-        """By slot: the questions that have a sample, or whose sample is in `excluded`."""
+        """By slot: the questions that have a sample, or whose sample is in `barred`."""
         self._asked = NearDuplicates(builder.similarity)
         self._similarity_is_stricter = any(
             row.similarity and row.similarity > builder.similarity for row in stored.rows
@@ -57,20 +68,25 @@ class Rescreening:
 
     async def screen(self, target: int) -> None:
         """Go through the rows in order, until `target` samples have passed or none is left."""
+        self._take_reviewed()
         indices = self._passing_indices()
         last = -1
         while len(self.counted) < target:
             chunk = list(islice(indices, target - len(self.counted)))
             if not chunk:
+                self._count_reviewed_phrases(before=len(self._rows))
                 return
             await self._review(chunk)
             self._count(chunk)
             last = chunk[-1]
-        # The rejected references of the last sample stand after it.
+        # The rejects among the last samples are shown too, and rejected references follow theirs.
+        end = max([last, *(index for index, _ in self._phrases_uncounted)])
         for index in range(last + 1, len(self._rows)):
-            if not self._rows[index].reason or self._rows[index].slot != self._rows[last].slot:
+            row = self._rows[index]
+            if index > end and (not row.reason or row.slot != self._rows[end].slot):
                 break
-            self._bring_up_to_date(index)
+            if row.reason:
+                self._bring_up_to_date(index)
 
     def skips(self, item: Candidate | Batch) -> bool:
         """Return whether a recipe's item is one that a kept row came from, and so needs no work.
@@ -104,13 +120,32 @@ class Rescreening:
                 rows.append(new)
             else:
                 rows[index] = _reconciled(rows[index], new)
-        cited = {line_id for row in rows for line_id in row.evidence}
-        line_texts = {
-            line_id: self._line_texts.get(line_id) or digest(self._texts_by_id[line_id])
-            for line_id in sorted(cited)
-            if line_id in self._line_texts or line_id in self._texts_by_id
-        }
-        return KeptRows(rows, line_texts)
+        rows = self._with_reviewed(rows)
+        return KeptRows(rows, self._sources.line_texts_of(rows))
+
+    def _with_reviewed(self, rows: Sequence[KeptRow]) -> list[KeptRow]:
+        """Put each reviewed row in its original's place, or first if other settings made it."""
+        unplaced = dict(self._reviewed)
+        merged = []
+        for row in rows:
+            if row.id in unplaced:
+                merged.append(unplaced.pop(row.id))
+            merged.append(replace(row, current=False) if row.id in self._reviewed else row)
+        return [*unplaced.values(), *merged]
+
+    def _take_reviewed(self) -> None:
+        """Count the reviewed samples, whatever the target, and settle every reviewed question."""
+        for row in self._reviewed.values():
+            self._settled.setdefault(row.slot, set()).add(row.question)
+            (self.barred if row.rejected_as else self.counted).append(row)
+        positions = {row.id: index for index, row in enumerate(self._rows)}
+        placed = [(positions.get(row.id, -1), row) for row in self.counted]
+        self._phrases_uncounted = sorted(placed, key=lambda pair: pair[0], reverse=True)
+
+    def _count_reviewed_phrases(self, before: int) -> None:
+        """Each counts in its place, so that an approval changes no other sample's fate."""
+        while self._phrases_uncounted and self._phrases_uncounted[-1][0] < before:
+            self._builder.check_overuse(self._phrases_uncounted.pop()[1])
 
     @cached_property
     def _used_up_batches(self) -> dict[str, list[KeptRow]]:
@@ -123,13 +158,15 @@ class Rescreening:
         batches: dict[str, list[KeptRow]] = {}
         for row in self.counted:
             batch = row.slot.rpartition(".")[0]
-            if batch and batch not in still_open:
+            if batch and batch not in still_open and row.id not in self._reviewed:
                 batches.setdefault(batch, []).append(row)
         return batches
 
     def _passing_indices(self) -> Iterator[int]:
         """Yield each sample that passes all but the review, and mark the other rows on the way."""
         for index in range(len(self._rows)):
+            if self._rows[index].id in self._reviewed:
+                continue
             row = self._bring_up_to_date(index)
             if not row.current or row.reason:
                 continue
@@ -141,7 +178,7 @@ class Rescreening:
             if rejection:
                 self._reject(index, rejection)
             if rejection == EXCLUDED:
-                self.excluded.append(row)
+                self.barred.append(row)
             if rejection in (None, EXCLUDED):
                 self._settled.setdefault(row.slot, set()).add(row.question)
             if rejection is None:
@@ -150,8 +187,8 @@ class Rescreening:
     def _bring_up_to_date(self, index: int) -> KeptRow:
         """Make a row current, with today's names, prompt and split, if all it rests on is there."""
         row = self._rows[index]
-        evidence = self._evidence_today(row)
-        if evidence is not None and self._has_its_lore(row):
+        evidence = self._sources.evidence_today(row)
+        if evidence is not None and self._sources.has_lore_of(row):
             row = self._builder.brought_up_to_date(row, evidence)
             self._rows[index] = row
         return row
@@ -218,9 +255,10 @@ class Rescreening:
             row = self._rows[index]
             if row.rejected_as:
                 continue
+            self._count_reviewed_phrases(before=index)
             if rejection := self._builder.check_overuse(row):
                 self._reject(index, rejection)
-                self.excluded.append(row)
+                self.barred.append(row)
             else:
                 self.counted.append(row)
 
@@ -228,43 +266,6 @@ class Rescreening:
         self._rows[index] = replace(
             self._rows[index], current_reason=rejection.reason, current_detail=rejection.detail
         )
-
-    def _has_its_lore(self, row: KeptRow) -> bool:
-        ids = orjson.loads(row.meta).get(LORE_IDS, ()) if LORE_IDS in row.meta else ()
-        return self._builder.role.knowledge.ids.issuperset(ids)
-
-    def _evidence_today(self, row: KeptRow) -> list[str] | None:
-        """Return the ids that the cited lines have now, or None if the text of one has gone.
-
-        An id also hashes the speaker and, for a short line, the line before it.
-        """
-        evidence = []
-        for line_id in row.evidence:
-            if line_id in self._builder.role.left_out:
-                # A teacher's own words stay when a character that it was shown becomes unseen.
-                if not self._builder.screen.written_by_model:
-                    return None
-            # A user's recipe may cite something that never was a line.
-            elif line_id not in self._texts_by_id and line_id in self._line_texts:
-                same_text = self._ids_by_text.get(self._line_texts[line_id])
-                line_id = same_text or self._reread_ids.get(line_id)
-                # A row that no teacher wrote is the lines themselves, so their speakers matter.
-                if line_id is None or not self._builder.screen.written_by_model:
-                    return None
-            evidence.append(line_id)
-        return evidence
-
-    @cached_property
-    def _texts_by_id(self) -> dict[str, str]:
-        return {line.line_id: line.text for line in self._builder.role.script}
-
-    @cached_property
-    def _reread_ids(self) -> dict[str, str]:
-        return reread_line_ids(self._output, self._builder.role.script)
-
-    @cached_property
-    def _ids_by_text(self) -> dict[str, str]:
-        return {digest(text): line_id for line_id, text in reversed(self._texts_by_id.items())}
 
 
 def _reconciled(stored: KeptRow, new: KeptRow) -> KeptRow:

@@ -15,6 +15,7 @@ from ..models.backend import ReplyUnavailable
 from ..models.call_log import Call
 from ..models.teacher import Rejected
 from ..recipes.interface import LORE_IDS, Candidate, Role, TurnByTurn
+from ..review.marks import read_mark
 from ..shard_stats import ShardStats
 from ..text.words import estimate_tokens, question_group, words
 from .attempts import Answerer, Attempt, BestOf, as_turns
@@ -68,6 +69,7 @@ class SampleBuilder:
         self._unchecked: dict[int, int] = {}
         """By position: the index of a sample that has still to be checked for overuse."""
         self._excluded_seen: set[str] = set()
+        self._reviewed_ids: set[str] = set()
         self._lacking_references: list[int] = []
         self._rows: list[tuple[int, KeptRow]] = []
 
@@ -100,12 +102,13 @@ class SampleBuilder:
             answer = "" if row.answer_replies else row.messages[-1]["content"]
             self._stats.replayed_output_tokens += estimate_tokens(row.question + answer)
 
-    def continue_from(self, samples: Sequence[KeptRow], excluded: Sequence[KeptRow]) -> None:
+    def continue_from(self, samples: Sequence[KeptRow], barred: Sequence[KeptRow]) -> None:
         """Take kept rows as already made, so that no new candidate repeats one."""
-        for row in [*samples, *excluded]:
+        for row in [*samples, *barred]:
             if row.similarity is not None:
                 self.asked.add(row.question)
-        self._excluded_seen.update(row.id for row in excluded)
+        self._excluded_seen.update(row.id for row in barred)
+        self._reviewed_ids = {row.id for row in [*samples, *barred] if read_mark(row.meta)}
 
     def brought_up_to_date(self, row: KeptRow, evidence: list[str]) -> KeptRow:
         """Return a kept row as a current one, with today's names, split and system prompt."""
@@ -159,6 +162,8 @@ class SampleBuilder:
         if not attempts.complete:
             self._lacking_references.append(position)
         row = self._row(candidate, origin, attempts.passed, attempts.spare)
+        if row.id in self._reviewed_ids:
+            return False
         if row.id not in self.exclude:
             self._unchecked[position] = len(self._rows)
             self._rows.append((position, row))

@@ -96,7 +96,7 @@ class CandidateScheduler:
         self._answering = 0
         self._kept = len(kept.counted)
         self._lost = 0
-        self._excluded = len(kept.excluded)
+        self._excluded = len(kept.barred)
         self._unfetched = 0
 
     @property

@@ -22,7 +22,7 @@ class Selected:
     redo: dict[ShardName, frozenset[str]] = field(default_factory=dict)
     """The ids of the samples that are to get new replies."""
     cannot_redo: int = 0
-    """The samples that match `--redo`, and whose replies no recipe of the job had a model write."""
+    """The samples that match `--redo`, and are reviewed or not a model's replies for this job."""
 
     @property
     def redo_ids(self) -> list[str]:
@@ -38,8 +38,8 @@ class Selected:
             yield f"Working on {characters:,} of {cast_size:,} characters. The rest is left as is."
         if self.cannot_redo:
             yield (
-                f"{self.cannot_redo:,} more match, and stay: they are real lines, imported, or no "
-                "longer asked for by the job."
+                f"{self.cannot_redo:,} more match, and stay: they are reviewed, real lines, "
+                "imported, or no longer asked for by the job."
             )
 
 
@@ -88,15 +88,15 @@ def _samples_to_redo(
     cannot_redo = 0
     for character_id, recipe, sample_id, slot in matched.iter_rows():
         shard = character_id, recipe
-        is_imported = slot == sample_id
-        if shard in chosen and inputs.traits[recipe].replies_by_model and not is_imported:
+        must_stay = slot == sample_id or sample_id in inputs.decisions.by_id
+        if shard in chosen and inputs.traits[recipe].replies_by_model and not must_stay:
             redo.setdefault(shard, set()).add(sample_id)
         elif shard not in passed_over:
             cannot_redo += 1
     if not redo:
         raise BadInput(
-            f"--redo: none of the {len(matched):,} samples that match can be redone. They are real "
-            "lines, imported, outside --only, or no longer asked for by the job."
+            f"--redo: none of the {len(matched):,} samples that match can be redone. They are "
+            "reviewed, real lines, imported, outside --only, or no longer asked for by the job."
         )
     ids = {shard: frozenset(sample_ids) for shard, sample_ids in redo.items()}
     return Selected(frozenset(redo), ids, cannot_redo)

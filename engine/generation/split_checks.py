@@ -10,10 +10,12 @@ import polars as pl
 
 from ...schemas.records import Rejection
 from ..splitting.quotations import QuotationIndex, sharing_words
+from ..store.tables import read_part
 from .cross_shard_checks import Part
 from .read_cast import LoadedCast
 
 _HOLDS_HELD_OUT = Rejection("test_leak", "it quotes a line that is held out for likeness")
+_FROM_HELD_OUT = Rejection("test_leak", "it was written from a line that is now held out")
 _HOLDS_UNSEEN = Rejection("test_leak", "it quotes a speech of an unseen character")
 _TRAINED_LINES = Rejection("test_leak", "a train sample was made from the same lines")
 _TRAINED_REPLY = Rejection("test_leak", "a train sample quotes its reply")
@@ -51,6 +53,18 @@ def drop_tests_on_trained_lines(parts: Sequence[Part]) -> None:
         for index, _, line_id in cited.iter_rows():
             if line_id in trained:
                 part.rejections[index] = _TRAINED_LINES
+
+
+def drop_reviewed_on_held_out_lines(parts: Sequence[Part], cast: LoadedCast) -> None:
+    """Only a reviewed sample outlives the split that its teacher's lines were chosen under."""
+    if not parts or not cast.line_parts:
+        return
+    lines = (read_part(path, ["line_id", "held_out"]) for path in cast.line_parts)
+    held_out = pl.concat(rows.filter("held_out")["line_id"] for rows in lines).implode()
+    for part in parts:
+        cited = part.samples("index", "evidence").explode("evidence")
+        indices = cited.filter(pl.col("evidence").is_in(held_out))["index"]
+        part.rejections |= dict.fromkeys(indices, _FROM_HELD_OUT)
 
 
 def _reject_quoting(

@@ -107,6 +107,7 @@ def summarise(pipeline: GenerationPipeline, spent: ShardStats, output: Output) -
         shortfalls=_shortfalls(pipeline, by_shard),
         warnings=[
             *pipeline.inputs.imported.warnings,
+            *pipeline.inputs.decisions.warnings(output),
             *_failed_profiles(pipeline),
             *_not_redone(pipeline, samples),
         ],

@@ -94,6 +94,7 @@ def _file_hashes(job: Job) -> dict[str, str]:
 
 def _input_patterns(job: Job) -> Iterator[str]:
     yield from (dataset.path for dataset in job.datasets)
+    yield job.review
     if job.prompts:
         yield from map(str, sorted(Path(job.prompts).glob("*.jinja")))
     for options in job.recipes.chosen().values():

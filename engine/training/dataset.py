@@ -18,11 +18,13 @@ from ...schemas.students import Student
 from ..datasets.masked_turns import masked_turns
 from ..hashing import digest, uniform_hash
 from ..lore.published import read_published_lore
-from ..models.hf.chat_template import end_of_turn_ids
+from ..models.hf.chat_template import end_of_turn_ids, prompt_ids, reply_ids
 from ..models.hf.loading import context_length, load_config, load_tokenizer
+from ..review.marks import UNEDITED, read_mark, replaced_replies
 from ..store.storage.local_path import LocalPath
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import scan_table
+from ..text.words import without_thoughts
 from .held_out_lines import held_out_lines_metadata
 from .loss_mask import TokenSequence, tokenize_with_loss_mask
 from .record import TRAINED_ON_FILE, Counts, TrainedCharacter
@@ -44,6 +46,7 @@ _ROW_SCHEMA = dict.fromkeys(_COPIED_COLUMNS, pl.String) | {
     "starts": pl.List(pl.Int64),
     "lengths": pl.List(pl.Int64),
     "loss_tokens": pl.Int64,
+    "edits": pl.List(pl.Struct(dict.fromkeys(("chosen", "rejected"), pl.List(pl.Int32)))),
 }
 
 _Sample = dict[str, Any]
@@ -68,7 +71,8 @@ class TokenizedDataset:
         """One row for each sample, with its `language` and whether it is `held_out`.
 
         `starts` and `lengths` locate its sequences in the files, and `loss_tokens` counts their
-        tokens with loss. Samples of one `prefix_id` have the same first message.
+        tokens with loss. Samples of one `prefix_id` have the same first message. `edits` has the
+        tokens of each reply that the user has `chosen`, and of the `rejected` one that it replaced.
         """
         return pl.read_parquet(self.folder.local_copy() / _INDEX_FILE, glob=False)
 
@@ -106,7 +110,7 @@ def tokenize_dataset(run: TrainingRun, folder: Path) -> TokenizedDataset:
     tokenizer = load_tokenizer(student.weights, student.revision, student.trust_remote_code)
     max_length = max_sample_length(student)
     folder.mkdir(parents=True, exist_ok=True)
-    writer = _TokenWriter(tokenizer, max_length)
+    writer = _TokenWriter(tokenizer, max_length, thoughts=student.thoughts)
     written = writer.write(_samples_with_prompts(run, max_length), folder)
     rows = pl.DataFrame(written, schema=_ROW_SCHEMA).sort("id")
     if rows.is_empty():
@@ -167,10 +171,13 @@ def _samples_with_prompts(
 class _TokenWriter:
     """Writes tokens and loss masks, and gathers counts and a digest on the way."""
 
-    def __init__(self, tokenizer: "PreTrainedTokenizerBase", max_length: int) -> None:
+    def __init__(
+        self, tokenizer: "PreTrainedTokenizerBase", max_length: int, *, thoughts: bool
+    ) -> None:
         self.counts = {"too_long": 0, "no_reply": 0, "refused": 0, "cut": 0}
         self._tokenizer = tokenizer
         self._max_length = max_length
+        self._thoughts = thoughts
         self._stop_ids = end_of_turn_ids(tokenizer)
         self._hash_sum = 0
         """A sum, so that it does not depend on the samples' order."""
@@ -202,6 +209,7 @@ class _TokenWriter:
                     "starts": starts,
                     "lengths": [len(sequence.tokens) for sequence in sequences],
                     "loss_tokens": sum(int(sequence.loss_mask.sum()) for sequence in sequences),
+                    "edits": list(self._edits(sample, messages)),
                 }
 
     def tokens_digest(self) -> str:
@@ -223,6 +231,20 @@ class _TokenWriter:
         return " ".join(
             f"In {self.counts[key]}, {cause}." for key, cause in causes.items() if self.counts[key]
         )
+
+    def _edits(self, sample: _Sample, messages: list[Message]) -> Iterator[dict[str, list[int]]]:
+        """Tokenise each edited reply, and the one that it replaced, after the same prompt."""
+        unedited = read_mark(sample["meta"]).get(UNEDITED, [])
+        if not self._thoughts:
+            unedited = without_thoughts(unedited)
+        turns = sample["messages"][1:]
+        for index, replaced in replaced_replies(turns, unedited).items():
+            turn = len(messages) - len(turns) + index
+            prompt = prompt_ids(self._tokenizer, messages[:turn])
+            yield {
+                side: reply_ids(self._tokenizer, [*messages[:turn], reply], prompt, self._stop_ids)
+                for side, reply in (("chosen", messages[turn]), ("rejected", replaced))
+            }
 
     def _tokenize(
         self, messages: list[Message], example_turns: int, masked: frozenset[int]
@@ -273,6 +295,7 @@ def _write_index(rows: pl.DataFrame, path: Path) -> None:
         "starts",
         "lengths",
         "loss_tokens",
+        "edits",
         prefix_id=pl.col("prefix_key").rank("dense"),
     )
     index.write_parquet(path)

@@ -1,4 +1,4 @@
-"""The pairs of preference training: a reply from the samples, and the student's own beside it."""
+"""The pairs of preference training: a sample's reply, and a worse one beside it."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 import torch
 
 from ..hashing import digest
@@ -69,6 +70,22 @@ def choose_replies(
     spans = (span for sample in samples for span in _whole_replies(dataset, sample, stop_ids))
     prefix_ids = dataset.index["prefix_id"]
     return sorted(islice(spans, count), key=lambda span: prefix_ids[span.sample])
+
+
+def edited_replies(
+    dataset: TokenizedDataset, stop_ids: Collection[int]
+) -> Iterator[tuple[ReplySpan, np.ndarray]]:
+    """Yield each trained reply that the user has edited, with the tokens of the one it replaced."""
+    index = dataset.index.with_row_index()
+    edited = index.filter(~pl.col("held_out"), pl.col("edits").list.len() > 0)
+    for sample, edits in edited.select("index", "edits").iter_rows():
+        replaced = {tuple(edit["chosen"]): edit["rejected"] for edit in edits}
+        sequences = dataset.sequences(sample)
+        for span in _whole_replies(dataset, sample, stop_ids):
+            reply = sequences[span.sequence].tokens[span.start : span.end]
+            if tokens := replaced.get(tuple(reply.tolist())):
+                # A pass is known to fit only at the samples' lengths.
+                yield span, np.array(tokens[: dataset.longest_sequence - span.start], np.int32)
 
 
 def read_prompt(dataset: TokenizedDataset, span: ReplySpan) -> np.ndarray:

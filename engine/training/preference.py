@@ -1,10 +1,13 @@
 """Preference training: DPO that prefers the samples' replies to the supervised student's own.
 
+Where the user has edited a reply, the one that they replaced stands in for the student's.
+
 The reference model is the supervised student. Its losses are measured once, before the first
 step changes it, so no second model is loaded and no adapter is switched off.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
@@ -16,7 +19,7 @@ from ..models.hf.chat_template import end_of_turn_ids
 from .batches import epoch_batches
 from .checkpointer import Checkpointer
 from .own_replies import TokenPrompt, batch_limits, sample_replies
-from .pairs import Pair, choose_replies, read_pair, read_prompt
+from .pairs import Pair, ReplySpan, choose_replies, edited_replies, read_pair, read_prompt
 from .record import PreferenceLog
 from .run import TrainingRun
 from .steps import take_step
@@ -40,11 +43,14 @@ class PreferenceLoop:
         self._checkpointer = checkpointer
         self._sampled = checkpointer.sampled
         stop_ids = end_of_turn_ids(trainer.tokenizer)
-        self._spans = choose_replies(self._dataset, options.pairs, run.seed, stop_ids)
+        self._replaced = dict(islice(edited_replies(self._dataset, stop_ids), options.pairs))
+        drawn = choose_replies(self._dataset, options.pairs, run.seed, stop_ids)
+        self._spans = list(dict.fromkeys([*self._replaced, *drawn]))[: options.pairs]
         if checkpointer.log.preference is None:
             checkpointer.log.preference = PreferenceLog()
             trainer.reset_optimiser()
         self._log = checkpointer.log.preference
+        self._log.edits = len(self._replaced)
 
     def train(self) -> bool:
         """Return whether it finished."""
@@ -70,13 +76,16 @@ class PreferenceLoop:
         """Add the student's replies for these pairs, and its losses on them."""
         trainer = self._trainer
         own_share = np.array_split(numbers, trainer.workers)[trainer.rank].tolist()
-        replies = sample_replies(trainer, [self._prompt(number) for number in own_share])
+        spans = [self._spans[number] for number in own_share]
+        unedited = [span for span in spans if span not in self._replaced]
+        own_replies = sample_replies(trainer, [self._prompt(span) for span in unedited])
+        rejected = self._replaced | dict(zip(unedited, own_replies, strict=True))
+        replies = [rejected[span] for span in spans]
         self._sampled.tokens += trainer.gather_from_workers(replies)
         pairs = [self._pair(number) for number in numbers]
         self._sampled.reference_losses += reference_losses(trainer, pairs)
 
-    def _prompt(self, number: int) -> TokenPrompt:
-        span = self._spans[number]
+    def _prompt(self, span: ReplySpan) -> TokenPrompt:
         return TokenPrompt(
             tokens=read_prompt(self._dataset, span).tolist(),
             # The model's context and its packing are known to hold only for the samples' lengths.

@@ -85,6 +85,8 @@ class PreferenceLog(BaseModel):
 
     pairs: int = 0
     """Those in which the student's own reply differs from the preferred one."""
+    edits: int = 0
+    """The pairs that the user's edits gave."""
     steps: list[Step] = []
     held_out_loss: float | None = None
     """After the last step, on the same samples and scale as in supervised training."""

@@ -29,7 +29,7 @@ def read_source_cards(job: Job, output: Output) -> dict[tuple[str, str], Card]:
     is_of_card = pl.col("scene").str.contains(_CARD_SCENE)
     if not scan_table(output, "lines").select(is_of_card.any()).collect().item():
         return {}
-    skipped = [Path(str(output.root)), *([job.file] if job.file else [])]
+    skipped = [Path(str(output.root)), *job.own_files]
     try:
         roster = list_speakers(read_sources(job.sources, job.folder, skipped), job.cast)
     except BadInput as error:

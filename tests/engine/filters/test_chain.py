@@ -201,6 +201,12 @@ def test_nonsense_is_kept():
         assert reason(han, LAO_LI) is None
 
 
+def test_the_blocklist_reads_the_situation_of_a_scene():
+    scene = [{"role": "system", "content": "You are in a cellar with a rat."}]
+    draft = Draft(LAO_LI, "scenes", "Well?", "No.", history=scene)
+    assert FilterChain(Filters(blocklist=["rat"]), written_by_model=False)(draft).detail == "rat"
+
+
 def test_the_blocklist_matches_whole_words_in_question_and_reply():
     settings = Filters(blocklist=["rat", "Davy Jones", "水鬼", "C++"])
     assert reason("A RAT, dear.", settings=settings) == "blocklist"

@@ -8,9 +8,11 @@ import torch
 
 from rolecast.engine.models.hf.chat_template import prompt_ids
 from rolecast.engine.models.local.engine import BatchLimits
+from rolecast.engine.review.decisions import Decision
+from rolecast.engine.review.marks import with_decision
 from rolecast.engine.training.dataset import tokenize_dataset
 from rolecast.engine.training.own_replies import TokenPrompt, sample_replies
-from rolecast.engine.training.pairs import choose_replies, read_pair
+from rolecast.engine.training.pairs import choose_replies, edited_replies, read_pair
 from rolecast.engine.training.preference import dpo_losses, reference_losses
 from rolecast.engine.training.run import plan_training_runs
 from rolecast.engine.training.students import stale_reason
@@ -192,3 +194,17 @@ def test_turning_preference_on_or_off_makes_a_student_stale(fit, output, student
     fit(with_dpo)
     assert stale_reason(output, "small", with_dpo, 0) is None
     assert stale_reason(output, "small", student(epochs=1), 0) == "preference changed"
+
+
+def test_an_edit_is_preferred_to_the_reply_that_it_replaced(fit, output, student):
+    made = sample("Ada", 0, messages=turns("Ada.", "Well?", "Fine.", "And?", "As an AI, no."))
+    mine = turns("Ada.", "Well?", "Fine.", "And?", "Never!")[1:]
+    publish(output, [with_decision(made, Decision(made.id, "edit", mine)), sample("Ada", 1)])
+    small = student(held_out=0, epochs=1, preference=True)
+    dataset = tokenize(output, small)
+    [(span, replaced)] = edited_replies(dataset, STOP_IDS)
+    pair = read_pair(dataset, span, replaced)
+    replies = [tiny_tokenizer().decode(side.tokens[side.loss_mask].tolist()) for side in pair]
+    assert replies == ["Never!<|im_end|>", "As an AI, no.<|im_end|>"]
+    [record] = fit(small)
+    assert (record.preference.edits, record.preference.pairs) == (1, 3)

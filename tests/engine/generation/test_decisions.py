@@ -1,0 +1,184 @@
+"""The way from `review.jsonl` into the tables, training and a submitted job."""
+
+import json
+
+import polars as pl
+import pytest
+import yaml
+
+from rolecast.jobs import export, generate, train
+from rolecast.jobs.job_bundle import JobBundle
+from rolecast.schemas import BadInput
+from rolecast.schemas.requests import Reply
+from tests.support.fake_provider import default_reply
+from tests.support.generation import PLAY, ScriptedJob
+
+KEYS = {
+    "recipes": {"role_gpt": {"samples": 4}, "context_instruct": {"samples": 3}},
+    "cast": {"top": 1},
+    "splits": {"test": 0.3},
+}
+ONE_RECIPE = KEYS | {"recipes": {"role_gpt": {"samples": 4}}}
+MINE = "  Arr, the  kraken owes me “two” shillings."
+
+
+def decide(job, *decisions):
+    with (job.folder / "review.jsonl").open("a", encoding="utf-8") as file:
+        file.writelines(json.dumps(decision) + "\n" for decision in decisions)
+
+
+def approve(row):
+    return {"id": row["id"], "action": "approve"}
+
+
+def edit(row, reply=MINE):
+    messages = [*row["messages"][:-1], {"role": "assistant", "content": reply}]
+    return {"id": row["id"], "action": "edit", "messages": messages}
+
+
+def turns_by_id(job):
+    rows = job.table("samples").select("id", "split", pl.col("messages").list.slice(1))
+    return {sample_id: (split, turns) for sample_id, split, turns in rows.iter_rows()}
+
+
+def reasons(job):
+    return dict(job.table("rejects").select("id", "reason").iter_rows())
+
+
+def started(tmp_path, keys=ONE_RECIPE, respond=None):
+    job = ScriptedJob(tmp_path, respond)
+    job.generate(**keys)
+    return job, job.table("samples").to_dicts()
+
+
+def test_reviewed_samples_outlive_a_new_profile_teacher_and_redraft(tmp_path):
+    job, rows = started(tmp_path, KEYS)
+    decided = [rows[0], rows[1], rows[-1], rows[-2]]
+    decide(job, *map(approve, decided[::2]), *map(edit, decided[1::2]))
+    decide(job, {"id": rows[-3]["id"], "action": "reject"})
+    job.generate(**KEYS)
+    reviewed = {row["id"]: turns_by_id(job)[row["id"]] for row in decided}
+    assert [reviewed[row["id"]][1][-1]["content"] for row in decided[1::2]] == [MINE, MINE]
+    assert [split for split, _ in reviewed.values()] == [row["split"] for row in decided]
+    assert len(job.requests) <= 2, "only the rejected one is replaced"
+
+    profile = {"characters": {rows[0]["character"]: {"description": "You are a gloomy cook."}}}
+    new_profile = KEYS | {"cast": KEYS["cast"] | profile}
+    new_teacher = new_profile | {"teacher": {"model": "other"}}
+    for number, keys in enumerate([new_profile, new_teacher, new_teacher | {"redraft": True}]):
+        job.respond = lambda request, n=number: (
+            None if request.schema else default_reply({"messages": request.messages, "n": f"{n}!"})
+        )
+        summary = job.generate(**keys)
+        assert reviewed.items() <= turns_by_id(job).items()
+        assert (summary.kept, summary.warnings) == (7, [])
+        samples = job.table("samples")
+        assert all("gloomy cook" in turns[0]["content"] for turns in samples["messages"])
+        questions = [turns[1]["content"] for turns in samples["messages"]]
+        assert len(set(questions)) == 7 and rows[-3]["messages"][1]["content"] not in questions
+
+
+def test_approving_costs_nothing_and_a_decision_taken_back_leaves_no_trace(tmp_path):
+    job, rows = started(tmp_path)
+    decide(job, approve(rows[3]), edit(rows[2]))
+    job.generate(**ONE_RECIPE)
+    assert not job.requests
+    assert job.table("samples")["id"].to_list() == [row["id"] for row in rows]
+    assert job.generate(**KEYS | {"recipes": {"role_gpt": {"samples": 1}}}).kept == 2
+    decide(job, *({"id": row["id"], "action": "clear"} for row in rows))
+    job.generate(**ONE_RECIPE)
+    assert job.table("samples").to_dicts() == rows and not job.requests
+
+
+def test_a_restored_reject_takes_the_place_of_its_retry(tmp_path):
+    def cut_at_first(request):
+        return None if request.schema or request.attempt else Reply("Aye, and then", "length")
+
+    job, _ = started(tmp_path, respond=cut_at_first)
+    restored, other = job.table("rejects").filter(reason="truncated").to_dicts()[:2]
+    decide(job, approve(restored), {"id": other["id"], "action": "reject"})
+    assert job.generate(**ONE_RECIPE).kept == 4 and not job.requests
+    assert turns_by_id(job)[restored["id"]] == (restored["split"], restored["messages"][1:])
+    assert restored["id"] not in reasons(job)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"filters": {"blocklist": ["kraken"]}}, "blocklist"),
+        ({"splits": {"test": 1}}, "test_leak"),
+        (
+            {"facts": [{"text": "The kraken owes two shillings.", "secret": True, "known_by": []}]},
+            "unknown_fact",
+        ),
+    ],
+)
+def test_a_reviewed_sample_that_breaks_a_rule_is_withheld_until_the_rule_goes(
+    tmp_path, change, reason
+):
+    job, rows = started(tmp_path)
+    row = next(row for row in rows if row["split"] == "train")
+    decide(job, edit(row))
+    summary = job.generate(**ONE_RECIPE | change)
+    assert row["id"] not in turns_by_id(job) and reasons(job)[row["id"]] == reason
+    assert f"1 approved or edited samples are withheld ({reason} 1)" in str(summary)
+    job.generate(**ONE_RECIPE)
+    assert turns_by_id(job)[row["id"]] == ("train", edit(row)["messages"][1:])
+
+
+def test_a_sample_whose_lines_have_gone_stays_and_is_flagged(tmp_path):
+    keys = KEYS | {"recipes": {"context_instruct": {"samples": 2}}}
+    job, [row, _] = started(tmp_path, keys)
+    decide(job, approve(row))
+    cited = job.table("lines").filter(pl.col("line_id").is_in(row["evidence"]))
+    word = max(" ".join(cited["text"]).split(), key=len)
+    (tmp_path / "play.txt").write_text(PLAY.replace(word, "barnacle"))
+    assert "1 approved or edited samples rest on lines that have left" in str(job.generate(**keys))
+    assert turns_by_id(job)[row["id"]] == (row["split"], row["messages"][1:])
+
+
+def test_damaged_lines_are_named_and_the_rest_count(tmp_path):
+    job, rows = started(tmp_path)
+    path = tmp_path / "review.jsonl"
+    path.write_bytes(b'\xef\xbb\xbf{"id": "x", "action": "burn"}\r\n{"id": "\xff\n\n')
+    decide(job, {"id": rows[0]["id"], "action": "reject"}, edit(rows[0]), approve({"id": "typo"}))
+    warnings = job.generate(**ONE_RECIPE).warnings
+    assert [warning.split(": ")[0] for warning in warnings[:2]] == [f"{path}:1", f"{path}:2"]
+    assert "such as typo" in warnings[2]
+    assert turns_by_id(job)[rows[0]["id"]][1][-1]["content"] == MINE
+
+
+def test_a_redo_leaves_reviewed_samples_and_training_waits_for_a_decision(tmp_path):
+    keys = ONE_RECIPE | {"students": {"small": {"model": "none"}}}
+    job, rows = started(tmp_path, keys)
+    decide(job, approve(rows[0]), edit(rows[1]))
+    loaded = job.load(**keys)
+    with pytest.raises(BadInput, match="lacks 1 of the decisions"):
+        train(loaded)
+    generate(loaded, redo="recipe = 'role_gpt'", executor_factory=job.executor)
+    assert turns_by_id(job).keys() & {row["id"] for row in rows} == {rows[0]["id"], rows[1]["id"]}
+    export(loaded, "hf", tmp_path / "hf")
+    exported = str(pl.read_parquet(tmp_path / "hf/data").to_dicts())
+    assert "kraken" in exported and rows[1]["messages"][-1]["content"] not in exported
+
+
+def test_imported_samples_take_decisions_and_the_file_is_no_data_set(tmp_path):
+    def chat(reply):
+        turns = [{"role": "user", "content": reply}, {"role": "assistant", "content": reply}]
+        return json.dumps({"character": "Sal", "messages": turns, "split": "test"})
+
+    (tmp_path / "old.jsonl").write_text("\n".join(map(chat, ["Gin.", "Rum.", "Ale."])))
+    keys = {"sources": [], "datasets": ["*.jsonl"]}
+    job, rows = started(tmp_path, keys)
+    decide(job, edit(rows[0]), {"id": rows[1]["id"], "action": "reject"})
+    job.generate(**keys)
+    assert job.table("samples")["references"].to_list() == [[MINE], ["Ale."]]
+    assert reasons(job) == {rows[1]["id"]: "excluded"}
+
+
+def test_submit_carries_the_file(tmp_path):
+    job = ScriptedJob(tmp_path)
+    decide(job, approve({"id": "a"}))
+    bundle = JobBundle(job.load(**KEYS))
+    assert yaml.safe_load(bundle.contents[bundle.job_file])["review"] == "review.jsonl"
+    assert tmp_path / "review.jsonl" in bundle.contents.values()
