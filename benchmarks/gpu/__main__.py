@@ -19,7 +19,7 @@ from pathlib import Path
 
 import torch
 
-from . import decoding, jobs, memory, training
+from . import decoding, jobs, memory, serving, training
 from .inputs import HAS_GPU
 
 CHECKS = {
@@ -29,6 +29,7 @@ CHECKS = {
     "memory": memory.out_of_memory,
     "replicas": jobs.two_replicas,
     "generate": jobs.generate_job,
+    "serve": serving.serve_chats,
     "lora": training.lora_with_resume,
     "ray-train": training.resume_through_ray_train,
     "dpo": training.dpo_with_resume,
