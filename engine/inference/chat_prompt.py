@@ -35,7 +35,7 @@ def fit_prompt(
     starts = list(_starts(turns, tokenizer, room))
     attempts = [(system, start) for start in starts] + [(persona.system_prompt, starts[-1])]
     length = 0
-    for system_text, start in attempts:
+    for system_text, start in dict.fromkeys(attempts):
         prompt = turns[start:]
         if system_text:
             prompt.insert(0, Message(role="system", content=system_text))

@@ -54,6 +54,7 @@ def _main(package, job_file, card_file, *turns):
         browser = chromium.launch(executable_path=shutil.which("chromium"), args=_CHROMIUM_FLAGS)
         page = browser.new_page(reduced_motion="reduce")
         page.set_default_timeout(_TIMEOUT_SECONDS * 1000)
+        stack.callback(page.screenshot, path=folder / "last.png")
         print(json.dumps(_chat(page, url, card_file, turns)))
 
 
