@@ -21,7 +21,8 @@ from rolecast.jobs.chat import open_student_cast
 from rolecast.jobs.serve import serving
 from rolecast.schemas.errors import BadInput
 from tests.support.chatting import record_requests, script_replies, trained_job, turn_texts
-from tests.support.tiny_model import single_threaded
+from tests.support.mystery import LADDER, MysteryJob
+from tests.support.tiny_model import save_tiny_model, single_threaded
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -257,3 +258,27 @@ def test_another_address_needs_a_key_before_anything_is_opened(monkeypatch):
     monkeypatch.delenv("ROLECAST_SERVE_KEY", raising=False)
     with pytest.raises(BadInput, match="needs a key; set one in ROLECAST_SERVE_KEY"):
         serve("no such job.yaml", host="0.0.0.0")
+
+
+@pytest.mark.usefixtures("job")
+async def test_each_chapter_is_a_model_with_its_lore_and_no_secret(tmp_path, monkeypatch):
+    mystery = MysteryJob(
+        tmp_path,
+        cast={"names": ["Odile"], "characters": {"Odile": {"as_of": [2, 3]}}},
+        recipes={"lore": {"samples": 1}},
+        students={"small": {"model": str(save_tiny_model(tmp_path / "tiny"))}},
+    )
+    await asyncio.to_thread(mystery.generate)
+    requests = record_requests(monkeypatch)
+    async with served(mystery.load(), "small-base") as client:
+        listed = [model.to_dict() async for model in client.models.list()]
+        for model in listed:
+            question = {"role": "user", "content": "Where is the bell? And the ladder?"}
+            await ask(client, [question], model["id"], max_tokens=1)
+    assert sorted(model["id"] for model in listed) == ["Odile@2", "Odile@3"]
+    prompts = {
+        model["id"]: str(turn_texts(each)) for model, each in zip(listed, requests, strict=True)
+    }
+    assert LADDER["text"] in prompts["Odile@2"]
+    assert "millpond" in prompts["Odile@3"]
+    assert "millpond" not in prompts["Odile@2"] + str(listed)

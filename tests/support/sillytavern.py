@@ -46,7 +46,7 @@ def _main(package, job_file, card_file, *turns):
         tavern = start(
             *("node", f"{package}/server.js", f"--port={_PORT}", "--browserLaunchEnabled=false"),
             *(f"--dataRoot={folder}", f"--configPath={folder / 'config.yaml'}"),
-            env=os.environ | {"HOME": str(folder)},
+            env=os.environ | {"HOME": str(folder), "SILLYTAVERN_WHITELISTDOCKERHOSTS": "false"},
         )
         assert any("is listening" in line for line in tavern.stdout), "SillyTavern did not start"
         url = endpoint.stdout.readline().strip()
