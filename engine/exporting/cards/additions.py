@@ -84,6 +84,17 @@ def add_lore(data: Row, card: Card | None, knowledge: Knowledge) -> None:
         book["entries"].append(lorebook_entry(len(book["entries"]), fields))
 
 
+def link_lorebook(data: Row, character: Character) -> None:
+    """Name a lorebook that has no name, and mark it as the character's, as SillyTavern does.
+
+    SillyTavern imports an unmarked one, but leaves it unused until the card is next saved. It keeps
+    one book of each name, so two chapters of a character must not share theirs.
+    """
+    book = data.get("character_book")
+    if book and "name" not in book and "world" not in data["extensions"]:
+        book["name"] = data["extensions"]["world"] = character.character_id
+
+
 def _is_cards_own(description: str, card: Card) -> bool:
     """Return whether a description was read from the card, perhaps less some sentences."""
     own_words = set(read_card(card).descriptions[card.name].split())

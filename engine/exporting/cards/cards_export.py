@@ -21,7 +21,7 @@ from ..export_stats import ExportStats
 from ..exported_rows import ExportedRows
 from ..redaction import Redactor, redactors
 from ..row_io import Row
-from .additions import CREATOR_NOTES, add_examples, add_lore, add_profile
+from .additions import CREATOR_NOTES, add_examples, add_lore, add_profile, link_lorebook
 from .card_files import write_card_files
 from .card_redaction import CardRedaction
 from .examples import EXAMPLES_PER_CARD, best_examples, read_candidates
@@ -65,6 +65,7 @@ def write_character_cards(
         add_profile(data, character, source, system_prompts.get(character_id, ""))
         add_examples(data, examples)
         add_lore(data, source, redactor.knowledge)
+        link_lorebook(data, character)
         left_out = _write_redacted(folder, character_id, data, source, redactor)
         stats.written["cards"] += 1
         stats.left_out.update(f"parts of cards that hold {what}" for what in left_out.values())
