@@ -57,7 +57,7 @@ def test_sillytavern_imports_the_card_and_holds_a_streamed_chat(tmp_path, monkey
 
     turns = ["Who are you?", "What does the lamp burn?"]
     seen = chat_in_sillytavern(os.path.abspath(PACKAGE), tmp_path / "job.yaml", card, *turns)
-    print(json.dumps(seen["requests"][-1]["messages"], indent=1), seen["chat"])
+    (tmp_path / "seen.json").write_text(json.dumps(seen, indent=1))
     assert seen["model"] == "Edda"
     assert seen["chat"][0] == "Shut that door, User, before the wind gets in!"
     assert seen["chat"][1::2] == turns

@@ -92,7 +92,8 @@ def _chat(page, url, card_file, turns):
     page.locator(".character_select", has_text=name).click()
     # It asks whether to import the card's lorebook.
     page.locator("dialog[open] .popup-button-ok").click()
-    wait_until(f"{_CONTEXT}.characters[{_CONTEXT}.characterId].data.extensions.world")
+    page.wait_for_selector("#world_popup_entries_list .world_entry")
+    greeting = page.text_content("#chat .mes .mes_text").strip()
 
     requests, streams = [], []
     for number, turn in enumerate(turns, 1):
@@ -105,7 +106,7 @@ def _chat(page, url, card_file, turns):
         requests.append(generation.value.request.post_data_json)
         streams.append(generation.value.text())
     chat = page.evaluate(f"{_CONTEXT}.chat.map(message => message.mes)")
-    return {"model": name, "chat": chat, "requests": requests, "streams": streams}
+    return {"model": name, "chat": [greeting, *chat[1:]], "requests": requests, "streams": streams}
 
 
 if __name__ == "__main__":
