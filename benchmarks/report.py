@@ -1,12 +1,19 @@
-"""Time and size of the report on a made-up output: python benchmarks/report.py FOLDER
+"""The report and `review` on a made-up output: python benchmarks/report.py FOLDER
 
-A fifth of the characters speak Chinese, and a tenth of the samples are 30-turn dialogues.
+A fifth of the characters speak Chinese, and a tenth of the samples are 30-turn dialogues. It needs
+`chromium`, and shuts down the server that it starts.
 """
 
 import argparse
 import random
+import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
+
+import psutil
+from playwright.sync_api import Page, sync_playwright
 
 from rolecast.engine.store.journal import Journal
 from rolecast.engine.store.output import Output
@@ -23,6 +30,15 @@ sources: [none.txt]
 teacher: {model: none}
 recipes: {role_gpt: {samples: 30}, experiences: {samples: 4}}
 """
+SEARCH = """async (query) => {
+  const start = performance.now();
+  const box = document.querySelector(".filters input");
+  const rows = document.querySelector(".rows");
+  box.value = query;
+  box.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
+  while (rows.inert) await new Promise(requestAnimationFrame);
+  return (performance.now() - start) / 1000;
+}"""
 RANDOM = random.Random(0)
 WORDS = ["".join(RANDOM.choices("etaoinshrdlu", k=RANDOM.randint(2, 7))) for _ in range(5000)]
 CORPUS = {
@@ -33,7 +49,7 @@ CHARS_PER_WORD = {"en": 6, "zh": 2}
 
 
 def main() -> None:
-    """Make the output if it is not there yet, and time its report."""
+    """Make the output if it is not there yet, and time its report and its review."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="made on the first run, and then reused")
     parser.add_argument("--characters", type=int, default=5000)
@@ -42,12 +58,61 @@ def main() -> None:
     if not args.folder.exists():
         write_output(Output.at(args.folder / "out"), args.characters, args.samples)
         (args.folder / "job.yaml").write_text(JOB)
+    time_report(args.folder / "job.yaml")
+    time_review(args.folder / "job.yaml")
+
+
+def time_report(job: Path) -> None:
+    """Print how long the offline page takes to write, and its size."""
     wall_start = time.monotonic()
     cpu_start = time.process_time()
-    size = report(args.folder / "job.yaml").stat().st_size
+    size = report(job).stat().st_size
     wall_seconds = time.monotonic() - wall_start
     cpu_seconds = time.process_time() - cpu_start
-    print(f"{wall_seconds:.1f} s ({cpu_seconds:.1f} s of CPU), {size / 1e6:.2f} MB")
+    print(f"report: {wall_seconds:.1f} s ({cpu_seconds:.1f} s of CPU), {size / 1e6:.2f} MB")
+
+
+def time_review(job: Path) -> None:
+    """Print how long the server takes to start, and then what a reader waits for in Chromium."""
+    (job.parent / "review.jsonl").unlink(missing_ok=True)
+    command = [sys.executable, "-c", "from rolecast.jobs.cli import main; main()", "review", job]
+    start = time.monotonic()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            url = server.stdout.readline().strip()
+            process = psutil.Process(server.pid)
+            cpu_seconds = sum(process.cpu_times()[:2])
+            print(f"review starts: {time.monotonic() - start:.1f} s ({cpu_seconds:.1f} s of CPU)")
+            with sync_playwright() as playwright:
+                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+                time_reading(browser.new_page(), url)
+            print(f"the server's memory: {process.memory_info().rss / 1e9:.2f} GB")
+        finally:
+            server.terminate()
+
+
+def time_reading(page: Page, url: str) -> None:
+    """Time each step until its rows are on the page. The later searches meet a full review file."""
+    page.set_default_timeout(120_000)
+    start = time.monotonic()
+    page.goto(url)
+    page.wait_for_selector(".sample")
+    print(f"the page opens: {time.monotonic() - start:.2f} s")
+    time_searches(page)
+    start = time.monotonic()
+    page.get_by_text("Approve all undecided").click()
+    page.wait_for_selector(".status:has-text('Saved.')")
+    print(f"approving all: {time.monotonic() - start:.2f} s")
+    time_searches(page)
+
+
+def time_searches(page: Page) -> None:
+    """Search for a word, a phrase, a single letter, Chinese, nothing there, and then everything."""
+    phrase = " ".join(CORPUS["en"][5000:5100].split()[1:4])
+    for query in (WORDS[0], phrase, "e", CORPUS["zh"][5000:5003], "not there", ""):
+        seconds = page.evaluate(SEARCH, query)
+        print(f"  search {query!r}: {seconds:.2f} s, {page.inner_text('.count')}")
 
 
 def write_output(output: Output, character_count: int, sample_count: int) -> None:

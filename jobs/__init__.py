@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .judge import judge
     from .plan import plan
     from .report import report
+    from .review import review
     from .run import run
     from .serve import serve
     from .sheets import ratings, sheets
@@ -43,6 +44,7 @@ __all__ = [
     "plan",
     "ratings",
     "report",
+    "review",
     "run",
     "serve",
     "sheets",

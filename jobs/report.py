@@ -8,6 +8,7 @@ from ..engine.store.output import Output
 from ..engine.store.storage.storage_path import StoragePath
 from ..engine.store.tables import is_published
 from ..schemas.errors import BadInput
+from ..schemas.job import Job
 from .job_file import JobLike, load_job
 
 
@@ -18,6 +19,11 @@ def report(job: JobLike, *, preview: bool = False, unfinished: bool = False) -> 
     `unfinished` it shows what a stopped run published beside finished work, and is written there.
     """
     job = load_job(job)
+    return write_report(job, shown_version(job, preview=preview, unfinished=unfinished))
+
+
+def shown_version(job: Job, *, preview: bool, unfinished: bool) -> Output:
+    """Return the version of the output that a page shows. Raises `BadInput` if there is none."""
     output = Output.at(job.output)
     check_uploads_ended(output)
     preview_output = replace(output, preview=True)
@@ -30,4 +36,4 @@ def report(job: JobLike, *, preview: bool = False, unfinished: bool = False) -> 
         output = replace(output, unfinished=True)
         if not is_published(output, "samples") and not is_published(output, "scores"):
             raise BadInput(f"{output.folder}: no run has left work here; leave out --unfinished")
-    return write_report(job, output)
+    return output

@@ -1,4 +1,4 @@
-"""Building `report.html`, which shows an output on one self-contained page.
+"""The page that shows an output: offline as `report.html`, and live for `rolecast review`.
 
 The dataclasses here are written into the page as JSON, and the scripts in `assets/` read their
 fields by name.

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -13,7 +13,6 @@ from ..store.output import Output
 from ..text.names import name_key
 from .queries import scan_or_empty
 from .reply_stats import ReplyStyle
-from .shown_samples import ShownSample
 from .truncate import MAX_NAME_BYTES, json_size, truncate
 from .withheld import Withheld
 
@@ -43,7 +42,10 @@ class CastEntry:
     """The number that the job asks for, by recipe. Imported samples have no target."""
     rejected: int
     voice: ReplyStyle | None
-    samples: list[ShownSample] = field(default_factory=list)
+
+    def without_profile(self) -> "CastEntry":
+        """Return the entry without its description and catchphrases."""
+        return replace(self, description="", catchphrases=[])
 
     @property
     def completion(self) -> float:
@@ -55,8 +57,8 @@ class CastEntry:
 def read_cast_list(
     job: Job, output: Output, styles: dict[str, ReplyStyle], withheld: Withheld
 ) -> list[CastEntry]:
-    """Return an entry for every character, the least complete first, without samples yet."""
-    characters = scan_or_empty(output, "characters").collect().to_dicts()
+    """Return an entry for every character, the least complete first."""
+    characters = scan_or_empty(output, "characters").drop("facts").collect().to_dicts()
     counts = _count_samples(output)
     kept = _kept_by_character(counts)
     generated = counts.filter(~pl.col("imported"))
@@ -98,7 +100,7 @@ def read_cast_list(
 
 def truncate_cast_list(cast: list[CastEntry], max_bytes: int) -> list[CastEntry]:
     """Truncate the profiles to equal shares, then drop entries from the end until the list fits."""
-    without_profiles = [replace(entry, description="", catchphrases=[]) for entry in cast]
+    without_profiles = [entry.without_profile() for entry in cast]
     share = (max_bytes - json_size(without_profiles)) // max(len(cast), 1)
     profile_bytes = min(max(share, _MIN_PROFILE_BYTES), _MAX_PROFILE_BYTES)
     listed = []

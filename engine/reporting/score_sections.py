@@ -11,6 +11,7 @@ from ..judging.display.grids import Grid
 from ..judging.display.summary_text import summary_blocks
 from ..judging.human.ratings import rating_blocks
 from ..judging.human.summarise_ratings import read_ratings
+from ..judging.judge_results import JudgeResults
 from ..judging.withdrawal import current_ratings, current_summary
 from ..store.output import Output
 from .playtest_chats import playtest_chats
@@ -23,6 +24,7 @@ from .worst_transcripts import worst_transcripts
 _MAX_VERDICTS = 20
 _MAX_WARNINGS = 30
 _MAX_WARNING_BYTES = 600
+_MAX_SHARE_CUT_OFF = 0.25
 
 
 def scores_section(job: Job, output: Output) -> dict[str, Any] | None:
@@ -36,6 +38,7 @@ def scores_section(job: Job, output: Output) -> dict[str, Any] | None:
             f"the samples have changed since these scores were taken: {stale_count:,} of the "
             "questions are no longer held out. Run `rolecast judge` again."
         )
+    warnings += _cut_off_warnings(summary)
     withheld = Withheld(job)
     return {
         "verdicts": [
@@ -63,6 +66,15 @@ def _shown_sentences(verdict: str, withheld: Withheld) -> list[str]:
     """Split a verdict into its sentences, without an example that the user has struck out."""
     headline, *sentences = verdict.split("\n")
     return [headline, *filterfalse(withheld.is_in_text, sentences)]
+
+
+def _cut_off_warnings(summary: JudgeResults) -> list[str]:
+    return [
+        f"{stats.truncated:,} of the {stats.answered:,} replies of {stats.candidate} on "
+        f"{stats.split} ran on until they were cut off, which weighs on its scores."
+        for stats in summary.answers[:_MAX_WARNINGS]
+        if stats.truncated > stats.answered * _MAX_SHARE_CUT_OFF
+    ]
 
 
 def _count_stale_questions(output: Output) -> int:

@@ -7,23 +7,27 @@ import polars as pl
 from ...schemas.job import Job
 from ...schemas.records import Message
 from ..filters.blocklist import Blocklist
+from ..review.decisions import ids_with, read_decisions
 
 _REASONS_ONLY_COUNTED = ("blocklist", "excluded")
 
 
 class Withheld:
-    """Tells the samples under `exclude`, and any text with a phrase of `filters.blocklist`.
+    """Tells the samples that the user has struck out, and text with a phrase of the blocklist.
 
     A sample may have been rejected for another reason first, or not yet have been screened again.
+    Without a job nothing is withheld, as on the page of `review`, which stays on this machine.
     """
 
-    def __init__(self, job: Job) -> None:
-        phrases = [] if "blocklist" in job.filters.off else job.filters.blocklist
+    def __init__(self, job: Job | None) -> None:
+        self.is_off = job is None
+        self.decisions = read_decisions(job).by_id if job else {}
+        phrases = job.filters.blocklist if job and "blocklist" not in job.filters.off else []
         self._blocklist = Blocklist(phrases) if phrases else None
-        self._excluded_ids = job.exclude
+        self._excluded_ids = [*(job.exclude if job else ()), *ids_with(self.decisions, "reject")]
 
     def drop_samples(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        """Drop the samples or rejects that the job excludes."""
+        """Drop the samples or rejects that the user has excluded or rejected."""
         return rows.filter(~pl.col("id").is_in(self._excluded_ids)) if self._excluded_ids else rows
 
     def drop_rejects(self, rejects: pl.LazyFrame) -> pl.LazyFrame:

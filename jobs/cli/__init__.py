@@ -28,6 +28,7 @@ _MODULES = {
     "sheets": "sheets",
     "ratings": "sheets",
     "report": "report",
+    "review": "review",
     "run": "run",
     "submit": "submit",
     "chat": "chat",

@@ -30,14 +30,13 @@ def report_command(
 ) -> None:
     """Write OUT/report.html, which shows the samples, costs and scores.
 
-    Targets are those of the present job file, and imported samples have none. Each reason for
-    rejects has up to five examples. Costs are by step, over all runs; a kept sample's includes
-    rejects and unused replies, but not judging. Losses are drawn for at most eight adapters a
-    student.
+    Targets are those of the present job file, and imported samples have none. Costs are by step,
+    over all runs; a kept sample's includes rejects and unused replies, but not judging. Losses are
+    drawn for at most eight adapters a student.
 
-    Characters get samples in turn, chosen by id, up to about 10,000 in all or 300 each. A large
-    cast gets shortened text, and beyond about 5,000 characters some get no sample or are not
-    listed.
+    Characters get samples in turn, chosen by id, and reasons get rejects, until the page is full.
+    A large cast gets shortened text, and beyond about 5,000 characters some get no sample or are
+    not listed.
 
     Overused phrases, up to five a character, have three words or more, and stand in at least three
     replies and 5% of them. They are sought in a reply's first 600 letters, or 200 in Chinese.

@@ -1,12 +1,17 @@
 """Outputs to report on, and the data that a report holds."""
 
+import asyncio
 import json
 import re
+from contextlib import contextmanager
 from itertools import cycle
+from threading import Thread
 
+from rolecast.engine.local_server import listening
+from rolecast.engine.reporting.review_server import ReviewServer
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import to_arrow
-from rolecast.jobs import report
+from rolecast.jobs import load_job, report
 from tests.support.tables import publish_table
 
 
@@ -29,3 +34,20 @@ def report_data(job, **options):
     """Write a job's report, and return the JSON that its page embeds."""
     page = report(job, **options).read_text(encoding="utf-8")
     return json.loads(re.search(r'id="report">(.*?)</script>', page, re.DOTALL)[1])
+
+
+@contextmanager
+def review_server(job):
+    """Run the server of `rolecast review` on another thread, and yield its URL."""
+    job = load_job(job)
+    context = listening(ReviewServer(job, Output.at(job.output)).app(), 0)
+    loop = asyncio.new_event_loop()
+    thread = Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        yield asyncio.run_coroutine_threadsafe(context.__aenter__(), loop).result()
+    finally:
+        asyncio.run_coroutine_threadsafe(context.__aexit__(None, None, None), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

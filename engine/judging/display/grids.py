@@ -40,7 +40,8 @@ def estimate_cell(estimate: MeanEstimate, format_spec: str = ".1f", factor: int 
     """Format a mean and its count above its interval. By default, they are percentages."""
 
     def number(value: float) -> str:
-        return format(value * factor, format_spec)
+        # The `z` keeps a small negative value from being written as -0.0.
+        return format(value * factor, format_spec.replace(".", "z."))
 
     if estimate.low is None or estimate.high is None:
         interval = "few groups"

@@ -118,7 +118,7 @@ def _agreement_blocks(ratings: Ratings) -> Iterator[Block]:
             agreement.question,
             estimate_cell(agreement.share),
             estimate_cell(agreement.decided) if agreement.decided else "",
-            "" if agreement.alpha is None else f"{agreement.alpha:.2f}",
+            "" if agreement.alpha is None else f"{agreement.alpha:z.2f}",
         ]
         for agreement in ratings.agreement
     ]

@@ -57,6 +57,8 @@ const note = (text) => element("p.note", withInlineCode(text));
 const warning = (text) => element("p.warning", withInlineCode(text));
 const section = (title, ...children) => element("section.card", element("h2", title), children);
 
+const keyLabel = (label, key) => [label, " ", element("kbd", key)];
+
 function progressBar(share) {
   return element("span.bar", element("span", { style: `width:${100 * Math.min(share, 1)}%` }));
 }
@@ -75,7 +77,13 @@ function paginate(parent, items, renderItem, { firstPage, laterPages }) {
   let shownCount = 0;
   const button = element("button.more", { onclick: () => showMore(laterPages) });
   function showMore(pageSize) {
-    parent.append(...items.slice(shownCount, shownCount + pageSize).map(renderItem));
+    const nodes = items.slice(shownCount, shownCount + pageSize).map(renderItem);
+    parent.append(...nodes);
+    // The button may be about to go, or to move out of view.
+    if (document.activeElement === button) {
+      nodes[0].tabIndex = -1;
+      nodes[0].focus();
+    }
     shownCount += pageSize;
     button.hidden = shownCount >= items.length;
     button.textContent = `Show more (${formatNumber(items.length - shownCount)} left)`;
@@ -85,6 +93,8 @@ function paginate(parent, items, renderItem, { firstPage, laterPages }) {
 }
 
 // Characters
+
+const castById = new Map(report.cast.map((character) => [character.id, character]));
 
 // A character who is cast in several languages is listed once for each.
 const workAndName = (character) => JSON.stringify([character.work, character.name]);
@@ -100,55 +110,60 @@ function displayName(character) {
 }
 
 function characterLink(character) {
-  const href = `#cast/${encodeURIComponent(character.id)}`;
-  return element("a", { href }, displayName(character));
+  return rowsLink({ character: character.id }, displayName(character));
 }
 
-function phraseChips({ phrases, replies }) {
-  return phrases.map(([phrase, count]) => {
-    const share = `${formatNumber(count)} of ${formatNumber(replies)}`;
-    return element("span.chip", phrase, element("small", share));
-  });
+function phraseChip(phrase, characterId, detail) {
+  const href = rowsAddress({ character: characterId, q: phrase });
+  return element("a.chip", { href }, phrase, detail && element("small", detail));
+}
+
+function phraseChips({ phrases, replies }, characterId) {
+  return phrases.map(([phrase, count]) =>
+    phraseChip(phrase, characterId, `${formatNumber(count)} of ${formatNumber(replies)}`),
+  );
 }
 
 // Chats
 
-function chatBubbles(chat, characterName) {
+function chatBubbles(chat, characterName, phrase) {
   return element(
     "div.chat",
-    chat.turns.map((turn) => chatTurn(turn, characterName)),
+    chat.turns.map((turn) => chatTurn(turn, characterName, phrase)),
     chat.more > 0 && note(`${formatCount(chat.more, "more turn")} not shown.`),
   );
 }
 
-function chatTurn({ role, content }, characterName) {
+function chatTurn({ role, content }, characterName, phrase) {
   if (role === "assistant") {
     return element(
       "div.turn.assistant",
       element("div.speaker", characterName),
-      element("div.bubble", { dir: "auto" }, withThoughts(content)),
+      element("div.bubble", { dir: "auto" }, withThoughts(content, phrase)),
     );
   }
   return element(
     "div.turn.user",
     role !== "user" && element("div.speaker", role),
-    element("div.bubble", { dir: "auto" }, content),
+    element("div.bubble", { dir: "auto" }, withPhraseMarked(content, phrase)),
   );
 }
 
 // Sets a reply's inner thoughts apart. A reply that was cut off can end inside its thought.
-function withThoughts(text) {
+function withThoughts(text, phrase) {
   const parts = text.split(/<thought>([^]*?)(?:<\/thought>|$)/).map((part) => part.trim());
-  return parts.map((part, index) => part && element(index % 2 ? "div.thought" : "div", part));
+  return parts.map(
+    (part, index) =>
+      part && element(index % 2 ? "div.thought" : "div", withPhraseMarked(part, phrase)),
+  );
 }
 
 // Copying
 
-// Copies the text that the node shows, and says so on the button. A local file may be denied the
+// Copies the text of a text area, and says so on the button. A local file may be denied the
 // clipboard; the text is then left selected.
 async function copyToClipboard(text, node, button) {
-  if (node.select) node.select();
-  else getSelection().selectAllChildren(node);
+  node.select();
   button.dataset.label ??= button.textContent;
   let isCopied = true;
   try {

@@ -20,15 +20,17 @@ function dataView() {
 // Totals
 
 function totalsTiles() {
-  const splits = Object.entries(report.splits).map(
-    ([split, count]) => `${formatNumber(count)} ${split}`,
-  );
-  const rejectedShare = report.rejected / (keptTotal + report.rejected || 1);
+  const splits = Object.entries(report.splits).map(([split, count], index) => [
+    index > 0 && " · ",
+    rowsLink({ split }, `${formatNumber(count)} ${split}`),
+  ]);
+  const rejectedShare = formatPercent(report.rejected / (keptTotal + report.rejected || 1));
+  const linked = (count, query) => rowsLink(query, formatNumber(count));
   return element(
     "div.tiles",
-    tile(formatNumber(keptTotal), "samples kept", joinWithDots(splits) || "none yet"),
-    tile(formatNumber(report.characters), "in the cast", castProgress()),
-    tile(formatNumber(report.rejected), "rejected", `${formatPercent(rejectedShare)} of all made`),
+    tile(linked(keptTotal, {}), "samples kept", splits.length ? splits : "none yet"),
+    tile(linked(report.characters, {}), "in the cast", castProgress()),
+    tile(linked(report.rejected, { show: "rejects" }), "rejected", `${rejectedShare} of all made`),
     spendingTile(),
   );
 }
@@ -73,7 +75,10 @@ function coverageRow(character, recipes) {
     "tr",
     element("td", characterLink(character), report.works > 1 && element("small", character.work)),
     recipes.map((recipe) => coverageCell(character, recipe)),
-    element("td", formatNumber(character.rejected)),
+    element(
+      "td",
+      rowsLink({ character: character.id, show: "rejects" }, formatNumber(character.rejected)),
+    ),
   );
 }
 
@@ -82,10 +87,11 @@ function coverageCell(character, recipe) {
   const countIn = (counts) => (Object.hasOwn(counts, recipe) ? counts[recipe] : 0);
   const kept = countIn(character.kept);
   const target = countIn(character.target);
-  if (!target) return element("td", kept ? formatNumber(kept) : "–");
+  const query = { character: character.id, recipe: recipe.replace(/ \(imported\)$/, "") };
+  if (!target) return element("td", kept ? rowsLink(query, formatNumber(kept)) : "–");
   return element(
     kept < target ? "td.short" : "td",
-    `${formatNumber(kept)} of ${formatNumber(target)}`,
+    rowsLink(query, `${formatNumber(kept)} of ${formatNumber(target)}`),
     progressBar(kept / target),
   );
 }
@@ -96,32 +102,39 @@ function rejectsSection() {
   const unlistedCount = report.rejected - sum(report.reasons.map((group) => group.count));
   return section(
     "Rejects",
-    note(report.rejected ? "Open a reason to read some." : "Nothing was rejected."),
+    note(
+      report.rejected
+        ? "A count leads to its rows. Open a reason to see whose they are."
+        : "Nothing was rejected.",
+    ),
     report.reasons.map(rejectGroup),
     unlistedCount > 0 && note(`${formatNumber(unlistedCount)} more have rarer reasons.`),
   );
 }
 
-function rejectGroup(group) {
-  const recipes = group.by_recipe.map(([recipe, count]) => `${formatNumber(count)} in ${recipe}`);
+function rejectGroup({ reason, meaning, count, by_recipe, by_character }) {
+  const chip = (filters, label, number) => {
+    const href = rowsAddress({ show: "rejects", reason, ...filters });
+    return element("a.chip", { href }, label, element("small", formatNumber(number)));
+  };
+  const listed = by_character.filter(([id]) => castById.has(id));
   return element(
     "details.reason",
     element(
       "summary",
-      element("code", group.reason),
-      progressBar(group.count / report.rejected),
-      element("b", formatNumber(group.count)),
+      element("code", reason),
+      progressBar(count / report.rejected),
+      rowsLink({ show: "rejects", reason }, formatNumber(count)),
+      element("small", withInlineCode(meaning)),
     ),
-    note(recipes.join(", ") + "."),
-    group.examples.map(rejectExample),
-  );
-}
-
-function rejectExample({ character, recipe, detail, chat }) {
-  return element(
-    "div.example",
-    element("p.note", `${character} · ${recipe}`, detail && [" · ", element("mark", detail)]),
-    chatBubbles(chat, character),
+    element(
+      "p",
+      by_recipe.map(([recipe, number]) => chip({ recipe }, recipe, number)),
+    ),
+    element(
+      "p",
+      listed.map(([id, number]) => chip({ character: id }, displayName(castById.get(id)), number)),
+    ),
   );
 }
 
@@ -166,7 +179,11 @@ function overusedPhrasesSection() {
     : "Nobody leans on a phrase.";
   const list = element("div");
   const renderPhrases = (character) =>
-    element("div.phrases", element("p", characterLink(character)), phraseChips(character.voice));
+    element(
+      "div.phrases",
+      element("p", characterLink(character)),
+      phraseChips(character.voice, character.id),
+    );
   return section(
     "Overused phrases",
     note(explanation),
@@ -204,7 +221,11 @@ function lengthHistogram({ recipe, low, median, high, step: binWidth, bars }) {
   }
   return element(
     "div.lengths",
-    element("p", element("code", recipe), ` median ${median}; most from ${low} to ${high}`),
+    element(
+      "p",
+      rowsLink({ recipe }, element("code", recipe)),
+      ` median ${median}; most from ${low} to ${high}`,
+    ),
     element("div.histogram", bars.map(renderBin)),
     element("div.axis", element("span", "0"), element("span", `${lastBin * binWidth}+ words`)),
   );

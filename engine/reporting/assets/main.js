@@ -1,5 +1,4 @@
 // The page's entry point: it builds the header and the views, and switches between the views.
-// The address after # names the view, and for the cast a character: #cast/ID.
 
 const views = new Map();
 views.set("data", { label: "Data", node: dataView() });
@@ -15,6 +14,8 @@ const tabs = element(
   [...views].map(([name, { label }]) => element("a", { href: `#${name}` }, label)),
 );
 const main = element("main");
+const overview = element("div.overview", report.scores?.verdicts.map(verdictCard), totalsTiles());
+let shownView;
 
 function pageHeader() {
   const unlistedCount = report.characters - report.cast.length;
@@ -28,29 +29,47 @@ function pageHeader() {
     `The totals include the other ${formatNumber(unlistedCount)}.`;
   return element(
     "header.top",
-    element("p.brand", "rolecast report"),
+    element("p.brand", report.live ? "rolecast review" : "rolecast report"),
     element("h1", report.title),
     report.preview && warning(previewMessage),
     report.unfinished && warning(unfinishedMessage),
     unlistedCount > 0 && warning(unlistedMessage),
-    report.scores?.verdicts.map(verdictCard),
-    totalsTiles(),
     tabs,
+    overview,
   );
 }
 
 function showViewInAddress() {
-  const [requestedName, characterId = ""] = location.hash.slice(1).split("/");
-  const name = views.has(requestedName) ? requestedName : "data";
-  const { node } = views.get(name);
-  for (const tab of tabs.children) tab.classList.toggle("current", tab.hash === `#${name}`);
-  if (main.firstChild !== node) main.replaceChildren(node);
-  node.open?.(decodeURIComponent(characterId));
-  if (tabs.getBoundingClientRect().top < 0) tabs.scrollIntoView();
+  const { view, query } = readAddress();
+  const start = report.live && views.has("cast") ? "cast" : "data";
+  const name = views.has(view) ? view : start;
+  shownView = views.get(name).node;
+  document.body.dataset.view = name;
+  for (const [index, tabName] of [...views.keys()].entries()) {
+    const tab = tabs.children[index];
+    tab.classList.toggle("current", tabName === name);
+    // The tab leads back to the search that the reader left.
+    if (tabName === name && name === "cast") tab.href = rowsAddress(query);
+  }
+  if (main.firstChild !== shownView) main.replaceChildren(shownView);
+  shownView.open?.(query);
+  const isFiltering = document.activeElement.closest(".filters");
+  if (!isFiltering && tabs.getBoundingClientRect().top < 0) tabs.scrollIntoView();
+}
+
+function handleKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const field = event.target.closest("input, textarea, select");
+  if (field && event.key === "Escape") field.blur();
+  const isTyping = field && (field.tagName !== "SELECT" || event.key !== "/");
+  if (!isTyping && shownView.onKey?.(event.key, event.repeat)) event.preventDefault();
 }
 
 document.title = `${report.title} · rolecast`;
-document.body.append(pageHeader(), main, exclusionsPanel);
-restoreExclusions();
+document.body.append(pageHeader(), main, statusBar);
 showViewInAddress();
 addEventListener("hashchange", showViewInAddress);
+addEventListener("keydown", handleKey);
+addEventListener("beforeunload", (event) => {
+  if (unsavedCount || drafts.size) event.preventDefault();
+});

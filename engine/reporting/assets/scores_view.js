@@ -17,7 +17,7 @@ function scoresView() {
     "div",
     scores?.cues.length > 0 && realLinesSection(scores.cues),
     scores?.playtests.total > 0 && playtestsSection(scores.playtests),
-    curves.length > 0 && section("Training", element("div.curves", curves.map(lossCurve))),
+    curves?.length > 0 && section("Training", element("div.curves", curves.map(lossCurve))),
     section("Scores", scoresContent),
     ratings && section("People's ratings", scoreBlocks(ratings)),
     scores?.worst.map(transcriptsSection),
@@ -110,16 +110,23 @@ function scoreTable({ headings, rows }) {
   // For the terminal, the name of a difference is split over two lines.
   const onOneLine = (text) => text.replace("\n- ", " − ");
   function renderCell(cell, columnIndex) {
-    if (typeof cell === "string") return element("td", onOneLine(cell));
     const column = rows.map((row) => row[columnIndex]).filter((other) => other?.estimate);
-    return figureCell(cell, column);
+    const node = cell.estimate ? figureCell(cell, column) : element("td", onOneLine(cell));
+    // A phone has no room for columns, so there each cell shows its own heading.
+    node.dataset.heading = onOneLine(headings[columnIndex]);
+    return node;
   }
   const tableRows = rows.map((row) => element("tr", row.map(renderCell)));
-  return table(headings.map(onOneLine), element("tbody", tableRows));
+  const body = element("tbody", tableRows);
+  return element(
+    "div.scores",
+    table(headings.map(onOneLine), body),
+    scoreTerms({ headings, rows }),
+  );
 }
 
 // A cell's text is its mean and sample size, then lines of detail, of which the last may be a
-// verdict.
+// verdict. A mean that shows nothing by itself is not set in bold.
 function figureCell(cell, column) {
   const [firstLine, ...details] = cell.text.split("\n");
   const [mean, sampleSize] = firstLine.split(/ {2,}/);
@@ -127,7 +134,7 @@ function figureCell(cell, column) {
   const [interval, ...otherDetails] = details;
   return element(
     "td.figure",
-    element("b", mean),
+    element(cell.estimate.low === null || verdict === "unclear" ? "span" : "b", mean),
     " ",
     verdict && element(`span.verdict.${verdict}`, verdict),
     cell.estimate.low !== null && intervalPlot(cell, column),

@@ -19,7 +19,7 @@ function repeatedTexts(summary, kind, repeated, total) {
   const rows = repeated.map(({ text, count, characters }) =>
     element(
       "tr",
-      element("td", { dir: "auto", style: "white-space:normal" }, text),
+      element("td", { dir: "auto", style: "white-space:normal" }, rowsLink({ q: text }, text)),
       element("td", formatPercent(count / total)),
       element("td", formatNumber(characters)),
     ),
@@ -41,12 +41,12 @@ function alikeCharacters(pairs) {
 function alikePair({ ids, names, share, phrases }) {
   // The page may have no room for every character, and only those that it has can be linked to.
   const [first, second] = ids.map((id, index) => {
-    const listed = report.cast.find((character) => character.id === id);
+    const listed = castById.get(id);
     return listed ? characterLink(listed) : names[index];
   });
   return element(
     "div.alike",
     element("p", first, " and ", second, ` share ${formatPercent(share)} of their phrases`),
-    phrases.map((phrase) => element("span.chip", phrase)),
+    phrases.map((phrase) => phraseChip(phrase)),
   );
 }

@@ -48,7 +48,8 @@ def test_imported_samples_have_no_target(tmp_path):
     (tmp_path / "job.yaml").write_text("output: out\ndatasets: [chats.jsonl]")
     job = load_job(tmp_path / "job.yaml")
     generate(job)
-    [ada] = report_data(job)["cast"]
+    data = report_data(job)
+    [ada] = data["cast"]
     assert (ada["kept"], ada["target"]) == ({"imported": 1}, {})
-    [shown] = ada["samples"]
-    assert shown["chat"]["turns"][1]["content"] == "Aye."
+    [shown] = data["rows"]
+    assert shown["turns"][1]["content"] == "Aye."

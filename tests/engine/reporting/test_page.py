@@ -40,12 +40,19 @@ def test_a_generated_output_is_shown_whole_without_its_sources_ray_or_torch(tmp_
     data = report_data(tmp_path / "job.yaml")
     assert {group["reason"]: group["count"] for group in data["reasons"]} == summary.rejects != {}
     assert sum(step["replies"] for step in data["spent"].values()) == len(scripted.requests)
-    shown = {row["id"]: row for entry in data["cast"] for row in entry["samples"]}
+    shown = {row["id"]: row for row in data["rows"]}
     lines = dict(scripted.table("lines").select("line_id", "text").rows())
     for row in scripted.table("samples").iter_rows(named=True):
-        assert shown[row["id"]]["chat"] == {"turns": row["messages"][1:], "more": 0}
-        cited = [line["text"] for line in shown[row["id"]]["lines"]]
+        assert shown[row["id"]]["turns"] == row["messages"][1:]
+        cited = [data["lines"][number]["text"] for number in shown[row["id"]]["lines"]]
         assert cited == [lines[line_id] for line_id in row["evidence"]] != []
+    cited_ids = {
+        line
+        for table in ("samples", "rejects")
+        for ids in scripted.table(table)["evidence"]
+        for line in ids
+    }
+    assert len(data["lines"]) == len(cited_ids), "each line is stored once"
 
 
 @pytest.mark.parametrize(
@@ -67,11 +74,12 @@ def test_the_page_stays_under_ten_megabytes(tmp_path, characters, letter):
     lines = [Line("l", "Saga", "1", 0, "Ada", long_text, "/home/someone/saga.txt", 1)]
     output = publish_rows(tmp_path, characters=cast, samples=rows, lines=lines)
     data = report_data(make_job(tmp_path))
-    assert 3_000_000 < (output.root / "report.html").stat().st_size < 10_000_000
+    assert 2_000_000 < (output.root / "report.html").stat().st_size < 10_000_000
     assert data["characters"] == characters
     if characters < 25_000:
         assert len(data["cast"]) == characters
-        assert all(entry["samples"][0]["lines"][0]["at"] == "saga.txt:1" for entry in data["cast"])
+        assert len({row["character"] for row in data["rows"] if row["lines"]}) == characters
+        assert [line["at"] for line in data["lines"]] == ["saga.txt:1"]
 
 
 def test_a_preview_is_shown_until_there_are_other_samples(tmp_path):

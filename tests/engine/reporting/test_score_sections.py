@@ -7,6 +7,8 @@ import pytest
 from openpyxl import load_workbook
 
 from rolecast.engine.judging.candidates import JudgedModel
+from rolecast.engine.judging.display.grids import estimate_cell
+from rolecast.engine.judging.intervals import MeanEstimate
 from rolecast.engine.judging.scores import Score
 from rolecast.engine.judging.summarise import encode_summary, summarise
 from rolecast.engine.judging.withdrawal import current_summary
@@ -115,3 +117,8 @@ def test_scores_and_ratings_of_a_students_earlier_weights_are_withdrawn(tmp_path
     assert ratings(job, tmp_path / "ann.csv").wins == []
     [sheet] = sheets(job, tmp_path / "sheets", audit=0)
     assert "(no reply)" in [cell.value for cell in load_workbook(sheet).active[2]]
+
+
+def test_a_figure_is_never_minus_zero():
+    estimate = MeanEstimate(-0.0001, -0.0004, 0.2, 20, 20)
+    assert estimate_cell(estimate, "+.1f").text == "+0.0  n=20\n+0.0 to +20.0"

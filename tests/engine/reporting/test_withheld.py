@@ -22,7 +22,12 @@ def test_blocklisted_and_excluded_text_is_only_counted(tmp_path):
         tmp_path,
         characters=[Character(shown.character_id, "Ada", "Saga", "en", **profile)],
         lines=[Line("line", "Saga", "I", 0, "Ada", f"Write to {ADDRESS}.", "play.txt", 1)],
-        samples=[shown, row("ticked", "Private."), *(row(f"u{n}", ADDRESS) for n in range(5))],
+        samples=[
+            shown,
+            row("ticked", "Private."),
+            row("mine", "Private."),
+            *(row(f"u{n}", ADDRESS) for n in range(5)),
+        ],
         rejects=[
             row("blocked", ADDRESS, reason="blocklist", detail=ADDRESS),
             row("struck", "Private.", reason="excluded"),
@@ -31,12 +36,13 @@ def test_blocklisted_and_excluded_text_is_only_counted(tmp_path):
         ],
     )
     job = write_job(tmp_path, filters={"blocklist": [ADDRESS]}, exclude=["struck", "ticked"])
+    (tmp_path / "review.jsonl").write_text('{"id": "mine", "action": "reject"}')
     assert rolecast("report", job).code == 0
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "Harbour" not in page
     assert "Private." not in page
     data = report_data(job)
-    groups = {each["reason"]: (each["count"], len(each["examples"])) for each in data["reasons"]}
-    assert groups == {"blocklist": (1, 0), "excluded": (1, 0), "truncated": (2, 1)}
-    assert [each["id"] for each in data["cast"][0]["samples"]] == ["shown"]
+    groups = {each["reason"]: each["count"] for each in data["reasons"]}
+    assert groups == {"blocklist": 1, "excluded": 1, "truncated": 2}
+    assert [each["id"] for each in data["rows"]] == ["plain", "shown"]
     assert data["cast"][0]["catchphrases"] == ["Ahoy"]
