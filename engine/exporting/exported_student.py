@@ -50,12 +50,14 @@ def choose_student(
     return ExportedStudent(name, record, cast, spec.model_copy(update={"gpus": 0}))
 
 
-def ollama_settings(weights: str, spec: ModelSpec, model: Any, tokenizer: Any) -> OllamaSettings:
+def ollama_settings(
+    weights: str, spec: ModelSpec, model: Any, tokenizer: Any, opens_with_space: bool = False
+) -> OllamaSettings:
     """Return the Modelfile's settings for a loaded model, which is saved at `weights`."""
     stop_ids = sorted(end_of_turn_ids(tokenizer, model))
     return OllamaSettings(
         weights=weights,
-        template=go_template(tokenizer),
+        template=go_template(tokenizer, opens_with_space),
         stop_tokens=[str(tokenizer.decode([token_id])) for token_id in stop_ids],
         context_length=context_length(model.config, spec.context),
     )

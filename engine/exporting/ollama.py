@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
 
 from ...schemas.records import Message
-from ..models.hf.chat_template import prompt_ids
 from ..text.special_tokens import escape_special_tokens
+from .standalone_template import standalone_template
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -44,7 +45,7 @@ def render_modelfile(settings: OllamaSettings, system_prompt: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def go_template(tokenizer: "PreTrainedTokenizerBase") -> str | None:
+def go_template(tokenizer: "PreTrainedTokenizerBase", opens_with_space: bool = False) -> str | None:
     """Translate the chat template to Go's template language, which Ollama uses.
 
     It renders a few chats to see what stands between the turns, and returns None if the template
@@ -52,10 +53,12 @@ def go_template(tokenizer: "PreTrainedTokenizerBase") -> str | None:
     """
     exchange = ["user", "assistant"]
     try:
-        one_question = _separators(tokenizer, "user")
-        two_questions = _separators(tokenizer, *exchange, "user")
-        three_questions = _separators(tokenizer, *exchange, *exchange, "user")
-        greeted = _separators(tokenizer, "assistant", "user")
+        template = standalone_template(tokenizer, opens_with_space)
+        separators = partial(_separators, tokenizer, template)
+        one_question = separators("user")
+        two_questions = separators(*exchange, "user")
+        three_questions = separators(*exchange, *exchange, "user")
+        greeted = separators("assistant", "user")
     except TemplateError:
         return None
     if len(two_questions) != 5 or len(greeted) != 4:
@@ -91,8 +94,10 @@ def _either(condition: str, if_true: str, if_false: str) -> str:
     return "{{ if " + condition + " }}" + if_true + "{{ else }}" + if_false + "{{ end }}"
 
 
-def _separators(tokenizer: "PreTrainedTokenizerBase", *roles: Any) -> list[str]:
+def _separators(tokenizer: Any, template: str, *roles: str) -> list[str]:
     """Return the text that the template puts around a system prompt and turns of these roles."""
     chat = [Message(role=role, content=_PLACEHOLDER) for role in ("system", *roles)]
-    ids = prompt_ids(tokenizer, chat)
-    return str(tokenizer.decode(ids, clean_up_tokenization_spaces=False)).split(_PLACEHOLDER)
+    prompt = tokenizer.apply_chat_template(
+        chat, chat_template=template, add_generation_prompt=True, tokenize=False
+    )
+    return prompt.split(_PLACEHOLDER)

@@ -48,13 +48,12 @@ _PLAIN_HEADERS = (
 )
 
 
-def _byte_level(*steps):
+def _byte_level(pattern=None, splits_digits=False):
     backend = Tokenizer(models.BPE())
-    to_bytes = splitters.ByteLevel(add_prefix_space=False, use_regex=not steps or steps[0] is None)
-    steps = [
-        splitters.Split(Regex(step), "isolated") if step else splitters.Digits(True)
-        for step in steps
-    ]
+    to_bytes = splitters.ByteLevel(add_prefix_space=False, use_regex=not pattern)
+    steps = [splitters.Split(Regex(pattern), "isolated")] if pattern else []
+    if splits_digits:
+        steps.append(splitters.Digits(individual_digits=True))
     backend.pre_tokenizer = splitters.Sequence([*steps, to_bytes])
     backend.decoder = decoders.ByteLevel()
     return _trained(backend, [], splitters.ByteLevel.alphabet())
@@ -116,9 +115,9 @@ FAMILIES = {
     "Llama 2": ("llama", (_sentence_piece, "always"), _INSTRUCTIONS, {}),
     "Llama 3": ("llama", (_byte_level, _LLAMA_SPLIT), _HEADERS, {"rope_parameters": _LLAMA3_ROPE}),
     "SmolLM2": ("llama", (_byte_level,), CHATML, {"tie_word_embeddings": True}),
-    "SmolLM3": ("smollm3", (_byte_level, None), _THINKING, {"num_hidden_layers": 4}),
-    "Qwen2": ("qwen2", (_byte_level, _QWEN_SPLIT), CHATML, {}),
-    "Qwen3": ("qwen3", (_byte_level, _QWEN_SPLIT), _THINKING, {"rope_parameters": _YARN}),
+    "SmolLM3": ("smollm3", (_byte_level, None, True), _THINKING, {"num_hidden_layers": 4}),
+    "Qwen2": ("qwen2", (_byte_level, _QWEN_SPLIT), CHATML, {"rope_parameters": _YARN}),
+    "Qwen3": ("qwen3", (_byte_level, _QWEN_SPLIT), _THINKING, {}),
     "Gemma": ("gemma", (_sentence_piece, "never"), _NO_SYSTEM_ROLE, {}),
     "Gemma 2": ("gemma2", (_sentence_piece, "never"), _NO_SYSTEM_ROLE, _GEMMA),
     "Gemma 3": ("gemma3_text", (_sentence_piece, "never"), _NO_SYSTEM_ROLE, _GEMMA3),

@@ -73,6 +73,7 @@ def add_hyperparameters(writer: gguf.GGUFWriter, model: Any) -> None:
     if cap := getattr(config, "final_logit_softcapping", None):
         writer.add_final_logit_softcapping(cap)
     _add_rope(writer, config)
+    _add_ollama_rope_keys(writer, config)
 
 
 def named_tensors(architecture: Architecture, model: Any) -> Iterator[tuple[str, torch.Tensor]]:
@@ -123,6 +124,22 @@ def _add_rope(writer: gguf.GGUFWriter, config: Any) -> None:
         writer.add_rope_scaling_yarn_log_mul(float(log_multiplier))
     if temperature_scale := rope.get("llama_4_scaling_beta"):
         writer.add_attn_temperature_scale(temperature_scale)
+
+
+def _add_ollama_rope_keys(writer: gguf.GGUFWriter, config: Any) -> None:
+    """Ollama runs Gemma 3 and Ministral 3 with its own code, which has other names for these."""
+    rope = _rope(config)
+    values = {
+        "local.freq_base": config.rope_parameters.get("sliding_attention", {}).get("rope_theta"),
+        "scaling.beta_fast": rope.get("beta_fast"),
+        "scaling.beta_slow": rope.get("beta_slow"),
+        "scaling.mscale": rope.get("mscale"),
+        "scaling.mscale_all_dim": rope.get("mscale_all_dim"),
+        "scaling_beta": rope.get("llama_4_scaling_beta"),
+    }
+    for key, value in values.items():
+        if value:
+            writer.add_float32(f"{writer.arch}.rope.{key}", value)
 
 
 def _rope(config: Any) -> dict[str, Any]:

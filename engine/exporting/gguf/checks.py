@@ -31,7 +31,7 @@ class CheckResults:
 
     chats: int
     same_openings: int
-    """Of `greedy_replies`. The others part where two tokens are almost equally likely."""
+    """Of `greedy_replies`. The others differ by no more than the type's rounding allows."""
     ended_replies: int
     greedy_replies: int
     lines: int
@@ -44,7 +44,7 @@ class CheckResults:
         """Say what each check found. `lines_are` names the replies whose loss was measured."""
         change = self.file_loss / self.student_loss - 1
         all_same = self.same_openings == self.greedy_replies
-        ties = "" if all_same else "; the rest part at tokens that it finds about as likely"
+        ties = "" if all_same else ", and the rest differ within this type's limit"
         return [
             f"Tokens: the same as in training, for {self.chats} chats.",
             f"Greedy openings: {self.same_openings} of {self.greedy_replies} are the student's for "
@@ -152,7 +152,7 @@ def _check_end_tokens(
 def _check_opening(
     model: Any, tokenizer: Any, prompt: list[int], opening: list[int], quantization: Quantization
 ) -> bool:
-    """Return whether the student would write the same tokens. Only a near tie may differ."""
+    """Return whether the student would write the same tokens. Rounding may tip a choice."""
     scores = _next_token_scores(model, prompt, opening)
     shortfalls = scores.max(dim=1).values - scores[range(len(opening)), opening]
     if shortfalls.max() > _TIE_WIDTH_IN_MEAN_ERRORS * quantization.max_logit_error:

@@ -82,7 +82,9 @@ def write_gguf_export(
         findings = [f"It passed its checks in llama.cpp, at {quantization.name}."]
         findings += results.sentences(lines_are)
 
-    settings = ollama_settings(f"./{_MODEL_FILE}", spec, model, tokenizer)
+    settings = ollama_settings(
+        f"./{_MODEL_FILE}", spec, model, tokenizer, vocabulary.opens_with_space
+    )
     stats = write_prompt_files(job, output, folder, student, settings)
     for name, licence_file in licence.files.items():
         shutil.copyfile(licence_file, folder / name)

@@ -12,8 +12,8 @@ from gguf import GGMLQuantizationType as TensorType
 
 from ....schemas.errors import BadInput
 from ...models.hf.chat_template import end_of_turn_ids
+from ..standalone_template import standalone_template
 from .architectures import Architecture, add_hyperparameters, named_tensors
-from .chat_template import standalone_template
 from .quantizations import QUANTIZER, Quantization
 from .vocabulary import Vocabulary, add_vocabulary
 

@@ -6,8 +6,8 @@ import gguf
 import pytest
 
 from rolecast.engine.exporting.gguf import gguf_export, model_file
-from rolecast.engine.exporting.gguf.chat_template import standalone_template
 from rolecast.engine.exporting.gguf.vocabulary import read_vocabulary
+from rolecast.engine.exporting.standalone_template import standalone_template
 from rolecast.engine.models.hf.chat_template import prompt_ids
 from rolecast.jobs import export
 from rolecast.schemas import BadInput
@@ -84,7 +84,7 @@ def test_a_tokenizer_that_llama_cpp_would_split_otherwise_is_refused():
 @pytest.mark.parametrize("family", ["Qwen3", "Gemma 2", "Mistral"])
 def test_the_files_template_needs_no_help_to_write_trainings_prompt(family):
     _, tokenizer = tiny_family(family)
-    template = standalone_template(tokenizer, opens_with_space=False)
+    template = standalone_template(tokenizer)
     names = {"s": "system", "u": "user", "a": "assistant"}
     for roles in ("u", "su", "sau", "au", "suau", "ssuaau", "suasu", "saus"):
         chat = [{"role": names[role], "content": f"Turn {n}."} for n, role in enumerate(roles)]

@@ -51,7 +51,7 @@ def test_llama_cpp_gives_the_same_tokens_and_logits(write_and_check, family):
 
 @pytest.mark.parametrize("type_name", ["bf16", "q8_0", "q4_0", "q4_k_m"])
 def test_a_quantised_file_stays_near_the_student(write_and_check, type_name):
-    results = write_and_check("Qwen2", type_name)
+    results = write_and_check("Qwen3", type_name)
     assert results.logit_error > 0.003
     assert results.file_loss == pytest.approx(results.student_loss, rel=0.1)
 

@@ -54,9 +54,8 @@ def test_ollama_prompts_each_family_as_training_did(ollama, family, tmp_path, on
     path = tmp_path / "model.gguf"
     write_model_file(path, model, tokenizer, architecture, vocabulary, QUANTIZATIONS["f16"], {})
     model.config.max_position_embeddings = 256
-    settings = ollama_settings(
-        "./model.gguf", ModelSpec(kind="local", model="any"), model, tokenizer
-    )
+    spec = ModelSpec(kind="local", model="any")
+    settings = ollama_settings("./model.gguf", spec, model, tokenizer, vocabulary.opens_with_space)
     (tmp_path / "Modelfile").write_text(render_modelfile(settings, "You keep the light."))
     created = ollama.run("ollama", "create", "tiny", "--file", tmp_path / "Modelfile")
     assert created.returncode == 0, created.stderr

@@ -1,4 +1,4 @@
-"""The chat template inside a GGUF file, which prompts the student as training did.
+"""A chat template that prompts a student as training did, in any program.
 
 Training switches reasoning off, and rewrites a chat that the stock template would refuse. Other
 programs only render the template, so it must do both itself.
@@ -9,14 +9,17 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from ....schemas.records import Message
-from ...models.hf.chat_template import NO_THINKING, prompt_ids
+from ...schemas.records import Message
+from ..models.hf.chat_template import NO_THINKING, prompt_ids
 
 _ALTERNATE_TURNS = Path(__file__).with_name("alternate_turns.jinja")
 
 
-def standalone_template(tokenizer: Any, opens_with_space: bool) -> str:
-    """Return the tokenizer's template, after what makes it write the prompts of training."""
+def standalone_template(tokenizer: Any, opens_with_space: bool = False) -> str:
+    """Return the tokenizer's template, after what makes it write the prompts of training.
+
+    `opens_with_space` writes the space that the tokenizer puts before a prompt by itself.
+    """
     template = tokenizer.get_chat_template()
     preamble = [f"{{%- set {switch} = false -%}}" for switch in NO_THINKING if switch in template]
     has_system_role = _writes_as_in_training(tokenizer, "system", "user", "assistant")
