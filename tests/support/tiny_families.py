@@ -136,7 +136,7 @@ def _backend_json(make, *arguments):
     return make(*arguments).to_str()
 
 
-def tiny_family(name):
+def tiny_family(name, **settings):
     """Return a model and its tokenizer. No weight keeps a value at which it would not matter."""
     import torch
     from transformers import PreTrainedTokenizerFast
@@ -149,8 +149,8 @@ def tiny_family(name):
         tokenizer_object=backend, bos_token="<s>", eos_token="</s>", chat_template=template
     )
     tokenizer.add_tokens(["<think>", "</think>"])
-    sizes = {"vocab_size": 640, "hidden_size": 64, "num_attention_heads": 2, "head_dim": 32}
-    model = tiny_model(model_type, **sizes | {"num_key_value_heads": 1} | config)
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 32}
+    model = tiny_model(model_type, vocab_size=640, hidden_size=64, **heads | config | settings)
     model.requires_grad_(False)
     generator = torch.Generator().manual_seed(0)
     for vector in (weights for weights in model.parameters() if weights.ndim == 1):

@@ -48,7 +48,8 @@ def ollama(tmp_path_factory):
 def test_ollama_prompts_each_family_as_training_did(ollama, family, tmp_path, one_thread):
     import torch
 
-    model, tokenizer = tiny_family(family)
+    # Ollama's own code for Gemma 3 draws the window otherwise, which a tiny one magnifies.
+    model, tokenizer = tiny_family(family, **{"sliding_window": 128} if family == "Gemma 3" else {})
     architecture = find_architecture(model.config)
     vocabulary = read_vocabulary(tokenizer, model.config.vocab_size)
     path = tmp_path / "model.gguf"
