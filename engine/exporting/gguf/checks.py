@@ -29,7 +29,7 @@ _AWKWARD_TEXT = "I'LL pay  1234.50 for the café's naïve CamelCase—won't you?
 class CheckResults:
     """The figures of a file that passed."""
 
-    chats: int
+    prompts: int
     same_openings: int
     """Of `greedy_replies`. The others differ by no more than the type's rounding allows."""
     ended_replies: int
@@ -46,7 +46,7 @@ class CheckResults:
         all_same = self.same_openings == self.greedy_replies
         ties = "" if all_same else ", and the rest differ within this type's limit"
         return [
-            f"Tokens: the same as in training, for {self.chats} chats.",
+            f"Tokens: the same as in training, for {self.prompts} chats.",
             f"Greedy openings: {self.same_openings} of {self.greedy_replies} are the student's for "
             f"{_OPENING_TOKENS} tokens{ties}.",
             f"Endings: it stops at each end token, and {self.ended_replies} of "
@@ -90,7 +90,7 @@ def check_model_file(
     student_scores = [_student_log_probabilities(model, line) for line in lines]
     errors = (torch.cat(file_scores) - torch.cat(student_scores)).abs()
     results = CheckResults(
-        chats=len(prompts),
+        prompts=len(prompts),
         same_openings=sum(
             _check_opening(model, tokenizer, prompt, reply[:_OPENING_TOKENS], quantization)
             for prompt, reply in greedy_replies

@@ -57,7 +57,7 @@ class Vocabulary:
 def read_vocabulary(tokenizer: Any, size: int) -> Vocabulary:
     """Describe a tokenizer for a model of `size` embeddings, or raise `BadInput`."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
-    definition = orjson.loads(backend.to_str()) if backend else {"model": {"type": None}}
+    definition: Any = orjson.loads(backend.to_str()) if backend else {"model": {"type": None}}
     pre_tokenizer = _pre_tokenizer_name(definition)
     tokens = [f"[PAD{token_id}]" for token_id in range(size)]
     types = [gguf.TokenType.UNUSED] * size
