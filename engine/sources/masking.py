@@ -17,23 +17,33 @@ _PRIVATE_LINK = (
 _KEY = (
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w+/=\s]*+(?:-----END [A-Z ]{0,40}-----)?"
     r"|(?<![\w-])(?:(?:[sprg]k|gsk|hf|gh[pousr]|github_pat|glpat|xox[a-z]|xai)[_-][\w-]{16,}+"
-    r"|(?:AKIA|ASIA|AIza)[\w-]{16,}+|eyJ[\w-]{8,}+\.[\w.-]{16,}+|\d{8,10}:[\w-]{30,}+)"
+    r"|(?:AKIA|ASIA|AIza)[\w-]{16,}+|eyJ[\w-]{8,}+\.[\w.-]{16,}+|\d{8,10}:[\w-]{30,}+"
+    # A Discord token, and a UUID.
+    r"|[\w-]{23,28}\.[\w-]{6}\.[\w-]{27,}+|[\da-f]{8}(?:-[\da-f]{4}){4}[\da-f]{8})"
+    # An AWS secret, in which there may be slashes.
+    r"|(?<![\w/+.-])(?=[a-z/+]{0,39}\d)[a-z\d][a-z\d/+]{39}(?![\w/+])"
     # Any long word in which letters and digits alternate, unless it is part of a link.
     r"|(?<![\w/=.?&%-])(?=\w{20})(?=(?:[a-z_]{0,40}+\d++){3})(?=\d*+[a-z])\w++"
 )
 _PASSWORD_LABEL = (
-    r"(?:(?<![a-z])(?:pass(?:word|code|wd|wort)|pwd?|pin|otp|cv[vc]|token|secret|api[ _-]?key"
+    r"(?:(?<![a-z])(?:pass(?:word|code|wd|wort)|pwd?|pin|otp|cv[vc]|token"
+    r"|(?:api|secret|access|private)[ _-]?key|secret|code(?=(?: is|:) \d{4})"
     r"|(?:verification|security|login|door|access|gate) code)|密码|密碼|验证码|驗證碼)"
 )
 # After "is", only what does not look like a word is taken: "the password is wrong" stays.
 _PASSWORD = (
-    rf"(?P<label>{_PASSWORD_LABEL}(?: ?(?:[:=：]|(?: is|是|为|為)[:：]?) ?| )?)"
+    rf"(?P<label>{_PASSWORD_LABEL}(?: (?:for|to)(?: [a-z'-]{{1,20}}){{1,3}}(?= is |:))?"
+    r"(?: ?(?:[:=：]|(?: is|['’]s|是|为|為)[:：]?) ?| )?)"
     r"(?:(?=[!-~]{0,40}?[\d_@#$%])[!-~]{3,}+|(?:(?<=(?:word|wort)[:=] )|(?<=word[:=]))[!-~]{3,}+)"
 )
 _BANK_ACCOUNT = r"(?-i:\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?[A-Z\d]{1,3})?\b)"
 _IP_ADDRESS = r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)"
 _WECHAT_ID = r"\bwxid_\w++"
-_DIGITS = r"(?<![\w+/=$€£.,-])(?:\+ ?)?\(?\d(?:[ .()–-]{0,2}\d){6,24}+x?(?![\w:]|,\d{3})"
+_DIGITS = (
+    # Not within a word, an amount or a link, unless that is a link to a phone.
+    r"(?:(?<![a-z\d+/=$€£])(?<!\d[.-])|(?<=\d/)|(?<=wa\.me/)|(?<=phone=))"
+    r"(?:\+ ?)?\(?\d(?:[ .()–-]{0,2}\d){6,24}x?(?![a-z\d]|:\d|,\d{3}(?!\d))"
+)
 # With ASCII classes, a Chinese character next to a number is no part of it.
 _PRIVATE = re.compile(
     "|".join(
@@ -55,7 +65,8 @@ _MAY_BE_PRIVATE = re.compile(r"[\d@:=_#$%-]")
 _HARMLESS_DIGITS = re.compile(
     r"(?:(?:19|20)\d\d[.-]\d\d?[.-]\d\d?|\d\d?[.-]\d\d?[.-](?:19|20)?\d\d)(?: \d\d?(?:\.\d\d)?)?"
     r"|(?:1[5-9]|20)\d\d ?[–-] ?(?:1[5-9]|20)\d\d|\d\d?\.\d\d ?[–-] ?\d\d?\.\d\d"
-    r"|[1-9]\d{0,2}(?:[ .]?000){2,}|\d{1,2}(?:\.\d{3}){2}|\d+\.\d+|\d(?: \d)+"
+    r"|[1-9]\d{0,2}(?:[ .]?000){2,}|\d{1,2}(?:\.\d{3}){2}|(?:0|[1-9]\d*)\.\d+|\d(?: \d)+"
+    r"|20[0-3]\d(?:0\d|1[0-2])[0-3]\d"
 )
 _MAX_PHONE_DIGITS = 14
 _PLURALS = {

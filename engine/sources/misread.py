@@ -24,6 +24,8 @@ _FIELD_NAME = re.compile(
     r"|info|debug|warn(?:ing)?|error|姓名|名[称稱字]|性[别別]|年[龄齡]|[标標][题題]|日期|[内內]容|描述",
     re.IGNORECASE,
 )
+# `Wenna — Today at 10:01`, as a messenger heads a message, reads as a name and a speech.
+_OPENING_TIME = re.compile(r"(?:(?:Today|Yesterday) at|\d+[/.-]\d+[/.-]\d+,?) \d\d?:\d\d")
 # Another speaker's label inside a speech: `Yes. Tarn: No.`
 _INNER_LABEL = re.compile(r"(?:^|[.!?…。！？\]-] ?)(\w[\w'’]{1,20}(?: \w{1,20})?)[:：] ?(?=\D)")
 
@@ -49,6 +51,8 @@ def check_speakers(scripts: list[Script]) -> None:
         is_one_word = len(names) == 1 and names[0].isalpha()
         if not is_one_word and sum(counts[name] for name in names) > _MIN_SHARE * len(speeches):
             raise _misread(f"its speakers would be {kind} ({_quote(names)})", speeches[0])
+    if sum(1 for line in speeches if _OPENING_TIME.match(line.text)) > _MIN_SHARE * len(speeches):
+        raise _misread("its speeches would open with the times of messages", speeches[0])
     if len(counts) == 1 and (others := _inner_speakers(speeches)):
         cause = f"{_quote(list(counts))} would say everything, even the turns of {_quote(others)}"
         raise _misread(cause, speeches[0])

@@ -118,9 +118,12 @@ class _SourceCollector:
         parsed, source, path, file = read.parsed, read.source, read.path, read.name
         notes = [note for script in parsed.scripts for note in script.notes]
         masked: Counter[str] = Counter()
-        if parsed.format in CHAT_FORMATS if source.mask is None else source.mask:
+        is_masked = parsed.format in CHAT_FORMATS if source.mask is None else source.mask
+        if is_masked:
             parsed = replace(parsed, scripts=[mask_script(each, masked) for each in parsed.scripts])
             default_title = mask_name(default_title)
+        # A messenger names its export after the other person's number.
+        file_of_lines = mask_name(file) if is_masked and parsed.format in CHAT_FORMATS else file
         if masked:
             notes.append(masking_note(masked))
         shared_work = source.work or read.project
@@ -141,7 +144,7 @@ class _SourceCollector:
                 headings = (line.scene for line in script.lines)
                 chapters = self._chapters[work].chapters(headings, path.stem)
             has_prefix = source.work or (read.project and title != work)
-            self._add_lines(script, work, file, chapters, scene_prefix=title if has_prefix else "")
+            self._add_lines(script, work, file_of_lines, chapters, title if has_prefix else "")
             notes += self._add_speakers(script, work)
         for entry in parsed.lore:
             chapter = entry.chapter if source.chapter is None else source.chapter

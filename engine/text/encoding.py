@@ -13,6 +13,9 @@ _SINGLE_BYTE_CODE_PAGES = (
     "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r",
 )  # fmt: skip
 _EAST_ASIAN_CODE_PAGES = ("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949")
+# These differ from Windows-1252 in a few letters, and are rarer, so they lose a near tie.
+_LIKE_WESTERN = ("cp1250", "cp1254")
+_CLOSE_CONFIDENCE = 0.9
 # chardet has one name for all of Big5. Files come from Windows, whose punctuation differs.
 _CODEC_BY_DETECTED_NAME = {"ascii": "utf-8", "utf-8-sig": "utf-8", "big5hkscs": "cp950"}
 _DISPLAY_NAMES = {"cp1252": "windows-1252", "cp1251": "windows-1251", "cp950": "big5"}
@@ -62,15 +65,21 @@ def detect_encoding(content: bytes) -> str:
     # Imported here, so that a process that detects no encoding does not load it.
     import chardet
 
-    detected = chardet.detect(
+    candidates = chardet.detect_all(
         _without_ascii_preface(content),
+        ignore_threshold=True,
         # The only bytes that are not ASCII may come at the very end.
         max_bytes=len(content) + 1,
         include_encodings=_UNICODE_ENCODINGS + _SINGLE_BYTE_CODE_PAGES + _EAST_ASIAN_CODE_PAGES,
         no_match_encoding=None,
         compat_names=False,
     )
+    detected = candidates[0]
     name = detected["encoding"]
+    close = detected["confidence"] * _CLOSE_CONFIDENCE
+    rivals = [each["encoding"] for each in candidates if each["confidence"] >= close]
+    if name in _LIKE_WESTERN and "cp1252" in rivals:
+        name = "cp1252"
     if name not in _UNICODE_ENCODINGS:
         _refuse_damaged_utf8(content)
     if name == "cp1252":

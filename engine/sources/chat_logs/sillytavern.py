@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...text.reasoning import strip_reasoning
+from ..card_macros import fill_macros, user_in_speech
 from ..script import Script
 from .log import ChatMessage, as_text, check_length, script_of
 
@@ -25,4 +26,7 @@ def _message(record: dict[str, Any], line: int) -> ChatMessage:
     is_narration = isinstance(extra, dict) and extra.get("type") == "narrator"
     sender = None if is_narration else as_text(record.get("name"))
     text = "" if record.get("is_system") else strip_reasoning(as_text(record["mes"]))
+    # A greeting may be saved as the card has it.
+    if "{{" in text:
+        text = user_in_speech(fill_macros(text, as_text(record.get("name"))), seed=text)
     return ChatMessage(sender, text, as_text(record.get("send_date")), line)

@@ -35,14 +35,15 @@ _NOT_TYPED = re.compile(
     r"|questo messaggio è stato eliminato\.?|данное сообщение удалено|这条消息已被删除",
     re.IGNORECASE | re.DOTALL,
 )
-# `IMG-0001.jpg (file attached)`, in any language. A caption may follow on the next line.
+# `IMG-0001.jpg (file attached)` or `<Media omitted>`, in any language. A caption may follow.
 _ATTACHED_FILE = re.compile(
-    r"\A\u200e?[^\n]{1,200}\.[a-z][a-z\d]{1,4} \(\D{2,15} \D{4,15}\)$", re.M
+    r"\A\u200e?(?:[^\n]{1,200}\.[a-z][a-z\d]{1,4} \(\D{2,15} \D{4,15}\)|<\w+ [\w ]{3,40}>)$", re.M
 )
 _DOCUMENT = re.compile(r"[^\n]{1,200}\.[a-z][a-z\d]{1,4}(?: • [^\n]{1,30})? ?")
 # What follows a caption or an edited text.
 _ENDING = re.compile(
-    r"\u200e(?:<[^<>\n]{3,200}>|\w+ \w+)$|<(?:this message was edited|attached: [^<>\n]{1,200})>$",
+    r"\u200e(?:<[^<>\n]{3,200}>|\w+ \w+)$|<attached: [^<>\n]{1,200}>$"
+    r"|<[\w ]{0,30}(?:edit|bearbeitet|modifi)[\w .]{0,30}>$",
     re.IGNORECASE,
 )
 _MAX_PREAMBLE_WORDS = 20
@@ -68,7 +69,8 @@ def _typed_text(body: str) -> str:
     """Return what the sender typed, which is nothing in a notice or a bare attachment."""
     if _ATTACHED_FILE.match(body):
         return body.partition("\n")[2]
-    if body.startswith(_MARK) or _NOT_TYPED.fullmatch(body):
+    is_marked = body.startswith(_MARK) and not body.startswith(f"{_MARK}@")
+    if is_marked or _NOT_TYPED.fullmatch(body):
         return ""
     typed = _ENDING.sub("", body)
     is_file_name = typed != body and _DOCUMENT.fullmatch(typed)

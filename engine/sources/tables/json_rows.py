@@ -62,7 +62,7 @@ def data_frame_as_records(value: Any) -> Any:
     names = value.get("columns")
     data = value.get("data")
     if _is_flat_list(names) and _is_list_of_rows(data):
-        return [dict(zip(names, row, strict=False)) for row in data]
+        return [dict(zip(map(cell_text, names), row, strict=False)) for row in data]
     # {"who": ["Odile"], "text": ["Up."]}
     children = list(value.values())
     if _is_list_of_rows(children) and len(set(map(len, children))) == 1:

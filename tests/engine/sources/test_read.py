@@ -7,10 +7,7 @@ from rolecast.schemas.errors import BadInput
 from rolecast.schemas.sources import Source
 from tests.support.mangling import SAMPLES, mangle, read_and_check
 
-WESTERN = (
-    "ZOË: The café’s roof — again?\n\nTARN: It’s £5 a slate, and I shall need the ladder.\n\n"
-    "ZOË: “Naïve”, you said.\n"
-)
+WESTERN = "ZOË: The café’s roof — again?\n\nTARN: It’s £5 a slate.\n\nZOË: “Naïve”, you said.\n"
 SIMPLIFIED = (
     "船夫：天要下雨了，我们赶快过河吧。\n阿青：我不怕，这条河我从小就认识。\n船夫：那你坐稳了。\n"
 )

@@ -5,7 +5,7 @@ import pytest
 from rolecast.engine.text.encoding import UnreadableContent, decode
 
 ASCII = "ODILE: The ladder is by the wall.\nTARN: Then I shall fetch it.\n"
-WESTERN = "ZOË: The café’s roof — again?\nTARN: It’s £5 a slate, and I shall need the ladder.\n"
+WESTERN = "ZOË: The café’s roof — again?\nTARN: It’s £5 a slate.\n"
 CHINESE = "船夫：天要下雨了，我们赶快过河吧。\n阿青：我不怕，这条河我从小就认识。\n"
 TRADITIONAL = "船夫：天要下雨了，我們趕快過河吧～\n阿青‧林：我不怕，這條河我從小就認識。\n"
 JAPANESE = "ミナト：船は正午に出ます。遅れないでください。\nソラ：わかった。雨が降りそうだね。\n"

@@ -70,6 +70,9 @@ def test_a_random_chat_keeps_every_message_and_is_cut_at_its_long_gaps(read, nam
         ("\u200e<attached: 00000012-PHOTO.jpg>", None),
         ("fares.pdf • \u200e3 pages \u200edocument omitted", None),
         ("<Medien ausgeschlossen>", None),
+        ("<Media omitted>\nMy boat.", "My boat."),
+        ("Meio-dia. <Mensagem editada>", "Meio-dia."),
+        ("\u200e@\u2068Wenna\u2069 noon.", "@Wenna noon."),
         ("This message was deleted", None),
         ("I <3 boats > carts", "I <3 boats > carts"),
     ],
@@ -92,6 +95,11 @@ def test_telegrams_chats_stay_apart_and_a_forwarded_text_is_not_the_senders(read
     second["messages"].append(second["messages"][-1] | {"forwarded_from": "News", "text": "Fog."})
     result = read(json.dumps({"chats": {"list": [first, second]}}), "result.json")
     assert scenes(result) == [[CHAT[0][:2]], [CHAT[3][:2]]]
+
+
+def test_a_greetings_macros_are_filled_in_a_sillytavern_log(read):
+    greeting = {"name": "Wenna", "is_user": False, "mes": "I am {{char}}. Come aboard, {{user}}."}
+    assert read(json.dumps(greeting), "a.jsonl").speeches == [("Wenna", "I am Wenna. Come aboard.")]
 
 
 def test_discords_api_lists_the_newest_message_first(read):
@@ -121,6 +129,17 @@ def test_discords_api_lists_the_newest_message_first(read):
         ("4111 1111 1111 1111 or GB82 WEST 1234 5698 7654 32", "[account] or [account]"),
         ("Host 192.0.2.17", "Host [ip]"),
         ("https://example.com/reset?token=abc then", "[link] then"),
+        ("13800138000,13900139000", "[phone],[phone]"),
+        ("07700900123/07700900456", "[phone]/[phone]"),
+        ("It is...07700 900123: ring. Tel-0612.345678", "It is...[phone]: ring. Tel-[phone]"),
+        ("Ring 07700 900123 10:30, or _07700900456_", "Ring [phone] 10:30, or _[phone]_"),
+        ("https://wa.me/447700900123", "https://wa.me/[phone]"),
+        ("The password for the wifi is tern22", "The password for the wifi is [password]"),
+        ("Your code is 482913", "Your code is [password]"),
+        ("SECRET_KEY=tern-22", "SECRET_KEY=[password]"),
+        ("Use " + "abcdEFGHijklm/N7OPQRS/tuvWXyzabcdEFGHijk", "Use [key]"),
+        ("Use " + ".".join(["Mabc" * 6, "Gabcd7", "xyZ" * 9]), "Use [key]"),
+        ("Use 0a1b2c3d-aaaa-4bbb-8ccc-ddddeeeeffff", "Use [key]"),
     ],
 )
 def test_private_details_are_masked(read, text, expected):
@@ -131,7 +150,8 @@ def test_ordinary_numbers_and_words_are_not_masked(read):
     text = (
         "On 2023-02-04 10:30, or 04.02.2023, from 10.30-11.45, in 1914-1918, for $1,250,000 or "
         "2 000 000. Pi is 3.14159265. The password is wrong. Pin it. 1 2 3 4 5 6 7 8. "
-        "https://example.com/posts/123456789 is a secret: nobody knows. Spin 360."
+        "https://example.com/posts/123456789 is a secret: nobody knows. Spin 360. "
+        "See notes_20230204. The code is wrong."
     )
     assert masked(read, text) == text
 
@@ -143,7 +163,7 @@ def test_a_number_for_a_name_is_masked_in_the_speaker_and_the_work(read):
     assert first.speaker.startswith("Contact ")
     assert first.speaker != second.speaker
     assert first.work == f"Chat with {first.speaker}"
-    assert "900123" not in first.scene
+    assert "900123" not in first.scene + first.file
 
 
 def test_masking_can_be_turned_off_for_a_log_and_on_for_any_source(read):
@@ -151,6 +171,24 @@ def test_masking_can_be_turned_off_for_a_log_and_on_for_any_source(read):
     table = "speaker,text\nWenna,Ring 07700 900123."
     assert read(table, "a.csv").lines[-1].text == "Ring 07700 900123."
     assert read(table, "a.csv", mask=True).lines[-1].text == "Ring [phone]."
+
+
+def test_a_log_that_a_spreadsheet_has_saved_keeps_its_turns_and_scenes(read):
+    table = (
+        "AuthorID,Author,Date,Content\n1,Wenna,44961.40,Noon.\n1,WENNA,44961.41,Sharp.\n"
+        "2,Osric,44961.75,I am late."
+    )
+    assert scenes(read(table, "a.csv")) == [
+        [("Wenna", "Noon.\nSharp.")],
+        [("Osric", "I am late.")],
+    ]
+
+
+def test_a_telegram_message_of_any_type_but_service_is_read(read):
+    text = telegram(CHAT)
+    assert '"message"' in text
+    changed = read(text.replace('"message"', '"MESSAGE"'), "a.json")
+    assert scenes(changed) == scenes(read(text, "a.json"))
 
 
 def test_a_source_with_columns_is_still_a_table(read):
