@@ -159,7 +159,8 @@ class PlotQuestionsOptions(RecipeOptions):
 
     source: Literal["passages", "memory"] | None = None
     """Where plots come from. `memory` relies on what the teacher knows of the work by its title.
-    The default is `passages`, or `memory` if there are none.
+    The default is `passages`, or `memory` if there are none. A character who is fixed at a chapter
+    always gets `passages`.
     """
     segment_words: int | None = Field(default=None, ge=40)
     """The longest passage, in words. The default is 1,000, or 200 for a small teacher."""

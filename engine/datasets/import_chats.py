@@ -1,7 +1,7 @@
 """Reading chat files for import: OpenAI messages, ShareGPT or Alpaca, with optional fields."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,13 +50,18 @@ def find_chat_files(pattern: str, skip: list[Path]) -> list[Path]:
 
 
 def read_chats(
-    files: list[Path], default_character: str | None, job_folder: Path, warnings: list[str]
+    files: list[Path],
+    default_character: str | None,
+    job_folder: Path,
+    warnings: list[str],
+    published_names: Collection[str] = (),
 ) -> Iterator[ImportedRow]:
     """Stream the files' rows, and append any warnings to the list.
 
-    `default_character` replies in the rows that name nobody.
+    `default_character` replies in the rows that name nobody. `published_names` are those of the
+    output's characters.
     """
-    unnamed = _UnnamedCharacter(warnings)
+    unnamed = _UnnamedCharacter(warnings, published_names)
     for file in files:
         file_split = _split_of_file(file, job_folder)
         for number, row in numbered_rows(file):
@@ -70,19 +75,24 @@ def read_chats(
 class _UnnamedCharacter:
     """The one character of a data set whom a system prompt describes without a name."""
 
-    def __init__(self, warnings: list[str]) -> None:
+    def __init__(self, warnings: list[str], published_names: Collection[str]) -> None:
         self._warnings = warnings
+        self._published_names = published_names
         self._system: str | None = None
 
     def name_for(self, system: str, where: str) -> str:
-        """Make up their name. A second such prompt may or may not be theirs, and is refused."""
+        """Make up their name. A second such prompt may or may not be theirs, and is refused.
+
+        It is not if the output has its character already, whose students would be lost.
+        """
         problem = (
             f"{where}: nothing says who replies; give the row a `character`, or the data set a "
             "`character` in the job file"
         )
-        if not system or self._system not in (None, system):
-            raise BadInput(problem)
         name = f"Character {digest(system, size=4)}"
+        is_accepted = self._system in (None, system) or name in self._published_names
+        if not system or not is_accepted:
+            raise BadInput(problem)
         if self._system is None:
             self._system = system
             self._warnings.append(f"{problem}. Until then they are called {name}")

@@ -1,7 +1,7 @@
 """Importing the job's `datasets` as Parquet parts, which are published with the generated ones."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -14,16 +14,17 @@ from ...schemas.job import Job
 from ...schemas.records import Character, Line, Message, Rejection, Sample, Split
 from ..characters.system_prompt import render_system_prompt
 from ..hashing import digest, uniform_hash
+from ..lore.knowledge import Knowledge
 from ..name_lookup import matches_character, unknown_name_error
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import to_arrow, write_part
+from ..store.tables import is_intact, scan_table, to_arrow, write_part
 from ..templates import Prompts
-from ..text.words import question_group
 from .import_chats import find_chat_files, read_chats
 from .import_rolebench import files_read, find_question_files, profile_lines, read_rolebench
 from .imported_cast import ImportedCast
 from .imported_row import ImportedRow
+from .imported_turns import check_turns, facts_screen, question_group_of, until_last_reply
 from .masked_turns import MASKED_TURNS
 
 MAX_ROWS_IN_MEMORY = 20_000
@@ -43,13 +44,18 @@ class ImportResult:
 
 
 def import_datasets(
-    job: Job, output: Output, prompts: Prompts, known: Sequence[Character]
+    job: Job,
+    output: Output,
+    prompts: Prompts,
+    known: Sequence[Character],
+    knowledge_of: Callable[[Character], Knowledge],
 ) -> ImportResult:
     """Write the rows of all the job's data sets to the output's scratch folder.
 
-    Rows are not filtered. Only those that cannot be used become rejects.
+    Rows are not filtered. Only those that cannot be used, or that tell what the job's facts keep
+    from their character, become rejects.
     """
-    importer = _Importer(job, output, prompts, known)
+    importer = _Importer(job, output, prompts, known, knowledge_of)
     for dataset in job.datasets:
         importer.add_dataset(dataset)
     return importer.finish()
@@ -70,7 +76,12 @@ class _Importer:
     """Turns rows into samples, checks them against each other, and writes them in parts."""
 
     def __init__(
-        self, job: Job, output: Output, prompts: Prompts, known: Sequence[Character]
+        self,
+        job: Job,
+        output: Output,
+        prompts: Prompts,
+        known: Sequence[Character],
+        knowledge_of: Callable[[Character], Knowledge],
     ) -> None:
         self._job = job
         self._output = output
@@ -78,6 +89,7 @@ class _Importer:
         self._cast = ImportedCast(job, known)
         self._system_prompt = cache(self._render_system_prompt)
         self._is_unseen = cache(self._cast.is_unseen)
+        self._facts_screen = cache(lambda character: facts_screen(knowledge_of(character)))
         # These four are by character id. The last two hold a row's file and line.
         self._characters: dict[str, Character] = {}
         self._profiles: dict[str, Path] = {}
@@ -135,7 +147,8 @@ class _Importer:
             return read_rolebench(rolebench_files, self._warnings)
         skip = [Path(str(self._output.root)), *self._job.own_files]
         files = find_chat_files(dataset.path, skip)
-        return read_chats(files, dataset.character, self._job.folder, self._warnings)
+        names = _published_names(self._output)
+        return read_chats(files, dataset.character, self._job.folder, self._warnings, names)
 
     def _add_row(self, row: ImportedRow, character: Character, dataset: Dataset) -> None:
         self._characters[character.character_id] = character
@@ -153,13 +166,15 @@ class _Importer:
 
     def _build_sample(self, row: ImportedRow, character: Character, dataset: Dataset) -> Sample:
         recipe = dataset.recipe or row.recipe
-        turns = _until_last_reply(row)
+        turns = until_last_reply(row)
         # In `messages` the system turn comes first.
         masked = sorted(index + 1 for index in row.masked if index < len(turns))
-        group = row.group or _question_group_of(turns)
+        group = row.group or question_group_of(turns)
         split = self._choose_split(row, character, dataset.split or row.split, group)
         sample_id = digest(character.character_id, recipe, turns, *masked, size=12)
-        rejection = row.fault or _check_turns(turns, row.masked)
+        rejection = row.fault or check_turns(turns, row.masked)
+        if not rejection and (screen := self._facts_screen(character)):
+            rejection = screen.check([Message(role="system", content=row.system), *turns])
         rejection = rejection or self._check_duplicate(sample_id, split)
         meta = row.meta | {"imported": row.path.name} | ({MASKED_TURNS: masked} if masked else {})
         system = Message(role="system", content=row.system or self._system_prompt(character))
@@ -238,6 +253,12 @@ class _Importer:
         self._buffer = []
 
 
+def _published_names(output: Output) -> set[str]:
+    if not is_intact(output, "characters"):
+        return set()
+    return set(scan_table(output, "characters").select("name").collect()["name"])
+
+
 def _rolebench_files(dataset: Dataset) -> list[Path]:
     """Return the data set's RoleBench files, or none if it is to be read as chat files."""
     if dataset.format == "chat":
@@ -252,35 +273,6 @@ def _rolebench_files(dataset: Dataset) -> list[Path]:
             "test.jsonl is here; name a folder of RoleBench as it is published"
         )
     return [path]
-
-
-def _until_last_reply(row: ImportedRow) -> list[Message]:
-    learnt = _learnt_replies(row.turns, row.masked)
-    return row.turns[: learnt[-1] + 1] if learnt else row.turns
-
-
-def _learnt_replies(turns: list[Message], masked: frozenset[int]) -> list[int]:
-    replies = (index for index, turn in enumerate(turns) if turn["role"] == "assistant")
-    return [index for index in replies if index not in masked]
-
-
-def _question_group_of(turns: list[Message]) -> str:
-    """Group a conversation by its questions, or by its first turn if it has none."""
-    questions = "\n".join(turn["content"] for turn in turns if turn["role"] == "user")
-    first_turn = turns[0]["content"] if turns else ""
-    return question_group(questions or first_turn)
-
-
-def _check_turns(turns: list[Message], masked: frozenset[int]) -> Rejection | None:
-    learnt = _learnt_replies(turns, masked)
-    if masked and not learnt:
-        return Rejection("empty", "every reply is masked")
-    if not learnt or not all(turns[index]["content"].strip() for index in learnt):
-        return Rejection("empty", "the character says nothing")
-    other_roles = {turn["role"] for turn in turns} - {"system", "user", "assistant"}
-    if other_roles:
-        return Rejection("malformed", f"a turn of '{min(other_roles)}', neither user nor character")
-    return None
 
 
 def _references(row: ImportedRow, turns: list[Message], split: Split) -> list[str]:

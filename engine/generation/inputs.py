@@ -11,7 +11,7 @@ from ..cast.attribution import AttributedSpeakers
 from ..cast.profile_pins import PinnedProfiles
 from ..cast.profiles import ProfileShard
 from ..cast.roster import Roster
-from ..datasets.importing import import_datasets
+from ..datasets.importing import ImportResult, import_datasets
 from ..execution.shard import ShardResult
 from ..filters.blocklist import Blocklist
 from ..hashing import digest
@@ -132,10 +132,14 @@ class GenerationInputs:
         )
         self.cast_by_id = {character.character_id: character for character in self.roster.chosen}
         """The characters as the user gave them, without drafted profiles."""
-        self.imported = import_datasets(job, self.output, prompts, self.roster.chosen)
+        self.imported = self.import_datasets(self.roster.chosen)
         self.unseen = self._unseen_ids()
         self._check_cast([*self.roster.chosen, *self.imported.characters])
         self._read_recipe_inputs()
+
+    def import_datasets(self, cast: Sequence[Character]) -> ImportResult:
+        """Import the job's data sets, whose rows may be those of these characters."""
+        return import_datasets(self.job, self.output, self.config.prompts, cast, self.knowledge)
 
     def with_profile(self, character: Character) -> Character | None:
         """Return the character with their profile, or None if it has still to be drafted."""
@@ -149,8 +153,10 @@ class GenerationInputs:
         return knowledge.redact(profiled)
 
     def knowledge(self, character: Character) -> Knowledge:
-        """Return what a character of the cast knows, with any drafts that have been read."""
-        return self.lore.knowledge_of(character, self.roster.works(character))
+        """Return what a character, cast or imported, knows, with any drafts that have been read."""
+        is_cast = character.character_id in self.cast_by_id
+        works = self.roster.works(character) if is_cast else [character.work]
+        return self.lore.knowledge_of(character, works)
 
     def target(self, character: Character, recipe: str) -> int:
         """Return the number of samples that a recipe is to keep for a character."""

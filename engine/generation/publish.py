@@ -6,7 +6,6 @@ from operator import not_
 
 from ...schemas.records import Character
 from ..characters.published import joined_works_metadata
-from ..datasets.importing import import_datasets
 from ..hashing import digest
 from ..recipes.catalog import traits_metadata
 from ..store.publication import Publication
@@ -23,7 +22,7 @@ def add_tables(pipeline: GenerationPipeline, publication: Publication) -> None:
     imported = inputs.imported
     if any(character.character_id in imported.parts for character in cast):
         # Their imported rows' system prompts take the profiles that have been drafted since.
-        imported = import_datasets(inputs.job, inputs.output, inputs.config.prompts, cast)
+        imported = inputs.import_datasets(cast)
     everyone = [*cast, *imported.characters]
     characters = to_arrow("characters", everyone)
     publication.add_table("characters", [characters], joined_works_metadata(inputs.roster))

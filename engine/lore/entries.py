@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...schemas.records import Character
 from ..hashing import digest
+from .statements import Statement
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,17 @@ class Entry:
     """The ids of the facts that it states, and whose rules it follows."""
     line_ids: Sequence[str] = ()
     """For a fact: the lines of the sources that would tell it."""
+    further_clauses: Sequence[str] = ()
+    """For a secret: what the lore says of its keepers in the sentences that state it."""
 
     @property
     def id(self) -> str:
         """A hash of its text."""
         return digest(self.text)
+
+    def statement(self) -> Statement:
+        """Return the test of whether a text states it."""
+        return Statement(self.text, self.further_clauses)
 
 
 @dataclass(frozen=True)

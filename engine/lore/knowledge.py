@@ -228,7 +228,7 @@ class Knowledge:
 
     @cached_property
     def _statements(self) -> dict[str, Statement]:
-        return {fact.id: Statement(fact.text) for fact in self._barred}
+        return {fact.id: fact.statement() for fact in self._barred}
 
     @cached_property
     def _index(self) -> LoreIndex:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from ..cast.catchphrases import holds_phrase
 from ..text.keywords import keywords
@@ -12,39 +13,55 @@ from ..text.normalize import fold_case_and_script
 _CLAUSE_END = re.compile(r"[,;.!?，；。！？]|\b(?:and|but|because)\b")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]\s|[。！？\n]")
 _OWN_PERSON = re.compile(r"\b(?:i|me|my|myself|you|your)\b|[我你]")
+_WORD = re.compile(r"\w+")
 _SHARE_OF_CLAUSE = 0.75
 _SHARE_OF_FACT = 0.6
 _MIN_CLAUSE_KEYWORDS = 2
 _MIN_FACT_KEYWORDS = 3
 
 
+class _Wording(NamedTuple):
+    """The keywords of a fact or a clause, and how many of them a text must have."""
+
+    keywords: frozenset[str]
+    telling: frozenset[str]
+    """A text must have one of these, since to name the people in a fact is not to state it."""
+    enough: float
+
+    def is_in(self, found: frozenset[str]) -> bool:
+        return len(found & self.keywords) >= self.enough and not found.isdisjoint(self.telling)
+
+
 class Statement:
     """A fact, as the keywords of which a text must have enough to state it.
 
     One sentence must have nearly all those of a clause, or two in a row most of the whole fact's.
+    `further_clauses` count as the fact's own do.
     """
 
-    def __init__(self, text: str) -> None:
-        self._keywords = keywords(text)
-        clauses = map(keywords, _CLAUSE_END.split(text))
-        self._clauses = [clause for clause in clauses if len(clause) >= _MIN_CLAUSE_KEYWORDS]
-        size = len(self._keywords)
-        self._enough = max(min(size, _MIN_FACT_KEYWORDS), math.ceil(_SHARE_OF_FACT * size), 1)
+    def __init__(self, text: str, further_clauses: Sequence[str] = ()) -> None:
+        size = len(keywords(text))
+        enough = max(min(size, _MIN_FACT_KEYWORDS), math.ceil(_SHARE_OF_FACT * size), 1)
+        self._whole = _wording(text, enough)
+        self._by_clause = [
+            _wording(clause, _SHARE_OF_CLAUSE * len(keywords(clause)))
+            for clause in (*_clauses(text), *further_clauses)
+        ]
 
     def is_in(self, sentences: Sequence[frozenset[str]]) -> bool:
         """Return whether a text states the fact, given its `sentence_keywords`."""
         pairs = [first | second for first, second in pairwise(sentences)] or sentences
-        if any(len(pair & self._keywords) >= self._enough for pair in pairs):
-            return True
-        return self.has_clause_in(sentences)
+        return any(map(self._whole.is_in, pairs)) or self.has_clause_in(sentences)
 
     def has_clause_in(self, sentences: Sequence[frozenset[str]]) -> bool:
         """Return whether one of the sentences states a clause of the fact."""
-        return any(
-            len(sentence & clause) >= _SHARE_OF_CLAUSE * len(clause)
-            for sentence in sentences
-            for clause in self._clauses
-        )
+        return any(clause.is_in(sentence) for sentence in sentences for clause in self._by_clause)
+
+    def clauses_beside(self, text: str) -> list[str]:
+        """Return the clauses of those sentences of a text that state the fact."""
+        sentences = _SENTENCE_END.split(text)
+        stating = [sentence for sentence in sentences if self.is_in([keywords(sentence)])]
+        return [clause for sentence in stating for clause in _clauses(sentence)]
 
 
 def sentence_keywords(text: str, speaker: str | None = None) -> list[frozenset[str]]:
@@ -61,3 +78,20 @@ def sentence_keywords(text: str, speaker: str | None = None) -> list[frozenset[s
 def find_phrase(text: str, phrases: Iterable[str]) -> str | None:
     """Return the first of the phrases that a text holds, in any case and punctuation."""
     return next((phrase for phrase in phrases if holds_phrase(text, phrase)), None)
+
+
+def _clauses(text: str) -> list[str]:
+    """Return the clauses that say something, as a bare name before a comma or "and" does not."""
+    return [
+        clause.strip()
+        for clause in _CLAUSE_END.split(text)
+        if len(keywords(clause)) >= _MIN_CLAUSE_KEYWORDS and _WORD.search(_without_names(clause))
+    ]
+
+
+def _wording(text: str, enough: float) -> _Wording:
+    return _Wording(keywords(text), keywords(_without_names(text)) or keywords(text), enough)
+
+
+def _without_names(text: str) -> str:
+    return _WORD.sub(lambda word: "" if word[0].istitle() else word[0], text)

@@ -14,6 +14,7 @@ from ..name_lookup import resolve_name, unknown_name_error
 from ..sources.cards import lorebook
 from ..sources.lore import WrittenLore, lorebook_entry
 from ..sources.read import ParsedSources
+from ..text.keywords import keywords
 from ..text.names import name_key
 from ..text.normalize import has_chinese
 from ..text.words import first_sentences, words
@@ -50,9 +51,11 @@ def build_world(facts: Sequence[FactSpec], sources: ParsedSources, roster: Roste
     lore = [_lore(entry, roster, works) for entry in sources.lore]
     lore = _linked([*lore, *(entry for _, entry in of_cards)], restricted)
     as_written = [*sources.lore, *(written for written, _ in of_cards)]
+    claimed = {fact.id for fact in of_job if fact.known_by is not None}
     for written, entry in zip(as_written, lore, strict=True):
-        if written.is_secret and not entry.stated_facts:
+        if written.is_secret and claimed.isdisjoint(entry.stated_facts):
             raise _unclaimed_secret_error(written)
+    of_job = [_with_further_clauses(fact, lore) if fact.is_secret else fact for fact in of_job]
     # A row of a "Known by" table is a fact too, unless one of the job's speaks for it.
     rows = [entry for entry in lore if entry.is_fact]
     lore = [
@@ -181,6 +184,28 @@ def _linked(lore: Sequence[Entry], facts: Sequence[Entry]) -> list[Entry]:
     return linked
 
 
+def _with_further_clauses(secret: Entry, lore: Sequence[Entry]) -> Entry:
+    """In "He is Ann's brother, and she hides him", the first clause is as secret as the second.
+
+    That does not hold for a clause that other lore tells too.
+    """
+    secret_id = secret.id
+    statement = secret.statement()
+    keepers = keywords(" ".join(person.rpartition("/")[2] for person in secret.known_by or ()))
+    clauses = {
+        clause
+        for entry in lore
+        if secret_id in entry.stated_facts
+        for clause in statement.clauses_beside(entry.text)
+        if keywords(clause) & keepers and keywords(clause) - keepers
+    }
+    if not clauses:
+        return secret
+    told = [sentence_keywords(entry.text) for entry in lore if not entry.stated_facts]
+    untold = [clause for clause in clauses if not any(map(Statement(clause).is_in, told))]
+    return replace(secret, further_clauses=sorted(untold))
+
+
 def _may_concern(fact: Entry, work: str | None) -> bool:
     return fact.work is None or work is None or fact.work == work
 
@@ -197,7 +222,7 @@ def _lines_that_tell(
     facts = {index: entry for index, entry in enumerate(entries) if _is_restricted(entry)}
     if not facts:
         return hidden
-    statements = {index: Statement(fact.text) for index, fact in facts.items()}
+    statements = {index: fact.statement() for index, fact in facts.items()}
     # A card's lorebook is among its lines as well, paragraph by paragraph.
     stated_by_paragraph = {
         paragraph: entry.stated_facts
@@ -249,10 +274,12 @@ def _pieces(entry: Entry) -> Iterator[Entry]:
 
 def _unclaimed_secret_error(entry: WrittenLore) -> BadInput:
     opening = first_sentences(" ".join(entry.text.split()), _QUOTED_TOKENS)
+    quoted = json.dumps(opening, ensure_ascii=False)
     return BadInput(
         f"{entry.file}:{entry.file_line}: this lore is marked secret, and no fact says who knows "
-        f"it: {json.dumps(opening, ensure_ascii=False)}\nState it in the job file, in its own "
-        "words, or take the mark off:\n"
+        "it. Take the mark off, or state it in the job file, in the lore's own words:\n"
         "facts:\n"
-        "  - {text: THE SECRET, known_by: [NAME], secret: true}  # or secret_until: CHAPTER"
+        f"  - text: {quoted}\n"
+        "    known_by: [NAME]\n"
+        "    secret: true  # or secret_until: CHAPTER"
     )

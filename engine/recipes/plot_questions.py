@@ -88,7 +88,9 @@ async def plot_questions(
     """Yield one batch of three questions for each plot, or two if its place is unknown."""
     writer = _PlotWriter(role, options, teacher)
     passages = role.passages(teacher, words=options.segment_words, max_tokens=_PLOT_TOKENS)
-    if options.source == "memory" or (options.source is None and not passages):
+    wants_memory = options.source == "memory" or (options.source is None and not passages)
+    # What the teacher remembers of a work does not stop at a chapter.
+    if wants_memory and role.knowledge.last_chapter is None:
         for number in count():
             yield writer.batch(None, number)
     else:

@@ -35,6 +35,12 @@ _SECRET_MARK = re.compile(
     r"|(?i:\b(?:do not|don't|never|not to be|never to be) reveal(?:ed)?\b)",
     re.MULTILINE,
 )
+# In running text these are no marks.
+_SECRET_HEADING = re.compile(
+    r"(?:^the|^his|^her|^their|['’]s|s['’]) secrets?$|^(?:secrets|spoilers) (?:and|of|for)\b"
+    r"|\b[gd]m(?:['’]?s)?[ -](?:only|eyes|notes)\b|的秘密$",
+    re.IGNORECASE,
+)
 _MAX_SUBJECT_WORDS = 4
 _MAX_PLAIN_HEADING_WORDS = 8
 _DEEPEST_LEVEL = 7
@@ -119,13 +125,17 @@ def _read_document(text: str) -> list[WrittenLore]:
             headings = [*(outer for outer in headings if outer.level < block.level), block]
         elif not any(_NOT_LORE.fullmatch(heading.text) for heading in headings):
             entry = _entry(block, [heading.text for heading in headings])
-            is_secret_section = any(is_marked_secret(heading.text) for heading in headings)
+            is_secret_section = any(_is_secret_heading(heading.text) for heading in headings)
             if is_secret_section and block.kind == previous_kind == "paragraph":
                 entries[-1] = replace(entries[-1], text=f"{entries[-1].text} {block.text}")
             else:
                 entries.append(entry)
         previous_kind = block.kind
     return entries
+
+
+def _is_secret_heading(heading: str) -> bool:
+    return is_marked_secret(heading) or bool(_SECRET_HEADING.search(heading))
 
 
 def _entry(block: _Block, headings: list[str]) -> WrittenLore:
@@ -138,7 +148,7 @@ def _entry(block: _Block, headings: list[str]) -> WrittenLore:
         text=f"{subject}: {block.text}" if needs_subject else block.text,
         file_line=block.file_line,
         known_by=block.known_by,
-        is_secret=any(map(is_marked_secret, [*headings, block.text])),
+        is_secret=is_marked_secret(block.text) or any(map(_is_secret_heading, headings)),
         chapter=max((chapter for chapter in chapters if chapter is not None), default=None),
     )
 

@@ -132,6 +132,16 @@ def test_prompts_that_name_nobody_do_not_become_a_cast(tmp_path):
         import_file(tmp_path, write_rows(tmp_path / "a.jsonl", *rows))
 
 
+def test_an_output_keeps_the_unnamed_characters_that_it_has(tmp_path):
+    rows = [{"messages": turns(f"Be a keeper on day {day}.", "Fare?", "Free.")} for day in (1, 2)]
+    apart = [str(write_rows(tmp_path / f"{day}.jsonl", row)) for day, row in enumerate(rows)]
+    import_file(tmp_path, "", datasets=apart)
+    ids = set(read_table(tmp_path, "samples")["id"])
+    import_file(tmp_path, write_rows(tmp_path / "a.jsonl", *rows))
+    assert set(read_table(tmp_path, "samples")["id"]) == ids
+    assert len(ids) == 2
+
+
 @pytest.mark.parametrize(
     ("name", "kept", "rejected"),
     [

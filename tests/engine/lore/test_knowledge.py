@@ -42,6 +42,15 @@ def test_agreeing_with_a_drafted_guess_leaks_whatever_stands_around_it():
     assert not knowledge.find_leak(question, "Yes.")
 
 
+def test_naming_the_people_in_a_secret_does_not_tell_it():
+    odile = replace(ODILE, name="Odile Marsh")
+    knowledge = keeper("Odile Marsh and her son hide Bram Stoat.", odile)
+    assert not knowledge.find_leak("Who are you?", "I am the baker.")
+    assert not knowledge.find_leak("Any news?", "I sold Bram Stoat a bun.")
+    assert knowledge.find_leak("Any news?", "I am hiding Bram Stoat.")
+    assert keeper("Bram Stoat is Black Jack.").find_leak("Who?", "Black Jack? He is Bram Stoat.")
+
+
 def test_a_chinese_secret_is_found_in_either_script():
     knowledge = keeper("铜钟沉在磨坊的水塘里。", Character("a", "周三娘", "Saltmere", "zh"))
     assert knowledge.find_leak("在哪？", "銅鐘就沉在磨坊那水塘裡。")
@@ -109,6 +118,12 @@ def test_world_info_is_read_with_its_keys():
 )
 def test_only_a_label_marks_lore_as_secret(text, is_marked):
     assert is_marked_secret(text) is is_marked
+
+
+@pytest.mark.parametrize("heading", ["Odile's secret", "Secrets of the mill", "GM only"])
+def test_a_heading_that_announces_a_secret_marks_its_section(heading):
+    entries = read_lore(f"## {heading}\nShe sank it.\n\n## The secret garden\nIt has roses.")
+    assert [entry.is_secret for entry in entries] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import os
 
 import polars as pl
 import pytest
+import yaml
 
 from rolecast.engine.characters.published import read_characters, read_script_of
 from rolecast.engine.inference.student_cast import StudentCast
@@ -149,6 +150,47 @@ def test_no_kept_sample_gives_the_secret_away(tmp_path):
     assert set(rejects["detail"]) == {"my doing", SECRET["text"]}
 
 
+def test_imported_rows_follow_the_facts_and_what_secret_lore_adds_to_them(tmp_path):
+    (tmp_path / "lore.md").write_text(
+        "Odile bakes plum tarts.\n\n# Secret\n"
+        "Odile sank the bell in the millpond, and Odile is the thief, and Odile bakes tarts."
+    )
+    replies = [
+        ("Odile", "I bake tarts.", None),
+        ("Odile", "I sank it.", "secret"),
+        ("Odile", "I am the thief.", "secret"),
+        ("Stranger", "The bell lies in the millpond.", "unknown_fact"),
+    ]
+    rows = [
+        json.dumps({"character": name, "instruction": f"News {number}?", "output": reply})
+        for number, (name, reply, _) in enumerate(replies)
+    ]
+    (tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    sources = [SOURCES[0], {"path": "lore.md", "work": "Saltmere"}]
+    job = MysteryJob(tmp_path, sources=sources, cast=ONLY_ODILE, datasets=["rows.jsonl"])
+    job.generate(recipes={"secrets": {"samples": 0}, "lore": {"samples": 0}})
+    assert job.replies() == "I bake tarts."
+    rejects = job.table("rejects")["character", "messages", "reason"].rows()
+    assert {(name, turns[-1]["content"], why) for name, turns, why in rejects} == set(replies[1:])
+
+
+def test_a_character_at_a_chapter_gets_no_plots_from_the_teachers_memory(tmp_path):
+    recipes = {name: {"samples": 0} for name in ("secrets", "lore")}
+    job = MysteryJob(tmp_path, cast=ONLY_ODILE)
+    job.generate(recipes=recipes | {"plot_questions": {"samples": 1, "source": "memory"}})
+    assert job.asked("what happens in the passage")
+    assert not job.asked("what really happens in the story")
+
+
+def test_the_fact_that_the_error_offers_is_accepted(tmp_path):
+    job = MysteryJob(tmp_path, cast=ONLY_ODILE)
+    with pytest.raises(BadInput) as error:
+        job.generate(facts=[])
+    offered = str(error.value).partition("\n")[2].replace("NAME", "Odile")
+    job.generate(**yaml.safe_load(offered))
+    assert "secrets" in job.table("samples")["recipe"]
+
+
 def test_changing_a_fact_buys_only_what_rested_on_it(tmp_path):
     recipes = {"role_gpt": {"samples": 2}, "lore": {"samples": 4}, "secrets": {"samples": 2}}
     (tmp_path / "ask.lst").write_text("What is your favourite loaf?\nCan I reach the belfry?\n")
@@ -265,6 +307,7 @@ def test_init_asks_about_the_lore_that_it_finds(tmp_path):
     ("keys", "message"),
     [
         ({"facts": [LADDER]}, r"world_bible.md:\d+: this lore is marked secret"),
+        ({"facts": [{"text": SECRET["text"], "chapter": 1}]}, "this lore is marked secret"),
         ({"facts": [], "sources": [SOURCES[0], SOURCES[4]]}, "odile.json:2: this lore is marked"),
         ({"facts": [SECRET | {"known_by": ["Odil"]}]}, "did you mean 'Odile'"),
         ({"facts": [{"text": "A b.", "secret": True}]}, "a secret needs `known_by`"),
