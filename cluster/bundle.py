@@ -20,7 +20,7 @@ MAX_UPLOAD_BYTES = 100 * _MIB
 BundleContents = Mapping[str, Path | bytes]
 """Files, or their bytes, by name in the archive."""
 
-_PACKAGES = ("actors", "cluster", "engine", "jobs", "schemas")
+_PACKAGES = ("actors", "cluster", "engine", "jobs", "jobs.cli", "schemas")
 # A zip entry keeps its Unix mode in the upper 16 bits of its attributes.
 _FILE_ATTRIBUTES = 0o644 << 16
 _LARGEST_FILES_SHOWN = 3
@@ -40,8 +40,9 @@ def package_contents() -> BundleContents:
         folder = _init_file(f"rolecast.{package}").parent
         # Only the engine has data that a stage reads. A checkout's jobs/ may hold the user's own.
         files = visible_files(folder) if package == "engine" else folder.glob("*.py")
+        uploaded = Path("rolecast", *package.split("."))
         for file in files:
-            contents[f"rolecast/{package}/{file.relative_to(folder).as_posix()}"] = file
+            contents[(uploaded / file.relative_to(folder)).as_posix()] = file
     return contents
 
 
