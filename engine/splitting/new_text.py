@@ -1,5 +1,6 @@
 """Giving stretches to the lines of one work that the stored split does not know yet."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
@@ -8,7 +9,7 @@ from ...schemas.job import Splits
 from ...schemas.records import Line
 from ..characters.passages import LONGEST_PASSAGE_TOKENS, cut_passages
 from ..hashing import digest, uniform_hash
-from ..sources.cards import is_greeting
+from ..sources.cards import is_example, is_greeting
 from ..text.words import estimate_tokens
 from .pieces import ALL_LINES, Piece, choose_pieces, cut_pieces, has_reply, is_fragment
 from .stored_split import FormerLines, StoredStretch
@@ -52,13 +53,18 @@ def split_new_text(
             pieces += [piece for piece in cut_pieces(run) if not former.survive_in(piece)]
     pieces.sort(key=lambda piece: uniform_hash(seed, "piece", piece[0].line_id))
 
-    canon = _choose_canon(pieces, cast, splits.canon)
+    example_ids = _few_examples(lines, cast)
+    canon = _choose_canon(pieces, example_ids, cast, splits.canon)
     for piece, canon_from in _spread(canon, 0, splits.canon):
         stretches |= _of_lines(piece, StoredStretch(_name(piece), 1, canon_from))
 
     visible = [piece for piece in pieces if piece[0].line_id not in stretches]
     # A card's greeting shows how its chats begin, and there is nothing to ask about it.
-    askable = [piece for piece in visible if not is_greeting(piece[0])]
+    askable = [
+        piece
+        for piece in visible
+        if not is_greeting(piece[0]) and piece[0].line_id not in example_ids
+    ]
     test = choose_pieces(askable, visible, dict.fromkeys([ALL_LINES, *cast.speeches], splits.test))
     for piece, test_from in _spread(test, 0, splits.test):
         stretches |= _of_lines(piece, StoredStretch(_name(piece), test_from))
@@ -96,13 +102,32 @@ def _stretch_of_edit(
     return StoredStretch(_name(run), 1)
 
 
-def _choose_canon(pieces: Sequence[Piece], cast: WorkCast, share: float) -> list[Piece]:
+def _few_examples(lines: Sequence[Line], cast: WorkCast) -> set[str]:
+    """Return the ids of the lines of a card's few examples, if a script can be held out instead.
+
+    Their author wrote them to be shown, and being short they would be the first to be held out.
+    """
+    examples = list(filter(is_example, lines))
+    counts = Counter(line.speaker for line in examples)
+    speakers = {
+        name
+        for name, count in counts.items()
+        if name and count < MIN_SPEECHES_TO_SPARE <= cast.speeches.get(name, 0)
+    }
+    scenes = {line.scene for line in examples if line.speaker in speakers}
+    return {line.line_id for line in examples if line.scene in scenes}
+
+
+def _choose_canon(
+    pieces: Sequence[Piece], example_ids: set[str], cast: WorkCast, share: float
+) -> list[Piece]:
     can_spare = {name for name, count in cast.speeches.items() if count >= MIN_SPEECHES_TO_SPARE}
     keep_all = cast.chosen - can_spare
     candidates = [
         piece
         for piece in pieces
         if has_reply(piece, can_spare) and keep_all.isdisjoint(line.speaker for line in piece)
+        if piece[0].line_id not in example_ids
     ]
     shares = {name: share if name in can_spare else 0 for name in cast.speeches}
     return choose_pieces(candidates, pieces, shares)

@@ -1,5 +1,7 @@
 """The source is split once, in the shares asked, and the split stays."""
 
+import json
+
 import polars as pl
 import pytest
 
@@ -50,6 +52,21 @@ def test_a_character_with_few_lines_keeps_them_all(tmp_path):
     rows = speeches(count=60) + speeches(("Edda", "Maud"), 56, 1)
     lines = split(tmp_path, rows, splits={"canon": 0.5})
     assert {line.speaker for line in lines if line.held_out} == {"Edda", "Piet"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cards_few_examples_stay_where_a_script_can_be_held_out(tmp_path, seed):
+    replies = [text for _, _, text in speeches(count=3, seed=5)]
+    examples = "".join(f"<START>\n{{{{user}}}}: Well?\n{{{{char}}}}: {text}\n" for text in replies)
+    card = {"name": "Edda", "description": "You keep the light.", "mes_example": examples}
+    (tmp_path / "edda.json").write_text(json.dumps(card))
+    paths = [write_table(tmp_path, speeches()), "edda.json"]
+    scripted = ScriptedJob(tmp_path)
+    job = scripted.load(sources=[{"path": path, "work": "Lamp"} for path in paths], seed=seed)
+    roster = build_roster(read_sources(job.sources, job.folder), job.cast)
+    lines = split_source(job, scripted.output, roster, [], store=False).lines
+    assert texts_in(lines, "train").issuperset(replies)
+    assert any(line.held_out and line.speaker == "Edda" for line in lines)
 
 
 def test_speeches_that_answer_nobody_are_not_held_out(tmp_path):
