@@ -22,7 +22,10 @@ _USER_MACRO = "{{user}}"
 
 
 def add_profile(data: Row, character: Character, card: Card | None, system_prompt: str) -> None:
-    """Fill the card's empty fields from the profile, and keep the whole of it in `extensions`."""
+    """Fill the card's empty fields from the profile, and keep the whole of it in `extensions`.
+
+    The character's `meta` stays out, since a table's other columns may be the author's own notes.
+    """
     description = character.description or ""
     if card and _is_cards_own(description, card):
         # The student's prompt has other words for the user, and a card must have the macro.
@@ -57,7 +60,6 @@ def add_profile(data: Row, character: Character, card: Card | None, system_promp
         "facts": [fact.text for fact in character.facts],
         "as_of": character.as_of,
         "source_id": character.source_id,
-        "meta": character.meta,
         "system_prompt": system_prompt,
     }
     data["extensions"]["rolecast"] = orjson.loads(to_json(profile))
@@ -84,15 +86,23 @@ def add_lore(data: Row, card: Card | None, knowledge: Knowledge) -> None:
         book["entries"].append(lorebook_entry(len(book["entries"]), fields))
 
 
-def link_lorebook(data: Row, character: Character) -> None:
-    """Name a lorebook that has no name, and mark it as the character's, as SillyTavern does.
+def link_lorebook(data: Row, character: Character, has_other_chapters: bool) -> None:
+    """Give a card's lorebook a name, and mark it as the character's, as SillyTavern does.
 
     SillyTavern imports an unmarked one, but leaves it unused until the card is next saved. It keeps
-    one book of each name, so two chapters of a character must not share theirs.
+    one book of each name, so a later chapter's would bring its secrets into an earlier one's chats.
     """
     book = data.get("character_book")
-    if book and "name" not in book and "world" not in data["extensions"]:
-        book["name"] = data["extensions"]["world"] = character.character_id
+    if not book:
+        return
+    name = own_name = book.get("name")
+    if not own_name:
+        name = character.character_id
+    elif has_other_chapters:
+        name = f"{own_name}, chapter {character.as_of}"
+    book["name"] = name
+    if data["extensions"].get("world") in (None, "", own_name):
+        data["extensions"]["world"] = name
 
 
 def _is_cards_own(description: str, card: Card) -> bool:

@@ -1,6 +1,6 @@
 """The folder of a `cards` export: each card as it came in, with what was learnt, less secrets."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -44,7 +44,11 @@ def write_character_cards(
     output = rows.output
     if character_ids is None:
         character_ids = set(rows.characters.select("character_id").collect()["character_id"])
-    cast = [each for each in read_characters(output) if each.character_id in character_ids]
+    everyone = read_characters(output)
+    cast = [each for each in everyone if each.character_id in character_ids]
+    chapters = Counter(
+        (each.work, each.name, each.language) for each in everyone if each.as_of is not None
+    )
     redactor_of = redactors(job, output)
     source_cards = read_source_cards(job, output)
     system_prompts = published_system_prompts(output)
@@ -65,7 +69,8 @@ def write_character_cards(
         add_profile(data, character, source, system_prompts.get(character_id, ""))
         add_examples(data, examples)
         add_lore(data, source, redactor.knowledge)
-        link_lorebook(data, character)
+        has_other_chapters = chapters[character.work, character.name, character.language] > 1
+        link_lorebook(data, character, has_other_chapters)
         left_out = _write_redacted(folder, character_id, data, source, redactor)
         stats.written["cards"] += 1
         stats.left_out.update(f"parts of cards that hold {what}" for what in left_out.values())

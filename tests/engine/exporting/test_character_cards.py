@@ -193,3 +193,31 @@ def test_a_piece_of_a_sentence_is_no_greeting(tmp_path):
     job.generate(cast={"names": ["Tex"], "characters": {"Tex": tex}}, recipes=RECIPES)
     _, path = export_card(job, "tex")
     assert json.loads(path.read_text())["data"]["first_mes"] == "Good heavens"
+
+
+@pytest.mark.parametrize(
+    ("name", "chapters", "suffixes"),
+    [("Saltmere", [2, 3], [", chapter 2", ", chapter 3"]), ("Saltmere", 2, [""]), ("", 2, [""])],
+)
+def test_each_chapters_card_is_linked_to_a_lorebook_of_its_own(tmp_path, name, chapters, suffixes):
+    job = MysteryJob(tmp_path, recipes={"lore": {"samples": 1}})
+    card = json.loads((FOLDER / "odile.json").read_text())
+    card["data"]["character_book"]["name"] = name
+    # This is how SillyTavern saves a card that has no linked lorebook.
+    card["data"]["extensions"] = {"world": ""}
+    (tmp_path / "odile.json").write_text(json.dumps(card))
+    job.generate(cast={"names": ["Odile"], "characters": {"Odile": {"as_of": chapters}}})
+    folder = export(tmp_path / "job.yaml", "cards", tmp_path / "x").path
+    for path, suffix in zip(sorted(folder.glob("odile*.json")), suffixes, strict=True):
+        data = json.loads(path.read_text())["data"]
+        expected = (name or path.stem) + suffix
+        assert data["character_book"]["name"] == data["extensions"]["world"] == expected
+
+
+def test_a_tables_other_columns_reach_no_card(tmp_path):
+    (tmp_path / "cast.csv").write_text("name,description,twist\nNell,You row.,She is the thief.\n")
+    job = ScriptedJob(tmp_path)
+    job.generate(sources=["cast.csv"], recipes={"role_gpt": {"samples": 1}})
+    _, path = export_card(job, "nell")
+    assert "thief" in job.table("characters")["meta"].item()
+    assert "You row." in path.read_text() and "thief" not in path.read_text()
