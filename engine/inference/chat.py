@@ -102,9 +102,15 @@ class ChatService:
         sampling = self._sampling | dict(chat.sampling)
 
         def fit(engine: Any) -> list[Message]:
-            reserved_for_reply = min(sampling["max_tokens"], engine.context_length // 2)
-            room = engine.context_length - reserved_for_reply
-            return fit_prompt(persona, chat.messages, engine.tokenizer, room)
+            context = engine.context_length
+            for_reply = min(sampling["max_tokens"], context // 2)
+            try:
+                return fit_prompt(persona, chat.messages, engine.tokenizer, context - for_reply)
+            except PromptTooLong:
+                if for_reply <= ANSWER_TOKENS:
+                    raise
+            # Front ends often send a cap of thousands, which is no reason to refuse a turn.
+            return fit_prompt(persona, chat.messages, engine.tokenizer, context - ANSWER_TOKENS)
 
         # The slot is part of the seed, so without one the same chat gets a new reply each time.
         slot = token_hex(8) if chat.seed is None else str(chat.seed)

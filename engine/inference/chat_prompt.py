@@ -76,23 +76,25 @@ def _system_text(own_prompt: str, notes: Sequence[str], tokenizer: Any, room: in
 
 
 def _starts(turns: Sequence[Message], tokenizer: Any, room: int) -> Iterator[int]:
-    """Yield the turns that the prompt might start at, ending with the user's last.
+    """Yield the turns that the prompt might start at, ending with the last.
 
-    They are counted from the chat's beginning, so they stay the same as it grows.
+    They are the user's, and then the character's own, who may have spoken many times since. They
+    are counted from the chat's beginning, so they stay the same as it grows.
     """
-    user_turns = [index for index, turn in enumerate(turns) if turn["role"] == "user"]
     if len(turns) <= 1:
         yield 0
         return
+    user_turns = [index for index, turn in enumerate(turns) if turn["role"] == "user"]
+    last_question = max(user_turns, default=0)
     turn_ids = _token_ids(tokenizer, [turn["content"] for turn in turns])
     *offsets, total = accumulate((len(ids) + _TOKENS_PER_TURN for ids in turn_ids), initial=0)
     previous_step = None
-    for start in (0, *user_turns):
+    for start in (0, *user_turns, *range(last_question + 1, len(turns))):
         step = offsets[start] // (room * _SHARE_CUT_AT_ONCE)
-        if step != previous_step and total - offsets[start] <= room:
+        if (step != previous_step or start == last_question) and total - offsets[start] <= room:
             yield start
         previous_step = step
-    yield user_turns[-1] if user_turns else len(turns) - 1
+    yield len(turns) - 1
 
 
 def _token_ids(tokenizer: Any, texts: list[str]) -> list[list[int]]:

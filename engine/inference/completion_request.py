@@ -112,6 +112,12 @@ class CompletionRequest(_Lenient):
     def _one_or_many(cls, stop: Any) -> Any:
         return [stop] if isinstance(stop, str) else stop
 
+    @field_validator("repetition_penalty", mode="before")
+    @classmethod
+    def _zero_is_off(cls, penalty: Any) -> Any:
+        """Some front ends' sliders start at 0, which as a divisor means nothing."""
+        return 1 if penalty == 0 else penalty
+
     @property
     def wants_usage_chunk(self) -> bool:
         """Whether a stream is to end with the counts of tokens."""

@@ -130,9 +130,17 @@ async def test_a_front_ends_system_messages_follow_the_characters_prompt(client,
         {"role": "system", "content": "Be brief."},
     ]
     own_keys = {"top_k": 0, "top_a": 1, "min_p": 0.05, "seed": -1, "n": 1, "logit_bias": {}}
+    own_keys["repetition_penalty"] = 0
     await ask(client, messages, stop=None, max_tokens=-1, extra_body=own_keys)
     system = "You are Ada.\nYou are a bot.\nAda: Indeed.\n[Rain]\nBe brief."
     assert turn_texts(requests[0]) == [system, "Ahoy.", "Hello"]
+
+
+async def test_a_high_cap_on_the_reply_gets_no_turn_refused(client, monkeypatch):
+    monkeypatch.setattr("rolecast.engine.inference.chat.ANSWER_TOKENS", 16)
+    script_replies(monkeypatch, "Aye.")
+    over_half = [{"role": "user", "content": "a" * 250}]
+    assert await ask(client, over_half, max_tokens=4096) == "Aye."
 
 
 async def test_thoughts_and_stop_strings_reach_no_client(client, monkeypatch):

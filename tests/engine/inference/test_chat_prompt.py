@@ -49,3 +49,10 @@ def test_notes_give_way_to_the_character_and_to_the_last_turn():
 def test_a_note_after_the_characters_turn_is_their_cue():
     chat = [turn("user", "Hello"), turn("assistant", "Well,"), turn("system", "[Continue]")]
     assert fit(chat)[1:] == [*chat[:2], turn("user", "[Continue]")]
+
+
+@pytest.mark.parametrize("opening", [[], [turn("user", "Tell me a story")]])
+def test_a_character_who_speaks_on_and_on_loses_their_oldest_turns(opening):
+    chat = opening + [turn("assistant", f"Part {number} of a long story") for number in range(60)]
+    _, *turns = fit(chat)
+    assert turns == chat[-len(turns) :] and len(turns) >= 10
