@@ -34,11 +34,12 @@ reference: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# The dashes let the other tests run where conda-forge is out of reach, or has no such build.
 .venv/seaweedfs/bin/weed: | $(INSTALLED)
-	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs --override-channels --channel conda-forge seaweedfs
+	-micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs --override-channels --channel conda-forge seaweedfs
 
 .venv/llama.cpp/bin/llama-server: | $(INSTALLED)
-	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/llama.cpp --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
+	-micromamba create --yes --quiet --prefix $(CURDIR)/.venv/llama.cpp --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
