@@ -156,9 +156,9 @@ def test_private_names_of_ray_stand_in_one_file_and_nothing_is_mocked():
 
 
 def test_no_general_module_names_a_recipe():
-    # These are also ordinary words: a work's lines, its scenes, an evaluation of `judge`, and
-    # what a character knows.
-    names = BUILT_IN.keys() - {"script", "scenes", "personality", "lore", "secrets"}
+    # These are also ordinary words: a work's lines, its scenes, an evaluation of `judge`,
+    # what a character knows, and a key of Telegram's exports.
+    names = BUILT_IN.keys() - {"script", "scenes", "personality", "lore", "secrets", "chats"}
     # The job file has a key for each recipe, and RoleBench's two halves are imported under theirs.
     # The migration lists format 1's defaults.
     allowed = (
