@@ -9,6 +9,7 @@ from ..text.encoding import UnreadableContent, decode
 from . import documents
 from .card_files import CHARX_ENTRY, card_in_picture
 from .markup import open_archive, read_entry
+from .rich_documents import WriteBlocks
 from .word_files import word_text
 
 _PDF_SIGNATURE = b"%PDF-"
@@ -27,7 +28,7 @@ class ExtractedText(NamedTuple):
 
 
 def extract_text(
-    content: bytes, path: Path, source: Source, zip_entries: list[str]
+    content: bytes, path: Path, source: Source, zip_entries: list[str], write: WriteBlocks
 ) -> ExtractedText:
     """Return a file's text. `zip_entries` are the names in it, if it is a zip archive."""
     if "META-INF/container.xml" in zip_entries:
@@ -42,7 +43,7 @@ def extract_text(
         text, _ = decode(read_entry(open_archive(content), CHARX_ENTRY))
         return ExtractedText(text, format="card")
     if "word/document.xml" in zip_entries:
-        return ExtractedText(word_text(content, source.columns))
+        return ExtractedText(word_text(content, write))
     if content.startswith((_RTF_SIGNATURE, _OLD_OFFICE_SIGNATURE)):
         raise UnreadableContent(
             "this is an RTF or older Office file; save it as .docx, .xlsx or plain text"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ...schemas.sources import Columns, Format, Source
@@ -23,6 +24,7 @@ from .markup import open_archive
 from .novels.biography import is_biography, read_biography
 from .novels.novel import read_novel
 from .plays.play import read_play
+from .rich_documents import document_text, markdown_text
 from .script import Script
 from .tables.characters import (
     Record,
@@ -130,7 +132,11 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
             return ParsedFile("characters", None, read_characters(records))
         return ParsedFile("xlsx", None, read_sheets(sheets, columns))
 
-    extracted = extract_text(content, path, source, zip_entries)
+    is_lore = format == "lore" or (not source.format and is_lore_file(path))
+    if is_lore and suffix_format(path) == "csv":
+        raise UnreadableContent("lore is not read from CSV; write it as a table in Markdown")
+    write = markdown_text if is_lore else partial(document_text, columns=columns)
+    extracted = extract_text(content, path, source, zip_entries, write)
     text = extracted.text
     if not text.strip():
         raise UnreadableContent("the file is empty; remove it from the sources")
@@ -140,8 +146,8 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
     if format in exports.CHAT_FORMATS:
         return ParsedFile(format, extracted.encoding, [exports.read_chat_text(text, format)])
     if is_web_page(text) or path.suffix.lower() in WEB_PAGE_SUFFIXES:
-        text = page_text(text, columns)
-    if format == "lore" or (not source.format and not extracted.format and is_lore_file(path)):
+        text = page_text(text, write)
+    if is_lore and not extracted.format:
         return ParsedFile("lore", extracted.encoding, [], lore=read_lore(text))
     format = format or _detect_by_syntax(text, columns)
     if format in GAME_PARSERS:

@@ -22,7 +22,7 @@ _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _LIST_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) +(.*)")
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 _EMPHASIS = re.compile(r"\*+|`|(?<!\w)_+|_+(?!\w)")
-_KNOWN_BY_COLUMN = re.compile(r"known (?:by|to)|who knows(?: it)?\??|知情[者人]", re.IGNORECASE)
+_KNOWN_BY_COLUMN = re.compile(r"known[ _](?:by|to)|who knows(?: it)?\??|知情[者人]", re.IGNORECASE)
 _NAME_SEPARATOR = re.compile(r"[,;、，&]| and ")
 _EVERYONE = ("everyone", "everybody", "all", "public", "所有人")
 # These sections speak to the writers, and tell nothing of the world.
@@ -43,7 +43,7 @@ _SECRET_HEADING = re.compile(
 )
 _MAX_SUBJECT_WORDS = 4
 _MAX_PLAIN_HEADING_WORDS = 8
-_DEEPEST_LEVEL = 7
+_DEEPEST_LEVEL = 8
 
 
 @dataclass(frozen=True)
@@ -166,14 +166,17 @@ def _marked_up_blocks(text: str) -> list[_Block]:
     is_open = False
     lines = [line.strip() for line in text.split("\n")]
     for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
-        if not line.startswith("|"):
+        # Markdown lets a table go without its outer bars.
+        is_header = "|" in following and bool(_TABLE_RULE.fullmatch(following))
+        is_row = line.startswith("|") or ("|" in line and (is_header or bool(columns)))
+        if not is_row:
             columns = []
         if _TABLE_RULE.fullmatch(line) or _UNDERLINE.fullmatch(line) or not line:
             is_open = False
         elif heading := _HEADING.fullmatch(line):
             blocks.append(_Block("heading", heading[2].rstrip("# "), number, len(heading[1])))
             is_open = False
-        elif line.startswith("|"):
+        elif is_row:
             cells = [cell.strip() for cell in line.strip("|").split("|")]
             if columns:
                 blocks.append(_row(columns, cells, number))
@@ -185,7 +188,8 @@ def _marked_up_blocks(text: str) -> list[_Block]:
         elif is_open:
             blocks[-1].text += f" {line}"
         elif _is_plain_heading(line, following):
-            blocks.append(_Block("heading", line.rstrip(":："), number, _DEEPEST_LEVEL))
+            level = _plain_heading_level(line, following)
+            blocks.append(_Block("heading", line.rstrip(":："), number, level))
         else:
             blocks.append(_Block("paragraph", line.lstrip("> "), number))
             is_open = True
@@ -198,6 +202,13 @@ def _is_plain_heading(line: str, following: str) -> bool:
         return True
     is_short = len(words(line)) <= _MAX_PLAIN_HEADING_WORDS
     return is_short and not re.search(r"[.!?。！？,，]\W*$|[:：]\W*\w", line)
+
+
+def _plain_heading_level(line: str, following: str) -> int:
+    """One in capitals holds those that are not, as "SECRET" does a name."""
+    if _UNDERLINE.fullmatch(following):
+        return 1 if following.startswith("=") else 2
+    return _DEEPEST_LEVEL - line.isupper()
 
 
 def _row(columns: list[str], cells: list[str], file_line: int) -> _Block:

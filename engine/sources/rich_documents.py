@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from ...schemas.sources import Columns
@@ -14,6 +15,10 @@ from .tables.header import header_row
 Table = list[list[str]]
 """The text of each cell, row by row."""
 
+WriteBlocks = Callable[[Sequence[str | Table]], str]
+"""Writes out a document's paragraphs and tables. Its headings are as in Markdown."""
+
+_HEADING_MARKS = re.compile(r"^#+ ")
 _MAX_NAME_CHARS = 40
 _MAX_NAME_WORDS = 4
 _MIN_EMPTY_SHARE = 0.1
@@ -30,13 +35,30 @@ def document_text(blocks: Sequence[str | Table], columns: Columns) -> str:
         return clean_text(file.getvalue())
     paragraphs = []
     for block in blocks:
-        paragraphs += [block] if isinstance(block, str) else _table_paragraphs(block)
+        if isinstance(block, str):
+            paragraphs.append(_HEADING_MARKS.sub("# ", block))
+        else:
+            paragraphs += _table_paragraphs(block)
     return clean_text(_join_paragraphs(paragraphs))
+
+
+def markdown_text(blocks: Sequence[str | Table]) -> str:
+    """Write a document out as Markdown, since lore's tables and sections say who knows what."""
+    parts = [
+        block if isinstance(block, str) else "\n".join(map(_markdown_row, block))
+        for block in blocks
+    ]
+    return clean_text("\n\n".join(parts))
 
 
 def as_italics(text: str) -> str:
     """Mark a paragraph that is all in italics, by which a play's directions are known."""
     return f"_{text}_" if text.strip() and not bare_name(text).isupper() else text
+
+
+def _markdown_row(row: list[str]) -> str:
+    cells = (" ".join(cell.replace("|", "/").split()) for cell in row)
+    return f"| {' | '.join(cells)} |"
 
 
 def _has_header(table: Table, columns: Columns) -> bool:

@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from ...schemas.sources import Columns
 from ..text.encoding import UnreadableContent, clean_text
 from .front_matter import is_heading
 from .limits import check_markup_size, too_large
-from .rich_documents import Table, as_italics, document_text
+from .rich_documents import Table, WriteBlocks, as_italics
 
 # Browsers put a comment above the page, saying where it was saved from.
 _PAGE_START = re.compile(
@@ -40,7 +39,7 @@ def is_web_page(text: str) -> bool:
     return bool(_PAGE_START.match(text))
 
 
-def page_text(html: str, columns: Columns) -> str:
+def page_text(html: str, write: WriteBlocks) -> str:
     """Return the text of a page's article, under the page's heading."""
     page = parse_html(html)
     titles = [title for title in map(element_text, page.iter("h1")) if not is_heading(title)]
@@ -55,7 +54,7 @@ def page_text(html: str, columns: Columns) -> str:
         raise UnreadableContent(
             "this page has no text; if a script fills it in, save it as a complete web page"
         )
-    return document_text(blocks, columns)
+    return write(blocks)
 
 
 def parse_html(html: str) -> Any:
@@ -142,7 +141,7 @@ class _BlockCollector:
         if tag in _BLOCK_TAGS:
             self._end_paragraph()
         if tag in _HEADING_TAGS:
-            self._prefix = "# "
+            self._prefix = "#" * int(tag[1]) + " "
         if tag == "br":
             self._parts.append("\n")
         is_italic = is_italic or tag in ("i", "em")

@@ -4,11 +4,10 @@ import io
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...schemas.sources import Columns
 from .documents import reporting_damage
 from .limits import check_markup_size
 from .markup import open_archive
-from .rich_documents import Table, as_italics, document_text
+from .rich_documents import Table, WriteBlocks, as_italics
 
 _NAMESPACE = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -21,7 +20,7 @@ _MIN_MARGIN = 8
 _CENTRE = 25
 
 
-def word_text(content: bytes, columns: Columns) -> str:
+def word_text(content: bytes, write: WriteBlocks) -> str:
     """Return the body's text, with tracked changes accepted and without comments or footnotes."""
     from docx import Document
 
@@ -31,14 +30,14 @@ def word_text(content: bytes, columns: Columns) -> str:
         document = Document(io.BytesIO(content))
         styles = _read_styles(document.styles.element)
         blocks = list(_blocks(document.element.body, styles))
-    return document_text(blocks, columns)
+    return write(blocks)
 
 
 class _Style(NamedTuple):
     """What a paragraph's style says about its layout."""
 
     indent: int = 0
-    is_heading: bool = False
+    heading_level: int = 0
     is_capitals: bool = False
     is_italic: bool = False
 
@@ -52,11 +51,18 @@ def _read_styles(styles: Any) -> dict[str, _Style]:
         indent = _indent(style)
         by_id[style.get(f"{_NAMESPACE}styleId")] = _Style(
             indent=base.indent if indent is None else indent,
-            is_heading=name.startswith(("heading", "title")),
+            heading_level=_heading_level(name),
             is_capitals=base.is_capitals or _is_on(style, "rPr/caps"),
             is_italic=base.is_italic or _is_on(style, "rPr/i"),
         )
     return by_id
+
+
+def _heading_level(style_name: str) -> int:
+    """Return a level from 1 to 6, or 0 for a style that is no heading."""
+    if not style_name.startswith(("heading", "title")):
+        return 0
+    return int(style_name[-1]) if style_name[-1] in "123456" else 1
 
 
 def _blocks(parent: Any, styles: dict[str, _Style]) -> Iterator[str | Table]:
@@ -83,8 +89,8 @@ def _paragraph_text(paragraph: Any, styles: dict[str, _Style]) -> str:
         return ""
     if style.is_capitals:
         text = text.upper()
-    if style.is_heading:
-        return f"# {text}"
+    if style.heading_level:
+        return f"{'#' * style.heading_level} {text}"
     if style.is_italic or all(_is_on(run, "rPr/i") for run, words in runs if words.strip()):
         text = as_italics(text.strip())
     indent = _indent(paragraph)
