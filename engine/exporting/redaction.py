@@ -88,14 +88,19 @@ def redactors(job: Job, output: Output) -> Callable[[Character], Redactor]:
 
 
 def _check_secrets_applied(job: Job, output: Output) -> None:
-    """Refuse to export while the job file has a secret that the output does not know of."""
+    """Refuse to export while the job file has a secret that is new, or has been changed."""
     entries = read_published_lore(output).world.entries
-    if _secret_texts(job.facts) - _secret_texts(entries):
+    if _secrets(job.facts) - _secrets(entries):
         raise BadInput(
             "`facts` has a secret that is newer than the samples, and the export could give it "
             "away; run `rolecast generate` first"
         )
 
 
-def _secret_texts(facts: Iterable[FactSpec | Entry]) -> set[str]:
-    return {fact.text for fact in facts if fact.is_secret}
+def _secrets(facts: Iterable[FactSpec | Entry]) -> set[tuple[str, int | None, frozenset[str]]]:
+    """Return for each secret what decides where it is left out."""
+    return {
+        (fact.text, fact.secret_until, frozenset(fact.giveaways or ()))
+        for fact in facts
+        if fact.is_secret
+    }

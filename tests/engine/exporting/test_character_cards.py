@@ -165,9 +165,10 @@ def test_no_field_of_a_card_tells_a_secret_and_the_export_names_those_that_did(t
     for field in ("character_book.entries[1]", "extensions.depth_prompt.prompt", "mes_example[0]"):
         assert f"{field} (a secret)" in str(result)
 
-    job.load(facts=[SECRET | {"text": "Odile buys her loaves."}])
-    with pytest.raises(BadInput, match="secret that is newer than the samples"):
-        export_card(job, "odile")
+    for change in {"text": "Odile buys her loaves."}, {"secret_until": 4}, {"giveaways": ["wet"]}:
+        job.load(facts=[SECRET | change])
+        with pytest.raises(BadInput, match="secret that is newer than the samples"):
+            export_card(job, "odile")
 
 
 def test_a_cards_own_examples_lose_only_the_held_out_ones(tmp_path):
