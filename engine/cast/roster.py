@@ -157,7 +157,8 @@ def _assign_lines(
         if line.speaker:
             speaker = by_spelling[line.work, line.speaker]
             speeches[speaker].append(line.text)
-            line = replace(line, speaker=speaker.name)
+            if line.speaker != speaker.name:
+                line = replace(line, speaker=speaker.name)
         renamed.append(line)
     return renamed, speeches
 

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import orjson
-
 from ...schemas.records import Character, Line
 from ..store.opencc_pins import pinned_chinese_script
 from ..store.output import Output
@@ -55,7 +53,7 @@ def find_lost_evidence(
 
 
 def _scan(function: Callable[..., _Result], script: SharedFile[Line], *arguments: Any) -> _Result:
-    if script.path.stat().st_size > _MAX_BYTES_READ_IN_PROCESS:
+    if script.size() > _MAX_BYTES_READ_IN_PROCESS:
         return call_in_subprocess(function, script, *arguments)
     return function(script, *arguments)
 
@@ -63,7 +61,7 @@ def _scan(function: Callable[..., _Result], script: SharedFile[Line], *arguments
 def _count_voices(
     script: SharedFile[Line], characters: Sequence[Character], prompts: Prompts, output: Output
 ) -> dict[str, Voice]:
-    lines = _read(script)
+    lines = script.read_uncached()
     counts = count_speech(lines, {character.name for character in characters})
     voices = {}
     for character, speeches, is_foreign in _speeches(lines, characters):
@@ -79,7 +77,7 @@ def _count_voices(
 def _find_lost_evidence(
     script: SharedFile[Line], evidence: Mapping[Character, Evidence]
 ) -> dict[str, Evidence]:
-    lines = _read(script)
+    lines = script.read_uncached()
     line_ids = {line.line_id for line in lines}
     lost = {}
     for character, speeches, is_foreign in _speeches(lines, evidence):
@@ -102,8 +100,3 @@ def _speeches(
         others = [line for line in lines[:_OPENING_LINES] if line.speaker != character.name]
         is_foreign = bool(speeches) and has_foreign_source(character, others + speeches)
         yield character, speeches, is_foreign
-
-
-def _read(script: SharedFile[Line]) -> list[Line]:
-    # `script.read` would keep the lines in the driver's memory.
-    return [Line(**fields) for fields in orjson.loads(script.path.read_bytes())]

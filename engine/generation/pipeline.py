@@ -231,8 +231,11 @@ class GenerationPipeline:
             inputs.recipe_shard(self.profiled[key.character], key.recipe, self.targets[key], None)
             for key in keys
         ]
-        if shards:
-            self._prepare(shards)
+        if not shards:
+            return
+        self._prepare(shards)
+        if not inputs.output.kept.exists():
+            return
         results = in_parallel(lambda shard: shard.stored_result(inputs.output), shards)
         for key, shard, result in zip(keys, shards, results, strict=True):
             if result and not self.ids_to_redo(key):

@@ -1,6 +1,8 @@
 """Reading a job's sources into its cast, with the lines left in scratch files."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,6 +37,7 @@ from .character_files import CharacterFiles, check_chapters, write_character_fil
 
 # Reading takes about ten times the sources' size, which Python's allocator then holds on to.
 _MAX_BYTES_READ_IN_PROCESS = 16 << 20
+_ALLOCATIONS_PER_COLLECTION = 200_000
 
 _Attributions = Sequence[ShardResult[AttributedSpeakers]]
 
@@ -87,6 +90,18 @@ def read_cast(
     return _read_cast(*arguments)
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Nearly all that is read stays in use, and looking for garbage in it takes a fifth longer."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_seldom()
 def _read_cast(
     job: Job,
     output: Output,

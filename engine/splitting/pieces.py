@@ -21,6 +21,8 @@ _NARRATION_TOKENS = 280
 _MIN_WEIGHED_LINES = 5
 # The targets rise in steps, or the leads would fill theirs at the cost of whoever they talk to.
 _STEPS = 6
+# Even one line would be further from such a target than none is.
+_MIN_TARGET_LINES = 0.5
 
 
 def cut_pieces(lines: Sequence[Line]) -> list[Piece]:
@@ -48,10 +50,12 @@ def choose_pieces(
     They are taken in order, each if it brings the counts nearer to those targets than it takes
     them away. A speaker with half as many lines counts twice, so small parts get their share too.
     """
-    totals: Counter[str] = Counter()
-    for piece in pieces:
-        totals.update(_line_counts(piece, shares))
+    if not candidates:
+        return []
+    totals = _line_counts([line for piece in pieces for line in piece], shares)
     targets = {name: shares[name] * total for name, total in totals.items()}
+    if all(target <= _MIN_TARGET_LINES for target in targets.values()):
+        return []
     counts = {index: _line_counts(piece, shares) for index, piece in enumerate(candidates)}
     taken: Counter[str] = Counter()
     chosen = []
@@ -82,8 +86,11 @@ def _cut_scene(lines: Sequence[Line]) -> Iterator[Piece]:
             speeches = narration = 0
 
 
-def _line_counts(piece: Piece, speakers: Collection[str]) -> Counter[str]:
-    counts = Counter(line.speaker for line in piece if line.speaker and line.speaker in speakers)
+def _line_counts(piece: Piece, speakers: Collection[str]) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for line in piece:
+        if line.speaker and line.speaker in speakers:
+            counts[line.speaker] = counts.get(line.speaker, 0) + 1
     if ALL_LINES in speakers:
         counts[ALL_LINES] = len(piece)
     return counts
