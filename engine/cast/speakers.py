@@ -225,9 +225,10 @@ def _speaker_without_source(speakers: list[Speaker], name: str, spec: CharacterS
         remedy = "A character with no source needs a `description`."
         raise unknown_character_error(speakers, name, where, remedy)
     # A typing mistake must not quietly pay for a second character who has no lines.
-    if _is_probable_typo(speakers, name):
+    in_sources = [speaker for speaker in speakers if speaker.spellings]
+    if _is_probable_typo(in_sources, name):
         remedy = "Write a new character as `New Work/Name`."
-        raise unknown_character_error(speakers, name, where, remedy)
+        raise unknown_character_error(in_sources, name, where, remedy)
     work, _, short_name = name.rpartition("/")
     return Speaker(
         work=work or short_name,
