@@ -63,6 +63,13 @@ class JobBundle:
         if Path(job.review).is_file():
             dump["review"] = job.review
         self._rewrite_section(job, dump)
+        # Listed in the file, these would take the place of the output's default recipes.
+        recipes = dump.pop("recipes") if job.overridden_recipes else {}
+        self.options = [
+            f"--set=recipes.{name}={yaml.safe_dump(recipes[name], default_flow_style=True).strip()}"
+            for name in job.overridden_recipes
+        ]
+        """What the command needs beside the job file."""
         self.contents[self.job_file] = yaml.safe_dump(dump, sort_keys=False).encode()
 
     def _rewrite_section(self, section: BaseModel, dump: dict[str, Any]) -> None:

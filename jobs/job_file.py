@@ -30,9 +30,19 @@ def load_job(job: JobLike, overrides: Sequence[str] = ()) -> Job:
     file = YamlFile(path, "job file", "`rolecast init` writes one.")
     if not isinstance(file.data, dict):
         raise BadInput(f"{path}: a job file needs the keys output, sources and teacher")
+    overridden_recipes = () if "recipes" in file.data else _recipes_named_in(overrides)
     for override in overrides:
         _apply_override(file.data, override)
-    return file.validate(Job, {"folder": path.absolute().parent, "file": path.absolute()})
+    location = {"folder": path.absolute().parent, "file": path.absolute()}
+    return file.validate(Job, location | {"overridden_recipes": overridden_recipes})
+
+
+def _recipes_named_in(overrides: Sequence[str]) -> tuple[str, ...]:
+    """Return the recipes that overrides reach into, or none if one gives the whole list."""
+    key_paths = [override.partition("=")[0].split(".") for override in overrides]
+    if ["recipes"] in key_paths:
+        return ()
+    return tuple(dict.fromkeys(keys[1] for keys in key_paths if keys[0] == "recipes"))
 
 
 def _from_keys(keys: Mapping[str, Any]) -> Job:
@@ -57,7 +67,7 @@ def _apply_override(data: dict[str, Any], override: str) -> None:
         raise BadInput(f"--set {override}: write key.path=value")
     *parent_keys, last_key = key_path.split(".")
     if parent_keys[:1] == ["recipes"] and "recipes" not in data:
-        # Changing one default recipe must not drop the other.
+        # These stand in until the output's own default recipes are known.
         default_recipes = Job.model_fields["recipes"].default.chosen()
         data["recipes"] = {name: {} for name in default_recipes}
     try:

@@ -80,7 +80,7 @@ def _upload_and_start(
         archive = Path(folder, "job.zip")
         write_bundle({**bundle.contents, **package_contents()}, archive)
         client = JobsClient(address)
-        job_id = client.start(archive, stage, [bundle.job_file, *options])
+        job_id = client.start(archive, stage, [bundle.job_file, *bundle.options, *options])
     location = "" if "://" in job.output else ", on the cluster's file system"
     log(f"Submitted {job_id}. Its output is {job.output}{location}.")
     return client, job_id

@@ -12,6 +12,7 @@ from .facts import FactSpec
 from .filters import Filters
 from .judge import JudgeSpec
 from .models import ModelSpec
+from .recipe_models import with_placed_models
 from .recipes import (
     ContextInstructOptions,
     PersonalityOptions,
@@ -116,6 +117,7 @@ class Job(Section):
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _file: Path | None = PrivateAttr(default=None)
+    _overridden_recipes: tuple[str, ...] = PrivateAttr(default=())
 
     @property
     def file(self) -> Path | None:
@@ -131,6 +133,16 @@ class Job(Section):
     def own_files(self) -> list[Path]:
         """The job file and its decisions, which may lie in a folder of inputs and are none."""
         return [*filter(None, [self._file]), Path(self.review)]
+
+    @property
+    def overridden_recipes(self) -> tuple[str, ...]:
+        """The recipes that `--set` changes or adds, if the job file itself lists none."""
+        return self._overridden_recipes
+
+    @property
+    def lists_recipes(self) -> bool:
+        """Whether the job names its recipes, and so takes none of the output's default ones."""
+        return "recipes" in self.model_fields_set and not self._overridden_recipes
 
     @property
     def generates(self) -> bool:
@@ -203,14 +215,12 @@ class Job(Section):
 
     @field_validator("recipes")
     @classmethod
-    def _place_helpers(cls, recipes: Recipes, info: ValidationInfo) -> Recipes:
-        """Give each helper the address and keys that it leaves to its teacher."""
-        placed = {}
-        for name, options in recipes.chosen().items():
-            teacher = options.teacher or info.data.get("teacher")
-            if options.helper and teacher:
-                helper = _in_teachers_rounds(options.helper.beside(teacher), teacher)
-                placed[name] = options.model_copy(update={"helper": helper})
+    def _place_models(cls, recipes: Recipes, info: ValidationInfo) -> Recipes:
+        placed = {
+            name: with_placed_models(options, info.data.get("teacher"))
+            for name, options in recipes.chosen().items()
+            if options.teacher or options.helper
+        }
         return recipes.model_copy(update=placed) if placed else recipes
 
     @model_validator(mode="after")
@@ -232,14 +242,5 @@ class Job(Section):
         self._folder = job_folder(info)
         context = info.context or {}
         self._file = context.get("file")
+        self._overridden_recipes = context.get("overridden_recipes", ())
         return self
-
-
-def _in_teachers_rounds(helper: ModelSpec, teacher: ModelSpec) -> ModelSpec:
-    """Live requests follow the last batch, so answers to live questions would cost full price."""
-    if helper.batch or not teacher.batch:
-        return helper
-    is_at_teachers = helper.kind == "api" and helper.base_url == teacher.base_url
-    if not is_at_teachers or "batch" in helper.model_fields_set:
-        raise ValueError(f"the helper {helper.model} needs `batch`, since its teacher has it")
-    return helper.model_copy(update={"batch": teacher.batch})

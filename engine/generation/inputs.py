@@ -59,7 +59,7 @@ class GenerationInputs:
         self.output = output
         self.keeps_rows = keeps_rows
         self._check_cast = check_cast
-        self._lists_recipes = "recipes" in job.model_fields_set
+        self._given_job = job
         self._settings_digests: dict[tuple[str, str], str] = {}
         for table in GENERATED_TABLES:
             check_replaceable(output, table)
@@ -72,7 +72,7 @@ class GenerationInputs:
         if redraft:
             retire_pins_and_samples(output)
         # The default recipes of a new output depend on what its sources turn out to be.
-        mix_awaits_cast = "recipes" not in job.model_fields_set and not mix_path(output).exists()
+        mix_awaits_cast = not job.lists_recipes and not mix_path(output).exists()
         if not mix_awaits_cast:
             self._apply_mix()
         prompts = Prompts.load(output, job.prompts, for_samples=True)
@@ -91,6 +91,7 @@ class GenerationInputs:
         self.read_cast()
         if mix_awaits_cast:
             self._apply_mix(self.roster)
+            self._add_lore_recipes()
             self._read_recipe_inputs()
         self._announce_lower_canon_share()
         for notice in self.cast.notices:
@@ -238,7 +239,7 @@ class GenerationInputs:
     def _add_lore_recipes(self) -> None:
         """A card's lorebook alone adds none, so that a job of cards buys no more than it did."""
         has_lore = bool(self.job.facts) or self.cast.has_lore_files
-        job = with_lore_recipes(self.job, wants_lore=has_lore and not self._lists_recipes)
+        job = with_lore_recipes(self.job, wants_lore=has_lore and not self._given_job.lists_recipes)
         if job is not self.job:
             self._read_recipes(job)
 
@@ -259,7 +260,7 @@ class GenerationInputs:
                 raise BadInput(f"two recipes' pools have the step {step!r}. Give each its own.")
 
     def _apply_mix(self, roster: Roster | None = None) -> None:
-        job = with_pinned_mix(self.job, self.output, roster)
+        job = with_pinned_mix(self._given_job, self.output, roster)
         if job.recipes != self.job.recipes:
             self._read_recipes(job)
 

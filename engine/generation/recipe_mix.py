@@ -34,8 +34,10 @@ def with_pinned_mix(job: Job, output: Output, roster: Roster | None = None) -> J
         return job
     mix = _pinned_mix(job, output, roster)
     recipes = job.recipes
-    if "recipes" not in job.model_fields_set:
-        recipes = Recipes.model_validate({name: {} for name in mix.default_recipes})
+    if not job.lists_recipes:
+        defaults = Recipes.model_validate({name: {} for name in mix.default_recipes})
+        overridden = {name: options for name, options in recipes if name in job.overridden_recipes}
+        recipes = defaults.model_copy(update=overridden)
     pinned = {
         name: options.model_copy(update={"samples": mix.samples[options.use or name]})
         for name, options in recipes.chosen().items()

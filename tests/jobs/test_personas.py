@@ -8,10 +8,12 @@ import polars as pl
 import pytest
 
 from rolecast.jobs import export, generate, init, judge, load_job, plan
+from rolecast.jobs.generate import open_generation
+from rolecast.jobs.job_bundle import JobBundle
 from rolecast.schemas.job import Job
 from rolecast.schemas.records import Character
 from tests.support.fake_provider import FakeProvider
-from tests.support.generation import ScriptedJob
+from tests.support.generation import ScriptedJob, write_job
 from tests.support.judging import find
 from tests.support.reports import publish_rows, report_data
 
@@ -220,3 +222,53 @@ def test_two_thousand_characters_need_no_other_file_and_share_no_question(tmp_pa
     export(job, "messages", tmp_path / "export")
     questions = first_questions(pl.read_ndjson(tmp_path / "export" / "*.jsonl"))
     assert questions.unique_counts().max() <= 60
+
+
+def job_without_recipes(folder, **keys):
+    pl.DataFrame([BAKER, ROBOT]).write_csv(folder / "characters.csv")
+    job = {"output": "out", "sources": ["characters.csv"], "teacher": {"model": "fake"}} | keys
+    (folder / "job.yaml").write_text(json.dumps(job))
+    return ScriptedJob(folder)
+
+
+def targets(job, *overrides):
+    recipes = job.replay(*overrides).inputs.recipes
+    return {name: options.samples for name, options in recipes.items()}
+
+
+def test_an_override_changes_one_of_the_outputs_own_default_recipes(tmp_path):
+    job = job_without_recipes(tmp_path)
+    mix = {"role_gpt": 40, "chats": 10, "context_instruct": 20}
+    assert targets(job, "recipes.role_gpt.samples=2") == mix | {"role_gpt": 2}
+    assert targets(job) == mix
+    assert targets(job, "recipes.chats.turns=2", "recipes.script.samples=1") == mix | {"script": 1}
+    assert targets(job, "recipes.chats.samples=0").keys() == mix.keys() - {"chats"}
+    assert targets(job, "recipes={chats: {}}", "recipes.chats.samples=1") == {"chats": 1}
+
+
+def test_a_submitted_override_stays_one(tmp_path):
+    job_without_recipes(tmp_path)
+    bundle = JobBundle(load_job(tmp_path / "job.yaml", ["recipes.chats.turns=2"]))
+    assert b"recipes" not in bundle.contents[bundle.job_file]
+    assert bundle.options == ["--set=recipes.chats={turns: 2}"]
+
+
+def test_a_cast_with_facts_has_the_same_recipes_in_its_first_run_as_later(tmp_path):
+    job = job_without_recipes(tmp_path, facts=["The mill burnt down."])
+    first = targets(job)
+    assert first.keys() == {"role_gpt", "chats", "context_instruct", "lore"}
+    assert targets(job) == first
+
+
+def test_described_characters_with_like_names_are_no_misspellings_of_each_other(tmp_path):
+    keepers = {f"Keeper {n}": {"description": f"You keep gate {n}."} for n in range(2)}
+    write_job(tmp_path, sources=[], cast={"characters": keepers})
+    assert [each.name for each in ScriptedJob(tmp_path).replay().characters] == list(keepers)
+
+
+def test_a_table_takes_no_scratch_file_for_each_row(tmp_path):
+    job = job_without_recipes(tmp_path)
+    with open_generation(load_job(tmp_path / "job.yaml"), job.executor) as (pipeline, _):
+        scripts = [files.script for files in pipeline.inputs.cast.files.values()]
+        assert not any(script.path.exists() for script in scripts)
+        assert {script.read()[-1].speaker for script in scripts} == {"Luna", "Bolt"}

@@ -274,3 +274,53 @@ def test_nothing_is_scored_with_a_fallback(tmp_path):
     assert judge_model(load_job(write_job(tmp_path, teacher=model))).fallback == []
     with pytest.raises(BadInput, match="would mix two models"):
         load_job(write_job(tmp_path, judge={"candidates": {"rival": model}}))
+
+
+OPENAI = "https://api.openai.com/v1"
+MINE = "http://127.0.0.1:1/v1"
+SPARE = "http://127.0.0.1:2/v1"
+ELSEWHERE = {
+    "base_url": MINE,
+    "api_key_env": ["KEY_A", "KEY_B"],
+    "fallback": [{"model": "spare", "base_url": SPARE, "api_key_env": "KEY_C"}],
+}
+
+
+def recipes_teacher(folder, jobs_teacher, own):
+    recipes = {"second": {"use": "role_gpt", "teacher": own}}
+    job = load_job(write_job(folder, teacher={"model": "main"} | jobs_teacher, recipes=recipes))
+    return job.recipes.chosen()["second"].teacher
+
+
+@pytest.mark.parametrize(
+    ("jobs_teacher", "own", "url", "keys"),
+    [
+        (ELSEWHERE, {"model": "other"}, MINE, ["KEY_A", "KEY_B"]),
+        (ELSEWHERE, {"model": "spare"}, SPARE, "KEY_C"),
+        (ELSEWHERE, {"model": "other", "base_url": SPARE}, SPARE, None),
+        (ELSEWHERE, {"model": "gpt-4o", "api_key_env": "OPENAI_API_KEY"}, OPENAI, "OPENAI_API_KEY"),
+        ({"kind": "local"}, {"model": "gpt-4o"}, OPENAI, None),
+        ({"api_key_env": "KEY_A"}, {"model": "gpt-4o"}, OPENAI, "KEY_A"),
+        ({}, {"model": "gpt-4o", "api_key_env": "KEY_B"}, OPENAI, "KEY_B"),
+    ],
+)
+def test_a_recipes_teacher_is_where_the_job_says(tmp_path, jobs_teacher, own, url, keys):
+    teacher = recipes_teacher(tmp_path, jobs_teacher, own)
+    assert (teacher.base_url, teacher.api_key_env) == (url, keys)
+
+
+@pytest.mark.parametrize(
+    ("jobs_teacher", "own"),
+    [
+        (ELSEWHERE, {"model": "gpt-4o"}),
+        (ELSEWHERE, {"model": "other", "api_key_env": "KEY_B"}),
+        ({"kind": "local"}, {"model": "other"}),
+        (
+            {"base_url": MINE, "api_key_env": "OPENAI_API_KEY"},
+            {"model": "other", "api_key_env": "OPENAI_API_KEY"},
+        ),
+    ],
+)
+def test_a_recipes_teacher_whose_address_is_unclear_is_refused(tmp_path, jobs_teacher, own):
+    with pytest.raises(BadInput, match=f"give {own['model']} a `base_url`"):
+        recipes_teacher(tmp_path, jobs_teacher, own)
