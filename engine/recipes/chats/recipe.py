@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
+from heapq import nlargest
 from itertools import repeat
 from typing import Literal
 
@@ -15,7 +16,7 @@ from ...models.cost import TYPICAL_SHARE_OF_CAP
 from ...models.teacher import Rejected, Teacher
 from ...sources.cards import is_greeting
 from ...text.address import name_words, without_addressees
-from ...text.words import first_sentences, words
+from ...text.words import estimate_tokens, first_sentences, words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..personas import read_variety
 from ..phrase_rate import share_with_phrases, without_phrases
@@ -24,6 +25,7 @@ from .players import Player, group_of_motive, players_for
 
 _PLAYER_TOKENS = 96
 _MAX_PLAYER_LINE_TOKENS = 45
+_FEWEST_TOKENS_KEPT = 60
 _GREETING_SHARE = 1 / 3
 # A student would learn to recite a greeting that opened every chat.
 _USES_OF_A_REAL_GREETING = 2
@@ -101,9 +103,14 @@ class _Chat:
             # A teacher that has pasted one of the lines does so again while it can see them.
             system = self._role.text("chat_system", profile=self._profile, lines=())
             prompt[0] = Message(role="system", content=system)
-        return await self._teacher.ask(
+        written = await self._teacher.ask(
             prompt, slot=self._player.slot, attempt=attempt, max_tokens=ANSWER_TOKENS
         )
+        if self._role.character.style or not self._teacher.model.is_small:
+            return written
+        # A small model follows a long turn with a longer one, so the first must not stand.
+        shortened = first_sentences(written, _long_speech_tokens(self._role))
+        return shortened if written.startswith(shortened) else written
 
     async def _player_line(self, turns: list[Message], attempt: int) -> str:
         written = await self._teacher.helper.ask(
@@ -138,6 +145,14 @@ class _Chat:
 
     def _player_prompt(self, turns: Sequence[Message]) -> list[Message]:
         return self._role.messages("player_turn", player=self._player, turns=turns)
+
+
+def _long_speech_tokens(role: Role) -> int:
+    """Return the length that nine in ten of the character's real speeches stay within."""
+    name = role.character.name
+    lengths = [estimate_tokens(line.text) for line in role.train_lines if line.speaker == name]
+    longest_tenth = nlargest(len(lengths) // 10 + 1, lengths)
+    return max(min(longest_tenth, default=0), _FEWEST_TOKENS_KEPT)
 
 
 def _real_greetings(role: Role) -> Iterator[str | None]:

@@ -186,3 +186,18 @@ def test_no_line_of_a_player_is_in_the_playtests(language):
     lines = [*openings, *listed["terse_lines"], *listed["challenges"]]
     assert [line for line in lines if playtests.match(line)] == []
     assert listed["motives"].keys() == players("en")["motives"].keys()
+
+
+@pytest.mark.parametrize(("size", "is_cut"), [("3B", True), ("70B", False)])
+def test_a_small_teachers_long_reply_ends_after_a_whole_sentence(tmp_path, size, is_cut):
+    long_reply = (
+        "The oil comes over from the mainland on the first boat of each month. "
+        "I carry every cask up those steps myself, and nobody thanks me for it. "
+        "Last winter the boat was late, so I burnt my own chairs to keep the lamp alight. "
+        "The harbour board sent me a bill for the chairs, and I have not paid it."
+    )
+    scripted = ScriptedRecipe(tmp_path, text=long_reply)
+    job = with_players(tmp_path) | {"teacher": {"model": "fake", "size": size}}
+    scripted.run("chats", job, samples=1, turns=1)
+    reply = contents(scripted.samples()[0])[-1]
+    assert reply.endswith("alight." if is_cut else "paid it.")
