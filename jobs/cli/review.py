@@ -26,7 +26,8 @@ def review_command(
     held in memory, and are read again when the page is loaded after a run.
 
     A sample is shown first if its source lines have gone, or if its last reply has an assistant's
-    phrases or lists, ends in a word, is over three times or under a fifth of the usual length, or
-    shares its first three words with a tenth of the character's replies, and at least three.
+    phrases or lists, ends in a word, begins as its question does, is over three times or under a
+    fifth of the usual length, or has the first three words of a tenth of the character's replies.
+    The source's own lines come last.
     """
     review(load_job(job, overrides), port=port, preview=preview, unfinished=unfinished)

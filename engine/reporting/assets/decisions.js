@@ -11,6 +11,7 @@ const undoStack = [];
 const decisionListeners = [];
 let lastSave = Promise.resolve();
 let unsavedCount = 0;
+let failedCount = 0;
 
 function showStatus(text, { isError = false } = {}) {
   statusBar.hidden = false;
@@ -25,7 +26,11 @@ function queueSave(save) {
   showStatus("Saving…");
   const finish = (text, isSaved) => {
     unsavedCount -= 1;
-    if (!unsavedCount || !isSaved) showStatus(text, { isError: !isSaved });
+    // A reader who works fast must not miss a failure because the next decision was saved.
+    const unseen = isSaved && failedCount ? ` ${formatNumber(failedCount)} before it failed.` : "";
+    failedCount += isSaved ? 0 : 1;
+    if (!unsavedCount || !isSaved) showStatus(text + unseen, { isError: failedCount > 0 });
+    if (!unsavedCount && isSaved) failedCount = 0;
     return isSaved;
   };
   lastSave = lastSave.then(save).then(

@@ -30,7 +30,7 @@ function serverSource() {
 
   async function post(path, body) {
     const response = await fetch(path, { method: "POST", body: JSON.stringify(body) }).catch(() => {
-      throw new Error("`rolecast review` does not answer. Start it again.");
+      throw new Error(`the server is gone. Run \`rolecast review JOB --port ${location.port}\`.`);
     });
     if (!response.ok) throw new Error(await response.text());
     return response.json();
