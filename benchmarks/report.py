@@ -10,6 +10,8 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -24,6 +26,7 @@ from rolecast.schemas.records import Character, Line, Message, Sample
 from rolecast.schemas.requests import Reply
 
 LINE_COUNT = 100_000
+BROWSER_START_MS = 5000
 JOB = """\
 output: out
 sources: [none.txt]
@@ -31,13 +34,11 @@ teacher: {model: none}
 recipes: {role_gpt: {samples: 30}, experiences: {samples: 4}}
 """
 SEARCH = """async (query) => {
-  const start = performance.now();
   const box = document.querySelector(".filters input");
   const rows = document.querySelector(".rows");
   box.value = query;
   box.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
   while (rows.inert) await new Promise(requestAnimationFrame);
-  return (performance.now() - start) / 1000;
 }"""
 RANDOM = random.Random(0)
 WORDS = ["".join(RANDOM.choices("etaoinshrdlu", k=RANDOM.randint(2, 7))) for _ in range(5000)]
@@ -54,40 +55,41 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="made on the first run, and then reused")
     parser.add_argument("--characters", type=int, default=5000)
     parser.add_argument("--samples", type=int, default=170_000)
+    parser.add_argument("--review-only", action="store_true")
     args = parser.parse_args()
     if not args.folder.exists():
         write_output(Output.at(args.folder / "out"), args.characters, args.samples)
         (args.folder / "job.yaml").write_text(JOB)
-    time_report(args.folder / "job.yaml")
+    if not args.review_only:
+        time_report(args.folder / "job.yaml")
     time_review(args.folder / "job.yaml")
 
 
 def time_report(job: Path) -> None:
     """Print how long the offline page takes to write, and its size."""
-    wall_start = time.monotonic()
-    cpu_start = time.process_time()
-    size = report(job).stat().st_size
-    wall_seconds = time.monotonic() - wall_start
-    cpu_seconds = time.process_time() - cpu_start
-    print(f"report: {wall_seconds:.1f} s ({cpu_seconds:.1f} s of CPU), {size / 1e6:.2f} MB")
+    with timed("the report is written"):
+        size = report(job).stat().st_size
+    print(f"  {size / 1e6:.2f} MB")
 
 
 def time_review(job: Path) -> None:
     """Print how long the server takes to start, and then what a reader waits for in Chromium."""
     (job.parent / "review.jsonl").unlink(missing_ok=True)
     command = [sys.executable, "-c", "from rolecast.jobs.cli import main; main()", "review", job]
-    start = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
-            url = server.stdout.readline().strip()
-            process = psutil.Process(server.pid)
-            cpu_seconds = sum(process.cpu_times()[:2])
-            print(f"review starts: {time.monotonic() - start:.1f} s ({cpu_seconds:.1f} s of CPU)")
+            with timed("the server starts"):
+                url = server.stdout.readline().strip()
             with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+                chromium = shutil.which("chromium")
+                browser = playwright.chromium.launch(
+                    executable_path=chromium, args=["--disable-gpu"]
+                )
                 time_reading(browser.new_page(), url)
-            print(f"the server's memory: {process.memory_info().rss / 1e9:.2f} GB")
+            print(
+                f"the server's memory: {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB"
+            )
         finally:
             server.terminate()
 
@@ -95,15 +97,14 @@ def time_review(job: Path) -> None:
 def time_reading(page: Page, url: str) -> None:
     """Time each step until its rows are on the page. The later searches meet a full review file."""
     page.set_default_timeout(120_000)
-    start = time.monotonic()
-    page.goto(url)
-    page.wait_for_selector(".sample")
-    print(f"the page opens: {time.monotonic() - start:.2f} s")
+    page.wait_for_timeout(BROWSER_START_MS)
+    with timed("the page opens"):
+        page.goto(url)
+        page.wait_for_selector(".sample")
     time_searches(page)
-    start = time.monotonic()
-    page.get_by_text("Approve all undecided").click()
-    page.wait_for_selector(".status:has-text('Saved.')")
-    print(f"approving all: {time.monotonic() - start:.2f} s")
+    with timed("all are approved"):
+        page.get_by_text("Approve all undecided").click()
+        page.wait_for_selector(".status:has-text('Saved.')")
     time_searches(page)
 
 
@@ -111,8 +112,27 @@ def time_searches(page: Page) -> None:
     """Search for a word, a phrase, a single letter, Chinese, nothing there, and then everything."""
     phrase = " ".join(CORPUS["en"][5000:5100].split()[1:4])
     for query in (WORDS[0], phrase, "e", CORPUS["zh"][5000:5003], "not there", ""):
-        seconds = page.evaluate(SEARCH, query)
-        print(f"  search {query!r}: {seconds:.2f} s, {page.inner_text('.count')}")
+        with timed(f"  search for {query!r}"):
+            page.evaluate(SEARCH, query)
+
+
+@contextmanager
+def timed(label: str) -> Iterator[None]:
+    """Print a block's time, and the CPU time of this process, the server and the browser."""
+
+    def cpu_seconds() -> dict[int, float]:
+        seconds = {}
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                seconds[process.pid] = sum(process.cpu_times()[:2])
+        return seconds
+
+    before = cpu_seconds()
+    start = time.monotonic()
+    yield
+    wall = time.monotonic() - start
+    cpu = sum(after - before.get(pid, 0) for pid, after in cpu_seconds().items())
+    print(f"{label}: {wall:.2f} s ({cpu:.2f} s of CPU)")
 
 
 def write_output(output: Output, character_count: int, sample_count: int) -> None:

@@ -15,7 +15,9 @@ def review(job: JobLike, *, port: int = 0, preview: bool = False, unfinished: bo
     Port 0 is any free one. `preview` and `unfinished` choose the samples as they do for `report`.
     """
     job = load_job(job)
-    server = ReviewServer(job, shown_version(job, preview=preview, unfinished=unfinished))
+    output = shown_version(job, preview=preview, unfinished=unfinished)
+    log(f"Reading the samples in {output.folder}.")
+    server = ReviewServer(job, output)
 
     async def serve() -> None:
         async with listening(server.app(), port) as url:

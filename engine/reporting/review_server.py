@@ -3,8 +3,6 @@
 No handler waits between reading and writing the decisions, so requests cannot interleave there.
 """
 
-from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -67,12 +65,12 @@ class ReviewServer:
     async def _search(self, request: web.Request) -> web.Response:
         query = _QUERY.validate_json(await request.read())
         decisions = self._file.read()
-        found = self._rows.search(query, decisions.by_id)
-        return _json(found | {"decided": _counts(decisions.by_id), "faults": decisions.warnings()})
+        found = self._rows.search(query, decisions)
+        return _json(found | {"decided": dict(decisions.counts), "faults": decisions.warnings()})
 
     async def _list_ids(self, request: web.Request) -> web.Response:
         query = _QUERY.validate_json(await request.read())
-        return _json(self._rows.ids(query, self._file.read().by_id))
+        return _json(self._rows.ids(query, self._file.read()))
 
     async def _get_profile(self, request: web.Request) -> web.Response:
         return _json(self._rows.profile(_QUERY.validate_json(await request.read()).character))
@@ -92,7 +90,7 @@ class ReviewServer:
                 for earlier, each in zip(undo, decisions, strict=True)
             ]
         self._file.append(each for each, old in zip(decisions, undo, strict=True) if each != old)
-        decided = _counts(self._file.read().by_id)
+        decided = dict(self._file.read().counts)
         return _json({"saved": decisions, "undo": undo, "decided": decided})
 
 
@@ -102,10 +100,6 @@ async def _report_errors(request: web.Request, handler: Handler) -> web.StreamRe
         return await handler(request)
     except (BadInput, InvalidDecision, ValidationError, orjson.JSONDecodeError) as error:
         raise web.HTTPBadRequest(text=str(error), headers=_HEADERS) from None
-
-
-def _counts(decisions: Mapping[str, Decision]) -> dict[str, int]:
-    return dict(Counter(decision.action for decision in decisions.values()))
 
 
 def _json(value: Any) -> web.Response:

@@ -1,12 +1,11 @@
 """Searching every sample, reject and source line of an output, for the page of `review`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
-from ..review.decisions import Decision, ids_with
+from ..review.decisions import Decisions, ids_with
 from ..store.output import Output
 from .doubts import doubtful_first, find_doubts
 from .phrase_search import TURN_BREAK, fold, phrase_pattern
@@ -56,7 +55,7 @@ class RowSearch:
         self._lines = lines.with_row_index("place").collect()
         self._characters = scan_or_empty(output, "characters").collect()
 
-    def search(self, query: Query, decisions: Mapping[str, Decision]) -> dict[str, Any]:
+    def search(self, query: Query, decisions: Decisions) -> dict[str, Any]:
         """Return a page of what a query finds, and how many samples, rejects and lines it finds."""
         keys = self._matching_rows(query, decisions)
         lines = self._matching_lines(query)
@@ -74,10 +73,10 @@ class RowSearch:
             for row, doubts in page.select("row", "doubts").iter_rows()
         ]
         writer = self._writer([line for row in rows for line in row["evidence"] or ()])
-        shown = [writer.row(row, decisions.get(row["id"])) for row in rows]
+        shown = [writer.row(row, decisions.by_id.get(row["id"])) for row in rows]
         return result | {"rows": shown, "lines": writer.lines, "prompts": writer.prompts}
 
-    def ids(self, query: Query, decisions: Mapping[str, Decision]) -> list[str]:
+    def ids(self, query: Query, decisions: Decisions) -> list[str]:
         """Return the ids of all the rows that a query finds."""
         if query.show == "lines":
             return []
@@ -102,7 +101,7 @@ class RowSearch:
     def _writer(self, line_ids: list[str]) -> RowWriter:
         return RowWriter(lines_by_id(self._lines.lazy(), line_ids), Withheld(None))
 
-    def _matching_rows(self, query: Query, decisions: Mapping[str, Decision]) -> pl.DataFrame:
+    def _matching_rows(self, query: Query, decisions: Decisions) -> pl.DataFrame:
         columns = {
             "character_id": query.character,
             "recipe": query.recipe,
@@ -111,9 +110,9 @@ class RowSearch:
         }
         conditions = [pl.col(name) == value for name, value in columns.items() if value]
         if query.decision == "none":
-            conditions.append(~_has_id(list(decisions)))
+            conditions.append(~_has_id(list(decisions.by_id)))
         elif query.decision:
-            conditions.append(_has_id(ids_with(decisions, query.decision)))
+            conditions.append(_has_id(ids_with(decisions.by_id, query.decision)))
         keys = self._keys.filter(conditions) if conditions else self._keys
         if not query.q.strip():
             return keys
@@ -146,11 +145,10 @@ def _has_id(ids: list[str]) -> pl.Expr:
     return pl.col("id").is_in(pl.Series(ids, dtype=pl.String).implode())
 
 
-def _edited_texts(decisions: Mapping[str, Decision]) -> pl.DataFrame:
+def _edited_texts(decisions: Decisions) -> pl.DataFrame:
     texts = [
-        (decision.id, TURN_BREAK.join(turn["content"] for turn in decision.messages))
-        for decision in decisions.values()
-        if decision.messages
+        (sample_id, TURN_BREAK.join(turn["content"] for turn in turns))
+        for sample_id, turns in decisions.edits.items()
     ]
     edits = pl.DataFrame(texts, {"id": pl.String, "text": pl.String}, orient="row")
     return edits.with_columns(folded=fold(pl.col("text")))

@@ -6,6 +6,7 @@ which takes a decision back. The last line for an id wins.
 
 import codecs
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -58,14 +59,22 @@ class Decisions:
     """The decisions that stand, and the lines that could not be read."""
 
     by_id: dict[str, Decision] = field(default_factory=dict)
+    edits: dict[str, list[Message]] = field(default_factory=dict)
+    """The turns of each edited sample, by its id."""
+    counts: Counter[str] = field(default_factory=Counter)
+    """By action."""
     faults: list[str] = field(default_factory=list)
 
     def add(self, decision: Decision) -> None:
         """Put a decision in the place of any earlier one on its sample."""
-        if decision.action == "clear":
-            self.by_id.pop(decision.id, None)
-        else:
+        if earlier := self.by_id.pop(decision.id, None):
+            self.counts[earlier.action] -= 1
+            self.edits.pop(decision.id, None)
+        if decision.action != "clear":
             self.by_id[decision.id] = decision
+            self.counts[decision.action] += 1
+        if decision.messages:
+            self.edits[decision.id] = decision.messages
 
     def warnings(self) -> list[str]:
         """Name the damaged lines."""

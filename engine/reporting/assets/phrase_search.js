@@ -14,8 +14,19 @@ function fold(text) {
   return plain.toLowerCase().replaceAll("ς", "σ").replace(GAP, " ");
 }
 
+function memoized(compute) {
+  const results = new Map();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key);
+  };
+}
+
+const foldOnce = memoized(fold);
+const phrasePattern = memoized(buildPattern);
+
 // Returns the regular expression that finds a query in folded text, or null if it has no words.
-function phrasePattern(query) {
+function buildPattern(query) {
   const words = fold(query).match(WORD);
   if (!words) return null;
   const isUnspaced = words.map((word) => IS_UNSPACED.test(word));
@@ -27,14 +38,10 @@ function phrasePattern(query) {
 }
 
 // Returns a test of whether a text holds the query. One without words is sought as it is.
-const foldedTexts = new Map();
 function phraseTest(query) {
   const pattern = phrasePattern(query);
   if (!pattern) return (text) => text.includes(query.trim());
-  return (text) => {
-    if (!foldedTexts.has(text)) foldedTexts.set(text, fold(text));
-    return foldedTexts.get(text).search(pattern) >= 0;
-  };
+  return (text) => foldOnce(text).search(pattern) >= 0;
 }
 
 // Returns the text as a list of nodes, with each place where the query stands in a <mark>.
@@ -54,15 +61,18 @@ function phraseSpans(text, query) {
     const literal = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "g");
     return [...text.matchAll(literal)].map(({ index }) => [index, index + query.length]);
   }
+  if (fold(text).search(pattern) < 0) return [];
   // For each unit of the folded text, the span of the letter that it came from.
   const origins = [];
-  let folded = "";
+  const folded = [];
   for (const { 0: letter, index } of text.matchAll(/[^]\p{M}*/gu)) {
-    const piece = folded.endsWith(" ") ? fold(letter).trimStart() : fold(letter);
-    folded += piece;
-    origins.push(...Array(piece.length).fill([index, index + letter.length]));
+    for (const unit of foldOnce(letter).split("")) {
+      if (unit === " " && folded.at(-1) === " ") continue;
+      folded.push(unit);
+      origins.push([index, index + letter.length]);
+    }
   }
-  return [...folded.matchAll(pattern)].map(({ 0: phrase, index }) => [
+  return [...folded.join("").matchAll(pattern)].map(({ 0: phrase, index }) => [
     origins[index][0],
     origins[index + phrase.length - 1][1],
   ]);
