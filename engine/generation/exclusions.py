@@ -1,6 +1,6 @@
 """Samples that the user has struck out, under `exclude`, by the blocklist or in a review."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise, product
@@ -11,7 +11,8 @@ from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.records import Rejection
 from ..filters.blocklist import Blocklist
-from ..review.decisions import ids_with, read_decisions
+from ..progress import log
+from ..review.decisions import Decision, ids_with, read_decisions
 from ..review.marks import has_mark
 from ..store.output import Output
 from ..store.parquet_files import ROWS_PER_GROUP
@@ -50,7 +51,10 @@ def check_exclusions(job: Job, output: Output, imported: Iterable[StoragePath]) 
 
 def check_exclusions_applied(job: Job, output: Output) -> None:
     """Raise `BadInput` while `samples` is behind the user's decisions, `exclude` or blocklist."""
-    if unapplied := _count_unapplied(job, output):
+    decisions = read_decisions(job)
+    for warning in decisions.warnings():
+        log(f"Warning: {warning}")
+    if unapplied := _count_unapplied(decisions.by_id, output):
         raise BadInput(
             f"{output.table('samples')} lacks {unapplied:,} of the decisions in {job.review}; "
             "run `rolecast generate` to its end first"
@@ -73,7 +77,7 @@ def check_exclusions_applied(job: Job, output: Output) -> None:
 
 def stored_keys(output: Output, imported: Iterable[StoragePath] = ()) -> Iterator[pl.DataFrame]:
     """Yield the id, character, recipe and slot of every stored row, the likeliest files first."""
-    for preview, unfinished, name in product((False, True), (False, True), ("rejects", "samples")):
+    for preview, unfinished, name in product((False, True), (False, True), ("samples", "rejects")):
         version = replace(output, preview=preview, unfinished=unfinished)
         # The run is about to rebuild a damaged table from the kept rows.
         with suppress(DamagedTable):
@@ -102,9 +106,8 @@ def _count_blocked(samples: pl.LazyFrame, blocklist: Blocklist) -> int:
     return count
 
 
-def _count_unapplied(job: Job, output: Output) -> int:
+def _count_unapplied(decisions: Mapping[str, Decision], output: Output) -> int:
     """Count the decisions that would change `samples`. To approve one of them changes nothing."""
-    decisions = read_decisions(job).by_id
     samples = scan_table(output, "samples")
     is_changed = has_mark("edit") | pl.col("id").is_in(ids_with(decisions, "reject", "edit"))
     count = 0

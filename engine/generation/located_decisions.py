@@ -28,12 +28,11 @@ class LocatedDecisions:
         self._by_shard: dict[ShardName, dict[str, Decision]] = defaultdict(dict)
         unlocated = set(self.by_id)
         for keys in stored_keys(output) if unlocated else ():
-            for sample_id, character_id, recipe, slot in keys.iter_rows():
-                if sample_id not in unlocated:
-                    continue
-                unlocated.remove(sample_id)
-                if slot != sample_id:
-                    self._by_shard[character_id, recipe][sample_id] = self.by_id[sample_id]
+            decided = keys.filter(pl.col("id").is_in(list(unlocated)))
+            unlocated.difference_update(decided["id"])
+            generated = decided.filter(pl.col("slot") != pl.col("id")).drop("slot")
+            for sample_id, character_id, recipe in generated.iter_rows():
+                self._by_shard[character_id, recipe][sample_id] = self.by_id[sample_id]
             if not unlocated:
                 break
 

@@ -6,6 +6,7 @@ provisional rows. So taking a decision back leaves no trace.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from ...schemas.filters import Filters
 from ...schemas.records import Message, Rejection
@@ -97,8 +98,11 @@ def _files_of(output: Output, shard: ShardName, own: StoragePath) -> Iterator[St
     yield own
     character_id, recipe = shard
     retired = sorted((output.root / "retired-kept").glob("*"), reverse=True)
-    for folder in (output.kept, *retired):
-        for path in sorted((folder / character_id).glob("*.parquet")):
+    # The first output format's rows wait one folder deeper until a shard takes them.
+    for kept, folder in product(
+        (output.kept, *retired), (character_id, f"format-1/{character_id}")
+    ):
+        for path in sorted((kept / folder).glob("*.parquet")):
             if path != own and path.name.rsplit(".", 2)[0] == recipe:
                 yield path
 

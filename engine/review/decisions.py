@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import orjson
 
@@ -51,7 +51,7 @@ class Decision:
         if action not in _ACTIONS:
             raise InvalidDecision(f"its `action` must be one of {', '.join(_ACTIONS)}")
         messages = _edited_turns(record.get("messages")) if action == "edit" else None
-        return cls(record["id"].strip(), action, messages)
+        return cls(record["id"].strip(), cast(Action, action), messages)
 
 
 @dataclass

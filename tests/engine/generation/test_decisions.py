@@ -1,6 +1,8 @@
 """The way from `review.jsonl` into the tables, training and a submitted job."""
 
 import json
+import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -76,6 +78,20 @@ def test_reviewed_samples_outlive_a_new_profile_teacher_and_redraft(tmp_path):
         assert all("gloomy cook" in turns[0]["content"] for turns in samples["messages"])
         questions = [turns[1]["content"] for turns in samples["messages"]]
         assert len(set(questions)) == 7 and rows[-3]["messages"][1]["content"] not in questions
+
+
+def test_reviewed_samples_of_the_first_format_stay_or_are_withheld_after_a_redraft(tmp_path):
+    stored = Path(__file__).parents[2] / "fixtures" / "format-1"
+    job = ScriptedJob(shutil.copytree(stored, tmp_path / "job"))
+    keys = yaml.safe_load((stored / "job.yaml").read_text(encoding="utf-8"))
+    before = turns_by_id(job)
+    decide(job, *(approve({"id": sample_id}) for sample_id in before))
+    keys |= {"teacher": {"model": "other"}, "budget_usd": None, "filters": {}, "judge": {}}
+    job.generate(redraft=True, **keys | {"cast": {"names": keys["cast"]["names"]}})
+    after = turns_by_id(job)
+    assert all(after[key] == before[key] for key in before.keys() & after.keys())
+    assert {reasons(job)[key] for key in before.keys() - after.keys()} <= {"test_leak"}
+    assert len(before.keys() - after.keys()) <= 1, "the new split has a script's lines in test"
 
 
 def test_approving_costs_nothing_and_a_decision_taken_back_leaves_no_trace(tmp_path):
