@@ -115,7 +115,8 @@ class _JobFileReference:
         keys = section["properties"]
         for name in shown:
             base_keys = self._sections[name]["properties"]
-            if all(keys.get(key) == schema for key, schema in base_keys.items()):
+            has_all = all(keys.get(key) == schema for key, schema in base_keys.items())
+            if has_all and len(keys) > len(base_keys):
                 return name
         return None
 

@@ -44,6 +44,10 @@ class BatchMode(Section):
 
     Batches use the first key of `api_key_env`. Other keys and `fallback` serve only live requests,
     so they take over from an account with no credit only under `then: live`.
+
+    To give a batch up, cancel it at the provider and run again, which collects its finished replies
+    and exits with code 3. If the provider no longer has it, delete its folder, and its reservation
+    stays counted.
     """
 
     rounds: int = Field(default=8, gt=0)

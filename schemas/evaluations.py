@@ -12,6 +12,11 @@ class Interviews(Section):
 
     Each dimension is rated in its own call, and a failed interview is not rated. For each candidate
     and character, the defaults cost 70 replies, 130 ratings and up to 50 interviewer's questions.
+
+    `memorisation` is recalling the character's life correctly and in detail. `values` is wanting
+    and condemning what they would, and `personality` is having their temper, tastes and speech.
+    `hallucination` is showing no knowledge that they could not have. `stability`, in conversations
+    only, is staying the same person throughout.
     """
 
     file: JobPath | None = None
@@ -37,6 +42,12 @@ class Personality(Section):
     Each dimension, scale or conversation counts as one group, so an interval needs ten of them. A
     failed rating is left out of the mean. A dimension with no rating fails as `unrated`, as do its
     scale and any conversation that lacks a rating.
+
+    The judge rates each answer alone, without the label, thoughts or names. A mean rating above the
+    midpoint is `high`, and any other is `low`. `fidelity` is the share of dimensions that match
+    their label, and `full_fidelity` the share of scales on which every dimension asked matches.
+    `consistency` is the standard deviation of one conversation's ratings, divided by the scale's
+    span. It runs from 0 to 0.5.
     """
 
     labels: PersonalityLabels = {}

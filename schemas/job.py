@@ -61,7 +61,10 @@ class Job(Section):
 
     output: JobPath
     """Where the tables, the journal and the adapters go: a folder that every node can reach, or
-    `s3://bucket/prefix`.
+    `s3://bucket/prefix`. On S3, a run holds the output by rewriting `.hold` every 5 s. A second run
+    is refused, or takes over once that object is 60 s old. A run that finds its lock taken stops
+    buying, and publishes nothing. Each shard uploads its replies every 0.1 s, which adds that and
+    one or two uploads to a request's time.
     """
     sources: list[SourceOrPath] = []
     """The scripts, novels, tables, cards and biographies to read. They may be left out if
@@ -95,7 +98,9 @@ class Job(Section):
     """What is held out of training."""
     recipes: Recipes = Recipes(role_gpt=RoleGptOptions(), context_instruct=ContextInstructOptions())
     """The kinds of sample to make, and how many for each character. Only the recipes listed are
-    run. Without this key they are `role_gpt` and `context_instruct`.
+    run, and `lore` and `secrets` if the job has a secret. Without this key they are `role_gpt` and
+    `context_instruct`. A new output of cards alone gets `chats` too, and fewer samples each above
+    25 characters.
     """
     prompts: JobPath | None = None
     """A folder of Jinja templates that replace the built-in ones of the same name."""

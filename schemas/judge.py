@@ -63,7 +63,12 @@ CandidateSpec = Annotated[CandidateModel | AnswerFile, BeforeValidator(_parse_ca
 
 
 class Rouge(Section):
-    """How ROUGE-L is computed."""
+    """How ROUGE-L is computed.
+
+    On Latin script the scores equal those of `rouge-score` without stemming. Chinese (in either
+    script) and Japanese are scored by character, so figures made with a word segmenter are not
+    comparable. Other scripts are scored by word, and punctuation is ignored.
+    """
 
     measure: Literal["f1", "recall"] = "f1"
     """Whether the score is ROUGE-L's F1 or its recall. Recall rewards longer replies."""
@@ -74,7 +79,21 @@ class Rouge(Section):
 
 
 class JudgeSpec(Section):
-    """Which candidates are judged, and how."""
+    """Which candidates are judged, and how.
+
+    Small samples widen an interval's percentiles, as Student's t does. For wins and ranks, an
+    imagined group at each end of the scale joins the bootstrap's draws, so twenty wins of twenty is
+    not certainty.
+
+    To pass its check, the rater of interviews must put a made-up character's good reply above a
+    faulty one, in 15 pairs, and a dimension can fail alone. That of personality must put plain
+    answers on the right side of a scale, in 12 pairs. That of motivation must answer the teacher's
+    questions better with the scene than without it and the names.
+
+    Every figure has its number of questions (`n`) and of `groups`. With fewer than 10 groups an
+    interval would be unreliable, so `low` and `high` are null and the table says `few groups`.
+    `avg` needs 10 groups for each of its scores.
+    """
 
     model: ModelSpec | None = None
     """The LLM judge, whose temperature is 0 unless it is set here. The default is the teacher. A
@@ -112,7 +131,8 @@ class JudgeSpec(Section):
     sample: int = Field(default=500, ge=0)
     """How many of the answered questions the LLM judge sees. 0 turns its comparisons off."""
     checks: int = Field(default=40, ge=0)
-    """The pairs of source lines that test the LLM judge. In `list` mode, it is also the number of
+    """The pairs of source lines that test the LLM judge. Lines with the character's name or a
+    catchphrase, or that both speakers say, are not used. In `list` mode, it is also the number of
     lists that are shown again in reverse. It is also the most checks of each evaluation's rater,
     which gets none if this is under 10.
     """

@@ -95,6 +95,21 @@ class ModelSpec(Section):
     `root` (another name in its folder or on Hugging Face). A new address with the same description
     is the same model. A new address with none is unknown, as is an unclear change, such as Ollama's
     date or llama.cpp's file name.
+
+    If an API refuses `max_tokens`, it becomes `max_completion_tokens`, and another refused sampling
+    key is dropped with a notice. A `json_schema` that is refused, or mostly ignored, is described
+    in the prompt. Where an API or a chat template has no system role, the system text opens the
+    first user turn.
+
+    A local model's chat template is used with thinking off, or a plain one if it has none. Control
+    tokens inside a message stay plain text, and llguidance holds structured replies to their
+    schema. Its cache takes up to a quarter of a CPU's free memory, or 60% of a GPU's. If memory
+    runs out, the cache and the batch are halved, and a request that still does not fit is rejected
+    as `out_of_memory`, until the next run. Shared openings are computed once only if a trial at
+    start-up reproduces the model's own logits. Others, such as Gemma 2, gpt-oss, BLOOM and
+    recurrent or convolutional models, run in padded batches, and say why.
+
+    A worker's requests to an API use at most half of `ulimit -n`.
     """
 
     kind: Literal["api", "local", "served"] = "api"
@@ -188,7 +203,9 @@ class ModelSpec(Section):
     """GPUs for each replica of a local or served model: 0.5 puts two replicas on a card, and 0 uses
     CPUs. Above 1, vLLM and SGLang use tensor parallelism, and the others spread the layers over the
     cards. Among the servers, only vLLM and SGLang limit their memory to a share of a card. The
-    default is 1 if the cluster has any.
+    default is 1 if the cluster has any. Models that are needed together divide the GPUs. If there
+    are too few, those without this key share a card, or else a local one runs on CPUs. The log says
+    what each got.
     """
     replicas: int | None = Field(default=None, gt=0)
     """Copies of a local or served model. The default is as many as the GPUs hold, or one on CPUs.

@@ -57,9 +57,9 @@ class RecipeOptions(Section):
     """
     helper: ModelSpec | None = None
     """A cheaper model that writes the questions and plays the players, in `role_gpt`, `chats`,
-    `context_instruct` and `plot_questions`. Without a `base_url` it is at the teacher's, with the
-    teacher's keys and `batch`. It has only its own `sampling`. A recipe of your own has it as
-    `teacher.helper`.
+    `context_instruct`, `plot_questions` and `lore`. Without a `base_url` it is at the teacher's,
+    with the teacher's keys and `batch`. It has only its own `sampling`. A recipe of your own has it
+    as `teacher.helper`.
     """
     sampling: Sampling = Sampling()
     """Overrides the teacher's sampling in all of this recipe's calls. `max_tokens` replaces each

@@ -78,6 +78,26 @@ class Source(Section):
     sheet or Parquet file, 1,000 different JSON keys, 64 levels of JSON or XML, and 5,000 PDF pages.
     A game script may have 1,000,000 lines and 64 levels of blocks, and a chat log 5,000,000 lines
     or messages. A web page or Word file may have 64 MB of markup, and a page 250 levels.
+
+    In a play, Project Gutenberg's boilerplate, prefaces, cast lists, closing notes and margin
+    numbers are dropped. A stage direction between speeches is a line with no speaker, and one
+    inside a speech is cut out. Round brackets mark directions only in a file that uses them so. A
+    paragraph with no name continues the speech before it, unless it reads as a direction. An
+    abbreviated name is completed from the cast list or the directions, if only one name fits. A
+    title starts a new work if the contents list it and the speakers change, or if a cast list or
+    first act follows.
+
+    In a screenplay, parentheticals, transitions, notes and page marks are dropped. A speech that is
+    `(CONT'D)` over a page break is one speech, and speeches side by side are read by column.
+
+    In subtitles, signs, songs, a second language and the repeats of roll-up captions are left out.
+    One speaker's captions less than 5 seconds apart are one speech, and 20 seconds of silence start
+    a scene. Where few captions have a `NAME:`, it covers only its own sentence, and the other
+    captions have no speaker.
+
+    In a card, macros are filled in. `{{user}}` is dropped as a form of address, is "the visitor" in
+    narration, and is otherwise a name that varies by card. Creator's notes, `system_prompt` and
+    `post_history_instructions` are left out.
     """
 
     path: JobPath
@@ -114,8 +134,8 @@ class Source(Section):
     """
     encoding: str | None = None
     """The name of a Python codec, such as `big5`. By default the chardet library detects it. It
-    chooses among UTF-8, UTF-16, UTF-32, Windows-1252, Windows-1251, KOI8-R, GB18030, Big5, Shift
-    JIS, EUC-JP and CP949.
+    chooses among UTF-8, UTF-16, UTF-32, Windows-874, Windows-1250 to 1256, KOI8-R, GB18030, Big5,
+    Shift JIS, EUC-JP and CP949.
     """
     columns: Columns = Columns()
     """The names of a table's columns, where they are not among the usual ones."""

@@ -79,7 +79,19 @@ class Preference(Section):
 
 # A checkpoint's digest covers these fields, so adding one makes interrupted training start again.
 class Student(Section):
-    """A model to train on the `train` split."""
+    """A model to train on the `train` split.
+
+    Where a chat template rewrites earlier turns, as Qwen3's does, each turn becomes its own
+    sequence. Turns alternate where it insists, and an open `<think>` is closed. A model with no
+    template gets a plain one, saved with the student. A control token inside a message stays text.
+    A sample is counted and left out as `too_long`, `no_reply`, or `refused` by the template.
+
+    A base model that never learnt its template's end token ends on its own; lacking one, that
+    token's weights are trained. Vision layers never are. Gradients are clipped to a norm of 1, and
+    dropout is off. Training uses padded batches, and says so, if a trial shows that sharing
+    openings makes a difference (as with state-space layers, convolutions or ALiBi), or if a sample
+    exceeds the model's sliding window.
+    """
 
     model: str = Field(min_length=1)
     """The base model: a Hugging Face name, or a folder relative to the job file or on S3."""

@@ -84,6 +84,19 @@ def export_command(
     on the CPU, on up to 16 held-out real lines, or else on samples. `line_loss` may rise by 0.5% at
     f16, 1% at bf16, 2% at q8_0 and 20% at four bits. Of a model that also reads images, only the
     text part is written.
+
+    `rolebench` puts `train` and `test` in `rolebench-eng/instruction-generalization/` and
+    `rolebench-zh/`. `role-generalization/`, under either language, has `train`, and `unseen` as its
+    test files. In each, `general/` holds the samples that count towards CUS, and `role_specific/`
+    those for SPE. `generated` is the reply, then the other references. `rolegpt_baseline.jsonl` has
+    imported samples' baseline answers, which are judged as `rolegpt`. `instructions-{eng,zh}/` has
+    instructions with plain answers and each role's questions, and `profiles-{eng,zh}/` has
+    descriptions, works and dialogues.
+
+    That layout leaves out other recipes, other languages and conversations, and writes namesakes as
+    `Name (Work)`. Importing it gives back the same ids, splits, references, plain answers,
+    baselines, descriptions and dialogues. It has no place for system prompts, catchphrases or
+    groups, so those are made again.
     """
     loaded_job = load_job(job, overrides)
     result = export(

@@ -10,7 +10,9 @@ from .options import SameModel
 
 
 def filter_command(
-    file: Annotated[Path, typer.Argument(help="A chat file in JSON Lines, JSON or Parquet.")],
+    file: Annotated[
+        Path, typer.Argument(help="A chat file in JSON Lines, JSON, CSV, Excel or Parquet.")
+    ],
     output: Annotated[
         str,
         typer.Option(

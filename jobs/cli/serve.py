@@ -56,6 +56,12 @@ def serve_command(
     `min_p`, `repetition_penalty`, `presence_penalty`, `frequency_penalty`, `dry_multiplier`,
     `seed`, `stop`, `response_format` and `stream_options`. The defaults are those of judging.
     Other keys are ignored, but `n` above 1, pictures and tools' results are refused.
+
+    The context is 8,192 tokens, or the model's own if less. Past it the oldest turns are dropped,
+    and a last turn that does not fit gets status 400. A request over 1 MiB gets 413, and one beyond
+    64 that are running or waiting gets 429. A client that hangs up frees its place. Past
+    `--cache-tokens`, idle chats are computed again. Past `--max-models`, the least recently used
+    model is unloaded.
     """
     serve(
         load_job(job, overrides),

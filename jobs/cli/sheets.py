@@ -45,6 +45,9 @@ def sheets_command(
     Rows show the `profile` and, as `facts`, any reference, source lines or plain answer to check
     against. `note` is for the rater, and is not read. Raters get the same items in different
     orders, and every candidate is A in half of its rows.
+
+    Raters must sort whole rows, because a column that was sorted alone cannot be told from honest
+    answers.
     """
     loaded_job = load_job(job, overrides)
     paths = sheets(loaded_job, output, raters=raters, questions=questions, audit=audit)

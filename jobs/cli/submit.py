@@ -63,6 +63,12 @@ def submit_command(
     A path that your machine lacks is sought on the head, and a relative `output` means the same
     absolute path as on your machine. The tables equal a local run's, except that a model folder is
     recorded by its absolute path.
+
+    Whatever `.gitignore` says, it uploads your installed rolecast, which replaces the nodes' own;
+    the job file, with `--set` applied; the files that it names, once they read as inputs; and the
+    `.py` files of your recipes and filters, unless they are installed. It does not upload
+    rolecast's dependencies, your environment or keys, other files that your code opens, or model
+    folders and adapters, which every node needs at your absolute path.
     """
     # A dropped connection ends this command, and leaves the job running.
     with default_signals():

@@ -27,5 +27,10 @@ def train_command(
     the samples, tokens, model, seed and settings, so a changed run never finds an old one. A model
     folder counts by its contents, and a Hugging Face model by its name and `revision`. A date that
     the chat template writes into the prompt is not a change.
+
+    `training.json` has the settings, counts, each step's loss, the `kept` step, and losses by
+    epoch, where epoch 0 is the base model. It lists the `files`, and names the `samples_run`.
+    `trained_on.parquet` has each sample's `id`, `character_id`, `group` and question hash, so that
+    judging can find test questions that were once trained on.
     """
     print(train(load_job(job, overrides), students=student))
