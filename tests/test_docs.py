@@ -22,7 +22,7 @@ from tests.support.tiny_model import save_tiny_model
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 PAGES = {path.name: path for path in [*sorted(ROOT.glob("*.md")), *sorted(DOCS.glob("*.md"))]}
-MAX_WORDS = 18_000
+MAX_WORDS = 20_000
 CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 REQUIRED_KEYS = {"output": "out", "sources": "[play.txt]", "teacher": "{model: fake}"}
 
@@ -130,7 +130,7 @@ def test_every_command_line_parses(page):
 
 
 def test_every_page_with_python_has_a_test_that_runs_it():
-    tested = {"export.md", "extending.md", "getting-started.md", "output.md", "training.md"}
+    tested = {"export.md", "extending.md", "output.md", "python.md", "training.md"}
     assert set(pages_with("python")) == tested
 
 
@@ -141,7 +141,7 @@ def test_getting_started_leads_to_a_preview_and_a_report(project):
 
 
 def test_the_python_api_example_generates(project):
-    summary = run_python_blocks("getting-started.md")["summary"]
+    summary = run_python_blocks("python.md")["summary"]
     assert summary.by_recipe == {"role_gpt": 150, "context_instruct": 60}
 
 

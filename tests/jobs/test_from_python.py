@@ -118,7 +118,7 @@ def test_whatever_a_function_rests_on_counts_as_its_edit(tmp_path, notebook, sou
 def test_the_notebook_example_runs(tmp_path, provider, notebook, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_job(tmp_path, teacher={"model": "fake", "base_url": provider.url})
-    page = (Path(__file__).parents[2] / "docs/getting-started.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
     example = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1]
     result = notebook(example).result
     assert result.table("samples").collect()["character"].to_list() == ["Ada"] * 3
