@@ -22,7 +22,7 @@ from ..schemas.job import Job
 from ..schemas.records import Character, Line
 from ..schemas.sources import CastSpec, Source
 from .cast_profiles import profile_blocks
-from .job_file import JobLike, load_job
+from .job_file import load_job
 
 _TABLES = ("characters", "lines")
 _JSON_FIELDS = ("work", "name", "aliases", "speeches")
@@ -127,7 +127,7 @@ def _open_destination(location: str | Path) -> Output:
     return output
 
 
-def _find_job(inputs: Sequence[JobLike]) -> JobLike | None:
+def _find_job(inputs: Sequence[Job | str | Path]) -> Job | str | Path | None:
     """Return the job if the inputs are one job, or None if they are all sources."""
     jobs = [item for item in inputs if isinstance(item, Job) or _is_job_file(Path(item))]
     has_empty_path = any(str(item) == "" for item in inputs)
