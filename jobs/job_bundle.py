@@ -21,7 +21,7 @@ from ..schemas.errors import BadInput
 from ..schemas.filters import Filters
 from ..schemas.job import Job
 from ..schemas.models import ModelSpec
-from ..schemas.recipes import CustomRecipeOptions
+from ..schemas.recipe_options import CustomRecipeOptions
 from ..schemas.section import JobPath
 from ..schemas.sources import Source
 from ..schemas.students import Student

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from .models import ModelSpec
-from .recipes import PersonalityLabels
+from .recipe_options import PersonalityLabels
 from .section import JobPath, Section
 
 

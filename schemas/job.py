@@ -13,13 +13,13 @@ from .filters import Filters
 from .judge import JudgeSpec
 from .models import ModelSpec
 from .recipe_models import with_placed_models
-from .recipes import (
+from .recipe_options import (
     ContextInstructOptions,
     PersonalityOptions,
     RecipeOptions,
-    Recipes,
     RoleGptOptions,
 )
+from .recipes import Recipes
 from .section import JobPath, Section, job_folder, string_means_key
 from .sources import CastSpec, Source
 from .students import Student, StudentName

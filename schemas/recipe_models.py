@@ -3,7 +3,7 @@
 import re
 
 from .models import ModelSpec
-from .recipes import RecipeOptions
+from .recipe_options import RecipeOptions
 
 _OPENAI_URL = ModelSpec.model_fields["base_url"].default
 _OPENAI_KEY = "OPENAI_API_KEY"

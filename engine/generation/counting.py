@@ -7,7 +7,8 @@ from ..execution.shard import Shard, ShardResult
 from ..history.run_counts import RunCounts, SampleCounts
 from ..shard_stats import ShardStats
 from .pool_shard import PoolShard
-from .recipe_shard import RecipeResult, RecipeShard
+from .recipe_result import RecipeResult
+from .recipe_shard import RecipeShard
 
 
 def count_result(counts: RunCounts, shard: RecipeShard, result: ShardResult[RecipeResult]) -> None:

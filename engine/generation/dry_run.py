@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from ...schemas.filters import Filters
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import CustomRecipeOptions
+from ...schemas.recipe_options import CustomRecipeOptions
 from ...schemas.records import Character
 from ...schemas.requests import Reply, Request
 from ..execution.shard import RunShards, Shard, ShardContext

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
+from ...schemas.recipe_options import CustomRecipeOptions, RecipeOptions
 from ..execution.shard import ShardContext
 from ..recipes.interface import Batch, Candidate
 from .kept_rows import KeptRows

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
+from ...schemas.recipe_options import CustomRecipeOptions, RecipeOptions
 from ...schemas.records import Character
 from ..cast.attribution import AttributedSpeakers
 from ..cast.profile_pins import PinnedProfiles
@@ -31,10 +31,11 @@ from ..store.ownership import check_replaceable, file_in_the_way
 from ..store.pins import retire_pins_and_samples
 from ..store.shared_file import SharedFile
 from ..templates import Prompts
+from .generation_settings import GenerationSettings
 from .located_decisions import LocatedDecisions
 from .read_cast import read_cast
 from .recipe_mix import mix_path, with_pinned_mix
-from .recipe_shard import GenerationSettings, RecipeShard
+from .recipe_shard import RecipeShard
 from .settings_digest import code_digest, settings_digest
 
 GENERATED_TABLES = ("characters", "lines", "samples", "rejects")

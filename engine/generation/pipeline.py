@@ -18,7 +18,8 @@ from ..store.storage.storage_path import in_parallel
 from .counting import count_result
 from .inputs import GenerationInputs
 from .pools import PoolKey, SharedPools
-from .recipe_shard import RecipeResult, RecipeShard
+from .recipe_result import RecipeResult
+from .recipe_shard import RecipeShard
 from .selection import Selected, Selection
 
 TargetScale = Callable[[int], int]

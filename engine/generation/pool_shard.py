@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import RecipeOptions
+from ...schemas.recipe_options import RecipeOptions
 from ...schemas.records import Character
 from ..execution.shard import ShardContext
 from ..filters.chain import FilterChain
@@ -12,8 +12,8 @@ from ..filters.screen import ConversationScreen
 from ..recipes.catalog import find_recipe, traits_of
 from ..recipes.interface import Batch, Candidate, Instruction, Role
 from .fill import fill_shard
+from .generation_settings import GenerationSettings
 from .kept_rows import KeptRows, read_kept, write_kept
-from .recipe_shard import GenerationSettings
 from .sample_builder import SampleBuilder
 
 # A plain answer is no role-play, so these have nothing to say about it.

@@ -4,18 +4,15 @@ import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from ...schemas.filters import Filters
 from ...schemas.models import ModelSpec
-from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
+from ...schemas.recipe_options import CustomRecipeOptions, RecipeOptions
 from ...schemas.records import Character
 from ..characters.system_prompt import render_system_prompt
 from ..execution.shard import ShardContext, ShardResult
-from ..filters.chain import FilterChain, custom_filters
 from ..filters.overused_phrases import OverusedPhrases
 from ..filters.ranking import ReplyRanking
 from ..filters.review import REVIEW_STEP, ReviewChecks, Reviewer, reviews_for
@@ -34,64 +31,17 @@ from ..store.output import Output
 from ..store.shared_file import SharedFile
 from ..store.storage.storage_path import StoragePath
 from ..store.tables import read_part
-from ..templates import Prompts
 from ..text.language import source_language
 from .attempts import BestOf
 from .character_files import CharacterFiles
 from .fill import FilledShard, fill_shard
+from .generation_settings import GenerationSettings
 from .kept_rows import read_build, read_kept, write_kept
+from .recipe_result import RecipeResult
 from .redo import Redo
 from .reviewed_rows import ReviewedRows
 from .sample_builder import SampleBuilder
 from .sample_review import SampleReview
-from .scheduler import Ending
-
-_MIN_SHARE_OF_POOL_USED = 0.1
-
-
-@dataclass(frozen=True)
-class GenerationSettings:
-    """The settings that all the recipe shards of a job have in common."""
-
-    prompts: Prompts
-    filters: Filters
-    folder: Path
-    """The job file's folder, from which the user's own code is loaded."""
-    seed: int
-    test_share: float
-    exclude: frozenset[str]
-    digest: str
-    """Changes with all that is used to screen kept rows, apart from `exclude`: the filters, the
-    splits and our own code."""
-
-    def filter_chain(self, **context: Any) -> FilterChain:
-        """Build the filters that are on, and load the user's own. `context` is the chain's."""
-        return FilterChain(self.filters, custom_filters(self.filters, self.folder), **context)
-
-
-@dataclass(frozen=True)
-class RecipeResult:
-    """What a recipe shard tells the driver. Its rows are in its file."""
-
-    kept: int
-    items: int
-    """The candidates and batches that it took from the recipe."""
-    ending: Ending
-    reasons: Counter[str]
-    """Its rejects, by reason."""
-    build_id: str | None
-    """New each time that its file is written. None if it has no file."""
-    pool_name: str | None
-    """The name of the pool's content that it was run with."""
-    review_stats: ShardStats | None = None
-    """The part of the shard's counts that its reviews make up."""
-
-    def uses_pool_of(self, size: int) -> bool:
-        """Return whether the recipe made items of enough of its pool for a larger one to help.
-
-        For a recipe that passes over its pool, the pool would otherwise grow without end.
-        """
-        return self.items >= _MIN_SHARE_OF_POOL_USED * size
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...schemas.job import Job
-from ...schemas.recipes import CustomRecipeOptions, RecipeOptions
+from ...schemas.recipe_options import CustomRecipeOptions, RecipeOptions
 from ..hashing import digest
 from ..models.journal_key import model_identity
 from ..plugins import source_digest

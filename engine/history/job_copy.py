@@ -13,7 +13,7 @@ import yaml
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ...schemas.recipes import CustomRecipeOptions, PersonalityOptions, RoleGptOptions
+from ...schemas.recipe_options import CustomRecipeOptions, PersonalityOptions, RoleGptOptions
 from ...schemas.section import function_name
 from ..plugins import Reference, source_digest
 from ..sources.globbing import find_files

@@ -8,7 +8,12 @@ import orjson
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ...schemas.recipes import CustomRecipeOptions, LoreOptions, RecipeOptions, SecretsOptions
+from ...schemas.recipe_options import (
+    CustomRecipeOptions,
+    LoreOptions,
+    RecipeOptions,
+    SecretsOptions,
+)
 from ...schemas.section import function_name
 from ..plugins import check_parameters, load_function
 from ..store.output import Output

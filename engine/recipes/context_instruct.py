@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
-from ...schemas.recipes import ContextInstructOptions
+from ...schemas.recipe_options import ContextInstructOptions
 from ...schemas.records import Rejection
 from ..characters.passages import Passage
 from ..models.teacher import Teacher

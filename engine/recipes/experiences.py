@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
-from ...schemas.recipes import ExperiencesOptions
+from ...schemas.recipe_options import ExperiencesOptions
 from ...schemas.records import Message, Rejection
 from ..characters.passages import Passage, passage_tokens, passages_of
 from ..hashing import digest

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ...schemas.errors import BadInput
-from ...schemas.recipes import RoleGptOptions
+from ...schemas.recipe_options import RoleGptOptions
 from ..models.teacher import Teacher
 from ..ready_made.chat_rows import read_task
 from ..ready_made.row_files import is_text, numbered_rows, text_rows

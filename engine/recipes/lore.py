@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from ...schemas.recipes import LoreOptions
+from ...schemas.recipe_options import LoreOptions
 from ...schemas.records import Message
 from ..lore.entries import Entry
 from ..lore.knowledge import Knowledge

@@ -12,7 +12,7 @@ from itertools import count
 
 from pydantic import BaseModel
 
-from ...schemas.recipes import ExampleExchange, PlotQuestionsOptions
+from ...schemas.recipe_options import ExampleExchange, PlotQuestionsOptions
 from ...schemas.records import Message, Rejection
 from ..cast.roster import Roster
 from ..characters.examples import Example

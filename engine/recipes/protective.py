@@ -14,7 +14,7 @@ from itertools import count
 
 from pydantic import BaseModel
 
-from ...schemas.recipes import ProtectiveOptions
+from ...schemas.recipe_options import ProtectiveOptions
 from ...schemas.records import Message, Rejection
 from ..characters.passages import Passage, cut_passages
 from ..models.teacher import Rejected, Teacher

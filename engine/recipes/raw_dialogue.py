@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 from typing import NamedTuple
 
-from ...schemas.recipes import RecipeOptions
+from ...schemas.recipe_options import RecipeOptions
 from ...schemas.records import Line
 from ..characters.conversation import format_speeches
 from ..characters.stretches import Stretch

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count, islice, repeat
 
-from ...schemas.recipes import RoleGptOptions
+from ...schemas.recipe_options import RoleGptOptions
 from ...schemas.records import Message, Rejection
 from ..characters.examples import Example
 from ..models.teacher import Teacher

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
-from ...schemas.recipes import SecretsOptions
+from ...schemas.recipe_options import SecretsOptions
 from ...schemas.records import Message
 from ..lore.entries import Entry
 from ..lore.knowledge import Knowledge, secret_id

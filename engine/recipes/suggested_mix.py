@@ -2,7 +2,12 @@
 
 from statistics import median
 
-from ...schemas.recipes import ChatsOptions, ContextInstructOptions, RoleGptOptions, ScenesOptions
+from ...schemas.recipe_options import (
+    ChatsOptions,
+    ContextInstructOptions,
+    RoleGptOptions,
+    ScenesOptions,
+)
 from ...schemas.records import Character
 
 # For each recipe that needs no script: its samples in a small cast, and the fewest in a large one.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...schemas.job import Job
-from ...schemas.recipes import CustomRecipeOptions
+from ...schemas.recipe_options import CustomRecipeOptions
 from ..cast.roster import Roster
 from ..plugins import read_source
 

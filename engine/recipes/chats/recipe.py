@@ -6,7 +6,7 @@ from heapq import nlargest
 from itertools import repeat
 from typing import Literal
 
-from ....schemas.recipes import ChatsOptions
+from ....schemas.recipe_options import ChatsOptions
 from ....schemas.records import Message, Rejection
 from ...filters.cleaning import clean_reply
 from ...filters.draft import Draft

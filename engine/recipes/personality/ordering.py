@@ -7,7 +7,7 @@ from itertools import count, zip_longest
 from math import ceil
 from typing import NamedTuple
 
-from ....schemas.recipes import PersonalityOptions
+from ....schemas.recipe_options import PersonalityOptions
 from ...hashing import group_draw
 from ...text.words import question_group
 from ..interface import Role

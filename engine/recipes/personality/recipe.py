@@ -11,7 +11,7 @@ from functools import cache, partial
 
 from pydantic import BaseModel, Field, create_model
 
-from ....schemas.recipes import PersonalityOptions
+from ....schemas.recipe_options import PersonalityOptions
 from ....schemas.records import Message, Rejection
 from ...cast.roster import Roster
 from ...characters.examples import ExampleRetriever

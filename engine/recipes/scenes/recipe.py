@@ -9,7 +9,7 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from ....schemas.recipes import ScenesOptions
+from ....schemas.recipe_options import ScenesOptions
 from ....schemas.records import Message, Rejection
 from ...characters.passages import format_line
 from ...models.teacher import Rejected, Teacher
