@@ -7,7 +7,7 @@ const undoButton = element("button", { hidden: "", onclick: undoLast }, keyLabel
 const statusBar = element("aside.status", { hidden: "" }, statusText, undoButton);
 const decidedSummary = element("div.decided");
 
-const undoStack = [];
+let undoStack = [];
 const decisionListeners = [];
 let lastSave = Promise.resolve();
 let unsavedCount = 0;
@@ -59,6 +59,7 @@ function undoLast() {
     if (!undoStack.length) return "Nothing to undo.";
     const result = await rowSource.decide(undoStack.at(-1), { isUndo: true });
     undoStack.pop();
+    if (!result.saved.length) return "Not undone: another tab has decided on it since.";
     showDecisions(result, { isUndo: true });
     return "Undone.";
   });
@@ -69,7 +70,13 @@ function showDecisions({ saved, decided }, options = {}) {
   for (const listener of decisionListeners) listener(byId, options);
   showDecidedCounts(decided);
 }
-rowSource.onChange = showDecisions;
+
+// An undo in this tab must not wipe out what another tab has decided since.
+rowSource.onChange = (result) => {
+  const ids = new Set(result.saved.map(({ id }) => id));
+  undoStack = undoStack.map((step) => step.filter(({ id }) => !ids.has(id)));
+  showDecisions(result);
+};
 
 function showDecidedCounts(decided) {
   const links = Object.keys(DECISION_LABELS)

@@ -162,6 +162,18 @@ def test_the_keyboard_alone_decides_and_a_second_tab_has_it_all(visit, address):
     expect(other.locator(".assistant .bubble").first).to_contain_text("Aye, jar.")
 
 
+def test_an_undo_leaves_what_another_tab_has_decided_since(visit, address):
+    page = visit(address, "cast?q=Never")
+    page.get_by_role("button", name="Approve a", exact=True).click()
+    other = visit(address, "cast?q=Never")
+    other.get_by_role("button", name="Reject r").click()
+    expect(page.locator(".chip.decision")).to_have_text("Rejected")
+    page.keyboard.press("u")
+    expect(page.locator(".status")).to_contain_text("Not undone")
+    other.reload()
+    expect(other.locator(".chip.decision")).to_have_text("Rejected")
+
+
 def test_the_offline_page_offers_lines_that_the_file_takes(visit, job, addresses):
     page = visit(addresses["offline"], "cast?q=Never")
     page.get_by_role("button", name="Reject r").click()
