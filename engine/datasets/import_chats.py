@@ -14,6 +14,7 @@ from ..hashing import digest
 from ..ready_made.chat_rows import LAYOUTS, RowChat, read_chat, read_task
 from ..ready_made.row_files import numbered_rows
 from ..ready_made.turns import Row
+from ..review.marks import without_mark
 from ..sources.globbing import find_files
 from .imported_row import ImportedRow, RowSpeaker
 from .masked_turns import MASKED_TURNS
@@ -189,7 +190,7 @@ def _parse_references(value: Any, where: str) -> list[str]:
 
 def _meta_with_baselines(row: Row, where: str) -> dict[str, Any]:
     """Return the row's `meta`, with the baselines' replies from the row or from `meta` itself."""
-    meta = _parse_meta(row.get("meta"))
+    meta = without_mark(_parse_meta(row.get("meta")))
     baselines = row.get("baselines") or meta.pop("baselines", None) or {}
     if not _are_valid_baselines(baselines):
         raise BadInput(

@@ -13,7 +13,7 @@ from ...schemas.records import Rejection
 from ..filters.blocklist import Blocklist
 from ..progress import log
 from ..review.decisions import Decision, ids_with, read_decisions
-from ..review.marks import has_mark
+from ..review.marks import RESTORED_FROM, has_mark, read_mark
 from ..store.output import Output
 from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.storage.storage_path import StoragePath
@@ -24,7 +24,12 @@ REJECTED_IN_REVIEW = Rejection("excluded", "rejected in the review")
 _KEY_COLUMNS = ["id", "character_id", "recipe", "slot"]
 _MAX_IDS_SHOWN = 5
 # `--redraft` sets kept rows aside, and the first output format's wait one folder deeper.
-_KEPT_FILES = ("kept/*/*.parquet", "kept/*/*/*.parquet", "retired-kept/*/*/*.parquet")
+_KEPT_FILES = (
+    "kept/*/*.parquet",
+    "kept/*/*/*.parquet",
+    "retired-kept/*/*/*.parquet",
+    "retired-kept/*/*/*/*.parquet",
+)
 
 
 def check_exclusions(job: Job, output: Output, imported: Iterable[StoragePath]) -> None:
@@ -109,14 +114,30 @@ def _count_blocked(samples: pl.LazyFrame, blocklist: Blocklist) -> int:
 def _count_unapplied(decisions: Mapping[str, Decision], output: Output) -> int:
     """Count the decisions that would change `samples`. To approve one of them changes nothing."""
     samples = scan_table(output, "samples")
-    is_changed = has_mark("edit") | pl.col("id").is_in(ids_with(decisions, "reject", "edit"))
-    count = 0
-    for batch in samples.filter(is_changed).select("id", "messages").collect_batches():
-        for sample_id, messages in batch.iter_rows():
-            count += sample_id not in decisions or decisions[sample_id].messages != messages[1:]
+    has_id = pl.col("id").is_in
+    is_restored = has_mark() & pl.col("meta").str.contains(f'"{RESTORED_FROM}":', literal=True)
+    may_differ = has_mark("edit") | is_restored | has_id(ids_with(decisions, "reject", "edit"))
+    _, unapplied = _compare(samples.filter(may_differ), decisions)
     wanted = ids_with(decisions, "approve", "edit")
     if wanted and is_published(output, "rejects"):
-        rejects = scan_table(output, "rejects").filter(pl.col("id").is_in(wanted))
-        unseen = rejects.filter(~has_mark("approve"), ~has_mark("edit")).select("id").unique()
-        count += len(unseen.join(samples.select("id"), on="id", how="anti").collect())
-    return count
+        rejects = scan_table(output, "rejects").filter(has_id(wanted))
+        left_out = rejects.join(samples.select("id"), on="id", how="anti")
+        withheld, to_restore = _compare(left_out, decisions)
+        unapplied |= to_restore - withheld
+    return len(unapplied)
+
+
+def _compare(rows: pl.LazyFrame, decisions: Mapping[str, Decision]) -> tuple[set[str], set[str]]:
+    """Return the ids of the rows that today's approval or edit has made, and of the others."""
+    applied: set[str] = set()
+    others: set[str] = set()
+    for batch in rows.select("id", "messages", "meta").collect_batches():
+        for sample_id, messages, meta in batch.iter_rows():
+            decision = decisions.get(sample_id)
+            is_applied = (
+                decision is not None
+                and decision.action == read_mark(meta).get("action")
+                and decision.messages in (None, messages[1:])
+            )
+            (applied if is_applied else others).add(sample_id)
+    return applied, others

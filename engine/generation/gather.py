@@ -50,12 +50,15 @@ def checked_parts(
         if run.result.value and run.result.value.build_id
     }
     imported_paths = [path for paths in imported.values() for path in paths]
+    characters = {each.character_id: each for each in inputs.imported.characters}
+    characters |= inputs.cast_by_id
     with (
         naming_damaged_file(runs),
         output.root.as_local_files([*runs, *imported_paths]) as local_copies,
         unselected_files(pipeline) as unselected,
         inputs.decisions.applied_to_imported(
-            [local_copies[path] for path in imported_paths]
+            [local_copies[path] for path in imported_paths],
+            knowledge_of=lambda character_id: inputs.knowledge(characters[character_id]),
         ) as revised,
     ):
         files: list[tuple[ShardName, Path, str | None]] = [

@@ -1,9 +1,8 @@
 """The user's decisions, sorted by the shard that each concerns."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -11,11 +10,13 @@ import polars as pl
 from ...schemas.job import Job
 from ...schemas.records import Sample
 from ..history.run_counts import ShardName
+from ..lore.knowledge import Knowledge
 from ..review.decisions import Decision, ids_with, read_decisions
-from ..review.marks import SOURCE_GONE, has_mark, with_decision
+from ..review.marks import SOURCE_GONE, has_mark
 from ..store.output import Output
 from ..store.tables import scan_table, to_arrow
-from .exclusions import REJECTED_IN_REVIEW, stored_keys
+from .exclusions import stored_keys
+from .reviewed_imports import ReviewedImports
 
 
 class LocatedDecisions:
@@ -35,24 +36,31 @@ class LocatedDecisions:
                 self._by_shard[character_id, recipe][sample_id] = self.by_id[sample_id]
             if not unlocated:
                 break
+        self._unlocated_rejections = unlocated.intersection(ids_with(self.by_id, "reject"))
 
     def of_shard(self, shard: ShardName) -> Mapping[str, Decision]:
         """Return the decisions on one character's rows of one recipe."""
         return self._by_shard.get(shard, {})
 
     @contextmanager
-    def applied_to_imported(self, files: Sequence[Path]) -> Iterator[dict[Path, Path]]:
-        """Yield a temporary file in the place of each file of imported rows that has a decision."""
+    def applied_to_imported(
+        self, files: Sequence[Path], knowledge_of: Callable[[str], Knowledge]
+    ) -> Iterator[dict[Path, Path]]:
+        """Yield a temporary file in the place of each file of imported rows that has a decision.
+
+        `knowledge_of` takes a character's id.
+        """
         if not self.by_id or not files:
             yield {}
             return
         with (self._output.scratch / "reviewed").temp_dir() as folder:
             revised = {}
+            imported = ReviewedImports(self.by_id, knowledge_of)
             for file in files:
                 ids = pl.read_parquet(file, columns=["id"], glob=False)["id"]
                 if not self.by_id.keys().isdisjoint(ids):
                     rows = pl.read_parquet(file, glob=False).iter_rows(named=True)
-                    table = to_arrow("rejects", [self._decided(Sample(**row)) for row in rows])
+                    table = to_arrow("rejects", [imported.decided(Sample(**row)) for row in rows])
                     revised[file] = folder / f"{len(revised)}.parquet"
                     pl.DataFrame(table).write_parquet(revised[file])
             yield revised
@@ -60,6 +68,11 @@ class LocatedDecisions:
     def warnings(self, output: Output) -> Iterator[str]:
         """Yield what the user should know of their decisions, given the published tables."""
         yield from self._decisions.warnings()
+        if unmatched := self._unmatched_rejections(output):
+            yield (
+                f"{len(unmatched):,} rejected ids, such as {min(unmatched)}, matched no stored "
+                "sample. A mistyped id leaves its sample in."
+            )
         wanted = ids_with(self.by_id, "approve", "edit")
         if not wanted:
             return
@@ -84,15 +97,10 @@ class LocatedDecisions:
                 "of the characters and recipes that were run."
             )
 
-    def _decided(self, row: Sample) -> Sample:
-        """An imported reject is a copy, a leak or unreadable, so it stays one."""
-        decision = self.by_id.get(row.id)
-        if decision is None:
-            return row
-        row = with_decision(row, decision)
-        if decision.action == "reject" and not row.reason:
-            rejection = REJECTED_IN_REVIEW
-            return replace(row, reason=rejection.reason, detail=rejection.detail, references=[])
-        if decision.messages and row.references:
-            return replace(row, references=[row.messages[-1]["content"], *row.references[1:]])
-        return row
+    def _unmatched_rejections(self, output: Output) -> set[str]:
+        """Rows that this run has imported for the first time were not stored when it began."""
+        if not self._unlocated_rejections:
+            return set()
+        is_sought = pl.col("id").is_in(list(self._unlocated_rejections))
+        found = scan_table(output, "rejects").select("id").filter(is_sought).collect()
+        return self._unlocated_rejections.difference(found["id"])

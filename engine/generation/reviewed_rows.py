@@ -14,7 +14,7 @@ from ..filters.chain import FilterChain
 from ..filters.screen import ConversationScreen
 from ..history.run_counts import ShardName
 from ..review.decisions import Decision
-from ..review.marks import as_made, with_decision
+from ..review.marks import as_made, has_new_question, with_decision
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from .cited_sources import CitedSources
@@ -79,11 +79,13 @@ class ReviewedRows:
             elif row.id in builder.exclude:
                 rejection = EXCLUDED
             else:
-                rejection = _moved(made, today) or _has_blank(row) or screen.check(row.turns)
+                rejection = _moved(made, today) or _has_blank(made, row) or screen.check(row.turns)
+            # They would be scored as answers to a question that they never saw.
+            references = () if has_new_question(made, row) else row.references
             yield replace(
                 row,
                 split=made.split,
-                references=[text for text in row.references if _may_stand(text, row, screen)],
+                references=[text for text in references if _may_stand(text, row, screen)],
                 own_question=made.question,
                 reason=None,
                 detail=None,
@@ -114,9 +116,10 @@ def _moved(made: KeptRow, today: KeptRow) -> Rejection | None:
     return Rejection("test_leak", detail)
 
 
-def _has_blank(row: KeptRow) -> Rejection | None:
-    """A reject may lack its question or its reply, which only an edit can supply."""
-    is_whole = row.turns and row.turns[-1]["role"] == "assistant"
+def _has_blank(made: KeptRow, row: KeptRow) -> Rejection | None:
+    """A reject may lack its question or its reply, and an edit by hand may give only the reply."""
+    has_lost_question = made.messages[1:-1] and not row.messages[1:-1]
+    is_whole = row.turns and row.turns[-1]["role"] == "assistant" and not has_lost_question
     if is_whole and all(turn["content"].strip() for turn in row.turns[-2:]):
         return None
     return Rejection("empty", "it lacks a question or a reply")

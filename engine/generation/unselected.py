@@ -16,6 +16,7 @@ from ..filters.duplicates import reply_hash
 from ..history.run_counts import ShardName
 from ..recipes.catalog import BUILT_IN, traits_of
 from ..recipes.interface import Traits
+from ..review.marks import read_mark
 from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.tables import is_published, scan_table
 from .pipeline import GenerationPipeline
@@ -71,6 +72,10 @@ def traits_of_any(pipeline: GenerationPipeline, recipe: str) -> Traits:
 
 
 def _with_reply_hashes(rows: pl.DataFrame, by_model: bool) -> pl.DataFrame:
+    """A reviewed row gets none, since the user's word overrules the check for shared replies."""
     replies = rows["messages"].list.last().struct["content"]
-    hashes = [reply_hash(reply) if reply and by_model else None for reply in replies]
+    hashes = [
+        reply_hash(reply) if reply and by_model and not read_mark(meta) else None
+        for reply, meta in zip(replies, rows["meta"], strict=True)
+    ]
     return rows.with_columns(reply_hash=pl.Series(hashes, dtype=pl.Int64))

@@ -27,6 +27,7 @@ _FORMAT = 1
 _ACTIONS = get_args(Action)
 _ROLES = ("system", "user", "assistant")
 _MAX_FAULTS_NAMED = 10
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class InvalidDecision(ValueError):
@@ -137,6 +138,9 @@ class DecisionFile:
     def _parse(self, lines: Iterable[bytes]) -> Decisions:
         decisions = Decisions()
         for number, line in enumerate(lines, 1):
+            if number == 1 and line.startswith(_UTF16_MARKS):
+                # No line of it would count, and an editor would garble those that we add.
+                raise BadInput(f"{self.path}: this is UTF-16 text; save it as UTF-8")
             content = line.removeprefix(codecs.BOM_UTF8).strip()
             if not content:
                 continue
@@ -146,7 +150,7 @@ class DecisionFile:
                     check_version(self.path, record["format"], _FORMAT)
                 decisions.add(Decision.parse(record))
             except (orjson.JSONDecodeError, InvalidDecision) as error:
-                cause = error if isinstance(error, InvalidDecision) else "it is not valid JSON"
+                cause = error if isinstance(error, InvalidDecision) else _why_unreadable(content)
                 decisions.faults.append(f"{self.path}:{number}: this line is ignored: {cause}.")
         return decisions
 
@@ -159,6 +163,12 @@ def read_decisions(job: Job) -> Decisions:
 def ids_with(decisions: Mapping[str, Decision], *actions: Action) -> list[str]:
     """List the samples on which one of these actions stands."""
     return [decision.id for decision in decisions.values() if decision.action in actions]
+
+
+def _why_unreadable(line: bytes) -> str:
+    # Windows PowerShell appends UTF-16, which is full of NULs.
+    is_utf8 = b"\0" not in line and line.decode(errors="ignore").encode() == line
+    return "it is not valid JSON" if is_utf8 else "it is not UTF-8 text"
 
 
 def _edited_turns(messages: Any) -> list[Message]:

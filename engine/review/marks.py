@@ -63,6 +63,13 @@ def as_made(row: _Row) -> _Row:
     )
 
 
+def without_mark(meta: dict[str, Any]) -> dict[str, Any]:
+    """Return an imported row's `meta` without another job's mark. A user's own key stays."""
+    mark = meta.get(REVIEWED)
+    is_mark = isinstance(mark, dict) and "action" in mark
+    return {key: value for key, value in meta.items() if key != REVIEWED or not is_mark}
+
+
 def without_unedited(meta: str) -> str:
     """Return a `meta` that may be passed on: what the user has edited out may be private."""
     if UNEDITED not in read_mark(meta):
@@ -70,6 +77,11 @@ def without_unedited(meta: str) -> str:
     fields = orjson.loads(meta)
     del fields[REVIEWED][UNEDITED]
     return orjson.dumps(fields).decode()
+
+
+def has_new_question(made: Sample, edited: Sample) -> bool:
+    """Tell whether an edit has changed what comes before the last reply."""
+    return made.messages[1:-1] != edited.messages[1:-1]
 
 
 def replaced_replies(turns: list[Message], unedited: list[Message]) -> dict[int, Message]:

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import yaml
 
+from rolecast.engine.datasets.masked_turns import masked_turns
 from rolecast.jobs import export, generate, train
 from rolecast.jobs.job_bundle import JobBundle
 from rolecast.schemas import BadInput
@@ -116,6 +117,46 @@ def test_a_restored_reject_takes_the_place_of_its_retry(tmp_path):
     assert job.generate(**ONE_RECIPE).kept == 4 and not job.requests
     assert turns_by_id(job)[restored["id"]] == (restored["split"], restored["messages"][1:])
     assert restored["id"] not in reasons(job)
+    loaded = job.load(**ONE_RECIPE)
+    export(loaded, "messages", tmp_path / "export")
+    decide(job, {"id": restored["id"], "action": "clear"})
+    with pytest.raises(BadInput, match="lacks 1 of the decisions"):
+        export(loaded, "messages", tmp_path / "export")
+
+
+def test_an_edit_of_the_reply_alone_is_withheld_and_export_waits_for_its_mending(tmp_path):
+    job, [row, *_] = started(tmp_path)
+    decide(job, edit(row) | {"messages": [{"role": "assistant", "content": MINE}]})
+    job.generate(**ONE_RECIPE)
+    assert reasons(job)[row["id"]] == "empty"
+    loaded = job.load(**ONE_RECIPE)
+    export(loaded, "messages", tmp_path / "export")
+    decide(job, edit(row))
+    with pytest.raises(BadInput, match="lacks 1 of the decisions"):
+        export(loaded, "messages", tmp_path / "export")
+
+
+def test_a_new_question_keeps_no_reference_that_answered_the_old_one(tmp_path):
+    keys = KEYS | {"recipes": {"role_gpt": {"samples": 2}}, "splits": {"test": 1}}
+    job, [first, second] = started(tmp_path, keys)
+    assert len(first["references"]) > 1
+    turns = [{"role": "user", "content": "Who owes you?"}, {"role": "assistant", "content": MINE}]
+    decide(job, edit(first), edit(second) | {"messages": turns})
+    job.generate(**keys)
+    references = job.table("samples")["references"].to_list()
+    assert references == [[MINE, *first["references"][1:]], [MINE]]
+
+
+def test_a_run_on_other_characters_leaves_a_reviewed_reply_that_two_of_them_share(tmp_path):
+    keys = ONE_RECIPE | {"cast": {"top": 3}, "recipes": {"role_gpt": {"samples": 1}}}
+    job, rows = started(tmp_path, keys)
+    reply = "I will not speak of that until the tide has turned and the ship is safe at sea."
+    decide(job, *(edit(row, reply) for row in rows[1:]))
+    job.generate(**keys)
+    before = turns_by_id(job)
+    only = f"character_id = '{rows[0]['character_id']}'"
+    generate(job.load(**keys), only=only, executor_factory=job.executor)
+    assert len(before) == 3 and turns_by_id(job) == before
 
 
 @pytest.mark.parametrize(
@@ -158,10 +199,18 @@ def test_damaged_lines_are_named_and_the_rest_count(tmp_path):
     path = tmp_path / "review.jsonl"
     path.write_bytes(b'\xef\xbb\xbf{"id": "x", "action": "burn"}\r\n{"id": "\xff\n\n')
     decide(job, {"id": rows[0]["id"], "action": "reject"}, edit(rows[0]), approve({"id": "typo"}))
+    decide(job, {"id": "slip", "action": "reject"})
     warnings = job.generate(**ONE_RECIPE).warnings
     assert [warning.split(": ")[0] for warning in warnings[:2]] == [f"{path}:1", f"{path}:2"]
-    assert "such as typo" in warnings[2]
+    assert "not UTF-8" in warnings[1]
+    assert "such as slip" in warnings[2] and "such as typo" in warnings[3]
     assert turns_by_id(job)[rows[0]["id"]][1][-1]["content"] == MINE
+
+
+def test_a_file_in_utf_16_is_refused(tmp_path):
+    (tmp_path / "review.jsonl").write_text('{"id": "a", "action": "reject"}\n', encoding="utf-16")
+    with pytest.raises(BadInput, match="save it as UTF-8"):
+        ScriptedJob(tmp_path).generate(**ONE_RECIPE)
 
 
 def test_a_redo_leaves_reviewed_samples_and_training_waits_for_a_decision(tmp_path):
@@ -177,6 +226,11 @@ def test_a_redo_leaves_reviewed_samples_and_training_waits_for_a_decision(tmp_pa
     exported = str(pl.read_parquet(tmp_path / "hf/data").to_dicts())
     assert "kraken" in exported and rows[1]["messages"][-1]["content"] not in exported
 
+    keys = {"sources": [], "datasets": ["../hf/data"]}
+    importing, imported = started(tmp_path / "importing", keys)
+    result = export(importing.load(**keys), "messages", tmp_path / "again")
+    assert sum(result.written.values()) == len(imported) == 4, "the first job's marks are gone"
+
 
 def test_imported_samples_take_decisions_and_the_file_is_no_data_set(tmp_path):
     def chat(reply):
@@ -190,6 +244,28 @@ def test_imported_samples_take_decisions_and_the_file_is_no_data_set(tmp_path):
     job.generate(**keys)
     assert job.table("samples")["references"].to_list() == [[MINE], ["Ale."]]
     assert reasons(job) == {rows[1]["id"]: "excluded"}
+
+
+def test_an_edit_of_an_imported_sample_tells_no_secret_and_keeps_its_masks_in_place(tmp_path):
+    def chat(word):
+        turns = [
+            {"role": "user", "content": "Hello."},
+            {"role": "assistant", "content": "Hm.", "weight": 0},
+            {"role": "user", "content": f"{word}?"},
+            {"role": "assistant", "content": f"{word}."},
+        ]
+        return json.dumps({"character": "Sal", "messages": turns, "split": "train"})
+
+    (tmp_path / "old.jsonl").write_text("\n".join(map(chat, ["Gin", "Rum", "Ale"])))
+    secret = {"text": "The kraken owes two shillings.", "secret": True, "known_by": []}
+    keys = ONE_RECIPE | {"datasets": ["old.jsonl"], "facts": [secret]}
+    job, rows = started(tmp_path, keys)
+    told, cut, kept = [row for row in rows if row["character"] == "Sal"]
+    decide(job, edit(told), edit(cut) | {"messages": cut["messages"][3:]}, edit(kept, "Stout."))
+    job.generate(**keys)
+    assert reasons(job)[told["id"]] == "unknown_fact"
+    metas = job.table("samples").filter(character="Sal")["meta"]
+    assert list(map(masked_turns, metas)) == [set(), {2}]
 
 
 def test_submit_carries_the_file(tmp_path):
