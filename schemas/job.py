@@ -235,6 +235,10 @@ class Job(Section):
                 "add the key 'sources', or describe someone under cast.characters, "
                 "or bring ready-made samples under 'datasets'"
             )
+        if self.facts and not self.generates:
+            raise ValueError(
+                "'facts' need a cast: add 'sources', or describe someone under cast.characters"
+            )
         if self.generates and self.teacher is None:
             if any(options.needs_teacher for options in self.recipes.chosen().values()):
                 raise ValueError("add the key 'teacher', or list only `scenes` under 'recipes'")

@@ -126,3 +126,8 @@ def test_a_name_that_begins_with_a_tilde_is_an_ordinary_one(tmp_path, monkeypatc
     (tmp_path / "~x.txt").write_text(PLAY)
     assert rolecast("init", "~x.txt").code == 0
     assert rolecast("cast", "job.yaml").code == 0
+
+
+def test_facts_without_a_cast_are_refused_and_not_ignored():
+    with pytest.raises(BadInput, match="'facts' need a cast"):
+        load_job({"output": "out", "datasets": ["rows.jsonl"], "facts": ["The well is dry."]})
