@@ -20,6 +20,8 @@ from .hashing import digest
 from .submitted_paths import on_this_node
 
 _USERS_FILES: set[str | None] = set()
+# Code from `python -c` or `exec` has the same file name as the methods that dataclasses write.
+_DATACLASS_INIT = ("<string>", "__init__")
 _SOURCE_BY_MODULE: dict[ModuleType, bytes] = {}
 """The code that each of the user's modules had when it was last run."""
 
@@ -120,7 +122,7 @@ def check_parameters(function: Callable[..., Any], reference: str, *names: str) 
 def user_code_error(error: Exception) -> BadInput | None:
     """Return the error with its file and line, if it came through a user's own code."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.filename in _USERS_FILES:
+        if frame.filename in _USERS_FILES and (frame.filename, frame.name) != _DATACLASS_INIT:
             where = f"{frame.filename}:{frame.lineno}: in {frame.name}"
             return BadInput(f"{where}: {type(error).__name__}: {error}")
     return None
