@@ -24,7 +24,10 @@ from rolecast.schemas.students import Retrieval, Student
 def test_true_takes_the_defaults_and_false_turns_a_section_off(section, required, key, defaults):
     assert getattr(section(**required, **{key: True}), key) == defaults
     assert not getattr(section(**required, **{key: False}), key)
-    assert {"type": "boolean"} in section.model_json_schema()["properties"][key]["anyOf"]
+    schema = section.model_json_schema()
+    # A section that holds others of its kind, as a model does its fallbacks, is a definition.
+    own = schema.get("$defs", {}).get(section.__name__, schema)
+    assert {"type": "boolean"} in own["properties"][key]["anyOf"]
 
 
 def test_a_bare_string_stands_for_a_path_or_a_preset():

@@ -45,7 +45,8 @@ def test_exports_sheets_and_tables_are_no_sources(folder, pattern):
 @pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["exports/cards", "exports/cards/*.json"])
 def test_an_export_that_is_named_outright_is_read(folder, pattern):
-    assert len(files_shown(folder / pattern)) == len(list(folder.glob("exports/cards/[!.]*.json")))
+    # Each card is there in several forms, and is still one character.
+    assert "in the cast: 3 of 3 speakers" in rolecast("cast", folder / pattern).stdout
 
 
 @pytest.mark.slow
