@@ -10,7 +10,7 @@ from rolecast.engine.store.output import Output
 from rolecast.engine.training.record import read_record
 from rolecast.jobs import export, generate, load_job, report, run, status
 from tests.support.fake_provider import FakeProvider
-from tests.support.judging import train_here, without_self_judged
+from tests.support.judging import comparable, train_here, without_self_judged
 
 STORED = Path(__file__).parent / "fixtures" / "format-1"
 TABLES = ("characters", "lines", "samples", "rejects", "scores")
@@ -46,7 +46,8 @@ def test_it_resumes_without_a_request_and_grows_by_the_difference(job, ray_clust
             stored = pl.read_parquet(STORED / "out" / name)
             if name == "scores":
                 stored = without_self_judged(stored)
-            assert pl.read_parquet(job.parent / "out" / name).select(stored.columns).equals(stored)
+            now = pl.read_parquet(job.parent / "out" / name).select(stored.columns)
+            assert comparable(name, now).equals(comparable(name, stored)), name
         more = generate(load_job(job, [*here, "recipes.script.samples=3", "filters.review=false"]))
         assert (more.kept, more.requests) == (ran.generated.kept + 2, 0)
 

@@ -92,6 +92,8 @@ def test_a_node_joins_another_dies_and_the_tables_are_a_local_runs(
             cluster.kill("first")
 
     provider.respond = add_and_kill_nodes
+    # A node dies with the replies that S3 has yet to take, and instant ones would pile up there.
+    provider.latency = 0.1
     with stderr_path.open("w") as stderr:
         command = [*ROLECAST, "submit", path, "generate", "--address", cluster.address]
         result = subprocess.run(

@@ -217,6 +217,16 @@ def without_self_judged(scores):
     return scores.filter((pl.col("candidate") != "teacher") | (pl.col("metric") == "rouge_l"))
 
 
+def comparable(name, table):
+    """Return a stored table without what a later reader rightly changes.
+
+    A novel's speech that ended in a comma now ends in a full stop, and so has a new id.
+    """
+    if name != "lines":
+        return table
+    return table.drop("line_id").with_columns(pl.col("text").str.replace(",$", "."))
+
+
 def printed(summary):
     """Return a summary's text on one line."""
     return " ".join(str(summary).split())

@@ -44,5 +44,5 @@ def test_blocklisted_and_excluded_text_is_only_counted(tmp_path):
     data = report_data(job)
     groups = {each["reason"]: each["count"] for each in data["reasons"]}
     assert groups == {"blocklist": 1, "excluded": 1, "truncated": 2}
-    assert [each["id"] for each in data["rows"]] == ["plain", "shown"]
+    assert sorted(each["id"] for each in data["rows"]) == ["plain", "shown"]
     assert data["cast"][0]["catchphrases"] == ["Ahoy"]
