@@ -1,7 +1,7 @@
 """The `secrets` recipe: someone fishes for a secret, and its keeper turns the talk aside.
 
 The teacher is told only that there is something to hide, so it has nothing to let slip but the
-stranger's own guess.
+stranger's own guess. A small teacher hints at that ("he is safe"), so it is not shown the guess.
 """
 
 import re
@@ -60,7 +60,7 @@ async def secrets(
         turns: list[Message | NextTurn] = []
         for text in said:
             turns.append(Message(role="user", content=text))
-            expected = ExpectedRequest(_reply_prompt(role, text, 0), _REPLY_TOKENS)
+            expected = ExpectedRequest(_reply_prompt(role, teacher, text, 0), _REPLY_TOKENS)
             turns.append(NextTurn("assistant", partial(_deflect, role, teacher, slot), [expected]))
         yield Candidate(
             slot,
@@ -95,10 +95,11 @@ def _in_turn(lists: Sequence[Sequence[_Attempt]]) -> list[_Attempt]:
 async def _deflect(
     role: Role, teacher: Teacher, slot: str, turns: list[Message], attempt: int
 ) -> str:
-    messages = _reply_prompt(role, turns[-1]["content"], attempt)
+    messages = _reply_prompt(role, teacher, turns[-1]["content"], attempt)
     return await teacher.ask(messages, slot=slot, attempt=attempt, max_tokens=_REPLY_TOKENS)
 
 
-def _reply_prompt(role: Role, said: str, attempt: int) -> list[Message]:
+def _reply_prompt(role: Role, teacher: Teacher, said: str, attempt: int) -> list[Message]:
     number = int(role.draw("way", said) * 1000) + attempt
-    return role.messages("secret_reply", question=said, number=number)
+    question = "" if teacher.model.is_small else said
+    return role.messages("secret_reply", question=question, number=number)
