@@ -319,3 +319,12 @@ def test_a_mistake_stops_the_run_before_it_spends(tmp_path, keys, message):
     with pytest.raises(BadInput, match=message):
         job.generate(**keys)
     assert job.requests == []
+
+
+@pytest.mark.parametrize(("size", "is_shown"), [("3B", False), ("70B", True)])
+def test_a_small_teacher_deflects_without_seeing_the_question(tmp_path, size, is_shown):
+    job = MysteryJob(tmp_path, cast=ONLY_ODILE, teacher={"model": "fake", "size": size})
+    job.generate(recipes={"secrets": {"samples": 2}, "lore": {"samples": 0}})
+    asked = job.table("samples")["messages"][0][1]["content"]
+    calls = job.table("calls").filter(recipe="secrets")
+    assert any(asked in turns[-1]["content"] for turns in calls["messages"]) == is_shown
