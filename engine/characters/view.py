@@ -31,6 +31,11 @@ class CharacterView:
         return train_lines(self.script)
 
     @cached_property
+    def train_speeches(self) -> list[Line]:
+        """The character's own among the `train_lines`."""
+        return [line for line in self.train_lines if line.speaker == self.character.name]
+
+    @cached_property
     def stretches(self) -> list[Stretch]:
         """The script as unbroken conversations, each in one scene and one split."""
         return stretches_of(self.script)

@@ -204,12 +204,12 @@ class Role(CharacterView):
     @cached_property
     def typical_lines(self) -> list[str]:
         """A few of the character's speeches, for prompts that have no question to retrieve by."""
-        speeches = [line for line in self.train_lines if line.speaker == self.character.name]
-        speeches.sort(
+        speeches = sorted(
+            self.train_speeches,
             key=lambda line: (
                 len(line.text) < _MIN_TYPICAL_LINE_LENGTH,
                 self.draw("line", line.line_id),
-            )
+            ),
         )
         chosen = speeches[:_TYPICAL_LINES]
         return [first_sentences(line.text, _TYPICAL_LINE_TOKENS) for line in chosen]

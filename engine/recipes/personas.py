@@ -61,13 +61,11 @@ def card_lines(role: Role) -> list[str]:
 
     The other examples are retrieved, and shown as turns.
     """
-    name = role.character.name
-    own = [line for line in role.train_lines if line.speaker == name]
-    greetings = [line for line in own if is_greeting(line)]
-    examples = [line for line in own if is_example(line)]
+    greetings = [line for line in role.train_speeches if is_greeting(line)]
+    examples = [line for line in role.train_speeches if is_example(line)]
     if role.foreign or not (greetings or examples):
         return []
-    replies = {exchange.reply for exchange in exchanges_of(name, role.train_lines)}
+    replies = {exchange.reply for exchange in exchanges_of(role.character.name, role.train_lines)}
     lone = [line for line in examples if line not in replies]
     shown = [*greetings[:1], *lone[:_MAX_EXAMPLE_LINES]]
     return [first_sentences(line.text, _MAX_LINE_TOKENS) for line in shown]

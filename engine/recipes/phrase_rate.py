@@ -14,22 +14,30 @@ _LEAST_SHARE = 0.15
 _QUOTATION_MARKS = frozenset('"“')
 
 
-def share_with_phrases(role: Role, teacher: Teacher) -> float:
-    """Return the share of samples whose prompts are to name the character's phrases."""
-    if not teacher.model.is_small:
-        return 1
-    name, phrases = role.character.name, role.character.catchphrases
-    speeches = [line.text for line in role.train_lines if line.speaker == name]
-    if not speeches:
-        return 1
-    with_one = sum(any(holds_phrase(speech, phrase) for phrase in phrases) for speech in speeches)
-    return max(_LEAST_SHARE, with_one / len(speeches))
+class PhraseRate:
+    """Decides which of a character's samples have prompts that name their phrases."""
+
+    def __init__(self, role: Role, teacher: Teacher) -> None:
+        self._role = role
+        self._share = _share_with_a_phrase(role) if teacher.model.is_small else 1
+
+    def includes(self, sample: str) -> bool:
+        """Return whether the prompt of the sample with this name is one of them."""
+        return self._share == 1 or self._role.draw("phrases", sample) < self._share
 
 
 def without_phrases(role: Role) -> Role:
     """Return the role without its catchphrases, and without the habits that quote its words."""
     habits = without_sentences(role.character.habits or "", _has_quotation)
     return replace(role, character=replace(role.character, catchphrases=(), habits=habits))
+
+
+def _share_with_a_phrase(role: Role) -> float:
+    speeches, phrases = role.train_speeches, role.character.catchphrases
+    if not speeches:
+        return 1
+    with_one = sum(any(holds_phrase(line.text, phrase) for phrase in phrases) for line in speeches)
+    return max(_LEAST_SHARE, with_one / len(speeches))
 
 
 def _has_quotation(text: str) -> bool:

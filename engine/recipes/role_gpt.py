@@ -17,7 +17,7 @@ from ..text.words import estimate_tokens, question_group
 from .instruction_pool import INSTRUCTION_POOL
 from .interface import Batch, Candidate, ExpectedRequest, Instruction, Role, Traits
 from .personas import Variety, card_lines, own_questions, read_variety
-from .phrase_rate import share_with_phrases, without_phrases
+from .phrase_rate import PhraseRate, without_phrases
 from .prompting import ANSWER_TOKENS, TeacherExamples, chat_with_examples, with_reminder
 from .proportion import by_split
 
@@ -78,7 +78,7 @@ class _Answers:
         self._example_count = 0 if options.prompting == "zero_shot" else options.examples
         self._card_lines = card_lines(role) if self._example_count else []
         self._system = self._render_system(role)
-        self._phrase_share = share_with_phrases(role, teacher)
+        self._phrase_rate = PhraseRate(role, teacher)
         self._room = teacher.room(ANSWER_TOKENS) - estimate_tokens(self._system)
         self._retriever = TeacherExamples(role)
 
@@ -151,7 +151,7 @@ class _Answers:
         question = self._role.knowledge.preface(instruction.text) + question
         room = self._room - estimate_tokens(question)
         examples = _fitting(retrieved, room)
-        has_phrases = self._role.draw("phrases", instruction.text) < self._phrase_share
+        has_phrases = self._phrase_rate.includes(instruction.text)
         system = self._system if has_phrases else self._plain_system
         if self._options.prompting == "few_shot" and examples:
             pasted = self._role.text("role_gpt_few_shot", examples=examples, question=question)

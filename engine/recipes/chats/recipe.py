@@ -19,7 +19,7 @@ from ...text.address import name_words, without_addressees
 from ...text.words import estimate_tokens, first_sentences, words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..personas import read_variety
-from ..phrase_rate import share_with_phrases, without_phrases
+from ..phrase_rate import PhraseRate, without_phrases
 from ..prompting import ANSWER_TOKENS
 from .players import Player, group_of_motive, players_for
 
@@ -43,11 +43,10 @@ async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIte
     names = name_words({line.speaker for line in role.script if line.speaker})
     lines = tuple(without_addressees(line, names) for line in role.typical_lines)
     plain_role = without_phrases(role)
-    phrase_share = share_with_phrases(role, teacher)
+    phrase_rate = PhraseRate(role, teacher)
     real_greetings = _real_greetings(role)
     for player in players_for(role, options.turns):
-        has_phrases = role.draw("phrases", player.slot) < phrase_share
-        profile = (role if has_phrases else plain_role).system_prompt
+        profile = (role if phrase_rate.includes(player.slot) else plain_role).system_prompt
         chat = _Chat(plain_role, teacher, player, profile, lines)
         if role.draw("greeting", player.slot) < _GREETING_SHARE:
             chat.add("assistant", next(real_greetings))
@@ -149,19 +148,14 @@ class _Chat:
 
 def _long_speech_tokens(role: Role) -> int:
     """Return the length that nine in ten of the character's real speeches stay within."""
-    name = role.character.name
-    lengths = [estimate_tokens(line.text) for line in role.train_lines if line.speaker == name]
+    lengths = [estimate_tokens(line.text) for line in role.train_speeches]
     longest_tenth = nlargest(len(lengths) // 10 + 1, lengths)
     return max(min(longest_tenth, default=0), _FEWEST_TOKENS_KEPT)
 
 
 def _real_greetings(role: Role) -> Iterator[str | None]:
     """Yield the greetings of the character's card, and then None without end."""
-    greetings = [
-        line.text
-        for line in role.train_lines
-        if line.speaker == role.character.name and is_greeting(line)
-    ]
+    greetings = [line.text for line in role.train_speeches if is_greeting(line)]
     if not role.foreign:
         yield from greetings * _USES_OF_A_REAL_GREETING
     yield from repeat(None)
