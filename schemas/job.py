@@ -6,13 +6,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
+from .addresses import filters_with_addresses, judge_with_addresses, recipe_with_addresses
 from .datasets import Dataset
 from .errors import BadInput
 from .facts import FactSpec
 from .filters import Filters
 from .judge import JudgeSpec
 from .models import ModelSpec
-from .recipe_models import with_placed_models
 from .recipe_options import (
     ContextInstructOptions,
     PersonalityOptions,
@@ -220,13 +220,23 @@ class Job(Section):
 
     @field_validator("recipes")
     @classmethod
-    def _place_models(cls, recipes: Recipes, info: ValidationInfo) -> Recipes:
+    def _fill_recipes_addresses(cls, recipes: Recipes, info: ValidationInfo) -> Recipes:
         placed = {
-            name: with_placed_models(options, info.data.get("teacher"))
+            name: recipe_with_addresses(options, info.data.get("teacher"))
             for name, options in recipes.chosen().items()
             if options.teacher or options.helper
         }
         return recipes.model_copy(update=placed) if placed else recipes
+
+    @field_validator("filters")
+    @classmethod
+    def _fill_reviewers_address(cls, filters: Filters, info: ValidationInfo) -> Filters:
+        return filters_with_addresses(filters, info.data.get("teacher"))
+
+    @field_validator("judge")
+    @classmethod
+    def _fill_judges_addresses(cls, judge: JudgeSpec, info: ValidationInfo) -> JudgeSpec:
+        return judge_with_addresses(judge, info.data.get("teacher"))
 
     @model_validator(mode="after")
     def _check_required_keys(self) -> Self:

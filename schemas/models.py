@@ -157,7 +157,11 @@ class ModelSpec(Section):
 
     base_url: BaseUrl = "https://api.openai.com/v1"
     """The address of an API, which usually ends in `/v1`. The variables `HTTPS_PROXY`, `HTTP_PROXY`
-    and `NO_PROXY` apply.
+    and `NO_PROXY` apply. Only the job's teacher defaults to OpenAI. Any other model is where that
+    teacher is, or its namesake under `fallback`, with the same keys; in a job with no teacher,
+    where the LLM judge is. One that may as well be elsewhere, as its name or its own `api_key_env`
+    suggests, must be given this key, unless it is plainly OpenAI's: it names `OPENAI_API_KEY`,
+    which the teacher does not use, or has a name such as `gpt-4o` beside a local teacher.
     """
     api_key_env: KeyVariables | None = None
     """The name of the environment variable that holds an API's key, never the key itself, or a list

@@ -42,10 +42,7 @@ class RecipeOptions(Section):
     that it has kept.
     """
     teacher: ModelSpec | None = None
-    """A model that writes this recipe's samples in place of the job's teacher. Without a
-    `base_url` it is at that teacher's, or at its namesake's under `fallback`, with the same keys.
-    One that may as well be OpenAI's, such as `gpt-4o`, needs the `base_url`.
-    """
+    """A model that writes this recipe's samples in place of the job's teacher."""
     helper: ModelSpec | None = None
     """A cheaper model that writes the questions and plays the players, in `role_gpt`, `chats`,
     `context_instruct`, `plot_questions` and `lore`. Without a `base_url` it is at the teacher's,

@@ -13,7 +13,7 @@ from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, load_job, plan
 from rolecast.jobs.executors import open_inline_executor
 from rolecast.jobs.job_bundle import JobBundle
-from rolecast.schemas import BadInput, StoppedEarly
+from rolecast.schemas import BadInput, Job, StoppedEarly
 from rolecast.schemas.api import Price
 from rolecast.schemas.errors import OutOfBudget
 from tests.support.fake_batches import FakeBatches
@@ -284,12 +284,39 @@ ELSEWHERE = {
     "api_key_env": ["KEY_A", "KEY_B"],
     "fallback": [{"model": "spare", "base_url": SPARE, "api_key_env": "KEY_C"}],
 }
+PLACES = [
+    "recipes.role_gpt.teacher",
+    "filters.review.model",
+    "judge.model",
+    "judge.candidates.rival",
+    "judge.interviews.interviewer",
+    "judge.playtest.player_model",
+]
 
 
-def recipes_teacher(folder, jobs_teacher, own):
-    recipes = {"second": {"use": "role_gpt", "teacher": own}}
-    job = load_job(write_job(folder, teacher={"model": "main"} | jobs_teacher, recipes=recipes))
-    return job.recipes.chosen()["second"].teacher
+def loaded_model(folder, place, jobs_teacher, own):
+    """Put a model at a place of a job file, and return it as the loaded job has it."""
+    keys = own
+    for key in reversed(place.split(".")):
+        keys = {key: keys}
+    found = load_job(write_job(folder, teacher={"model": "main"} | jobs_teacher, **keys))
+    for key in place.split("."):
+        found = found[key] if isinstance(found, dict) else getattr(found, key)
+    return found
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_no_model_goes_to_openai_beside_a_teacher_that_is_elsewhere(tmp_path, place):
+    model = loaded_model(tmp_path, place, ELSEWHERE, {"model": "other"})
+    assert (model.base_url, model.api_key_env) == (MINE, ["KEY_A", "KEY_B"])
+    with pytest.raises(BadInput, match="give other a `base_url`"):
+        loaded_model(tmp_path, place, ELSEWHERE, {"model": "other", "api_key_env": "KEY_B"})
+
+
+def test_without_a_teacher_a_candidate_is_where_the_judge_is():
+    judge = {"model": {"model": "a", "base_url": MINE}, "candidates": {"rival": {"model": "b"}}}
+    job = Job.model_validate({"output": "out", "datasets": ["chats.jsonl"], "judge": judge})
+    assert [model.base_url for model in job.models("judge")] == [MINE, MINE]
 
 
 @pytest.mark.parametrize(
@@ -305,7 +332,7 @@ def recipes_teacher(folder, jobs_teacher, own):
     ],
 )
 def test_a_recipes_teacher_is_where_the_job_says(tmp_path, jobs_teacher, own, url, keys):
-    teacher = recipes_teacher(tmp_path, jobs_teacher, own)
+    teacher = loaded_model(tmp_path, "recipes.role_gpt.teacher", jobs_teacher, own)
     assert (teacher.base_url, teacher.api_key_env) == (url, keys)
 
 
@@ -323,4 +350,4 @@ def test_a_recipes_teacher_is_where_the_job_says(tmp_path, jobs_teacher, own, ur
 )
 def test_a_recipes_teacher_whose_address_is_unclear_is_refused(tmp_path, jobs_teacher, own):
     with pytest.raises(BadInput, match=f"give {own['model']} a `base_url`"):
-        recipes_teacher(tmp_path, jobs_teacher, own)
+        loaded_model(tmp_path, "recipes.role_gpt.teacher", jobs_teacher, own)
