@@ -14,8 +14,9 @@ from pydantic import (
 
 from .evaluations import Interviews, Motivation, Personality
 from .likeness import Likeness, LikenessOrSwitch
-from .models import ModelSpec, Sampling
+from .models import ModelSpec
 from .playtest import Playtest
+from .sampling import Sampling
 from .section import CANDIDATE_NAME_PATTERN, JobPath, Section
 from .students import RetrievalOrOff
 

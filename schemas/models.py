@@ -1,8 +1,6 @@
 """The job file's description of a model: a teacher, a judge or a candidate."""
 
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,75 +14,13 @@ from pydantic import (
 )
 
 from .api import BaseUrl, BatchMode, KeyVariables, Price
-from .model_size import parameters_in_name, parameters_in_weights, parse_size
-from .section import JobPath, Section, job_folder, true_means_defaults
+from .sampling import Sampling
+from .section import JobPath, Section, true_means_defaults
 from .server import ServerOrPreset
-
-LOCAL_SAMPLING_DEFAULTS = {"temperature": 0.7, "top_p": 0.95}
-"""The defaults of local and served models. They are the same, since the two share replies."""
+from .variant import Variant
+from .weights import find_weights, parameters_in_name, parameters_in_weights, parse_size
 
 _SMALL_BELOW_PARAMETERS = 7e9
-
-Description = dict[str, str]
-"""Facts that tell a model from others of its name, such as the size of its weights."""
-
-
-def find_weights(model: str, info: ValidationInfo, *, gguf: bool = False) -> Path | None:
-    """Return the folder that a job's `model` names, or None for a Hugging Face name.
-
-    With `gguf`, the name may also be that of a GGUF file.
-    """
-    path = (job_folder(info) / os.path.expanduser(model)).absolute()
-    if path.is_dir():
-        return path
-    if gguf and path.suffix == ".gguf" and path.is_file():
-        return path
-    return None
-
-
-class Sampling(Section):
-    """How replies are drawn.
-
-    An API is sent only the keys that are set, and an output cap. Local and served models have the
-    defaults given here, and do not use the model's own.
-    """
-
-    max_tokens: int | None = Field(default=None, gt=0)
-    """The output cap for a reply, in tokens. By default each step has its own cap. However high it
-    is, prompts keep half of `context`.
-    """
-    temperature: float | None = Field(default=None, ge=0)
-    """The sampling temperature, where 0 is greedy. Local and served models default to 0.7."""
-    top_p: float | None = Field(default=None, gt=0, le=1)
-    """The probability mass kept by nucleus sampling. Local and served models default to 0.95."""
-    top_k: int | None = Field(default=None, gt=0)
-    """Draw each token from only this many of the likeliest."""
-    repetition_penalty: float | None = Field(default=None, gt=0)
-    """Above 1, this makes tokens that have already occurred less likely."""
-    dry_multiplier: float | None = Field(default=None, ge=0)
-    """The strength of the DRY penalty, which stops a local model from repeating whole phrases of
-    its own turns, and spares what is only in the prompt. 0 is off. It is sent to no server.
-    """
-    extra_body: dict[str, Any] | None = None
-    """Further fields of the request's body, which are sent as they are to an API or a served model.
-    A local model does not use them.
-    """
-
-    def given(self) -> dict[str, Any]:
-        """Return the keys that are set, with their values."""
-        return self.model_dump(exclude_none=True)
-
-
-@dataclass(frozen=True)
-class Variant:
-    """Which of an output's models of one name a spec stands for. It is no key of the job file."""
-
-    mark: str
-    """What its journal keys have beyond the name. It is empty for the first model of the name."""
-    descriptions: tuple[Description, ...]
-    """What servers have said of it."""
-    doubt: str | None
-    """Why no reply may be bought, if this may be another model than the stored replies'."""
 
 
 class ModelSpec(Section):
@@ -365,20 +301,10 @@ class ModelSpec(Section):
             return self
         if self.kind != "served":
             raise ValueError("`server` needs kind: served")
-        if self.model.startswith("-"):
-            raise ValueError("the server would read this model as an option; put ./ before it")
-        if self.adapter and server.preset == "transformers":
-            raise ValueError("transformers serve takes no adapter; use kind: local, or vllm")
-        if self.adapter and server.preset == "llama.cpp" and not self.adapter.endswith(".gguf"):
-            raise ValueError(
-                "llama.cpp takes an adapter as a .gguf file; convert it with llama.cpp's "
-                "convert_lora_to_gguf.py, or use kind: local"
-            )
-        if self.adapter and server.command and "adapter" not in server.placeholders:
-            raise ValueError("the command would not load the adapter; put {adapter} in it")
-        if self.revision and server.preset == "llama.cpp" and self._folder is None:
-            raise ValueError("llama.cpp cannot fetch a revision; download the file, and name it")
-        for key in ("adapter", "revision"):
-            if key in server.placeholders and not getattr(self, key):
-                raise ValueError(f"`server` has {{{key}}}, but the model has no `{key}`")
+        server.check_can_load(
+            self.model,
+            adapter=self.adapter,
+            revision=self.revision,
+            is_on_disk=self._folder is not None,
+        )
         return self

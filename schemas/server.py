@@ -70,6 +70,27 @@ class Server(Section):
         texts = [*(self.command or ()), *self.args, *self.env.values()]
         return {name for text in texts for name in PLACEHOLDER.findall(text)}
 
+    def check_can_load(
+        self, model: str, *, adapter: str | None, revision: str | None, is_on_disk: bool
+    ) -> None:
+        """Raise `ValueError` if this server would not load the model as the job describes it."""
+        if model.startswith("-"):
+            raise ValueError("the server would read this model as an option; put ./ before it")
+        if adapter and self.preset == "transformers":
+            raise ValueError("transformers serve takes no adapter; use kind: local, or vllm")
+        if adapter and self.preset == "llama.cpp" and not adapter.endswith(".gguf"):
+            raise ValueError(
+                "llama.cpp takes an adapter as a .gguf file; convert it with llama.cpp's "
+                "convert_lora_to_gguf.py, or use kind: local"
+            )
+        if adapter and self.command and "adapter" not in self.placeholders:
+            raise ValueError("the command would not load the adapter; put {adapter} in it")
+        if revision and self.preset == "llama.cpp" and not is_on_disk:
+            raise ValueError("llama.cpp cannot fetch a revision; download the file, and name it")
+        for key, value in (("adapter", adapter), ("revision", revision)):
+            if key in self.placeholders and not value:
+                raise ValueError(f"`server` has {{{key}}}, but the model has no `{key}`")
+
     @model_validator(mode="before")
     @classmethod
     def _check_argument_lists(cls, data: Any) -> Any:

@@ -11,8 +11,8 @@ from pydantic import (
     model_validator,
 )
 
-from .models import find_weights
 from .section import CANDIDATE_NAME_PATTERN, Section, true_means_defaults
+from .weights import find_weights
 
 TrainingPreset = Literal["role_llm", "prompt_framework", "character_llm", "role_personality"]
 

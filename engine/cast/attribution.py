@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel
 
 from ...schemas.job import Job
-from ...schemas.models import ModelSpec, Sampling
+from ...schemas.models import ModelSpec
 from ...schemas.records import Line, Rejection
+from ...schemas.sampling import Sampling
 from ..execution.concurrent import map_concurrently
 from ..execution.shard import ShardContext, ShardResult
 from ..hashing import digest

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from ...schemas.errors import BadInput, StoppedEarly
-from ...schemas.models import ModelSpec, Sampling
+from ...schemas.models import ModelSpec
 from ...schemas.requests import Reply, Request
+from ...schemas.sampling import Sampling
 from ..models.backend import Backend, DriverLease, ModelStopped, ReplyUnavailable, RequestGroup
 from ..models.reasoning_room import ReasoningRoom
 from ..models.teacher import Teacher

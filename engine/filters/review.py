@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel, create_model
 
 from ...schemas.filters import Filters, Review
-from ...schemas.models import ModelSpec, Sampling
+from ...schemas.models import ModelSpec
 from ...schemas.records import Message, Rejection
+from ...schemas.sampling import Sampling
 from ..execution.shard import ShardContext
 from ..models.backend import ReplyUnavailable
 from ..models.structured import parse_all, schema_of

@@ -7,9 +7,9 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from ...schemas.models import Sampling
 from ...schemas.records import Message
 from ...schemas.requests import Finish, Reply, Request
+from ...schemas.sampling import Sampling
 from ..models.local.replica import Replica
 from ..models.local.streaming import stream_reply
 from .chat_prompt import PromptTooLong, fit_prompt

@@ -10,7 +10,8 @@ import polars as pl
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.judge import AnswerFile, JudgeSpec
-from ...schemas.models import ModelSpec, Sampling
+from ...schemas.models import ModelSpec
+from ...schemas.sampling import Sampling
 from ...schemas.students import Retrieval, Student
 from ..characters.choose_cues import ChosenCues
 from ..models.journal_key import spec_identity

@@ -8,8 +8,9 @@ import polars as pl
 
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
-from ...schemas.models import ModelSpec, Sampling
+from ...schemas.models import ModelSpec
 from ...schemas.records import Character
+from ...schemas.sampling import Sampling
 from ..characters.published import read_characters
 from ..hashing import digest, uniform_hash
 from ..store.output import Output

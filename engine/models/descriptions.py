@@ -17,7 +17,8 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from ...schemas.models import Description, ModelSpec
+from ...schemas.models import ModelSpec
+from ...schemas.variant import Description
 
 ServerProgram = Literal["llama.cpp", "ollama"]
 """The programs that can be recognised by their list of models, and need handling of their own."""

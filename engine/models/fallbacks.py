@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...schemas.models import ModelSpec, Sampling
+from ...schemas.models import ModelSpec
 from ...schemas.requests import Request
+from ...schemas.sampling import Sampling
 from .reasoning_room import ReasoningRoom, with_cap
 
 

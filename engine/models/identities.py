@@ -14,7 +14,8 @@ from pydantic import BaseModel
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.judge import CandidateModel
-from ...schemas.models import Description, ModelSpec, Variant
+from ...schemas.models import ModelSpec
+from ...schemas.variant import Description, Variant
 from ..hashing import digest
 from ..progress import log
 from ..store.journal import read_records

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...schemas.errors import BadInput, StoppedEarly
-from ...schemas.models import ModelSpec, Sampling
+from ...schemas.models import ModelSpec
 from ...schemas.records import Message, Rejection
 from ...schemas.requests import Reply, Request
+from ...schemas.sampling import Sampling
 from ..shard_stats import ShardStats
 from ..store.journal import Journal
 from ..text.words import estimate_tokens

@@ -3,7 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
-from rolecast.schemas.models import ModelSpec, Sampling
+from rolecast.schemas.models import ModelSpec
+from rolecast.schemas.sampling import Sampling
 
 
 def test_a_local_model_takes_no_batch():

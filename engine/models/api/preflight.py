@@ -8,7 +8,8 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from ....schemas.errors import BadInput
-from ....schemas.models import Description, ModelSpec
+from ....schemas.models import ModelSpec
+from ....schemas.variant import Description
 from ...progress import log
 from ..descriptions import describe, recognise_program
 from .connection import Connection, Response

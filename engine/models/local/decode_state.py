@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import TemplateError
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ....schemas.models import LOCAL_SAMPLING_DEFAULTS
 from ....schemas.requests import Finish, Reply, Request
+from ....schemas.sampling import LOCAL_SAMPLING_DEFAULTS
 from ...hashing import digest
 from ..hf.chat_template import end_of_turn_ids, open_reasoning_tag, prompt_ids, reply_ids
 from ..hf.loading import context_length

@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from ....schemas.models import LOCAL_SAMPLING_DEFAULTS, ModelSpec
+from ....schemas.models import ModelSpec
 from ....schemas.requests import Request
+from ....schemas.sampling import LOCAL_SAMPLING_DEFAULTS
 from ....schemas.server import Preset
 from ..api.dialect import Dialect
 from ..api.errors import Failure

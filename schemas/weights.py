@@ -1,7 +1,12 @@
-"""A model's number of parameters, as far as it can be told without the network or loading it."""
+"""Where a model's weights are, and how many, as far as that shows without loading them."""
 
+import os
 import re
 from pathlib import Path
+
+from pydantic import ValidationInfo
+
+from .section import job_folder
 
 _UNITS = {"m": 1e6, "b": 1e9, "t": 1e12}
 # As in 360M, 1.7B, 1_6b, 8x7B and E4B. The A3B of a mixture of experts is not its whole size.
@@ -15,6 +20,19 @@ _FEWEST_PARAMETERS = 11e6
 _BYTES_PER_PARAMETER = 2
 # The usual quantisations have a little under 5 bits.
 _GGUF_BYTES_PER_PARAMETER = 0.6
+
+
+def find_weights(model: str, info: ValidationInfo, *, gguf: bool = False) -> Path | None:
+    """Return the folder that a job's `model` names, or None for a Hugging Face name.
+
+    With `gguf`, the name may also be that of a GGUF file.
+    """
+    path = (job_folder(info) / os.path.expanduser(model)).absolute()
+    if path.is_dir():
+        return path
+    if gguf and path.suffix == ".gguf" and path.is_file():
+        return path
+    return None
 
 
 def parse_size(size: str) -> float | None:
