@@ -99,6 +99,11 @@ class Filters(Section):
     """
 
     @property
+    def blocked_phrases(self) -> list[str]:
+        """The `blocklist`, unless that filter is off."""
+        return [] if "blocklist" in self.off else self.blocklist
+
+    @property
     def models(self) -> list[ModelSpec]:
         """The reviewer, if the filters name one other than the teacher."""
         return [self.review.model] if self.review and self.review.model else []

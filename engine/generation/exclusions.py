@@ -64,7 +64,7 @@ def check_exclusions_applied(job: Job, output: Output) -> None:
             f"{output.table('samples')} lacks {unapplied:,} of the decisions in {job.review}; "
             "run `rolecast generate` to its end first"
         )
-    phrases = [] if "blocklist" in job.filters.off else job.filters.blocklist
+    phrases = job.filters.blocked_phrases
     if not job.exclude and not phrases:
         return
     samples = scan_table(output, "samples")
@@ -96,10 +96,11 @@ def stored_keys(output: Output, imported: Iterable[StoragePath] = ()) -> Iterato
 
 
 def _count_blocked(samples: pl.LazyFrame, blocklist: Blocklist) -> int:
-    """Count the samples that `generate` would reject, which filters no imported row."""
-    generated = samples.filter(pl.col("slot") != pl.col("id")).select("messages", "references")
+    """Count the samples that `generate` would reject, which spares unedited imported rows."""
+    is_screened = (pl.col("slot") != pl.col("id")) | has_mark("edit")
+    screened = samples.filter(is_screened).select("messages", "references")
     count = 0
-    for batch in generated.collect_batches(chunk_size=ROWS_PER_GROUP):
+    for batch in screened.collect_batches(chunk_size=ROWS_PER_GROUP):
         for turns, references in batch.iter_rows():
             texts = list(references)
             for question, reply in pairwise(turns):

@@ -116,7 +116,7 @@ class GenerationInputs:
         self.lore = PublishedLore(self.cast.world, self._drafts)
         """It gains a character's drafts when they get their profile."""
         self._add_lore_recipes()
-        blocklist = Blocklist([] if "blocklist" in job.filters.off else job.filters.blocklist)
+        blocklist = Blocklist(job.filters.blocked_phrases)
 
         def is_barred(text: str) -> bool:
             # A teacher that knows the work by heart may quote a held-out line in a profile.

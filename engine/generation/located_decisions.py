@@ -25,6 +25,7 @@ class LocatedDecisions:
     def __init__(self, job: Job, output: Output) -> None:
         self._decisions = read_decisions(job)
         self.by_id = self._decisions.by_id
+        self._blocked_phrases = job.filters.blocked_phrases
         self._output = output
         self._by_shard: dict[ShardName, dict[str, Decision]] = defaultdict(dict)
         unlocated = set(self.by_id)
@@ -55,7 +56,7 @@ class LocatedDecisions:
             return
         with (self._output.scratch / "reviewed").temp_dir() as folder:
             revised = {}
-            imported = ReviewedImports(self.by_id, knowledge_of)
+            imported = ReviewedImports(self.by_id, self._blocked_phrases, knowledge_of)
             for file in files:
                 ids = pl.read_parquet(file, columns=["id"], glob=False)["id"]
                 if not self.by_id.keys().isdisjoint(ids):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 from ...schemas.filters import Filters
-from ...schemas.records import Message, Rejection
+from ...schemas.records import Message, Rejection, Sample
 from ..filters.chain import FilterChain
 from ..filters.screen import ConversationScreen
 from ..history.run_counts import ShardName
@@ -79,13 +79,11 @@ class ReviewedRows:
             elif row.id in builder.exclude:
                 rejection = EXCLUDED
             else:
-                rejection = _moved(made, today) or _has_blank(made, row) or screen.check(row.turns)
-            # They would be scored as answers to a question that they never saw.
-            references = () if has_new_question(made, row) else row.references
+                rejection = _moved(made, today) or find_blank(made, row) or screen.check(row.turns)
             yield replace(
                 row,
                 split=made.split,
-                references=[text for text in references if _may_stand(text, row, screen)],
+                references=standing_references(made, row, row.turns, screen),
                 own_question=made.question,
                 reason=None,
                 detail=None,
@@ -94,6 +92,32 @@ class ReviewedRows:
                 current_reason=rejection.reason if rejection else None,
                 current_detail=rejection.detail if rejection else None,
             )
+
+
+def find_blank(made: Sample, row: Sample) -> Rejection | None:
+    """Reject a row that lacks its question or reply, as a reject or an edit by hand may."""
+    turns = row.messages[1:]
+    has_lost_question = made.messages[1:-1] and not turns[:-1]
+    is_whole = turns and turns[-1]["role"] == "assistant" and not has_lost_question
+    if is_whole and all(turn["content"].strip() for turn in turns[-2:]):
+        return None
+    return Rejection("empty", "it lacks a question or a reply")
+
+
+def standing_references(
+    made: Sample, row: Sample, turns: list[Message], screen: ConversationScreen
+) -> list[str]:
+    """Return the references that still answer a row's question, and that break no rule.
+
+    One that breaks a rule goes alone, since the user chose only the reply.
+    """
+    if has_new_question(made, row):
+        return []
+    return [
+        text
+        for text in row.references
+        if not screen.check([*turns[:-1], Message(role="assistant", content=text)])
+    ]
 
 
 def _files_of(output: Output, shard: ShardName, own: StoragePath) -> Iterator[StoragePath]:
@@ -114,17 +138,3 @@ def _moved(made: KeptRow, today: KeptRow) -> Rejection | None:
         return None
     detail = f"it was reviewed in {made.split}, and would now belong to {today.split}"
     return Rejection("test_leak", detail)
-
-
-def _has_blank(made: KeptRow, row: KeptRow) -> Rejection | None:
-    """A reject may lack its question or its reply, and an edit by hand may give only the reply."""
-    has_lost_question = made.messages[1:-1] and not row.messages[1:-1]
-    is_whole = row.turns and row.turns[-1]["role"] == "assistant" and not has_lost_question
-    if is_whole and all(turn["content"].strip() for turn in row.turns[-2:]):
-        return None
-    return Rejection("empty", "it lacks a question or a reply")
-
-
-def _may_stand(reference: str, row: KeptRow, screen: ConversationScreen) -> bool:
-    """A further reference that breaks a rule goes alone, since the user chose only the reply."""
-    return not screen.check([*row.turns[:-1], Message(role="assistant", content=reference)])

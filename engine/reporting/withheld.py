@@ -22,7 +22,7 @@ class Withheld:
     def __init__(self, job: Job | None) -> None:
         self.is_off = job is None
         self.decisions = read_decisions(job).by_id if job else {}
-        phrases = job.filters.blocklist if job and "blocklist" not in job.filters.off else []
+        phrases = job.filters.blocked_phrases if job else []
         self._blocklist = Blocklist(phrases) if phrases else None
         self._excluded_ids = [*(job.exclude if job else ()), *ids_with(self.decisions, "reject")]
 

@@ -268,6 +268,31 @@ def test_an_edit_of_an_imported_sample_tells_no_secret_and_keeps_its_masks_in_pl
     assert list(map(masked_turns, metas)) == [set(), {2}]
 
 
+def test_an_edit_of_an_imported_sample_is_withheld_for_the_blocklist_or_a_blank(tmp_path):
+    def chat(word):
+        turns = [{"role": "user", "content": f"{word}?"}, {"role": "assistant", "content": word}]
+        references = [word, "Kraken.", "Tea."]
+        row = {"character": "Sal", "messages": turns, "split": "test", "references": references}
+        return json.dumps(row)
+
+    (tmp_path / "old.jsonl").write_text("\n".join(map(chat, ["Gin", "Rum", "Ale", "Kraken"])))
+    keys = {"sources": [], "datasets": ["old.jsonl"]}
+    blocking = keys | {"filters": {"blocklist": ["kraken"]}}
+    job, [blocked, blank, kept, unedited] = started(tmp_path, keys)
+    reply_alone = {"messages": blank["messages"][-1:]}
+    decide(job, edit(blocked), edit(blank) | reply_alone, edit(kept, "Stout."))
+    job.generate(**keys)
+    with pytest.raises(BadInput, match="still holds 2 samples with a phrase"):
+        export(job.load(**blocking), "messages", tmp_path / "export")
+    assert "2 approved or edited samples are withheld" in str(job.generate(**blocking))
+    assert reasons(job) == {blocked["id"]: "blocklist", blank["id"]: "empty"}
+    references = job.table("samples")["references"].to_list()
+    assert references == [["Stout.", "Tea."], unedited["references"]]
+    export(job.load(**blocking), "messages", tmp_path / "export")
+    job.generate(**keys)
+    assert turns_by_id(job)[blocked["id"]][1][-1]["content"] == MINE
+
+
 def test_submit_carries_the_file(tmp_path):
     job = ScriptedJob(tmp_path)
     decide(job, approve({"id": "a"}))
