@@ -38,11 +38,11 @@ _WRITERS = {
     "sharegpt": write_sharegpt,
     "alpaca": write_alpaca,
     "rolebench": write_rolebench,
-    "preference": write_preference,
     "hf": write_hf_dataset,
 }
+_SAMPLE_FORMATS = (*_WRITERS, "preference", "cards")
 MODEL_FORMATS = ("merged", "gguf")
-FORMATS = (*_WRITERS, "cards", "questions", *MODEL_FORMATS)
+FORMATS = (*_SAMPLE_FORMATS, "questions", *MODEL_FORMATS)
 DTYPES = ("float32", "bfloat16", "float16")
 
 
@@ -86,7 +86,7 @@ def export(
     `gguf`, f16 if left out.
     """
     _check_arguments(format, output, student, character, dtype, quantize)
-    if only is not None and format not in (*_WRITERS, "cards"):
+    if only is not None and format not in _SAMPLE_FORMATS:
         raise BadInput(f"--only chooses samples, and --format {format} writes none")
     condition = None if only is None else Condition("--only", only)
     job = load_job(job)
@@ -109,6 +109,8 @@ def export(
             elif format == "gguf":
                 chosen = choose_student(job, job_output, student, character)
                 stats = write_gguf_export(job, job_output, folder, chosen, quantize or "f16")
+            elif format == "preference":
+                stats = write_preference(job, rows, folder)
             elif format == "cards":
                 stats = write_character_cards(job, rows, folder)
             elif format == "questions":

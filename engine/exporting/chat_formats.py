@@ -1,6 +1,6 @@
 """The formats that trainers read: `messages`, `prompt-completion`, `sharegpt` and the like."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import dropwhile, takewhile
 from pathlib import Path
@@ -9,25 +9,17 @@ from typing import NamedTuple
 import polars as pl
 
 from ...schemas.errors import BadInput
+from ...schemas.job import Job
 from ...schemas.records import Message
 from ..datasets.masked_turns import masked_turns
-from ..hashing import digest
 from ..text.words import estimate_tokens
 from .dataset_card import write_dataset_card
 from .export_stats import ExportStats
 from .exported_rows import ExportedRows
 from .masked_replies import WEIGHTS_NOTE, before_masked_reply, has_masked_replies, with_weights
+from .preference_pairs import PreferencePairs
 from .row_io import Row, RowWriter, stream_rows, write_json
 
-_OUT_OF_CHARACTER_REASONS = (
-    "ai_identity",
-    "refusal",
-    "third_person",
-    "speaks_for_user",
-    "prompt_leak",
-    "contradicts_label",
-    "out_of_style",
-)
 # Only texts that are never null: a loader fixes each field's type from the first rows it sees.
 _LABEL_COLUMNS = ("id", "character", "work", "language", "recipe", "group")
 _TEMPLATE_TOKENS_PER_MESSAGE = 4
@@ -138,37 +130,21 @@ def write_alpaca(rows: ExportedRows, folder: Path) -> ExportStats:
     return stats
 
 
-def write_preference(rows: ExportedRows, folder: Path) -> ExportStats:
-    """Pair each out-of-character reply with the kept reply to exactly the same prompt."""
+def write_preference(job: Job, rows: ExportedRows, folder: Path) -> ExportStats:
+    """Write a row for each pair of a kept reply and a worse one to exactly the same prompt."""
     stats = ExportStats()
-    unpaired = _out_of_character_replies(rows)
-
-    def to_rows(sample: Row) -> list[Row]:
-        *prompt, chosen = sample["messages"]
-        reason_by_reply = unpaired.pop(_prompt_key(sample), {})
-        reason_by_reply.pop(chosen["content"], None)
-        if not reason_by_reply:
-            stats.left_out["samples that replaced no out-of-character reply"] += 1
-        return [
-            {
-                "prompt": prompt,
-                "chosen": [chosen],
-                "rejected": [Message(role="assistant", content=reply)],
-                "reason": reason,
-            }
-            for reply, reason in reason_by_reply.items()
-        ]
-
-    files = _write_splits(rows, folder, stats, to_rows, _TRL_LIMIT)
+    pairs = PreferencePairs(job, rows, stats)
+    files = _write_splits(rows, folder, stats, pairs.of_sample, _TRL_LIMIT)
     if not stats.written:
-        raise BadInput(
-            f"{rows.output.table('rejects')}: no kept reply replaced an out-of-character one, so "
-            "there is no pair to export; generate more samples, or choose another format"
+        cause = (
+            f"{rows.output.root}: there is no pair to export. A pair comes from an edit in "
+            "`rolecast review`, or from a kept reply that replaced an out-of-character one."
         )
+        raise BadInput(" ".join([cause, *stats.remarks()]))
     if not stats.written["train"]:
         stats.notes.append("All these pairs are held out, so there is nothing to train on.")
-    leftover = sum(len(replies) for replies in unpaired.values())
-    stats.left_out["out-of-character replies with no kept reply to the same prompt"] = leftover
+    unpaired = "out-of-character replies with no kept reply to the same prompt"
+    stats.left_out[unpaired] = pairs.unpaired_count
     write_dataset_card(folder, "preference", stats, files)
     return stats
 
@@ -262,18 +238,3 @@ def _write_dataset_info(
         for split, name in files.items()
     }
     write_json(folder / "dataset_info.json", entries)
-
-
-def _out_of_character_replies(rows: ExportedRows) -> dict[str, dict[str, str]]:
-    """Return the distinct out-of-character replies to each prompt, each with its reason."""
-    rejects = rows.rejects.filter(pl.col("reason").is_in(_OUT_OF_CHARACTER_REASONS))
-    replies: dict[str, dict[str, str]] = defaultdict(dict)
-    for reject in stream_rows(rejects.select("character_id", "recipe", "messages", "reason")):
-        last = reject["messages"][-1]
-        if last["role"] == "assistant" and last["content"].strip():
-            replies[_prompt_key(reject)].setdefault(last["content"], reject["reason"])
-    return replies
-
-
-def _prompt_key(row: Row) -> str:
-    return digest(row["character_id"], row["recipe"], row["messages"][:-1], size=16)

@@ -25,8 +25,8 @@ _USAGE_BY_FORMAT = {
     "alpaca": "Each row has `system`, `instruction`, `input`, `output` and `history`. "
     f"{_LLAMA_FACTORY_USAGE}",
     "preference": "Each row has `prompt`, `chosen` and `rejected`, for TRL's `DPOTrainer`. The "
-    "rejected reply is one in which the teacher left the character; `reason` says how. Filters "
-    "made these choices, not people.",
+    "rejected reply is one that was rewritten in a review, if `reason` is `edited`. Otherwise a "
+    "filter found that the teacher left the character, and `reason` says how.",
     "rolebench": "The files are laid out as RoleBench's are. They hold none of its data unless the "
     "job imported it.",
     "hf": "`datasets.load_dataset` reads this folder. Each row has `messages`; a held-out row also "

@@ -68,7 +68,9 @@ def export_command(
 
     `preference` pairs a kept reply with each reply to the same prompt that was rejected as
     `ai_identity`, `refusal`, `third_person`, `speaks_for_user`, `prompt_leak`, `contradicts_label`
-    or `out_of_style`. A good teacher gives few pairs.
+    or `out_of_style`. It also pairs an edited reply with the one that it replaced, with the
+    `reason` `edited`. A pair is left out if its rejected reply holds a secret, a held-out line or a
+    phrase of the blocklist.
 
     Each of the `cards` gains up to five short `train` examples, without thoughts or card markup.
     One that lacks them gets the description, the exact system prompt, and a catchphrase that can

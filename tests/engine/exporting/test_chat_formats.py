@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from rolecast.engine.review.decisions import Decision
+from rolecast.engine.review.marks import with_decision
 from rolecast.jobs import export
 from rolecast.schemas import BadInput
 from tests.support.training import sample, turns
@@ -36,6 +38,25 @@ def test_a_pair_is_a_kept_reply_and_an_out_of_character_one_to_the_same_prompt(m
     ]
     assert [row["reason"] for row in read_jsonl(tmp_path / "x/test.jsonl")] == ["third_person"]
     assert list(exported.left_out.values()) == [13, 1]
+
+
+def test_each_edited_reply_is_chosen_over_the_one_that_it_replaced(make_job, tmp_path):
+    before = turns("S", "A?", "B.", "C?", "D.", "E?", "F.", "G?", "Kraken!")
+    after = turns("S", "A?", "Mine.", "C?", "D.", "New?", "Other.", "G?", "Whale!")
+    made = sample("Ada", 0, messages=before)
+    edit = {"id": made.id, "action": "edit", "messages": after}
+    (tmp_path / "review.jsonl").write_text(json.dumps(edit))
+    samples = [with_decision(made, Decision.parse(edit))]
+
+    export(make_job(samples), "preference", tmp_path / "x")
+    first, last = read_jsonl(tmp_path / "x/train.jsonl")
+    for pair, index in ((first, 2), (last, 8)):
+        assert (pair["prompt"], pair["reason"]) == (after[:index], "edited")
+        assert (pair["chosen"], pair["rejected"]) == ([after[index]], [before[index]])
+
+    job = make_job(samples, filters={"blocklist": ["kraken"]})
+    assert "1 pairs whose rejected reply holds a" in str(export(job, "preference", tmp_path / "x"))
+    assert read_jsonl(tmp_path / "x/train.jsonl") == [first]
 
 
 def test_a_completion_is_one_reply_that_is_to_be_learnt(make_job, tmp_path):
