@@ -80,7 +80,8 @@ def _chat(page, url, card_file, turns):
     page.click("#sys-settings-button .drawer-toggle")
     page.fill("#custom_api_url_text", url)
     page.click("#api_button_openai")
-    wait_until(f"{_CONTEXT}.onlineStatus != 'no_connection'")
+    # A custom source counts as connected before it has listed its models.
+    page.wait_for_selector("#model_custom_select option:not([value=''])", state="attached")
     models = page.locator("#model_custom_select option").evaluate_all(
         "all => all.map(o => o.value)"
     )
