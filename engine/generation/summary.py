@@ -1,9 +1,9 @@
 """What a run of `generate` made, and what the user should know about it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -18,8 +18,7 @@ from .pipeline import GenerationPipeline, ShardKey
 
 _MAX_SHORTFALLS_SHOWN = 10
 _MAX_REASONS_SHOWN = 3
-# As in "too many rejects (refusal 12, echo 3)".
-_COUNTS_IN_CAUSE = re.compile(r" \([^()]*\d\)")
+_STOPPED = "the run stopped first"
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,17 @@ class Shortfall:
     recipe: str
     kept: int
     target: int
-    cause: str
+    reason: str
+    remedy: str = ""
+    rejects: dict[str, int] = field(default_factory=dict, hash=False)
+    """Its commonest rejects, where they help to explain it."""
+
+    @property
+    def cause(self) -> str:
+        """The reason, the rejects and the remedy as one message."""
+        counts = f" ({_format_counts(self.rejects)})" if self.rejects else ""
+        remedy = f"; {self.remedy}" if self.remedy else ""
+        return f"{self.reason}{counts}{remedy}"
 
 
 @dataclass(frozen=True)
@@ -122,7 +131,7 @@ def _not_redone(pipeline: GenerationPipeline, samples: pl.LazyFrame) -> list[str
     unchanged = samples.select(pl.col("id").is_in(ids).sum()).collect().item() if ids else 0
     if not unchanged:
         return []
-    cause = "the run stopped first"
+    cause = _STOPPED
     if pipeline.finished:
         cause = "their new replies were rejected, or were the same"
     return [f"{unchanged:,} of the {len(ids):,} samples to redo are as before: {cause}."]
@@ -134,13 +143,9 @@ def _shortfalls(
     """Return the shortfalls, the worst first."""
     shortfalls = []
     for key, target in pipeline.targets.items():
-        character = key.character
-        kept = by_shard[character.character_id, key.recipe]
+        kept = by_shard[key.name]
         if kept < target and not _made_all_there_is(pipeline, key):
-            cause = _shortfall_cause(pipeline, key)
-            shortfalls.append(
-                Shortfall(character.work, character.name, key.recipe, kept, target, cause)
-            )
+            shortfalls.append(_shortfall(pipeline, key, kept))
     return sorted(shortfalls, key=lambda short: short.kept / short.target)
 
 
@@ -157,7 +162,7 @@ def _shortfalls_by_cause(shortfalls: list[Shortfall]) -> Iterator[str]:
     """Yield a line for each recipe and cause, so that the summary of a large cast omits none."""
     grouped: dict[tuple[str, str], list[Shortfall]] = defaultdict(list)
     for short in shortfalls:
-        grouped[short.recipe, _COUNTS_IN_CAUSE.sub("", short.cause)].append(short)
+        grouped[short.recipe, replace(short, rejects={}).cause].append(short)
     for (recipe, cause), shorts in sorted(grouped.items(), key=lambda group: -len(group[1])):
         lacking = sum(short.target - short.kept for short in shorts)
         yield f"In all, {len(shorts):,} characters lack {lacking:,} samples of {recipe}: {cause}"
@@ -178,33 +183,36 @@ def _failed_profiles(pipeline: GenerationPipeline) -> Iterator[str]:
         )
 
 
-def _shortfall_cause(pipeline: GenerationPipeline, key: ShardKey) -> str:
-    profile = pipeline.profile_results.get(key.character)
-    if key.character not in pipeline.profiled and profile and profile.value:
-        return f"no profile ({profile.value}); give a description under cast.characters"
+def _shortfall(pipeline: GenerationPipeline, key: ShardKey, kept: int) -> Shortfall:
+    character = key.character
+    target = pipeline.targets[key]
+    short = partial(Shortfall, character.work, character.name, key.recipe, kept, target)
+    profile = pipeline.profile_results.get(character)
+    if character not in pipeline.profiled and profile and profile.value:
+        return short(f"no profile ({profile.value})", "give a description under cast.characters")
     run = pipeline.runs.get(key)
     value = run.finished_value if run else None
     if value is None:
-        return "the run stopped first"
+        return short(_STOPPED)
     if value.ending == "target":
-        return "some were dropped at publishing, as test_leak or shared_reply"
-    rejects = ""
-    if value.reasons:
-        rejects = f" ({_format_counts(dict(value.reasons.most_common(_MAX_REASONS_SHOWN)))})"
+        return short("some were dropped at publishing, as test_leak or shared_reply")
+    rejects = dict(value.reasons.most_common(_MAX_REASONS_SHOWN))
     if value.ending == "rejected":
-        return (
-            f"the recipe ended on an unusable reply to a request of its own{rejects}; see "
-            "`rejects`, and have it catch `Rejected` or ask inside a `Batch`"
+        return short(
+            "the recipe ended on an unusable reply to a request of its own",
+            "see `rejects`, and have it catch `Rejected` or ask inside a `Batch`",
+            rejects,
         )
     if value.ending == "patience":
-        return f"too many rejects{rejects}; see `rejects`, or raise the recipe's `patience`"
+        return short("too many rejects", "see `rejects`, or raise the recipe's `patience`", rejects)
     state = pipeline.pools.states.get(key.pool_key)
     pool = pipeline.inputs.traits[key.recipe].pool
     if pool and (state is None or state.exhausted):
-        return pool.exhausted_message.format(rejects=rejects)
+        return short(pool.exhausted_message, pool.exhausted_remedy, rejects)
     if state and value.uses_pool_of(state.size):
-        return "the run stopped first"
-    return f"the recipe has no {'more ' if value.kept or rejects else ''}material{rejects}"
+        return short(_STOPPED)
+    more = "more " if value.kept or rejects else ""
+    return short(f"the recipe has no {more}material", rejects=rejects)
 
 
 def _count_values(rows: pl.LazyFrame, column: str) -> dict[str, int]:

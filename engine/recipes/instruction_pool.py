@@ -116,5 +116,6 @@ INSTRUCTION_POOL = QuestionPool(
     starter=starter_instructions,
     read_file=_read_users_file,
     step="instructions",
-    exhausted_message="no more distinct instructions{rejects}; give more in `instructions`",
+    exhausted_message="no more distinct instructions",
+    exhausted_remedy="give more in `instructions`",
 )

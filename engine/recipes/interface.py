@@ -256,8 +256,10 @@ class QuestionPool:
     """Given the options, returns the user's own questions, if any. They are then the whole pool."""
     step: str | None = None
     """Its name in the journal and the plan. Left out, the recipe's name and `.pool`."""
-    exhausted_message: str = "the pool has no more distinct questions{rejects}"
+    exhausted_message: str = "the pool has no more distinct questions"
     """Why a character fell short of the target, if the pool ran out."""
+    exhausted_remedy: str = ""
+    """What the user can do about that."""
 
 
 @dataclass(frozen=True, kw_only=True)
