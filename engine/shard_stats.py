@@ -1,28 +1,47 @@
 """The counts that a shard reports to the driver, which never sees its rows."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from ..schemas.records import Rejection
 from ..schemas.requests import Reply
 
 MIN_FAILURES_AT_END = 5
 """For `failure_message` once a run has ended: a small job never gives more evidence than this."""
-MISSING_COUNTS = (
-    "missing",
-    "missing_input_tokens",
-    "missing_output_cap",
-    "helper_missing",
-    "helper_input_tokens",
-    "helper_output_cap",
-)
-"""The fields that `ShardStats.count_missing` adds to."""
 
 _MIN_FAILURES = 40
 _MIN_PASS_RATE = 0.05
 _MAX_EXAMPLES = 3
 _EXAMPLE_LENGTH = 200
+_MERGED_BY_KEY = ("missing_by_model", "usd_by_teacher", "examples")
+
+AskedModel = Literal["main", "helper"]
+"""Whom a request is for: a recipe's `helper`, or the model that does the step's other work."""
+
+
+@dataclass(frozen=True, slots=True)
+class MissingRequests:
+    """A count of requests that were neither stored nor bought, and the sums of their tokens."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_cap: int = 0
+
+    def __add__(self, other: "MissingRequests") -> "MissingRequests":
+        return MissingRequests(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_cap + other.output_cap,
+        )
+
+    def __sub__(self, other: "MissingRequests") -> "MissingRequests":
+        return MissingRequests(
+            self.requests - other.requests,
+            self.input_tokens - other.input_tokens,
+            self.output_cap - other.output_cap,
+        )
 
 
 @dataclass(slots=True)
@@ -43,14 +62,8 @@ class ShardStats:
     """The attempts that failed, 429s included, by the model's name."""
     replayed: int = 0
     replayed_output_tokens: int = 0
-    missing: int = 0
-    """Requests that were neither stored nor bought."""
-    missing_input_tokens: int = 0
-    missing_output_cap: int = 0
-    helper_missing: int = 0
-    """The part of `missing` that a recipe would ask of its helper, and below, of the tokens."""
-    helper_input_tokens: int = 0
-    helper_output_cap: int = 0
+    missing_by_model: Mapping[AskedModel, MissingRequests] = field(default_factory=dict)
+    """It is replaced and never changed in place, so copies of these counts may share it."""
     retryable: int = 0
     """Requests that failed or ran out of room, and that a later run may therefore answer."""
     passed: Counter[str] = field(default_factory=Counter)
@@ -59,6 +72,16 @@ class ShardStats:
     """The teacher's unusable replies, by step."""
     examples: dict[str, list[str]] = field(default_factory=dict)
     """A few of the unusable replies, by step."""
+
+    @property
+    def all_missing(self) -> MissingRequests:
+        """The missing requests of all models together."""
+        return sum(self.missing_by_model.values(), MissingRequests())
+
+    @property
+    def missing(self) -> int:
+        """The number of requests that were neither stored nor bought."""
+        return sum(missing.requests for missing in self.missing_by_model.values())
 
     @classmethod
     def of(cls, parts: Iterable["ShardStats"]) -> "ShardStats":
@@ -71,8 +94,10 @@ class ShardStats:
     def add(self, other: "ShardStats") -> None:
         """Add another shard's counts to these."""
         for name in self.__slots__:
-            if name not in ("examples", "usd_by_teacher") and (amount := getattr(other, name)):
+            if name not in _MERGED_BY_KEY and (amount := getattr(other, name)):
                 setattr(self, name, getattr(self, name) + amount)
+        for model, missing in other.missing_by_model.items():
+            self.count_missing(missing, model)
         for teacher, usd in other.usd_by_teacher.items():
             self.usd_by_teacher[teacher] = self.usd_by_teacher.get(teacher, 0.0) + usd
         for step, examples in other.examples.items():
@@ -87,23 +112,15 @@ class ShardStats:
         self.bought_by_teacher[teacher] += 1
         self.usd_by_teacher[teacher] = self.usd_by_teacher.get(teacher, 0.0) + reply.usd
 
-    def count_missing(self, input_tokens: int, output_cap: int, by_helper: bool) -> None:
-        """Count a request that was neither stored nor bought."""
-        self.missing += 1
-        self.missing_input_tokens += input_tokens
-        self.missing_output_cap += output_cap
-        if by_helper:
-            self.helper_missing += 1
-            self.helper_input_tokens += input_tokens
-            self.helper_output_cap += output_cap
+    def count_missing(self, missing: MissingRequests, model: AskedModel = "main") -> None:
+        """Count requests that were neither stored nor bought."""
+        so_far = self.missing_by_model.get(model, MissingRequests())
+        self.missing_by_model = {**self.missing_by_model, model: so_far + missing}
 
     def helpers_part(self) -> "ShardStats":
         """Return the missing requests that a recipe would ask of its helper."""
-        return ShardStats(
-            missing=self.helper_missing,
-            missing_input_tokens=self.helper_input_tokens,
-            missing_output_cap=self.helper_output_cap,
-        )
+        missing = self.missing_by_model.get("helper", MissingRequests())
+        return ShardStats(missing_by_model={"helper": missing})
 
     def count_provider_error(self, teacher: str) -> None:
         """Count an attempt that a model's provider failed."""
@@ -141,9 +158,10 @@ class ShardStats:
             self,
             replayed=self.replayed - part.replayed,
             replayed_output_tokens=self.replayed_output_tokens - part.replayed_output_tokens,
-            missing=self.missing - part.missing,
-            missing_input_tokens=self.missing_input_tokens - part.missing_input_tokens,
-            missing_output_cap=self.missing_output_cap - part.missing_output_cap,
+            missing_by_model={
+                model: missing - part.missing_by_model.get(model, MissingRequests())
+                for model, missing in self.missing_by_model.items()
+            },
         )
 
     def fail(self, step: str, rejection: Rejection, text: str) -> None:

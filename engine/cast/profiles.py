@@ -16,6 +16,7 @@ from ..execution.shard import ShardContext
 from ..models.backend import ReplyUnavailable
 from ..models.journal_key import model_identity
 from ..models.teacher import Rejected
+from ..shard_stats import MissingRequests
 from ..store.opencc_pins import pinned_chinese_script
 from ..store.shared_file import SharedFile
 from ..templates import Prompts
@@ -115,9 +116,7 @@ class _Drafting:
     def _expect_description(self) -> None:
         """Count for `plan` the request that waits on the facts. Speeches stand in for them."""
         prompt = "".join(turn["content"] for turn in self._requests.profile())
-        self._stats.missing += 1
-        self._stats.missing_input_tokens += estimate_tokens(prompt)
-        self._stats.missing_output_cap += PROFILE_TOKENS
+        self._stats.count_missing(MissingRequests(1, estimate_tokens(prompt), PROFILE_TOKENS))
 
     async def _read_part(self, part: Part) -> list[Fact] | None:
         """Return a part's facts, which may be none, or None if its reply cannot be bought now."""

@@ -14,7 +14,7 @@ from ..models.backend import Backend, DriverLease, ModelStopped, ReplyUnavailabl
 from ..models.reasoning_room import ReasoningRoom
 from ..models.teacher import Teacher
 from ..plugins import user_code_error
-from ..shard_stats import MISSING_COUNTS, ShardStats
+from ..shard_stats import ShardStats
 from ..store.journal import Journal
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
@@ -141,14 +141,13 @@ class ShardContext:
     @contextmanager
     def stored_replies_only(self) -> Iterator[None]:
         """Buy nothing during the block, and count no reply that it lacks as missing."""
-        counts = {name: getattr(self.stats, name) for name in MISSING_COUNTS}
+        missing_before = self.stats.missing_by_model
         self._only_stored = True
         try:
             yield
         finally:
             self._only_stored = False
-            for name, count in counts.items():
-                setattr(self.stats, name, count)
+            self.stats.missing_by_model = missing_before
 
     def halt(self, reason: StopReason | None = None) -> None:
         """Buy nothing more. The shard goes on from the journal."""

@@ -17,7 +17,7 @@ from ...schemas.sampling import Sampling
 from ..execution.shard import ShardContext
 from ..models.backend import ReplyUnavailable
 from ..models.structured import parse_all, schema_of
-from ..shard_stats import ShardStats
+from ..shard_stats import MissingRequests, ShardStats
 from ..templates import Prompts
 from ..text.language import SUPPORTED_LANGUAGES, primary_language
 from ..text.words import estimate_tokens, first_sentences
@@ -249,11 +249,8 @@ def _verdict_type(checks: tuple[str, ...]) -> type[BaseModel]:
 
 
 def _missing_reviews(count: int, input_tokens: int) -> ShardStats:
-    return ShardStats(
-        missing=count,
-        missing_input_tokens=input_tokens,
-        missing_output_cap=count * _MAX_REPLY_TOKENS,
-    )
+    missing = MissingRequests(count, input_tokens, count * _MAX_REPLY_TOKENS)
+    return ShardStats(missing_by_model={"main": missing})
 
 
 def _count_tokens(messages: list[Message]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..recipes.interface import ExpectedRequest
-from ..shard_stats import ShardStats
+from ..shard_stats import MissingRequests, ShardStats
 from ..text.words import estimate_tokens
 
 
@@ -11,4 +11,5 @@ def count_as_missing(stats: ShardStats, requests: Sequence[ExpectedRequest]) -> 
     """Add the requests to the shard's missing ones."""
     for request in requests:
         input_tokens = sum(estimate_tokens(turn["content"]) for turn in request.like)
-        stats.count_missing(input_tokens, request.max_tokens, request.by_helper)
+        missing = MissingRequests(1, input_tokens, request.max_tokens)
+        stats.count_missing(missing, "helper" if request.by_helper else "main")

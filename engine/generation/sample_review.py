@@ -44,7 +44,7 @@ class SampleReview:
     def finish(self, shard_stats: ShardStats, unfetched: int) -> ShardStats:
         """Count the reviews of candidates not yet fetched, and return all the reviews' counts."""
         review_stats = ShardStats.of(reviewer.stats for reviewer in self._reviewers)
-        unwritten_cap = shard_stats.missing_output_cap - review_stats.missing_output_cap
+        unwritten_cap = (shard_stats.all_missing - review_stats.all_missing).output_cap
         typical = ReviewInput(
             self._role.character.language,
             self._system_prompt,

@@ -62,9 +62,10 @@ class Cost:
             mean_output_tokens = stats.replayed_output_tokens / stats.replayed
             if stats.passed.total():
                 retry_factor += stats.failed.total() / stats.passed.total()
-        requests = round(stats.missing * retry_factor)
-        input_tokens = round(stats.missing_input_tokens * retry_factor)
-        output_cap = round(stats.missing_output_cap * retry_factor)
+        missing = stats.all_missing
+        requests = round(missing.requests * retry_factor)
+        input_tokens = round(missing.input_tokens * retry_factor)
+        output_cap = round(missing.output_cap * retry_factor)
         if mean_output_tokens:
             # The mean holds the reasoning, unless the provider does not report it.
             output_tokens = requests * max(mean_output_tokens, reasoning.tokens)

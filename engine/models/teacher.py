@@ -9,7 +9,7 @@ from ...schemas.models import ModelSpec
 from ...schemas.records import Message, Rejection
 from ...schemas.requests import Reply, Request
 from ...schemas.sampling import Sampling
-from ..shard_stats import ShardStats
+from ..shard_stats import MissingRequests, ShardStats
 from ..store.journal import Journal
 from ..text.words import estimate_tokens
 from .answers import AnswerReader
@@ -249,7 +249,8 @@ class Teacher:
         except ReplyUnavailable:
             input_tokens = sum(estimate_tokens(turn["content"]) for turn in request.messages)
             output_cap = request.sampling["max_tokens"] - request.added_tokens
-            stats.count_missing(input_tokens, output_cap, self._is_helper)
+            missing = MissingRequests(1, input_tokens, output_cap)
+            stats.count_missing(missing, "helper" if self._is_helper else "main")
             raise
         model = self._chain.models[reply.rank]
         name = model.spec.model
@@ -261,7 +262,7 @@ class Teacher:
         except StoppedEarly as cause:
             # Nothing more is bought, and a reply that is not stored is not used.
             self._halt(cause)
-            stats.missing += 1
+            stats.count_missing(MissingRequests(1))
             raise ReplyUnavailable from None
         return reply
 
