@@ -46,6 +46,7 @@ _SKILLS = {
     "fidelity": "having the personality of your labels",
     "motivation": "knowing the character's motives",
 }
+_SHARES_OF_WINS = {"win_rate"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,15 +87,12 @@ def compare_scores(results: JudgeResults, info: CandidateInfo, split: str) -> It
         (estimate.candidate, estimate.metric): estimate
         for estimate in overall_estimates(results.figures, split, _SKILLS)
     }
-    differences = overall_estimates(results.differences, split, _SKILLS)
-    gaps = {gap.metric: gap for gap in differences if gap.candidate == info.name}
-    # A pairwise win rate is a comparison already. In a list, the mean rank says more.
-    gaps.pop("win_rate", None)
+    gaps = _gaps(results, info.name, split)
     for metric, skill in _SKILLS.items():
         own = means.get((info.name, metric))
         if own is None or own.set_aside or not _is_reliable(results, metric):
             continue
-        gap = _lead_in_wins(own) if metric == "win_rate" and own.opponent else gaps.get(metric)
+        gap = gaps.get(metric)
         if gap is None or gap.low is None:
             continue
         own_mean = own.mean
@@ -140,6 +138,21 @@ def _is_reliable(results: JudgeResults, metric: str) -> bool:
         for evaluation, metrics in EVALUATION_METRICS.items()
         if metric.partition(".")[0] in metrics
     )
+
+
+def _gaps(results: JudgeResults, candidate: str, split: str) -> dict[str, MeanEstimate | None]:
+    """Return the candidate's figure less its opponent's, by metric.
+
+    A pairwise share of wins is a comparison already. In a list, the mean rank says more.
+    """
+    differences = overall_estimates(results.differences, split, _SKILLS.keys() - _SHARES_OF_WINS)
+    gaps: dict[str, MeanEstimate | None] = {
+        gap.metric: gap for gap in differences if gap.candidate == candidate
+    }
+    for wins in overall_estimates(results.figures, split, _SHARES_OF_WINS):
+        if wins.candidate == candidate and wins.opponent:
+            gaps[wins.metric] = _lead_in_wins(wins)
+    return gaps
 
 
 def _lead_in_wins(wins: MetricEstimate) -> MeanEstimate | None:
