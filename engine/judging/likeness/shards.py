@@ -10,8 +10,7 @@ from functools import partial
 import polars as pl
 
 from ....schemas.models import ModelSpec
-from ....schemas.records import Message, Rejection
-from ....schemas.students import Retrieval
+from ....schemas.records import Message
 from ...characters.cues import Cue
 from ...characters.published import read_all_lines
 from ...execution.shard import ShardContext
@@ -20,9 +19,10 @@ from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
 from ...store.tables import read_part, to_arrow, write_part
 from ...text.words import strip_thoughts, words
-from ..candidate_client import CandidateAnswer, CandidateClient, written_answer
+from ..candidate_client import CandidateAnswer, CandidateClient
+from ..candidate_shard import CandidateShard
 from ..gather import gather_scores
-from ..scores import CANON, Metric, Score
+from ..scores import CANON, Score
 from .scoring import LikenessScorer
 
 _SLOT = "judge.likeness"
@@ -34,22 +34,11 @@ def has_logits(source: ModelSpec | dict[str, str]) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplyShard:
+class ReplyShard(CandidateShard):
     """The shard in which one candidate replies to one character's cues."""
 
-    candidate: str
-    character_id: str
     system_prompt: str
     cues: Sequence[Cue]
-    source: ModelSpec | dict[str, str]
-    """The model to ask, or an answer file's replies by cue id."""
-    retrieval: Retrieval | None
-    part: StoragePath
-
-    @property
-    def models(self) -> Sequence[ModelSpec]:
-        """The candidate's model. An answer file needs none."""
-        return [self.source] if isinstance(self.source, ModelSpec) else []
 
     @property
     def size(self) -> int:
@@ -58,15 +47,7 @@ class ReplyShard:
 
     async def run(self, context: ShardContext) -> None:
         """Write a `likeness_reply` row for each cue, and a `line_loss` row if there are logits."""
-        if isinstance(self.source, ModelSpec):
-            client = CandidateClient(
-                context,
-                self.source,
-                self.character_id,
-                slot=_SLOT,
-                step=f"candidate {self.candidate}",
-                retrieval=self.retrieval,
-            )
+        if client := self.open_client(context, _SLOT):
             asks = [self._ask, self._measure_loss] if has_logits(self.source) else [self._ask]
             # A cue's two requests stand together, so that the model reads their prompt once.
             tasks = [
@@ -76,19 +57,20 @@ class ReplyShard:
                 for ask in asks
             ]
         else:
-            tasks = [partial(self._look_up, self.source, cue) for cue in self.cues]
+            tasks = [partial(self._look_up, cue) for cue in self.cues]
         write_part(self.part, to_arrow("scores", await gather_scores(tasks, context.stats)))
 
     async def _ask(self, client: CandidateClient, cue: Cue, prompt: list[Message]) -> list[Score]:
         try:
             return [reply_row(cue, self.candidate, await client.answer(prompt))]
         except Rejected as rejected:
-            return [self._failure_row(cue, "likeness_reply", rejected.rejection)]
+            return [self.failure_row(cue.score_columns, "likeness_reply", rejected)]
 
-    async def _look_up(self, replies: dict[str, str], cue: Cue) -> list[Score]:
-        if cue.id not in replies:
-            return [self._failure_row(cue, "likeness_reply", Rejection("missing"))]
-        return [reply_row(cue, self.candidate, written_answer(replies[cue.id]))]
+    async def _look_up(self, cue: Cue) -> list[Score]:
+        try:
+            return [reply_row(cue, self.candidate, self.look_up(cue.id))]
+        except Rejected as rejected:
+            return [self.failure_row(cue.score_columns, "likeness_reply", rejected)]
 
     async def _measure_loss(
         self, client: CandidateClient, cue: Cue, prompt: list[Message]
@@ -97,22 +79,13 @@ class ReplyShard:
         try:
             nats = await client.teacher.loss([*prompt, real_turn])
         except Rejected as rejected:
-            return [self._failure_row(cue, "line_loss", rejected.rejection)]
+            return [self.failure_row(cue.score_columns, "line_loss", rejected)]
         bits_a_byte = nats / math.log(2) / len(cue.real_line.encode())
         return [
             Score(
                 **cue.score_columns, candidate=self.candidate, metric="line_loss", value=bits_a_byte
             )
         ]
-
-    def _failure_row(self, cue: Cue, metric: Metric, rejection: Rejection) -> Score:
-        return Score(
-            **cue.score_columns,
-            candidate=self.candidate,
-            metric=metric,
-            error=rejection.reason,
-            explanation=rejection.detail or None,
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
