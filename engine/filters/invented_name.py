@@ -9,8 +9,8 @@ import re
 from ...schemas.records import Rejection
 from ..text.address import TITLES
 from ..text.normalize import normalize
+from ..text.vocatives import RELATIONS
 from .draft import Draft
-from .vocatives import RELATIONS
 from .work_index import WorkIndex
 
 _TITLE = "|".join(sorted(title.capitalize() for title in TITLES))

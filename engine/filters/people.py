@@ -8,7 +8,7 @@ from itertools import pairwise
 from ...schemas.records import Line
 from ..text.address import TITLES, name_words
 from ..text.normalize import fold_case_and_script, word_set
-from .vocatives import vocatives
+from ..text.vocatives import vocatives
 
 # Anyone may be called these, or swear by them.
 _NOT_NAMES = TITLES | word_set(

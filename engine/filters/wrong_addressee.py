@@ -5,10 +5,10 @@ import re
 from ...schemas.records import Character, Rejection
 from ..text.address import TITLES
 from ..text.normalize import fold_case_and_script, normalize
+from ..text.vocatives import RELATIONS, chinese_vocatives, vocatives
 from ..text.words import strip_thoughts
 from .draft import Draft
 from .people import personal_names
-from .vocatives import RELATIONS, chinese_vocatives, vocatives
 from .work_index import WorkIndex
 
 _MAX_DETAIL_CHARS = 120

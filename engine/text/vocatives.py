@@ -1,14 +1,14 @@
 """Telling a name that is said to someone ("Sit down, Piet.") from one that is said about them.
 
 A wrong finding here throws a paid reply away, so each needs signs of an address around it.
-`text.address` goes by punctuation alone, since it only takes names out of a prompt's examples.
+`address.py` goes by punctuation alone, since it only takes names out of a prompt's examples.
 """
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..text.address import TITLES
+from .address import TITLES
 
 RELATIONS = (
     "friend|acquaintance|companion|colleague|neighbou?r|nephew|niece|aunt|uncle|cousin|brother"
