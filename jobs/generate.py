@@ -9,6 +9,7 @@ from ..engine.execution.executor import Executor, ExecutorFactory
 from ..engine.generation.counting import count_live
 from ..engine.generation.dry_run import dry_run
 from ..engine.generation.inputs import GenerationInputs
+from ..engine.generation.material import count_material
 from ..engine.generation.pipeline import GenerationPipeline
 from ..engine.generation.run import publish_and_summarise, run_generation
 from ..engine.generation.selection import Selection
@@ -135,6 +136,7 @@ def _replayed(
             pipeline.run_pass(executor.replay)
         if not pipeline.finished:
             dry_run(pipeline, executor.replay)
+            count_material(pipeline, executor.replay)
         yield executor
 
 

@@ -11,6 +11,7 @@ from ..progress import log
 from ..store.ledger import spent_usd
 from .estimate import estimate
 from .judging_cost import judging_usd
+from .material import count_material
 from .pipeline import GenerationPipeline, TargetScale
 
 # Each pass's reach, as a multiple of the work that the money is estimated to cover. They lie
@@ -28,6 +29,7 @@ def buy_within_budget(pipeline: GenerationPipeline, executor: Executor, budget_u
         pipeline.run_pass(executor.replay)
         if executor.stopped or not pipeline.attributed:
             return
+        count_material(pipeline, executor.replay)
     needed = Cost.sum(estimate(pipeline, executor.replay, live=True).values()).usd or 0
     judging = judging_usd(pipeline)
     left = max(budget_usd - spent_usd(pipeline.inputs.output), 0)

@@ -20,7 +20,7 @@ def count_result(counts: RunCounts, shard: RecipeShard, result: ShardResult[Reci
     target = counts.of_shard(key).target
     awaiting_redo = 0 if result.finished else len(shard.redo)
     samples = min(max(value.kept - awaiting_redo, 0), target)
-    ended_short = result.finished and value.kept < shard.size
+    ended_short = result.finished and value.kept < shard.target
     to_make = 0 if ended_short else target - samples
     counts.set_shard(key, SampleCounts(target, samples, value.reasons.total(), to_make))
 

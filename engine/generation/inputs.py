@@ -213,7 +213,7 @@ class GenerationInputs:
             recipe=recipe,
             options=options,
             model=self.job.teacher_of(options),
-            size=size,
+            target=size,
             unseen=character.character_id in self.unseen,
             config=self.config,
             files=self.cast.files[character.character_id],

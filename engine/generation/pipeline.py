@@ -12,7 +12,7 @@ from ...schemas.records import Character
 from ..cast.attribution import AttributedSpeakers
 from ..cast.profiles import PARTITION as PROFILE_STEP
 from ..execution.shard import RunShards, ShardResult
-from ..history.run_counts import RunCounts, ShardName
+from ..history.run_counts import RunCounts, SampleCounts, ShardName
 from ..shard_stats import ShardStats
 from ..store.storage.storage_path import in_parallel
 from .counting import count_result
@@ -85,6 +85,8 @@ class GenerationPipeline:
         self.profiled: dict[Character, Character] = {}
         """For each character of the cast whose profile is there: the same with that profile."""
         self.runs: dict[ShardKey, ShardRun] = {}
+        self.material: dict[ShardKey, int] = {}
+        """For targets that are only limits: the samples that the source holds, once counted."""
         self._checked_keys: set[ShardKey] = set()
 
     @property
@@ -120,7 +122,16 @@ class GenerationPipeline:
         value = run.result.value if run else None
         if value and value.ending == "exhausted" and self.inputs.traits[key.recipe].real_lines:
             return value.kept if run and run.result.finished else min(value.items, target)
-        return target
+        return min(target, self.material.get(key, target))
+
+    def has_limit(self, key: ShardKey) -> bool:
+        """Return whether a shard's target is only a limit, which it need not reach."""
+        return self.inputs.recipes[key.recipe].samples_are_a_limit
+
+    def set_material(self, key: ShardKey, samples: int) -> None:
+        """Measure a shard's progress against the samples that the source holds for it."""
+        self.material[key] = samples
+        self.counts.set_shard(key.name, SampleCounts(samples, to_make=samples))
 
     def ids_to_redo(self, key: ShardKey) -> frozenset[str]:
         """Return the ids of a shard's samples that are to get new replies."""
@@ -254,12 +265,15 @@ class GenerationPipeline:
                 self.pools.questions(key.pool_key),
             )
             if key not in self.runs or not _is_up_to_date(self.runs[key], shard):
-                due[key] = replace(shard, redo=self.ids_to_redo(key))
+                redo = self.ids_to_redo(key)
+                due[key] = replace(shard, redo=redo, material=self.material.get(key))
         for key, result in zip(due, run(list(due.values()), "Samples"), strict=True):
             self._record(key, due[key], result)
 
     def _record(self, key: ShardKey, shard: RecipeShard, result: ShardResult[RecipeResult]) -> None:
         self.runs[key] = ShardRun(shard, result)
+        if self.has_limit(key) and result.value and result.value.ending == "exhausted":
+            self.set_material(key, self.expected_samples(key))
         count_result(self.counts, shard, result)
 
     def _pool_sizes_for_targets(
@@ -283,7 +297,7 @@ class GenerationPipeline:
                 continue
             size = self.pools.size(key.pool_key)
             if value.uses_pool_of(size):
-                more = math.ceil((run.shard.size - value.kept) * size / max(value.kept, 1))
+                more = math.ceil((run.shard.target - value.kept) * size / max(value.kept, 1))
                 sizes[key.pool_key] = max(sizes[key.pool_key], size + more)
         return sizes
 
@@ -297,7 +311,7 @@ class GenerationPipeline:
 
     def _may_need_more_questions(self, key: ShardKey) -> bool:
         run = self.runs.get(key)
-        if run is None or run.result.value is None or run.shard.size < self.targets[key]:
+        if run is None or run.result.value is None or run.shard.target < self.targets[key]:
             return True
         return run.result.value.ending == "exhausted"
 
@@ -307,7 +321,7 @@ def _is_up_to_date(earlier: ShardRun, shard: RecipeShard) -> bool:
     value = earlier.finished_value
     if value is None:
         return False
-    if value.kept >= shard.size or value.ending in ("patience", "rejected"):
+    if value.kept >= shard.target or value.ending in ("patience", "rejected"):
         return True
     pool_name = shard.pool.path.name if shard.pool else None
     return value.ending == "exhausted" and value.pool_name == pool_name

@@ -60,14 +60,14 @@ _BUILD = TypeAdapter(_Build)
 
 @dataclass(frozen=True, kw_only=True)
 class RecipeShard:
-    """Brings one character's samples of one recipe to `size`, and writes all their rows."""
+    """Brings one character's samples of one recipe to `target`, and writes all their rows."""
 
     character: Character
     recipe: str
     options: RecipeOptions
     model: ModelSpec | None
     """None in a job that has no teacher."""
-    size: int
+    target: int
     unseen: bool
     config: GenerationSettings
     files: CharacterFiles
@@ -83,6 +83,13 @@ class RecipeShard:
     """The ids of the kept samples that are to get new replies."""
     decisions: Mapping[str, Decision] = field(default_factory=dict)
     """The user's decisions on its rows, by id."""
+    material: int | None = None
+    """The samples that the source holds for it, where that is known."""
+
+    @property
+    def size(self) -> int:
+        """The samples that it is expected to end with."""
+        return self.target if self.material is None else min(self.target, self.material)
 
     @property
     def models(self) -> Sequence[ModelSpec]:
@@ -123,12 +130,22 @@ class RecipeShard:
             new_builder(),
             stored,
             start_recipe,
-            target=self.size,
+            target=self.target,
             options=options,
             reviewed=reviewed,
         )
         review_stats = review.finish(context.stats, filled.unfetched) if review else None
         return self._write(context, filled, review_stats, reviewed.decisions)
+
+    async def count_items(self, output: Output) -> int:
+        """Count what the recipe yields without a teacher, up to the target."""
+        recipe = find_recipe(self.recipe, self.options, self.config.folder)
+        count = 0
+        async for _ in recipe(self._role(output), self.options, None):
+            count += 1
+            if count == self.target:
+                break
+        return count
 
     def kept_file(self, output: Output) -> StoragePath:
         """Return the file that keeps its rows for good."""
@@ -220,7 +237,7 @@ class RecipeShard:
             self.files.script.path.name,
             [file and file.path.name for file in (self.files.entries, self.files.later)],
             self.drafts,
-            self.size,
+            self.target,
             self.unseen,
             self.options.tries,
             self.options.patience,

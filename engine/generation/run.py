@@ -22,6 +22,7 @@ from .budget_passes import buy_within_budget
 from .changes import change_notes, sample_changes
 from .exclusions import check_exclusions
 from .inputs import GENERATED_TABLES
+from .material import count_material
 from .pipeline import GenerationPipeline
 from .publish import add_tables, content_key
 from .stopped_models import check_models, has_several_models, stop_if_work_is_left
@@ -50,6 +51,8 @@ def run_generation(
         reconcile_ledger(job, pipeline.inputs.output)
         check_models(job, executor)
         if job.budget_usd is None:
+            pipeline.attribute(executor.run_live)
+            count_material(pipeline, executor.replay)
             pipeline.run_pass(executor.run_live)
         else:
             buy_within_budget(pipeline, executor, job.budget_usd)

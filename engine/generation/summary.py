@@ -155,7 +155,7 @@ def _made_all_there_is(pipeline: GenerationPipeline, key: ShardKey) -> bool:
     value = run.finished_value if run else None
     if value is None or value.ending != "exhausted" or not value.kept:
         return False
-    return pipeline.inputs.recipes[key.recipe].samples_are_a_limit
+    return pipeline.has_limit(key)
 
 
 def _shortfalls_by_cause(shortfalls: list[Shortfall]) -> Iterator[str]:

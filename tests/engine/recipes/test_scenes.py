@@ -9,7 +9,7 @@ from rolecast.engine.characters.stretches import stretches_of
 from rolecast.engine.characters.system_prompt import published_system_prompts
 from rolecast.engine.recipes.scenes.cutting import scenes_of
 from rolecast.engine.text.words import estimate_tokens
-from rolecast.jobs import plan, run
+from rolecast.jobs import plan, run, status
 from rolecast.schemas import BadInput
 from rolecast.schemas.records import Line
 from tests.support.fake_provider import FakeProvider
@@ -117,6 +117,21 @@ def test_a_job_with_no_teacher_is_planned_judged_and_reported(tmp_path):
         assert plan(job).total.requests
         result = run(job)
     assert "rival" in str(result.summary) and result.report.exists()
+
+
+def test_progress_is_measured_against_the_scenes_there_are_and_not_the_limit(tmp_path, capsys):
+    scripted = ScriptedJob(tmp_path)
+    scripted.load(recipes={"scenes": {}}, cast={"top": 1})
+    pipeline = scripted.replay()
+    assert not pipeline.profiled
+    expected = pipeline.counts.by_step()["scenes"].target
+    assert pipeline.counts.to_make == expected
+
+    result = scripted.generate(recipes={"scenes": {}}, cast={"top": 1})
+    assert 0 < result.kept == expected < 300
+    assert f"Samples: {expected}/{expected}" in capsys.readouterr().err
+    progress = status(tmp_path / "job.yaml").run
+    assert (progress.samples, progress.target) == (expected, expected)
 
 
 @both_languages
