@@ -7,10 +7,10 @@ as text and never read as template code.
 import json
 import traceback
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 
@@ -19,6 +19,7 @@ from ..schemas.records import Character, Message
 from .name_lookup import closest_name
 from .store.output import Output
 from .store.pins import pin_files
+from .store.shared_file import SharedFile
 from .store.storage.storage_path import StoragePath, in_parallel
 from .text.chinese import ChineseScript
 from .text.language import primary_language
@@ -32,9 +33,11 @@ _ENVIRONMENT.filters["json"] = lambda value: json.dumps(value, ensure_ascii=Fals
 _NEAR_MISS = 0.84
 
 
-class _Template(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Template:
     """A template's text, and the file that it came from, for messages."""
 
+    stem: str
     path: str
     source: str
 
@@ -42,8 +45,12 @@ class _Template(NamedTuple):
 class Prompts:
     """The templates of one run, by `<name>.<language>`. It can be pickled."""
 
-    def __init__(self, templates: dict[str, _Template], users_stems: Collection[str] = ()) -> None:
-        self._templates = templates
+    def __init__(
+        self,
+        templates: dict[str, _Template] | SharedFile[_Template],
+        users_stems: Collection[str] = (),
+    ) -> None:
+        self._held = templates
         self._users_stems = users_stems
 
     @classmethod
@@ -53,7 +60,8 @@ class Prompts:
         """Load the built-in templates, and the user's over them.
 
         The built-in ones are read from the output's pins. `for_samples` takes today's templates of
-        the recipes instead, which costs nothing because finished samples are kept.
+        the recipes instead, which costs nothing because finished samples are kept. They then go
+        into a scratch file, being too large to send with each character's shard.
         """
         built_in = _built_in_paths()
         paths: list[Path | StoragePath] = list(built_in)
@@ -63,10 +71,16 @@ class Prompts:
                 path if for_samples and _is_of_recipe(path) else pin
                 for path, pin in zip(built_in, pins, strict=True)
             ]
-        stems = [path.stem for path in built_in]
-        templates = dict(zip(stems, in_parallel(_read_template, paths), strict=True))
-        users = _read_users_templates(Path(folder), stems) if folder else {}
-        return cls(templates | users, list(users))
+        templates = {template.stem: template for template in in_parallel(_read_template, paths)}
+        for path in built_in:
+            # Only an edited pin can have a mistake, and compiling them all would delay the start.
+            if templates[path.stem].source != _read_template(path).source:
+                _check_syntax(templates[path.stem])
+        users = _read_users_templates(Path(folder), templates) if folder else {}
+        templates |= users
+        if output and for_samples:
+            return cls(SharedFile.of(output, _Template, list(templates.values())), list(users))
+        return cls(templates, list(users))
 
     def users_templates(self, names: Collection[str] | None, language: str) -> dict[str, str]:
         """Return the user's own templates of these names that a language may be rendered with.
@@ -93,7 +107,7 @@ class Prompts:
         if not chinese.traditional:
             return self
         converted = {
-            stem: _Template(template.path, chinese.convert(template.source))
+            stem: replace(template, source=chinese.convert(template.source))
             for stem, template in self._templates.items()
             if stem.endswith(".zh")
         }
@@ -132,12 +146,21 @@ class Prompts:
             raise BadInput(f"the template '{name}' gives an empty prompt; write one, or remove it")
         return turns or [{"role": "user", "content": outside_turns}]
 
+    @property
+    def _templates(self) -> dict[str, _Template]:
+        return _read_shared(self._held) if isinstance(self._held, SharedFile) else self._held
+
     def _find(self, name: str, language: str, primary: str) -> _Template:
         for code in (language, primary, "en"):
             template = self._templates.get(f"{name}.{code}")
             if template:
                 return template
         raise BadInput(f"there is no template {name}.en.jinja; add it to the `prompts` folder")
+
+
+@lru_cache(maxsize=4)
+def _read_shared(file: SharedFile[_Template]) -> dict[str, _Template]:
+    return {template.stem: template for template in file.read_uncached()}
 
 
 def _built_in_paths() -> list[Path]:
@@ -164,14 +187,18 @@ def _location(template: _Template, error: Exception) -> str:
 def _read_template(path: Path | StoragePath) -> _Template:
     try:
         source = path.read_text(encoding="utf-8-sig")
-        _compile(source)
     except OSError as error:
         raise BadInput(f"{path}: cannot read the template ({error.strerror})") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path}: save the template as UTF-8") from None
+    return _Template(path.name.removesuffix(".jinja"), str(path), source)
+
+
+def _check_syntax(template: _Template) -> None:
+    try:
+        _compile(template.source)
     except jinja2.TemplateSyntaxError as error:
-        raise BadInput(f"{path}:{error.lineno}: {error.message}") from None
-    return _Template(str(path), source)
+        raise BadInput(f"{template.path}:{error.lineno}: {error.message}") from None
 
 
 def _read_users_templates(folder: Path, built_in_stems: Collection[str]) -> dict[str, _Template]:
@@ -186,4 +213,7 @@ def _read_users_templates(folder: Path, built_in_stems: Collection[str]) -> dict
         if not language or closest != name:
             meant = f"{closest}.{language or 'en'}.jinja"
             raise BadInput(f"{path}: no template has this name; did you mean {meant}?")
-    return {path.stem: _read_template(path) for path in paths}
+    templates = {path.stem: _read_template(path) for path in paths}
+    for template in templates.values():
+        _check_syntax(template)
+    return templates

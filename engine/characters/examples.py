@@ -55,13 +55,16 @@ class ExampleRetriever:
         self._examples = [_as_example(exchange) for exchange in long_enough or exchanges]
         self._simplified = view.chinese.simplified
         documents = [f"{example.turns[0]['content']} {example.reply}" for example in self._examples]
-        self._index = BM25Index([self._simplified(document) for document in documents])
+        # Most rows of a table of characters have no exchange, and even an empty index takes time.
+        self._index = BM25Index(list(map(self._simplified, documents))) if documents else None
 
     def retrieve(self, questions: Sequence[str], count: int, room: int) -> list[list[Example]]:
         """Return for each question the best `count` examples that fit beside it in `room` tokens.
 
         They come in the script's order, so that a small change of scores changes no prompt.
         """
+        if self._index is None:
+            return [[] for _ in questions]
         rankings = self._index.best([self._simplified(question) for question in questions], count)
         return [
             self._fitting(ranking, room - estimate_tokens(question))

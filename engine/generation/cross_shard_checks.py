@@ -1,113 +1,82 @@
 """The checks that span shards. They only reject rows, so that no shard depends on another."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import chain
 
 import polars as pl
 
 from ...schemas.records import Rejection
 from ..filters.duplicates import NearDuplicates
 from .exclusions import EXCLUDED
-from .kept_rows import current_rows
+from .parts import Part, part_batches, read_samples
 
 ACROSS_SHARDS = ("test_leak", "shared_reply")
 """The reasons that these checks give a generated sample."""
 
 _ALSO_GENERATED = Rejection("duplicate", "repeats a generated sample")
-_IS_KEPT = pl.col("reason").is_null()
 _QUESTIONS = pl.col("messages").list.eval(
     pl.element().filter(pl.element().struct["role"] == "user").struct["content"]
 )
 _WHOLE_SIDE = _QUESTIONS.list.join("\n")
 
 
-@dataclass
-class Part:
-    """A file of rows to be published, and the rows of it that these checks have rejected."""
-
-    path: Path
-    build_id: str | None = None
-    """For a shard's file of kept rows, the id of the run of it that wrote them."""
-    rests_on_lines: bool = False
-    """Whether its rows' `evidence` is more than examples of style."""
-    real_lines: bool = False
-    """Whether its replies are the source's own."""
-    standalone_questions: bool = True
-    rejections: dict[int, Rejection] = field(default_factory=dict)
-    """By the `index` of `scan`."""
-
-    def scan(self) -> pl.LazyFrame:
-        """Open its rows in the schema of `rejects`, with the rejections so far and an `index`."""
-        rows = pl.scan_parquet(self.path, glob=False)
-        if self.build_id:
-            rows = current_rows(rows)
-        rows = rows.with_row_index()
-        if not self.rejections:
-            return rows
-        index = pl.col("index")
-        reasons = {row: rejection.reason for row, rejection in self.rejections.items()}
-        details = {row: rejection.detail for row, rejection in self.rejections.items()}
-        return rows.with_columns(
-            reason=index.replace_strict(reasons, default=pl.col("reason")),
-            detail=index.replace_strict(details, default=pl.col("detail")),
-        )
-
-    def samples(self, *columns: str | pl.Expr, **named: pl.Expr) -> pl.DataFrame:
-        """Read some columns of the rows that nothing has rejected."""
-        return self.scan().filter(_IS_KEPT).select(*columns, **named).collect()
-
-
 def screen_imported(
     imported: Sequence[Part], generated: Sequence[Part], exclude: Collection[str]
 ) -> None:
     """Reject a character's imported rows that are excluded, or that a recipe has made too."""
-    generated_ids = {sample_id for part in generated for sample_id in part.samples("id")["id"]}
-    for part in imported:
-        for index, sample_id in part.samples("index", "id").iter_rows():
+    generated_ids = set(read_samples(generated, "id")["id"]) if generated else set()
+    for batch in part_batches(imported):
+        for number, index, sample_id in read_samples(batch, "id").iter_rows():
             if sample_id in exclude:
-                part.rejections[index] = EXCLUDED
+                batch[number].rejections[index] = EXCLUDED
             elif sample_id in generated_ids:
-                part.rejections[index] = _ALSO_GENERATED
+                batch[number].rejections[index] = _ALSO_GENERATED
 
 
-def drop_leaks(parts: Sequence[Part], similarity: float) -> None:
-    """Reject the samples of one character that would let training see the test split."""
-    test_questions = NearDuplicates(similarity)
-    train_questions = []
-    for part in parts:
-        asked = _QUESTIONS if part.standalone_questions else pl.concat_list(_WHOLE_SIDE)
-        samples = part.samples("index", "split", messages=asked)
-        tested = samples.filter(split="test")
-        for questions in tested["messages"].to_list():
-            for question in questions:
-                test_questions.add(question)
-        train_questions.append(samples.filter(split="train").select("index", "messages"))
-    for part, trained in zip(parts, train_questions, strict=True):
-        for index, questions in trained.iter_rows():
-            repeated = _first_match(test_questions, questions)
-            if repeated:
-                part.rejections[index] = Rejection("test_leak", repeated)
+def drop_leaks(people: Sequence[Sequence[Part]], similarity: float) -> None:
+    """Reject the samples that would let training see their own character's test split."""
+    parts = list(chain(*people))
+    if not parts:
+        return
+    owners = _owners(people)
+    standalone = [number for number, part in enumerate(parts) if part.standalone_questions]
+    is_standalone = pl.col("part").is_in(standalone)
+    asked = pl.when(is_standalone).then(_QUESTIONS).otherwise(pl.concat_list(_WHOLE_SIDE))
+    samples = read_samples(parts, "split", asked=asked)
+    test_questions: dict[int, NearDuplicates] = defaultdict(lambda: NearDuplicates(similarity))
+    for number, _, _, questions in samples.filter(split="test").iter_rows():
+        for question in questions:
+            test_questions[owners[number]].add(question)
+    for number, index, _, questions in samples.filter(split="train").iter_rows():
+        tested = test_questions.get(owners[number])
+        if tested and (repeated := _first_match(tested, questions)):
+            parts[number].rejections[index] = Rejection("test_leak", repeated)
 
 
-def drop_shared_replies(parts_by_character: Sequence[Sequence[Part]]) -> None:
+def drop_shared_replies(people: Sequence[Sequence[Part]]) -> None:
     """Reject a reply that an earlier character gave too: it is in nobody's own voice."""
-    parts = [(owner, part) for owner, own in enumerate(parts_by_character) for part in own]
-    replies = pl.concat(
-        part.samples("index", "reply_hash", owner=pl.lit(owner), part=pl.lit(number))
-        for number, (owner, part) in enumerate(parts)
-    ).drop_nulls("reply_hash")
-    firsts = replies.with_columns(
-        first_owner=pl.col("owner").first().over("reply_hash"),
-        first_part=pl.col("part").first().over("reply_hash"),
-    )
-    shared = firsts.filter(pl.col("owner") != pl.col("first_owner"))
+    parts = list(chain(*people))
+    owners = pl.Series(_owners(people), dtype=pl.UInt32)
+    hashes = []
+    start = 0
+    for batch in part_batches(parts):
+        hashes.append(read_samples(batch, "reply_hash").with_columns(pl.col("part") + start))
+        start += len(batch)
+    replies = pl.concat(hashes).drop_nulls("reply_hash")
+    firsts = replies.with_columns(first_part=pl.col("part").first().over("reply_hash"))
+    shared = firsts.filter(owners.gather(firsts["part"]) != owners.gather(firsts["first_part"]))
     rejections = {}
     for number in shared["first_part"].unique():
-        name = parts[number][1].samples("character")["character"][0]
+        name = read_samples([parts[number]], "character")["character"][0]
         rejections[number] = Rejection("shared_reply", f"also said by {name}")
     for number, index, first_part in shared.select("part", "index", "first_part").iter_rows():
-        parts[number][1].rejections[index] = rejections[first_part]
+        parts[number].rejections[index] = rejections[first_part]
+
+
+def _owners(people: Sequence[Sequence[Part]]) -> list[int]:
+    """Return for each of their parts the number of the person that it belongs to."""
+    return [owner for owner, parts in enumerate(people) for _ in parts]
 
 
 def _first_match(index: NearDuplicates, questions: Iterable[str]) -> str | None:

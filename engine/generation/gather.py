@@ -1,7 +1,7 @@
 """Gathering the shards' and data sets' files, and running the checks that span them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,9 +15,11 @@ from ..hashing import digest
 from ..history.run_counts import ShardName
 from ..recipes.interface import Traits
 from ..store.storage.storage_path import StoragePath
-from .cross_shard_checks import Part, drop_leaks, drop_shared_replies, screen_imported
+from .cross_shard_checks import drop_leaks, drop_shared_replies, screen_imported
 from .kept_rows import naming_damaged_file
+from .parts import Part, in_batches, part_batches, scan_parts
 from .pipeline import GenerationPipeline
+from .recipe_result import RecipeResult
 from .settings_digest import code_digest
 from .split_checks import (
     drop_quotations,
@@ -26,8 +28,6 @@ from .split_checks import (
 )
 from .unselected import traits_of_any, unselected_files
 
-_BYTES_PER_READ = 1 << 18
-
 
 @contextmanager
 def checked_parts(
@@ -35,7 +35,7 @@ def checked_parts(
 ) -> Iterator[list[Part]]:
     """Yield all parts on this machine, in the tables' order, with their rejections marked.
 
-    `imported` holds the data sets' files by character id. One person is in memory at a time.
+    `imported` holds the data sets' files by character id. Few people are in memory at a time.
     """
     inputs = pipeline.inputs
     output = inputs.output
@@ -61,17 +61,14 @@ def checked_parts(
             knowledge_of=lambda character_id: inputs.knowledge(characters[character_id]),
         ) as revised,
     ):
-        files: list[tuple[ShardName, Path, str | None]] = [
-            *(
-                (key.name, local_copies[path], value.build_id)
-                for path, (key, value) in runs.items()
-            ),
+        files: list[tuple[ShardName, Path, RecipeResult | None]] = [
+            *((key.name, local_copies[path], value) for path, (key, value) in runs.items()),
             *((name, path, None) for name, path in unselected),
         ]
         generated_parts: dict[str, list[Part]] = defaultdict(list)
         reviewed_parts = []
-        for (character_id, recipe), path, build_id in sorted(files, key=lambda file: file[0]):
-            part = _generated_part(path, build_id, traits_of_any(pipeline, recipe))
+        for (character_id, recipe), path, result in sorted(files, key=lambda file: file[0]):
+            part = _generated_part(path, result, traits_of_any(pipeline, recipe))
             generated_parts[person_of[character_id]].append(part)
             if inputs.decisions.of_shard((character_id, recipe)):
                 reviewed_parts.append(part)
@@ -92,9 +89,11 @@ def table_rows(
     schema = SAMPLES if kept else REJECTS
     columns = [name for name in schema.names if name not in CAST_COLUMNS]
     cast_by_id = {character.character_id: character for character in cast}
-    for batch in _in_batches(parts):
-        scans = [part.scan().filter(pl.col("reason").is_null() == kept) for part in batch]
-        rows = pl.concat(scan.select(columns) for scan in scans).collect().to_arrow()
+    if not kept:
+        parts = [part for part in parts if part.may_have_rejects or part.rejections]
+    for batch in part_batches(parts):
+        wanted = scan_parts(batch).filter(pl.col("reason").is_null() == kept)
+        rows = wanted.select(columns).collect().to_arrow()
         owners = [cast_by_id[owner] for owner in rows["character_id"].to_pylist()]
         for column in map(schema.field, CAST_COLUMNS):
             values = pa.array([getattr(owner, column.name) for owner in owners], column.type)
@@ -102,13 +101,14 @@ def table_rows(
         yield rows.select(schema.names)
 
 
-def _generated_part(path: Path, build_id: str | None, traits: Traits) -> Part:
+def _generated_part(path: Path, result: RecipeResult | None, traits: Traits) -> Part:
     return Part(
         path,
-        build_id,
+        result.build_id if result else None,
         rests_on_lines=traits.evidence != "examples",
         real_lines=not traits.replies_by_model,
         standalone_questions=traits.standalone_questions,
+        may_have_rejects=result is None or bool(result.reasons),
     )
 
 
@@ -119,31 +119,35 @@ def _check(
 ) -> list[Part]:
     job = pipeline.inputs.job
     cast = pipeline.inputs.cast
-
-    def check_person(parts: Sequence[Part]) -> None:
-        drop_quotations(parts, cast)
-        drop_leaks(parts, job.filters.similarity)
-
     settings = digest(
         job.filters.similarity, cast.held_out.digest, cast.unseen_speeches.digest, code_digest()
     )
     leaks = _LeakCache(pipeline.inputs.output.kept / "leaks.json", settings)
     ordered = []
+    unchecked = []
+    published = []
+    remembered = []
     for person in sorted(generated.keys() | imported.keys()):
         own_generated = generated.get(person, ())
         own_imported = imported.get(person, ())
+        parts = [*own_generated, *own_imported]
+        ordered += parts
         if own_imported:
             screen_imported(own_imported, own_generated, frozenset(job.exclude))
-            check_person([*own_generated, *own_imported])
-        elif all(part.build_id for part in own_generated):
-            leaks.apply(check_person, own_generated)
-        elif any(part.build_id for part in own_generated):
-            check_person(own_generated)
+            unchecked.append(parts)
+        elif all(part.build_id for part in parts):
+            remembered.append(parts)
+            if not leaks.restore(parts):
+                unchecked.append(parts)
+        elif any(part.build_id for part in parts):
+            unchecked.append(parts)
         else:
             # All were checked against each other when they were published.
-            drop_quotations(own_generated, cast)
-        ordered += [*own_generated, *own_imported]
-    leaks.save(keep_earlier=pipeline.selected is not None)
+            published.append(parts)
+    drop_quotations([*unchecked, *published], cast)
+    for people in in_batches(unchecked, lambda parts: sum(part.size for part in parts)):
+        drop_leaks(people, job.filters.similarity)
+    leaks.save(remembered, keep_earlier=pipeline.selected is not None)
     drop_tests_on_trained_lines(ordered)
     # Imported rows are spared this check, which would thin a published test set.
     if len(generated) > 1 and "shared_reply" not in job.filters.off:
@@ -157,41 +161,30 @@ class _LeakCache:
     def __init__(self, path: StoragePath, settings: str) -> None:
         self._path = path
         self._settings = settings
-        self._found: dict[str, list[tuple[int, int, str]]] = {}
         try:
             self._earlier = orjson.loads(path.read_bytes())
         except (FileNotFoundError, orjson.JSONDecodeError):
             self._earlier = {}
 
-    def apply(self, check: Callable[[Sequence[Part]], None], parts: Sequence[Part]) -> None:
-        key = digest([part.build_id for part in parts], self._settings)
-        if key in self._earlier:
-            for number, index, detail in self._earlier[key]:
-                parts[number].rejections[index] = Rejection("test_leak", detail)
-        else:
-            check(parts)
-        self._found[key] = [
-            (number, index, rejection.detail)
-            for number, part in enumerate(parts)
-            for index, rejection in part.rejections.items()
-        ]
+    def restore(self, parts: Sequence[Part]) -> bool:
+        """Mark a person's leaks as an earlier run found them. Return whether one has."""
+        found = self._earlier.get(self._key(parts))
+        for number, index, detail in found or ():
+            parts[number].rejections[index] = Rejection("test_leak", detail)
+        return found is not None
 
-    def save(self, *, keep_earlier: bool) -> None:
-        if self._found:
-            found = self._earlier | self._found if keep_earlier else self._found
-            self._path.write_atomic(orjson.dumps(found), sync=False)
+    def save(self, people: Sequence[Sequence[Part]], *, keep_earlier: bool) -> None:
+        """Store the leaks that are marked in these people's parts."""
+        if not people:
+            return
+        found = dict(self._earlier) if keep_earlier else {}
+        for parts in people:
+            found[self._key(parts)] = [
+                (number, index, rejection.detail)
+                for number, part in enumerate(parts)
+                for index, rejection in part.rejections.items()
+            ]
+        self._path.write_atomic(orjson.dumps(found), sync=False)
 
-
-def _in_batches(parts: Sequence[Part]) -> Iterator[list[Part]]:
-    """Opening a small file costs more than reading it, and less so when many are read at once."""
-    batch: list[Part] = []
-    size = 0
-    for part in parts:
-        batch.append(part)
-        size += part.path.stat().st_size
-        if size >= _BYTES_PER_READ:
-            yield batch
-            batch = []
-            size = 0
-    if batch:
-        yield batch
+    def _key(self, parts: Sequence[Part]) -> str:
+        return digest([part.build_id for part in parts], self._settings)

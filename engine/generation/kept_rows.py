@@ -8,6 +8,7 @@ the same file is also what publishing reads.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import orjson
 import polars as pl
@@ -24,13 +25,14 @@ from ..store.versioned import check_version
 
 AWAITS_REVIEW = "awaits its review"
 """The `current_detail` of a sample that is left out only until its review has been bought."""
+TABLE_COLUMNS = [name for name in REJECTS.names if name not in CAST_COLUMNS]
+"""The columns of `rejects` that a file of rows holds."""
 
 _LINE_TEXTS_KEY = b"rolecast.line_texts"
 _BUILD_KEY = b"rolecast.build"
-_TABLE_COLUMNS = [name for name in REJECTS.names if name not in CAST_COLUMNS]
 _SCHEMA = pa.schema(
     [
-        *map(REJECTS.field, _TABLE_COLUMNS),
+        *map(REJECTS.field, TABLE_COLUMNS),
         ("own_question", pa.string()),
         ("scene", pa.string()),
         ("prompt", pa.string()),
@@ -47,6 +49,14 @@ _SCHEMA = pa.schema(
         ("current_detail", pa.string()),
     ]
 )
+_PARQUET_OPTIONS: dict[str, Any] = {
+    "compression": "zstd",
+    # The Arrow schema would hold a second copy of the metadata, and Parquet's own types suffice.
+    "store_schema": False,
+    # These double the size of a small file, and save nothing in a large one.
+    "use_dictionary": False,
+    "write_statistics": False,
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -137,8 +147,7 @@ def write_kept(path: StoragePath, kept: KeptRows, build: bytes = b"") -> None:
         _BUILD_KEY: build,
     }
     buffer = pa.BufferOutputStream()
-    # The Arrow schema would hold a second copy of the metadata, and Parquet's own types suffice.
-    with pq.ParquetWriter(buffer, _SCHEMA, compression="zstd", store_schema=False) as writer:
+    with pq.ParquetWriter(buffer, _SCHEMA, **_PARQUET_OPTIONS) as writer:
         writer.write_table(pa.table(columns, schema=_SCHEMA))
         writer.add_key_value_metadata(metadata)
     path.write_atomic(buffer.getvalue().to_pybytes())
@@ -167,16 +176,15 @@ def naming_damaged_file(paths: Iterable[StoragePath]) -> Iterator[None]:
 
 
 def current_rows(kept: pl.LazyFrame) -> pl.LazyFrame:
-    """Select the rows of a file that are to be published, without the `CAST_COLUMNS`."""
+    """Select the rows of a file that are to be published, with their `TABLE_COLUMNS` as there."""
     reason = pl.coalesce("reason", "current_reason")
     reply = pl.col("messages").list.last().struct.field("content")
     has_references = reason.is_null() & (pl.col("split") != "train")
-    rows = kept.filter("current").with_columns(
+    return kept.filter("current").with_columns(
         reason=reason,
         detail=pl.coalesce("detail", "current_detail"),
         references=pl.when(has_references).then(pl.concat_list(reply, "references")).otherwise([]),
     )
-    return rows.select(*_TABLE_COLUMNS, "reply_hash")
 
 
 def first_question(turns: Sequence[Message]) -> str:

@@ -5,13 +5,14 @@ hold it, and a user's recipe may put test lines into a train sample.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 
 import polars as pl
 
 from ...schemas.records import Rejection
 from ..splitting.quotations import QuotationIndex, sharing_words
 from ..store.tables import read_part
-from .cross_shard_checks import Part
+from .parts import Part, part_batches, read_samples, reject
 from .read_cast import LoadedCast
 
 _HOLDS_HELD_OUT = Rejection("test_leak", "it quotes a line that is held out for likeness")
@@ -26,33 +27,33 @@ _SPOKEN_TURNS = pl.col("messages").list.eval(
 )
 
 
-def drop_quotations(parts: Sequence[Part], cast: LoadedCast) -> None:
-    """Reject one character's samples that hold eight words of what training must not see."""
-    for part in parts:
+def drop_quotations(people: Sequence[Sequence[Part]], cast: LoadedCast) -> None:
+    """Reject the samples that hold eight words of what training must not see."""
+    for batch in part_batches(chain(*people)):
         if cast.held_out:
-            texts = part.samples("index", text=pl.concat_list(_TURNS, "references"))
-            _reject_quoting(part, texts, cast.held_out, _HOLDS_HELD_OUT)
+            texts = read_samples(batch, text=pl.concat_list(_TURNS, "references"))
+            reject(batch, _quoting(texts, cast.held_out), _HOLDS_HELD_OUT)
         if cast.unseen_speeches:
-            texts = part.samples("index", "split", text=_SPOKEN_TURNS).filter(split="train")
-            _reject_quoting(part, texts, cast.unseen_speeches, _HOLDS_UNSEEN)
-    for part in parts:
-        if part.real_lines:
-            _drop_trained_replies(part, parts)
+            texts = read_samples(batch, "split", text=_SPOKEN_TURNS).filter(split="train")
+            reject(batch, _quoting(texts, cast.unseen_speeches), _HOLDS_UNSEEN)
+    for parts in people:
+        for part in parts:
+            if part.real_lines:
+                _drop_trained_replies(part, parts)
 
 
 def drop_tests_on_trained_lines(parts: Sequence[Part]) -> None:
     """Reject the test samples that rest on a line which anybody's train sample rests on too."""
     trained: set[str] = set()
     tested = []
-    for part in parts:
-        if part.rests_on_lines:
-            cited = part.samples("index", "split", "evidence").explode("evidence").drop_nulls()
-            trained.update(cited.filter(split="train")["evidence"].unique())
-            tested.append((part, cited.filter(split="test")))
-    for part, cited in tested:
-        for index, _, line_id in cited.iter_rows():
+    for batch in part_batches(part for part in parts if part.rests_on_lines):
+        cited = read_samples(batch, "split", "evidence").explode("evidence").drop_nulls()
+        trained.update(cited.filter(split="train")["evidence"].unique())
+        tested.append((batch, cited.filter(split="test")))
+    for batch, cited in tested:
+        for number, index, _, line_id in cited.iter_rows():
             if line_id in trained:
-                part.rejections[index] = _TRAINED_LINES
+                batch[number].rejections[index] = _TRAINED_LINES
 
 
 def drop_reviewed_on_held_out_lines(parts: Sequence[Part], cast: LoadedCast) -> None:
@@ -61,32 +62,31 @@ def drop_reviewed_on_held_out_lines(parts: Sequence[Part], cast: LoadedCast) -> 
         return
     lines = (read_part(path, ["line_id", "held_out"]) for path in cast.line_parts)
     held_out = pl.concat(rows.filter("held_out")["line_id"] for rows in lines).implode()
-    for part in parts:
-        cited = part.samples("index", "evidence").explode("evidence")
-        indices = cited.filter(pl.col("evidence").is_in(held_out))["index"]
-        part.rejections |= dict.fromkeys(indices, _FROM_HELD_OUT)
+    for batch in part_batches(parts):
+        cited = read_samples(batch, "evidence").explode("evidence")
+        reject(batch, cited.filter(pl.col("evidence").is_in(held_out)), _FROM_HELD_OUT)
 
 
-def _reject_quoting(
-    part: Part, rows: pl.DataFrame, quoted: QuotationIndex, rejection: Rejection
-) -> None:
+def _quoting(rows: pl.DataFrame, quoted: QuotationIndex) -> pl.DataFrame:
+    """Return the rows in whose list of `text` one quotes the index."""
     texts = rows.explode("text").drop_nulls("text")
     distinct = texts["text"].unique()
     quoting = distinct.filter(pl.Series(quoted.quoted_in(distinct), dtype=pl.Boolean))
-    indices = texts.filter(pl.col("text").is_in(quoting.implode()))["index"]
-    part.rejections |= dict.fromkeys(indices, rejection)
+    return texts.filter(pl.col("text").is_in(quoting.implode()))
 
 
 def _drop_trained_replies(tested: Part, parts: Sequence[Part]) -> None:
     """The source may repeat a speech, and a recipe need not say which lines it has used."""
-    replies = tested.samples("index", "split", reply=_TURNS.list.last()).filter(split="test")
+    replies = read_samples([tested], "split", reply=_TURNS.list.last()).filter(split="test")
     if replies.is_empty():
         return
     trained = (
         text
-        for part in parts
-        for text in part.samples("split", text=_TURNS).filter(split="train")["text"].explode()
+        for batch in part_batches(parts)
+        for text in read_samples(batch, "split", text=_TURNS)
+        .filter(split="train")["text"]
+        .explode()
         if text
     )
     is_trained = sharing_words(replies["reply"].to_list(), trained)
-    tested.rejections |= dict.fromkeys(replies["index"].filter(is_trained), _TRAINED_REPLY)
+    reject([tested], replies.filter(is_trained), _TRAINED_REPLY)

@@ -7,7 +7,6 @@ So an interruption leaves no row missing from a file or repeated, and nothing ne
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,6 +52,7 @@ _PARQUET_OPTIONS: dict[str, Any] = {
 
 Partitions = dict[StoragePath, list[SegmentFiles]]
 """The segments of some partitions, by folder."""
+_Row = dict[str, Any]
 
 
 def update_calls(output: Output) -> None:
@@ -149,7 +149,7 @@ class _FileUpdate:
                     partition = _partition_name(folder)
                     reader = _PartitionReader(folder, old_ids.pop(partition, []), local_files)
                     for segment in segments:
-                        rows = writer.add(reader.read(segment))
+                        rows = writer.add_rows(reader.read(segment))
                         contents.append(_StoredSegment(partition, segment.name, segment.size, rows))
             writer.finish(contents)
 
@@ -169,7 +169,7 @@ class _FileUpdate:
                 remaining -= len(rows)
                 if segment in self._outdated:
                     continue
-                writer.add([rows])
+                writer.add_table(rows)
                 if segment.partition in growing:
                     ids.setdefault(segment.partition, []).extend(rows["call_id"].chunks)
         return ids
@@ -189,18 +189,18 @@ class _PartitionReader:
         earlier_ids: list[pa.Array],
         local_files: Mapping[StoragePath, Path],
     ) -> None:
-        self._folder = folder
+        self._character_id = folder.parent.name
+        self._recipe = folder.name
         self._call_ids = CallIds(folder)
         self._used_ids = {call_id for ids in earlier_ids for call_id in ids.to_pylist()}
         self._local_files = local_files
 
-    def read(self, segment: SegmentFiles) -> Iterator[pa.Table]:
+    def read(self, segment: SegmentFiles) -> Iterator[_Row]:
         prompts = SegmentPrompts(self._prompt_lines(segment))
         for path in segment.files:
             with self._local_files[path].open("rb") as lines:
-                records = parse_records(path, lines)
-                while batch := list(islice(records, _ROWS_PER_BATCH)):
-                    yield self._rows(batch, prompts)
+                for record in parse_records(path, lines):
+                    yield self._row(record) | prompts.columns(record["key"])
 
     def _prompt_lines(self, segment: SegmentFiles) -> Iterator[bytes]:
         if segment.prompts:
@@ -209,21 +209,19 @@ class _PartitionReader:
             with self._local_files[path].open("rb") as lines:
                 yield from (line for line in lines if line.startswith(PROMPT_LINE_START))
 
-    def _rows(self, records: Sequence[dict[str, Any]], prompts: SegmentPrompts) -> pa.Table:
-        keys = [record["key"] for record in records]
-        columns = {
-            "call_id": [self._next_id(key) for key in keys],
-            "run": [record["run"] or None for record in records],
-            "character_id": pa.repeat(self._folder.parent.name, len(records)),
-            "recipe": pa.repeat(self._folder.name, len(records)),
-            "teacher": [record["model"] or None for record in records],
-            "endpoint": [record["source"] or None for record in records],
-            "reply": [record["text"] for record in records],
-            "input_tokens": [record["input_tokens"] for record in records],
-            "output_tokens": [record["output_tokens"] for record in records],
-            "usd": [record["usd"] for record in records],
+    def _row(self, record: dict[str, Any]) -> _Row:
+        return {
+            "call_id": self._next_id(record["key"]),
+            "run": record["run"] or None,
+            "character_id": self._character_id,
+            "recipe": self._recipe,
+            "teacher": record["model"] or None,
+            "endpoint": record["source"] or None,
+            "reply": record["text"],
+            "input_tokens": record["input_tokens"],
+            "output_tokens": record["output_tokens"],
+            "usd": record["usd"],
         }
-        return pa.table(columns | prompts.columns(keys), schema=CALLS)
 
     def _next_id(self, key: str) -> str:
         number = 1
@@ -240,6 +238,8 @@ class _CallsWriter:
 
     def __init__(self, path: Path) -> None:
         self._writer = pq.ParquetWriter(path, CALLS, **_PARQUET_OPTIONS)
+        self._rows: list[_Row] = []
+        """They wait for more, since a conversion costs as much as a small segment's rows do."""
         self._group: list[pa.Table] = []
         self._group_bytes = 0
 
@@ -249,21 +249,36 @@ class _CallsWriter:
     def __exit__(self, *_: object) -> None:
         self._writer.close()
 
-    def add(self, batches: Iterable[pa.Table]) -> int:
+    def add_rows(self, rows: Iterable[_Row]) -> int:
         """Add rows, and return their number."""
         row_count = 0
-        for batch in batches:
-            row_count += len(batch)
-            self._group.append(batch)
-            self._group_bytes += batch.nbytes
-            if self._group_bytes >= _BYTES_PER_GROUP:
-                self._write_group()
+        for row in rows:
+            row_count += 1
+            self._rows.append(row)
+            if len(self._rows) == _ROWS_PER_BATCH:
+                self._convert_rows()
         return row_count
 
+    def add_table(self, table: pa.Table) -> None:
+        self._convert_rows()
+        self._add_to_group(table)
+
     def finish(self, contents: list[_StoredSegment]) -> None:
+        self._convert_rows()
         self._write_group()
         entries = [tuple(segment) for segment in contents]
         self._writer.add_key_value_metadata({_SEGMENTS_KEY: orjson.dumps(entries)})
+
+    def _convert_rows(self) -> None:
+        if self._rows:
+            self._add_to_group(pa.Table.from_pylist(self._rows, CALLS))
+            self._rows = []
+
+    def _add_to_group(self, table: pa.Table) -> None:
+        self._group.append(table)
+        self._group_bytes += table.nbytes
+        if self._group_bytes >= _BYTES_PER_GROUP:
+            self._write_group()
 
     def _write_group(self) -> None:
         if self._group:

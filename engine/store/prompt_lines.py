@@ -14,16 +14,13 @@ If a line is damaged, the prompts that need its turns are unknown, and no reply 
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
 from ...schemas.requests import Request
-from ...schemas.tables import CALLS
 
 _KEY_DIGITS = 12
 """Enough of a key to find its record within one segment."""
@@ -60,44 +57,26 @@ class PromptEncoder:
 
 
 class SegmentPrompts:
-    """The prompt lines of one segment, as columns of the `calls` table."""
+    """The prompt lines of one segment."""
 
     def __init__(self, lines: Iterable[bytes]) -> None:
-        self._line_by_key: dict[str, int] = {}
-        times = []
-        samplings = []
-        prompts = []
-        turns: dict[int, _Turn] = {}
+        self._by_key: dict[str, tuple[int, str, _TurnNumbers]] = {}
+        self._turns: dict[int, _Turn] = {}
         for line in lines:
             try:
                 fields = _PROMPT_LINE.validator.validate_json(line, strict=True)
             except ValidationError:
                 continue
             key, time_ms, sampling, first_new, new_turns, numbers = fields
-            self._line_by_key[key] = len(times)
-            times.append(time_ms)
-            samplings.append(orjson.dumps(sampling, option=orjson.OPT_SORT_KEYS).decode())
-            prompts.append(numbers)
-            turns.update(enumerate(new_turns, first_new))
-        self._times = pa.array(times, CALLS.field("time").type)
-        self._samplings = pa.array(samplings, pa.string())
-        self._prompts = pa.array(prompts, pa.list_(pa.int64()))
-        self._turn_lookup = pc.SetLookupOptions(pa.array(list(turns), pa.int64()))
-        self._turns = pa.array(list(turns.values()), CALLS.field("messages").type.value_type)
+            sampling = orjson.dumps(sampling, option=orjson.OPT_SORT_KEYS).decode()
+            self._by_key[key] = time_ms, sampling, numbers
+            self._turns.update(enumerate(new_turns, first_new))
 
-    def columns(self, keys: Sequence[str]) -> dict[str, pa.Array]:
-        """Return `time`, `sampling` and `messages` for these keys. What is unknown is null."""
-        lines = pa.array([self._line_by_key.get(key[:_KEY_DIGITS]) for key in keys], pa.int64())
-        return {
-            "time": self._times.take(lines),
-            "sampling": self._samplings.take(lines),
-            "messages": self._messages(self._prompts.take(lines)),
-        }
-
-    def _messages(self, numbers: pa.ListArray) -> pa.Array:
-        positions = pc.call_function("index_in", [numbers.flatten()], self._turn_lookup)
-        is_unknown = numbers.is_null().to_numpy(zero_copy_only=False, writable=True)
-        rows_with_lost_turns = numbers.value_parent_indices().filter(positions.is_null())
-        is_unknown[rows_with_lost_turns.to_numpy()] = True
-        turns = self._turns.take(positions)
-        return pa.ListArray.from_arrays(numbers.offsets, turns, mask=pa.array(is_unknown))
+    def columns(self, key: str) -> dict[str, Any]:
+        """Return a key's `time`, `sampling` and `messages` for `calls`, if they are known."""
+        line = self._by_key.get(key[:_KEY_DIGITS])
+        if line is None:
+            return {}
+        time_ms, sampling, numbers = line
+        turns = list(map(self._turns.get, numbers))
+        return {"time": time_ms, "sampling": sampling, "messages": turns if all(turns) else None}
