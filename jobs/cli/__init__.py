@@ -3,14 +3,16 @@
 A command's arguments and help stand in a file of this folder, and it is listed below.
 """
 
+import ast
 import io
 import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
+from importlib.resources import files
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from ...engine.progress import ignore_stderr_errors
 from ...engine.stopping import finish_before_stopping, stop_at_once
@@ -21,7 +23,7 @@ _MODULES = {
     "demo": "run",
     "init": "init",
     "cast": "cast",
-    "plan": "generate",
+    "plan": "plan",
     "generate": "generate",
     "train": "train",
     "judge": "judge",
@@ -62,6 +64,19 @@ class _Group(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = _Commands()  # pyright: ignore[reportAttributeAccessIssue]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """List the commands without importing them, which would take seconds."""
+        listed = [TyperCommand(name, help=_read_docstring(name)) for name in _MODULES]
+        TyperGroup(commands=listed).format_commands(ctx, formatter)
+
+
+def _read_docstring(command: str) -> str | None:
+    source = (files(__name__) / f"{_MODULES[command]}.py").read_text(encoding="utf-8")
+    functions = {
+        node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)
+    }
+    return ast.get_docstring(functions[f"{command}_command"])
 
 
 app = typer.Typer(

@@ -1,4 +1,4 @@
-"""The arguments and help of `rolecast plan` and `rolecast generate`."""
+"""The arguments and help of `rolecast generate`."""
 
 from typing import Annotated
 
@@ -6,50 +6,7 @@ import typer
 
 from ..generate import generate
 from ..job_file import load_job
-from ..plan import plan
-from .options import AsJson, JobFile, Overrides, SameModel
-
-Only = Annotated[
-    str | None,
-    typer.Option(
-        metavar="WHERE",
-        help="Work only on what meets this Polars SQL condition, and leave the rest of the tables "
-        "as they are, even after an edit of the job. It may name character, character_id, "
-        "character_number (from 1, in the cast's order), source_id, tags, work, language, recipe, "
-        "and the other columns of a table of characters, as text.",
-    ),
-]
-Redo = Annotated[
-    str | None,
-    typer.Option(
-        metavar="WHERE",
-        help="Buy new replies for the published samples that meet this condition, and work on no "
-        "other character or recipe. It may also name the columns of samples, question (the first) "
-        "and reply (all of a sample's).",
-    ),
-]
-
-
-def plan_command(
-    job: JobFile,
-    only: Only = None,
-    redo: Redo = None,
-    as_json: AsJson = False,
-    same_model: SameModel = False,
-    overrides: Overrides = [],
-) -> None:
-    """Estimate the remaining cost of generating and judging, without spending anything.
-
-    It counts four bytes of a prompt as a token. Until a recipe has 30 stored replies, it assumes no
-    rejects and replies of 35% of the output cap, plus any reasoning that the model has shown. It
-    uses stand-ins for undrafted profiles, and the rules' cast for a novel that is not yet
-    attributed. The `judge` row assumes typical lengths, and omits students' answers.
-
-    The time is what `rpm`, `tpm` and `concurrency` allow at three seconds a request, a rough guess
-    for a local model, and a day for each step in batch mode.
-    """
-    result = plan(load_job(job, overrides), only=only, redo=redo, same_model=same_model)
-    print(result.json() if as_json else result)
+from .options import JobFile, Only, Overrides, Redo, SameModel
 
 
 def generate_command(

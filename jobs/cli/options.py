@@ -26,3 +26,22 @@ SameModel = Annotated[
         "are stored under that name. This is remembered.",
     ),
 ]
+Only = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHERE",
+        help="Work only on what meets this Polars SQL condition, and leave the rest of the tables "
+        "as they are, even after an edit of the job. It may name character, character_id, "
+        "character_number (from 1, in the cast's order), source_id, tags, work, language, recipe, "
+        "and the other columns of a table of characters, as text.",
+    ),
+]
+Redo = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHERE",
+        help="Buy new replies for the published samples that meet this condition, and work on no "
+        "other character or recipe. It may also name the columns of samples, question (the first) "
+        "and reply (all of a sample's).",
+    ),
+]
