@@ -34,6 +34,7 @@ Format = Literal[
     "whatsapp",
     "discord",
     "wechat",
+    "pasted_chat",
     "lore",
 ]
 Chapter = Annotated[int, Field(ge=0, strict=True)]
@@ -124,8 +125,9 @@ class Source(Section):
     `.rpy` is `renpy`, and `.yarn` and `.ink` are themselves. `.docx` and `.html` are read as their
     text would be, or as `csv` if they are mostly a table of lines. Chat logs are told by their
     content: `sillytavern` (JSON Lines), `telegram` (JSON or HTML), `whatsapp` (text or its zip),
-    `discord` (DiscordChatExporter's four formats, or the API's JSON) and `wechat` (the tables and
-    text of WeClone, PyWxDump and MemoTrace). `lore` is
+    `discord` (DiscordChatExporter's four formats, or the API's JSON), `wechat` (the tables and
+    text of WeClone, PyWxDump and MemoTrace) and `pasted_chat` (text copied from IRC, Telegram or
+    Slack, or lines of `[10:01] Name: words`). `lore` is
     [a text about the world](lore.md), and the default for a name such as `world_bible.md`.
     """
     chapter: int | None = Field(default=None, ge=0)

@@ -163,6 +163,13 @@ def wechat_text(chat):
     return "".join(f"{time} {sender}\n{text or '[图片]'}\n\n" for sender, text, time in chat)
 
 
+def pasted_telegram(chat):
+    return "".join(
+        f"{sender}, [{time:%d.%m.%Y %H:%M}]\n{text or '[ Photo ]'}\n\n"
+        for sender, text, time in chat
+    )
+
+
 EXPORTS = {
     **{
         f"whatsapp_{style}.txt": lambda chat, style=style: whatsapp(chat, style)
@@ -178,6 +185,7 @@ EXPORTS = {
     "wechat_weclone.csv": weclone,
     "wechat_memotrace.csv": memotrace,
     "wechat.txt": wechat_text,
+    "pasted_chat.txt": pasted_telegram,
 }
 
 

@@ -1,1 +1,1 @@
-"""Reading the logs that SillyTavern, Telegram, WhatsApp, Discord and WeChat export."""
+"""Reading the logs that messengers and SillyTavern export, and chats that were pasted as text."""

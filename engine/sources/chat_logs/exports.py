@@ -12,9 +12,16 @@ from ..script import Script
 from ..tables.csv_rows import csv_rows, find_separator
 from ..tables.header import Row, header_row
 from ..web_pages import is_web_page
-from . import discord, sillytavern, telegram, wechat, whatsapp
+from . import discord, pasted, sillytavern, telegram, wechat, whatsapp
 
-CHAT_FORMATS: tuple[Format, ...] = ("sillytavern", "telegram", "whatsapp", "discord", "wechat")
+CHAT_FORMATS: tuple[Format, ...] = (
+    "sillytavern",
+    "telegram",
+    "whatsapp",
+    "discord",
+    "wechat",
+    "pasted_chat",
+)
 
 _TABLES: list[tuple[Columns, Format]] = [
     *((columns, "wechat") for columns in wechat.WECHAT_COLUMNS),
@@ -40,6 +47,8 @@ def chat_format(text: str) -> Format | None:
         return "whatsapp"
     if discord.is_discord_text(head):
         return "discord"
+    if pasted.is_pasted_chat(head):
+        return "pasted_chat"
     return "wechat" if wechat.is_wechat_text(head) else None
 
 
@@ -77,6 +86,8 @@ def read_chat_text(text: str, format: Format) -> Script:
             return whatsapp.read_whatsapp(text)
         case "wechat", False:
             return wechat.read_wechat_text(text)
+        case "pasted_chat", False:
+            return pasted.read_pasted_chat(text)
     raise _wrong_kind("text of another kind", format)
 
 

@@ -82,6 +82,30 @@ def test_whatsapp_keeps_only_what_was_typed(read, body, typed):
     assert dict(read(whatsapp(chat, "ios")).speeches).get("Osric") == typed
 
 
+@pytest.mark.parametrize(
+    ("message", "notice"),
+    [
+        ("[10:01] <{}> {}", "[10:01] *** Tarn has joined #ferry"),
+        ("2023-02-04 10:01:05 <@{}> {}", "2023-02-04 10:01:05 -!- Tarn has quit"),
+        ("<{}> {}", "* Tarn waves"),
+        ("[10:01:05] {}: {}", ""),
+        ("{}, [2/4/2023 10:01 PM]\n[In reply to Tarn]\n{}\n", ""),
+        ("{}, [4 Feb 2023 at 10:01:05]:\n{}\n", "Tarn, [04.02.23 10:02]\n[Forwarded from X]\nFog."),
+        ("{}  10:01 AM\n{}", ""),
+    ],
+)
+def test_a_pasted_chat_is_read_as_a_log_and_masked(read, message, notice):
+    first = message.format("Wenna", "Note: ring 07700 900123.")
+    second = message.format("Osric", "Mail o@example.org")
+    result = read("\n".join([first, notice, second]))
+    assert result.speeches == [("Wenna", "Note: ring [phone]."), ("Osric", "Mail [email]")]
+
+
+def test_the_transcript_of_a_recording_stays_a_play(read):
+    text = "[00:00:05] WENNA: Come aboard.\n[00:00:09] OSRIC: I will.\n" * 3
+    assert read(text).file.format == "play"
+
+
 def test_whatsapps_archive_is_read_without_unpacking(read):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
