@@ -10,7 +10,10 @@ import jinja2
 
 from ..engine.cast.roster import Roster, list_speakers
 from ..engine.recipes.suggested_mix import samples_for_cards, samples_for_script
-from ..engine.sources.read import read_sources
+from ..engine.sources.games.game import GAME_PARSERS
+from ..engine.sources.games.title import title_in_headings
+from ..engine.sources.projects import RENPY_FOLDER
+from ..engine.sources.read import ParsedSources, read_sources, source_files
 from ..engine.store.storage.local_path import LocalPath
 from ..schemas.errors import BadInput
 from ..schemas.records import Character
@@ -32,8 +35,10 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
         raise BadInput(f"{path}: exists already; name another job file with --job")
     if not sources or any(str(source) == "" for source in sources):
         raise BadInput("name at least one source: a file, a folder or a glob")
-    parsed = read_sources([Source(path=str(source)) for source in sources], Path.cwd())
-    text = _render_job_file(path, sources, list_speakers(parsed, CastSpec()), bool(parsed.lore))
+    specs = [Source(path=str(source)) for source in sources]
+    parsed = read_sources(specs, Path.cwd())
+    roster = list_speakers(parsed, CastSpec())
+    text = _render_job_file(path, sources, roster, bool(parsed.lore), _better_title(specs, parsed))
     try:
         LocalPath(path).write_atomic(text.encode())
     except OSError as error:
@@ -41,8 +46,20 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
     return path
 
 
+def _better_title(sources: Sequence[Source], parsed: ParsedSources) -> str | None:
+    """Return a title for a game that would be named after Ren'Py's `game` folder, or a file."""
+    works = {line.work for line in parsed.lines}
+    scripts = [Path(file.path).absolute() for file in parsed.files if file.format in GAME_PARSERS]
+    stand_ins = {RENPY_FOLDER, *(script.stem for script in scripts)}
+    if not scripts or len(works) != 1 or not works <= stand_ins:
+        return None
+    files = (file for source in sources for file in source_files(source, ()))
+    folders = (folder for folder in scripts[0].resolve().parents if folder.name == RENPY_FOLDER)
+    return title_in_headings(files) or next((folder.parent.name for folder in folders), None)
+
+
 def _render_job_file(
-    path: Path, sources: Sequence[str | Path], roster: Roster, has_lore: bool
+    path: Path, sources: Sequence[str | Path], roster: Roster, has_lore: bool, work: str | None
 ) -> str:
     speakers = roster.speakers
     min_speeches = _min_speeches(speakers)
@@ -54,7 +71,7 @@ def _render_job_file(
     environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
     template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
     return template.render(
-        name=re.sub(r"\W+", "-", Path(sources[0]).stem).strip("-") or "cast",
+        name=re.sub(r"\W+", "-", work or Path(sources[0]).stem).strip("-") or "cast",
         sources=[_relative_to_job(source, path) for source in sources],
         min_speeches=min_speeches,
         top=_MAX_SPEAKERS,
@@ -63,6 +80,7 @@ def _render_job_file(
         only_cards=only_cards,
         mix=samples_for_cards(len(cast)) if only_cards else samples_for_script(cast),
         has_lore=has_lore,
+        work=work,
     )
 
 

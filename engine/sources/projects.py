@@ -16,7 +16,7 @@ from .games.game import read_game
 from .masking import mask_name
 from .read_file import ReadFile
 
-_RENPY_FOLDER = "game"
+RENPY_FOLDER = "game"
 _MAX_FOLDERS_BELOW_GAME = 3
 
 
@@ -71,7 +71,7 @@ def _game_folder(file: ReadFile) -> Path:
     path = Path(os.path.abspath(file.path))
     named = _named_folder(file) or path.parent
     above = path.parents[: _MAX_FOLDERS_BELOW_GAME + 1]
-    return next((folder for folder in above if folder.name == _RENPY_FOLDER), named)
+    return next((folder for folder in above if folder.name == RENPY_FOLDER), named)
 
 
 def _named_folder(file: ReadFile) -> Path | None:

@@ -23,3 +23,20 @@ def test_a_script_gets_its_scenes_and_chats_in_proportion_to_them(tmp_path, spee
     (tmp_path / "crew.csv").write_text("\n".join(["speaker,text", *rows]))
     recipes = load_job(init([tmp_path / "crew.csv"], tmp_path / "job.yaml")).recipes
     assert (recipes.scenes.samples, recipes.chats.samples) == (300, chats)
+
+
+@pytest.mark.parametrize(
+    ("opening", "work"),
+    [
+        ("# The Last Ferry -- chapter 1", "The Last Ferry"),
+        ("# The script of the game goes in this file.", "Ferry"),
+        ('define config.name = "Low Water"', "Low Water"),
+    ],
+)
+def test_a_game_is_not_named_after_its_game_folder(tmp_path, opening, work):
+    folder = tmp_path / "Ferry" / "game"
+    folder.mkdir(parents=True)
+    script = 'define e = Character("Edda")\nlabel start:\n    e "Heave away."\n'
+    (folder / "script.rpy").write_text(f"{opening}\n{script}")
+    job = load_job(init([folder], tmp_path / "job.yaml"))
+    assert {line.work for line in read_sources(job.sources, job.folder).lines} == {work}
