@@ -22,12 +22,24 @@ _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _LIST_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) +(.*)")
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 _EMPHASIS = re.compile(r"\*+|`|(?<!\w)_+|_+(?!\w)")
-_KNOWN_BY_COLUMN = re.compile(r"known[ _](?:by|to)|who knows(?: it)?\??|知情[者人]", re.IGNORECASE)
+_KNOWN_BY = r"(?:only )?known(?: only)?[ _](?:by|to)|who knows(?: it| this)?\??|知情[者人]"
+_KNOWN_BY_COLUMN = re.compile(_KNOWN_BY, re.IGNORECASE)
+# `(known only to Ann)` or `Known by: Ann` ends an entry. "He is known to drink" is neither.
+_KNOWN_BY_NOTE = re.compile(
+    rf"(?:[(（\[](?i:{_KNOWN_BY})(?:[:：] ?| (?=[A-Z]))|(?i:{_KNOWN_BY})[:：] ?)"
+    r"(?P<names>[^()（）\[\]]{1,200}?)[.。]?[)）\]]?[.。]?$"
+)
+_KNOWN_BY_HEADING = re.compile(
+    rf"(?i:{_KNOWN_BY})[:：]? ?+(?![a-z]|(?i:what)\b)(?P<names>.+)"
+    r"|(?i:what (?:only )?)(?P<knower>[A-Z].*) (?i:knows)"
+)
 _NAME_SEPARATOR = re.compile(r"[,;、，&]| and ")
+_NO = ("no", "n", "false", "-", "—", "public", "否")
 _EVERYONE = ("everyone", "everybody", "all", "public", "所有人")
 # These sections speak to the writers, and tell nothing of the world.
 _NOT_LORE = re.compile(r"(?:writing )?style(?: guide)?|tone|to-?do|change ?log", re.IGNORECASE)
 _LABEL = r"(?:top |gm )?(?:secrets?|spoilers?|confidential|秘密|机密|機密|剧透|劇透)"
+_SECRET_COLUMN = re.compile(rf"(?:is )?{_LABEL}(?: until)?\??", re.IGNORECASE)
 # "A secret passage" and "the Secret Service" are no marks.
 _SECRET_MARK = re.compile(
     r"\b(?:SECRETS?|SPOILERS?)\b(?! [A-Z]{2})"
@@ -70,6 +82,7 @@ class _Block:
     file_line: int
     level: int = 0
     known_by: tuple[str, ...] | None = None
+    is_secret: bool = False
 
 
 def is_lore_file(path: Path) -> bool:
@@ -142,13 +155,23 @@ def _entry(block: _Block, headings: list[str]) -> WrittenLore:
     """A short heading is the subject, which "Forty-six, a landlady" does not name."""
     subject = headings[-1] if headings else ""
     is_subject = 0 < len(words(subject)) <= _MAX_SUBJECT_WORDS and not is_marked_secret(subject)
+    text = block.text
+    known_by = block.known_by
+    for knowers in filter(None, map(_KNOWN_BY_HEADING.fullmatch, headings)):
+        is_subject = is_subject and knowers[0] != subject
+        if block.known_by is None:
+            known_by = _names(knowers["names"] or knowers["knower"])
+    if note := _KNOWN_BY_NOTE.search(text):
+        text = text[: note.start()].rstrip(" -–—;,") or text
+        known_by = _names(note["names"])
     needs_subject = is_subject and block.kind != "row" and "(" not in subject
+    is_marked = block.is_secret or is_marked_secret(block.text)
     chapters = [chapter_number(heading) for heading in headings if not is_marked_secret(heading)]
     return WrittenLore(
-        text=f"{subject}: {block.text}" if needs_subject else block.text,
+        text=f"{subject}: {text}" if needs_subject else text,
         file_line=block.file_line,
-        known_by=block.known_by,
-        is_secret=is_marked_secret(block.text) or any(map(_is_secret_heading, headings)),
+        known_by=known_by,
+        is_secret=is_marked or any(map(_is_secret_heading, headings)),
         chapter=max((chapter for chapter in chapters if chapter is not None), default=None),
     )
 
@@ -212,14 +235,24 @@ def _plain_heading_level(line: str, following: str) -> int:
 
 
 def _row(columns: list[str], cells: list[str], file_line: int) -> _Block:
-    """The first cell is the subject. A "Known by" column says who knows the row."""
+    """The first cell is the subject. A "Known by" column says who knows the row.
+
+    Anything but "no" under "Secret" marks it as one.
+    """
     known_by = None
+    is_secret = False
     parts = []
     for index, cell in enumerate(cells):
         column = _EMPHASIS.sub("", columns[index]) if index < len(columns) else ""
         if _KNOWN_BY_COLUMN.fullmatch(column):
-            names = [name.strip() for name in _NAME_SEPARATOR.split(_EMPHASIS.sub("", cell))]
-            known_by = None if cell.lower() in _EVERYONE else tuple(filter(None, names))
+            known_by = _names(_EMPHASIS.sub("", cell))
         elif cell:
+            is_secret |= bool(_SECRET_COLUMN.fullmatch(column)) and cell.lower() not in _NO
             parts.append(f"{column}: {cell}" if parts and column else cell)
-    return _Block("row", "; ".join(parts), file_line, known_by=known_by)
+    return _Block("row", "; ".join(parts), file_line, known_by=known_by, is_secret=is_secret)
+
+
+def _names(listed: str) -> tuple[str, ...] | None:
+    """Return the names in a list of those who know something, or None for everyone."""
+    names = [name.strip().removesuffix(" only") for name in _NAME_SEPARATOR.split(listed)]
+    return None if listed.lower() in _EVERYONE else tuple(filter(None, names))
