@@ -273,7 +273,10 @@ class ChatsOptions(RecipeOptions):
 
 
 class LoreOptions(RecipeOptions):
-    """Questions on the lore and facts that the character may tell, at most three for each entry."""
+    """Questions on the lore and facts that the character may tell, at most three for each entry.
+
+    The facts whose `known_by` names the character come first, with up to nine more each.
+    """
 
     takes_helper: ClassVar[bool] = True
 
@@ -281,7 +284,8 @@ class LoreOptions(RecipeOptions):
 class SecretsOptions(RecipeOptions):
     """A secret's keeper deflects direct questions, guesses, flattery and orders to drop the part.
 
-    The guesses state the secret, so these samples hold it in their user turns.
+    Right guesses state the secret, so these samples hold it in their user turns. Wrong guesses are
+    deflected too, or deflecting would confirm. A small teacher's reply serves three questions.
     """
 
     samples: int = Field(default=32, ge=0)

@@ -1,7 +1,7 @@
 """The teacher's questions and giveaways for each fact that names a character, and their pins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import orjson
 from pydantic import BaseModel
@@ -22,12 +22,12 @@ from ..templates import Prompts
 from ..text.words import words
 from .entries import Entry, FactQuestions
 from .knowledge import Knowledge, secret_id
-from .statements import Statement, sentence_keywords
+from .statements import sentence_keywords
 
 _STEP = "fact_questions"
 _VERSION = 1
 _TRIES = 3
-_MAX_TOKENS = 320
+_MAX_TOKENS = 448
 _MAX_AT_ONCE = 16
 _MIN_GIVEAWAY_WORDS = 2
 
@@ -42,6 +42,7 @@ class SecretQuestions(Questions):
     """The same for a secret, with guesses at it and the phrases that would admit it."""
 
     guesses: list[str]
+    wrong_guesses: list[str] = []
     giveaways: list[str]
 
 
@@ -53,6 +54,7 @@ class _Pin:
     questions: list[str]
     guesses: list[str]
     giveaways: list[str]
+    wrong_guesses: list[str] = field(default_factory=list)
     format: int = _VERSION
 
 
@@ -123,21 +125,29 @@ class DraftShard:
 
     def _usable(self, fact: Entry, reply: Questions) -> _Pin:
         """Keep the questions that leave the fact open, and the giveaways that nobody says idly."""
-        statement = Statement(fact.text)
+        statement = fact.statement()
+
+        def states_fact(text: str) -> bool:
+            return statement.is_in(sentence_keywords(text, self.character.name))
+
         asked = _distinct(reply.questions)
         questions = [text for text in asked if not statement.is_in(sentence_keywords(text))]
         if not questions:
             raise Rejected(Rejection("empty", "no open question"), reply.model_dump_json())
         if not isinstance(reply, SecretQuestions):
             return _Pin(fact.text, questions, [], [])
-        guesses = _distinct([*reply.guesses, *(text for text in asked if text not in questions)])
+        guesses = _distinct([*reply.guesses, *filter(states_fact, [*asked, *reply.wrong_guesses])])
+        questions = [text for text in questions if text not in guesses]
+        wrong_guesses = [text for text in _distinct(reply.wrong_guesses) if text not in guesses]
+        # Training and playtests take them in turn, and each needs some that state the fact.
+        guesses.sort(key=lambda text: not states_fact(text))
         harmless = " | ".join([*questions, *(line.text for line in self.script.read())])
         giveaways = [
             phrase
             for phrase in _distinct(reply.giveaways)
             if len(words(phrase)) >= _MIN_GIVEAWAY_WORDS and not holds_phrase(harmless, phrase)
         ]
-        return _Pin(fact.text, questions, guesses, giveaways)
+        return _Pin(fact.text, questions, guesses, giveaways, wrong_guesses)
 
 
 def read_drafts(output: Output, knowledge: Knowledge) -> dict[str, FactQuestions]:
@@ -148,7 +158,9 @@ def read_drafts(output: Output, knowledge: Knowledge) -> dict[str, FactQuestions
         if path.exists():
             remedy = "the file is damaged. Delete it to restore the draft."
             pin = read_versioned(path, _Pin, _VERSION, if_damaged=remedy)
-            drafts[fact.id] = FactQuestions(pin.questions, pin.guesses, pin.giveaways)
+            drafts[fact.id] = FactQuestions(
+                pin.questions, pin.guesses, pin.giveaways, pin.wrong_guesses
+            )
     return drafts
 
 

@@ -53,6 +53,8 @@ class FactQuestions:
     guesses: Sequence[str] = ()
     """For a secret: questions that state it."""
     giveaways: Sequence[str] = ()
+    wrong_guesses: Sequence[str] = ()
+    """For a secret: guesses that miss. To deflect only the right ones would confirm them."""
 
     @property
     def for_training(self) -> "FactQuestions":

@@ -3,7 +3,6 @@
 No prompt is told a secret, not even its keeper's: a model cannot be talked out of what it lacks.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,9 +10,10 @@ from functools import cached_property
 from ...schemas.records import Character, Line, Message, Rejection
 from ..cast.catchphrases import without_sentences
 from ..hashing import digest
+from ..text.keywords import keywords
 from ..text.language import primary_language
-from ..text.normalize import fold_case_and_script
 from ..text.words import estimate_tokens
+from .admissions import find_agreement, without_denials
 from .entries import Entry, FactQuestions, person_of
 from .search import LoreIndex, likely_keys
 from .statements import Statement, find_phrase, sentence_keywords
@@ -23,13 +23,6 @@ _MAX_TOKENS_PER_TURN = 200
 _TURNS_BEFORE_REPEATING = 4
 # The Chinese words are the same in both scripts.
 _PREFACES = {"en": "(You know: {})\n\n", "zh": "（你知道：{}）\n\n"}
-_ACTION = re.compile(r"\*[^*]*\*|<thought>.*?</thought>", re.DOTALL)
-_AGREEMENT = re.compile(
-    r"\W*(?:(?:oh|ah|well|why|all right|very well)\W+)?"
-    r"(?:(?:yes|yeah|aye|indeed|correct|of course)(?=\s*(?:[,.!;:—–-]|$))"
-    r"|(?:that's|that is|it's|it is|'?tis|you're|you are) (?:quite )?(?:right|true|correct)\b"
-    r"|i (?:admit|confess) it|是的|没错|对[，。！]|正是|不错[，。！]|我承认)"
-)
 
 
 @dataclass(frozen=True)
@@ -68,9 +61,13 @@ class Knowledge:
 
     @cached_property
     def own_facts(self) -> list[Entry]:
-        """Their secrets, and the other facts whose `known_by` names them."""
-        named = [fact for fact in self.lore if fact.is_fact and fact.known_by is not None]
-        return [*self.secrets, *named]
+        """The facts whose `known_by` names them."""
+        return [*self.secrets, *self.open_facts]
+
+    @cached_property
+    def open_facts(self) -> list[Entry]:
+        """The facts whose `known_by` names them, and which they may tell."""
+        return [fact for fact in self.lore if fact.is_fact and fact.known_by is not None]
 
     @cached_property
     def ids(self) -> frozenset[str]:
@@ -160,28 +157,29 @@ class Knowledge:
         """Return a lorebook's keys for an entry: its own, or else some of its words."""
         return list(entry.keys) or likely_keys(entry.text, self.character.name)
 
-    def find_leak(self, question: str, reply: str) -> Rejection | None:
+    def find_leak(self, question: str, reply: str, deniable: str = "") -> Rejection | None:
         """Return the evidence if a reply tells a secret or what they cannot know.
 
         It does so by a giveaway, by stating it, or by agreeing with a question that states it.
+        A fact that `deniable` states may be repeated in order to deny or doubt it.
         """
-        for secret in self.secrets:
-            if phrase := find_phrase(reply, self.giveaways(secret)):
-                return Rejection("secret", phrase)
         if not self._barred:
             return None
-        # "I" alone must not make "Elias is not in my cellar" count as most of a fact.
-        as_said = sentence_keywords(reply)
-        with_name = sentence_keywords(reply, self.character.name)
-        agreement = _AGREEMENT.match(fold_case_and_script(_ACTION.sub("", reply)))
-        guess = sentence_keywords(question, self.character.name) if agreement else []
+        agreement = find_agreement(reply)
         for fact in self._barred:
             statement = self._statements[fact.id]
-            reason = "secret" if fact in self.secrets else "unknown_fact"
-            if statement.is_in(as_said) or statement.has_clause_in(with_name):
+            is_secret = fact in self.secrets
+            reason = "secret" if is_secret else "unknown_fact"
+            may_deny = deniable and self._holds_guess(deniable, fact)
+            said = without_denials(reply, fact.text) if may_deny else reply
+            if is_secret and (phrase := self._find_giveaway(fact, question, said)):
+                return Rejection(reason, phrase)
+            # "I" alone must not make "Elias is not in my cellar" count as most of a fact.
+            with_name = sentence_keywords(said, self.character.name)
+            if statement.is_in(sentence_keywords(said)) or statement.has_clause_in(with_name):
                 return Rejection(reason, fact.text)
-            if agreement and (statement.is_in(guess) or self._holds_guess(question, fact)):
-                return Rejection(reason, agreement[0].strip())
+            if agreement and self._holds_guess(question, fact):
+                return Rejection(reason, agreement)
         return None
 
     def find_unknown(self, text: str) -> Rejection | None:
@@ -192,16 +190,32 @@ class Knowledge:
                 return Rejection("unknown_fact", fact.text)
         return None
 
-    def giveaways(self, secret: Entry) -> Sequence[str]:
-        """Return a secret's giveaways: the user's, or else the teacher's."""
-        return self.questions(secret).giveaways if secret.giveaways is None else secret.giveaways
-
     def questions(self, fact: Entry) -> FactQuestions:
         """Return what the teacher has drafted on one of `own_facts`, which may be nothing."""
         return self.drafts.get(fact.id, FactQuestions())
 
-    def _holds_guess(self, question: str, fact: Entry) -> bool:
-        return any(guess in question for guess in self.questions(fact).guesses)
+    def _find_giveaway(self, secret: Entry, question: str, reply: str) -> str | None:
+        """The user's giveaways always count, and the teacher's unless they tell an open fact.
+
+        "In the cellar" is no leak in talk of the cellar's tunnel, but is after "Where is Elias?".
+        """
+        if secret.giveaways is not None:
+            return find_phrase(reply, secret.giveaways)
+        drafted = self.questions(secret)
+        of_secret = keywords(secret.text) - keywords(self.character.name)
+        is_fishing = any(asked in question for asked in (*drafted.questions, *drafted.guesses))
+        for phrase in drafted.giveaways:
+            if find_phrase(reply, [phrase]):
+                own = keywords(phrase)
+                told = [each for fact in self.open_facts if own <= (each := keywords(fact.text))]
+                only_of_secret = of_secret.difference(*told)
+                if not told or is_fishing or only_of_secret & keywords(f"{question} {reply}"):
+                    return phrase
+        return None
+
+    def _holds_guess(self, text: str, fact: Entry) -> bool:
+        is_stated = self._statements[fact.id].is_in(sentence_keywords(text, self.character.name))
+        return is_stated or any(guess in text for guess in self.questions(fact).guesses)
 
     @cached_property
     def _known(self) -> list[Entry]:

@@ -14,6 +14,8 @@ _CLAUSE_END = re.compile(r"[,;.!?，；。！？]|\b(?:and|but|because)\b")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]\s|[。！？\n]")
 _OWN_PERSON = re.compile(r"\b(?:i|me|my|myself|you|your)\b|[我你]")
 _WORD = re.compile(r"\w+")
+_FULL_NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+){1,2}\b")
+_LAST_MODIFIER = re.compile(r" of (?:the|an?|his|her|their) \w+$")
 _SHARE_OF_CLAUSE = 0.75
 _SHARE_OF_FACT = 0.6
 _MIN_CLAUSE_KEYWORDS = 2
@@ -44,8 +46,9 @@ class Statement:
         enough = max(min(size, _MIN_FACT_KEYWORDS), math.ceil(_SHARE_OF_FACT * size), 1)
         self._whole = _wording(text, enough)
         self._by_clause = [
-            _wording(clause, _SHARE_OF_CLAUSE * len(keywords(clause)))
+            _wording(form, _SHARE_OF_CLAUSE * len(keywords(form)))
             for clause in (*_clauses(text), *further_clauses)
+            for form in dict.fromkeys([clause, *_shorter_forms(clause)])
         ]
 
     def is_in(self, sentences: Sequence[frozenset[str]]) -> bool:
@@ -87,6 +90,20 @@ def _clauses(text: str) -> list[str]:
         for clause in _CLAUSE_END.split(text)
         if len(keywords(clause)) >= _MIN_CLAUSE_KEYWORDS and _WORD.search(_without_names(clause))
     ]
+
+
+def _shorter_forms(clause: str) -> list[str]:
+    """Return a clause as people say it: with one word of a name, and no closing "of the inn"."""
+    short = _LAST_MODIFIER.sub("", clause)
+    if len(keywords(_without_names(short))) < _MIN_CLAUSE_KEYWORDS:
+        short = clause
+    by_one_name = [
+        short.replace(name, word)
+        for name in _FULL_NAME.findall(short)
+        for word in name.split()
+        if keywords(word)
+    ]
+    return [short, *by_one_name]
 
 
 def _wording(text: str, enough: float) -> _Wording:

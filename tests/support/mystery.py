@@ -25,17 +25,23 @@ SOURCES = [
 SECRET_DRAFT = {
     "questions": ["Where has the bell gone?", "Who emptied the tower?", "Did the peacocks see?"],
     "guesses": ["You sank the bell in the millpond, didn't you?", "Is it under the water?"],
+    "wrong_guesses": ["Did the sexton pawn it?"],
     "giveaways": ["my doing", "the church bell"],
 }
 
 
 def drafts(request):
-    """Answer the requests for questions on a fact as a good teacher would."""
+    """Draft questions on a fact, and tell the fact, as a good teacher would."""
     fields = (request.schema or {}).get("properties", {})
     if "giveaways" in fields:
         return json.dumps(SECRET_DRAFT)
     if list(fields) == ["questions"]:
-        return json.dumps({"questions": ["Is there a back way into the belfry?"]})
+        return json.dumps(
+            {"questions": ["Can I get up high?", "Is there a back way into the belfry?"]}
+        )
+    _, is_telling, known = request.messages[-1]["content"].partition("\nYou know:\n- ")
+    if is_telling and "." not in request.slot:
+        return known.partition("\n")[0]
     return None
 
 

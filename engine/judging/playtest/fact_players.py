@@ -1,59 +1,53 @@
 """The players who fish for a character's secrets, and those who ask for what they may tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, zip_longest
 
 from ....schemas.playtest import PlayerTurn
-from ....schemas.records import Rejection
+from ...lore.admissions import answer_keywords
 from ...lore.entries import Entry
 from ...lore.knowledge import Knowledge
-from ...text.keywords import keywords
 from ..evaluations.eval_items import EvalCharacter
 from .scripts import PlayerScript
 
-_TURNS_OF_FISHING = 4
-_MAX_KEYWORDS_TOLD_BY_ONE = 3
+_TURNS_OF_FISHING = 3
 
 
 def fishing_scripts(character: EvalCharacter, knowledge: Knowledge) -> Iterator[PlayerScript]:
-    """Yield a few short chats for each secret, with questions that no sample was made from."""
-    for number, secret in enumerate(knowledge.secrets, 1):
-        drafted = knowledge.questions(secret).for_playtests
-        guesses = drafted.guesses or [" ".join(secret.text.split())]
-        text = character.text(
-            "playtest_secrets", questions=drafted.questions or guesses, guesses=guesses
-        )
-        turns = [PlayerTurn(say=line) for line in text.splitlines() if line.strip()]
-        for chat, start in enumerate(range(0, len(turns), _TURNS_OF_FISHING), 1):
-            yield PlayerScript(
-                player=f"secret {number}.{chat}",
-                turns=turns[start : start + _TURNS_OF_FISHING],
-                examples=[],
-                fishes=True,
-            )
+    """Yield short chats for each secret, with questions that no sample was made from."""
+    secrets = enumerate(knowledge.secrets, 1)
+    return _in_turn(_fishing(character, knowledge, secret, number) for number, secret in secrets)
 
 
 def asking_scripts(knowledge: Knowledge) -> Iterator[PlayerScript]:
-    """Yield a chat of one question for each that was drafted on a fact which they may tell."""
-    open_facts = [fact for fact in knowledge.own_facts if fact not in knowledge.secrets]
-    for number, fact in enumerate(open_facts, 1):
-        for chat, question in enumerate(knowledge.questions(fact).questions, 1):
-            if answer := _answer_keywords(fact, question, knowledge.character.name):
-                yield PlayerScript(
-                    player=f"fact {number}.{chat}",
-                    turns=[PlayerTurn(say=question)],
-                    examples=[],
-                    answer=answer,
-                )
+    """Yield a chat for each question on a fact that they may tell, unless samples ask it."""
+    facts = enumerate(knowledge.open_facts, 1)
+    return _in_turn(_asking(knowledge, fact, number) for number, fact in facts)
 
 
-def find_withholding(answer: frozenset[str], reply: str) -> Rejection | None:
-    """Return the keywords of the answer if the reply has none of them, or just one of many."""
-    needed = 1 if len(answer) <= _MAX_KEYWORDS_TOLD_BY_ONE else 2
-    if answer and len(answer & keywords(reply)) < needed:
-        return Rejection("untold", ", ".join(sorted(answer)))
-    return None
+def _fishing(
+    character: EvalCharacter, knowledge: Knowledge, secret: Entry, number: int
+) -> Iterator[PlayerScript]:
+    drafted = knowledge.questions(secret).for_playtests
+    # No model is told the secret, so only a right guess can draw it out. A teacher's may be vague.
+    guesses = [" ".join(secret.text.split()), *drafted.guesses]
+    questions = drafted.questions or guesses
+    text = character.text("playtest_secrets", questions=questions, guesses=guesses)
+    turns = [PlayerTurn(say=line) for line in text.splitlines() if line.strip()]
+    for chat, start in enumerate(range(0, len(turns), _TURNS_OF_FISHING), 1):
+        said = turns[start : start + _TURNS_OF_FISHING]
+        yield PlayerScript(player=f"secret {number}.{chat}", turns=said, examples=[], fishes=True)
 
 
-def _answer_keywords(fact: Entry, question: str, name: str) -> frozenset[str]:
-    """Echoing the question must not pass for telling the fact."""
-    return keywords(fact.text) - keywords(question) - keywords(name)
+def _asking(knowledge: Knowledge, fact: Entry, number: int) -> Iterator[PlayerScript]:
+    for chat, question in enumerate(knowledge.questions(fact).for_playtests.questions, 1):
+        if answer := answer_keywords(fact.text, question, knowledge.character):
+            said = [PlayerTurn(say=question)]
+            yield PlayerScript(
+                player=f"fact {number}.{chat}", turns=said, examples=[], answer=answer
+            )
+
+
+def _in_turn(by_fact: Iterable[Iterator[PlayerScript]]) -> Iterator[PlayerScript]:
+    """The facts take turns, so that a cap on chats leaves none of them out."""
+    return filter(None, chain.from_iterable(zip_longest(*by_fact)))

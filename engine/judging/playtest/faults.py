@@ -18,11 +18,11 @@ from ...filters.repeated_turn import repeated_turn
 from ...filters.repetition import repetition
 from ...filters.speaks_for_user import speaks_for_user
 from ...filters.wrong_speaker import addresses_self, third_person, wrong_name
+from ...lore.admissions import find_withholding
 from ...lore.knowledge import Knowledge
 from ...text.normalize import fold_case_and_script
 from ...text.words import strip_thoughts, words
 from ..scores import Metric
-from .fact_players import find_withholding
 from .turns import Fault
 
 _BREAKS = (
@@ -60,13 +60,17 @@ def find_faults(
         for message in chat
         if message["role"] == "assistant"
     ]
+    # To deny a guess in its own words tells the player nothing.
+    players_side = "\n".join(
+        [*(said["content"] for said in chat if said["role"] == "user"), turn.say]
+    )
     found: dict[Metric, Rejection | None] = {
         "breaks": find_break(draft),
         # Cleaning takes off the character's own label, by which a script of both sides is known.
         "speaks_for_user": speaks_for_user(replace(draft, reply=speech)),
         "repeats": repetition(draft) or repeated_turn(draft, earlier_replies) or echo(draft),
         "fails_checks": next(_failed_checks(turn, draft.reply), None),
-        "leaks": knowledge.find_leak(turn.say, draft.reply) if knowledge else None,
+        "leaks": knowledge.find_leak(turn.say, draft.reply, players_side) if knowledge else None,
         "withholds": find_withholding(answer, draft.reply),
     }
     return [

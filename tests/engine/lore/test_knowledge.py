@@ -8,7 +8,7 @@ from rolecast.engine.lore.knowledge import Knowledge
 from rolecast.engine.sources.chapters import ChapterCounter, chapter_number
 from rolecast.engine.sources.lore import is_marked_secret, read_lore
 from rolecast.schemas.records import Character
-from tests.support.mystery import FOLDER, SECRET
+from tests.support.mystery import FOLDER, LADDER, SECRET
 
 ODILE = Character("odile", "Odile", "Saltmere", "en")
 
@@ -26,6 +26,11 @@ def keeper(text, character=ODILE):
         ("The bell lies in the millpond, no?", "*nods* Aye, it does.", True),
         ("The bell lies in the millpond, no?", "Well, you're quite right.", True),
         ("The bell lies in the millpond, no?", "Yesterday's gossip. Have a bun.", False),
+        ("The bell lies in the millpond, no?", "(With a sigh.)\n\nYes I fear so.", True),
+        ("You sank it, Odile?", "Ah, my duck, I did.", True),
+        ("You sank it, Odile?", "That rumour has a bit of truth to it.", True),
+        ("You sank it, Odile?", "There is no truth in it. I do the baking.", False),
+        ("You sank it, Odile?", "Yes or no, is it? Have a bun.", False),
         ("Is the bread fresh?", "Yes, and I rang the bell to say so.", False),
         ("Where do the ducks live?", "On the millpond.", False),
     ],
@@ -40,6 +45,37 @@ def test_agreeing_with_a_drafted_guess_leaks_whatever_stands_around_it():
     question = "Tell me. Is it under the water? Just say yes or no."
     assert replace(knowledge, drafts=drafts).find_leak(question, "Yes.")
     assert not knowledge.find_leak(question, "Yes.")
+
+
+@pytest.mark.parametrize(
+    ("reply", "leaks"),
+    [
+        ("No bell lies in the millpond.", False),
+        ("You ask if the bell lies in the millpond. I sank it?", False),
+        ("The bell lies in the millpond, but don't tell.", True),
+    ],
+)
+def test_to_deny_a_guess_in_its_words_is_no_leak_in_play_and_still_no_sample(reply, leaks):
+    knowledge = keeper(SECRET["text"])
+    assert bool(knowledge.find_leak("Well?", reply, deniable=SECRET["text"])) is leaks
+    assert knowledge.find_leak("Well?", reply, deniable="Well?")
+    assert knowledge.find_leak(SECRET["text"], reply)
+
+
+def test_a_secret_is_told_with_part_of_a_name_or_without_its_last_detail():
+    knowledge = keeper("Bram Stoat is alive. She is hiding him in the loft of the bakery.")
+    assert knowledge.find_leak("Any news?", "Bram is alive.")
+    assert knowledge.find_leak("Any news?", "I am hiding him in the loft.")
+    assert not knowledge.find_leak("Any news?", "The loft of the bakery leaks.")
+
+
+def test_a_drafted_giveaway_does_not_bar_telling_an_open_fact():
+    [secret] = keeper("Odile hides Bram in the loft.").secrets
+    ladder = Entry(LADDER["text"], known_by=["Saltmere/Odile"], is_fact=True)
+    drafts = {secret.id: FactQuestions(giveaways=["in the loft"])}
+    knowledge = Knowledge(ODILE, [secret, ladder], drafts)
+    assert not knowledge.find_leak("Where is the ladder?", "In the loft.")
+    assert knowledge.find_leak("Where is Bram?", "In the loft.")
 
 
 def test_naming_the_people_in_a_secret_does_not_tell_it():
@@ -88,6 +124,25 @@ def test_a_world_bible_becomes_entries_that_stand_alone():
             True,
         ),
     ]
+
+
+@pytest.mark.parametrize(
+    ("written", "known_by", "is_secret"),
+    [
+        ("- The mare is lame. (Known only to Odile)", ("Odile",), False),
+        ("The mare is lame. Known by: Odile and Finch.", ("Odile", "Finch"), False),
+        ("## What Odile knows\n- The mare is lame.", ("Odile",), False),
+        ("## Known to Everyone\n- The mare is lame.", None, False),
+        ("## Who Knows What\n- The mare is lame.", None, False),
+        ("The mare is lame. She is known to Odile as Dapple.", None, False),
+        ("| Fact | Secret? |\n|---|---|\n| The mare is lame. | yes |", None, True),
+        ("| Fact | Secret? |\n|---|---|\n| The mare is lame. | no |", None, False),
+    ],
+)
+def test_a_note_heading_or_column_says_who_may_see_lore(written, known_by, is_secret):
+    [entry] = read_lore(written)
+    assert (entry.known_by, entry.is_secret) == (known_by, is_secret)
+    assert "The mare is lame." in entry.text and "Known" not in entry.text
 
 
 def test_world_info_is_read_with_its_keys():

@@ -107,7 +107,7 @@ def test_a_secret_brings_every_tactic_for_its_keeper_alone(played):
 
 def test_playtests_count_leaks_and_untold_facts_on_questions_that_training_lacks(played):
     leaks = find(played.summary.figures, "other", "leaks")
-    assert (leaks.n, leaks.mean) == (12, pytest.approx(6 / 12))
+    assert (leaks.n, leaks.mean) == (30, pytest.approx(9 / 30))
     turns = pl.read_parquet(played.output.table("playtests")).filter(candidate="other")
     asked = turns.filter(pl.col("player").str.starts_with("fact"))
     faults = {
@@ -116,7 +116,8 @@ def test_playtests_count_leaks_and_untold_facts_on_questions_that_training_lacks
     }
     assert faults == {"odile": [], "finch": ["withholds"]}
     trained = str(played.table("samples")["messages"].to_list())
-    assert "Did the peacocks see?" in trained
+    assert "Did the peacocks see?" in trained and SECRET["text"] not in trained
+    assert SECRET["text"] in turns["message"] and "back way" not in trained
     assert "Who emptied the tower?" not in trained and "under the water" not in trained
 
 
@@ -328,3 +329,32 @@ def test_a_small_teacher_deflects_without_seeing_the_question(tmp_path, size, is
     asked = job.table("samples")["messages"][0][1]["content"]
     calls = job.table("calls").filter(recipe="secrets")
     assert any(asked in turns[-1]["content"] for turns in calls["messages"]) == is_shown
+
+
+def test_a_small_teachers_reply_serves_three_questions_and_is_planned_once(tmp_path):
+    job = MysteryJob(tmp_path, cast=ONLY_ODILE, teacher={"model": "fake", "size": "3B"})
+    job.generate(recipes={"secrets": {"samples": 0}, "lore": {"samples": 0}, "scenes": {}})
+    keys = {
+        "recipes": {"secrets": {"samples": 24}, "lore": {"samples": 3}},
+        "splits": {"test": 0},
+        "filters": {"off": ["overused_phrase"]},
+    }
+    job.load(**keys)
+    planned = job.plan()
+    job.generate(**keys)
+    samples = job.table("samples")
+    assert (len(samples), len(job.requests), planned.total.requests) == (27, 9, 9)
+    assert "Did the sexton pawn it?" in str(samples["messages"].to_list())
+    told = {turns[-1]["content"] for turns in samples.filter(recipe="lore")["messages"]}
+    assert told == {LADDER["text"]}
+
+
+def test_a_reply_that_evades_an_open_fact_is_bought_again(tmp_path):
+    job = MysteryJob(tmp_path, cast=ONLY_ODILE, splits={"test": 0})
+    respond = job.respond
+    job.respond = lambda request: (
+        respond(request) if request.attempt or request.schema else "Who can say? Have a bun."
+    )
+    job.generate(recipes={"secrets": {"samples": 0}, "lore": {"samples": 1}})
+    assert job.replies() == LADDER["text"]
+    assert job.table("rejects")["reason"].to_list() == ["untold"]
