@@ -6,16 +6,19 @@ INSTALLED := .venv/.installed
 WEED := $(if $(shell command -v weed),,$(if $(shell command -v micromamba),.venv/seaweedfs/bin/weed))
 # Likewise llama.cpp, which checks the GGUF exports.
 LLAMA := $(if $(shell command -v llama-server),,$(if $(shell command -v micromamba),.venv/llama.cpp/bin/llama-server))
+# One more than the cores, since the tests often wait for a server or a disk.
+PROCESSES := $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # A file's tests stay in one process, so that its shared fixtures are built once.
-PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
+# tests/conftest.py orders the files.
+PARALLEL := --numprocesses=$(PROCESSES) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 QUICK := -m 'not (ray or s3 or browser or real_model or slow)' $(PARALLEL)
 
-.PHONY: demo test quick coverage lint reference install
+.PHONY: demo test quick coverage lint reference install programs
 
 demo: $(INSTALLED)
 	$(BIN)/rolecast demo
 
-test: $(INSTALLED) $(WEED) $(LLAMA)
+test: $(INSTALLED) programs
 	$(BIN)/pytest -q $(PARALLEL)
 
 quick: $(INSTALLED)
@@ -34,11 +37,13 @@ reference: $(INSTALLED)
 
 install: $(INSTALLED)
 
+programs: $(WEED) $(LLAMA)
+
 # The dashes let the other tests run where conda-forge is out of reach, or has no such build.
-.venv/seaweedfs/bin/weed: | $(INSTALLED)
+.venv/seaweedfs/bin/weed:
 	-micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs --override-channels --channel conda-forge seaweedfs
 
-.venv/llama.cpp/bin/llama-server: | $(INSTALLED)
+.venv/llama.cpp/bin/llama-server:
 	-micromamba create --yes --quiet --prefix $(CURDIR)/.venv/llama.cpp --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
 
 $(INSTALLED): pyproject.toml constraints.txt
