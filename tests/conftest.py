@@ -11,7 +11,7 @@ from tests.support.tiny_encoder import save_tiny_encoders
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
-# The tests run side by side, and a thread that waits for a busy core holds up all of torch's others.
+# The tests run side by side, and one of torch's threads that waits for a core holds up the others.
 os.environ["OMP_NUM_THREADS"] = "1"
 limit_thread_spinning()
 # A shell starts a background command with SIGINT ignored, and the Ctrl-C tests would never end.

@@ -73,15 +73,18 @@ def syntax_tree(module):
     return ast.parse(source_files()[module].read_text(encoding="utf-8"))
 
 
+@cache
 def imported_names(module):
     """All that a module imports, also inside functions and under TYPE_CHECKING."""
     package = ".".join(("rolecast", *source_files()[module].relative_to(ROOT).parent.parts))
+    names = []
     for node in ast.walk(syntax_tree(module)):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             origin = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{origin}.{alias.name}" for alias in node.names)
+            names += [f"{origin}.{alias.name}" for alias in node.names]
+    return names
 
 
 def own_imports(module):
@@ -207,9 +210,10 @@ def test_status_imports_nothing_that_only_other_commands_need():
 
 
 @pytest.mark.slow
-def test_cast_imports_neither_ray_nor_torch():
+def test_casting_filtering_and_reading_students_import_neither_ray_nor_torch():
     script = (
-        "import sys; from rolecast.jobs.cli import app;"
+        "import sys, rolecast.jobs.filter, rolecast.jobs.train;"
+        "from rolecast.jobs.cli import app;"
         "app(['cast', sys.argv[1]], standalone_mode=False);"
         "print({'ray', 'torch', 'transformers'} & set(sys.modules))"
     )

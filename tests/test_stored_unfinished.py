@@ -67,7 +67,7 @@ def test_a_killed_run_opens_with_its_replies_and_its_unsettled_money(copy_fixtur
     assert state.counted_usd == pytest.approx(0.037053)
 
 
-def test_a_killed_run_keeps_its_profiles_and_its_money_counted(copy_fixture, provider, ray_cluster):
+def test_a_killed_run_keeps_its_profiles_and_its_money_counted(copy_fixture, provider):
     folder = copy_fixture("killed")
     job = job_at(folder, provider)
     assert_stops_until_the_user_agrees(job, provider, replies=7)
@@ -94,7 +94,7 @@ def test_a_preview_opens_with_its_replies_and_its_samples(copy_fixture):
     assert all(sample_id in page for sample_id in sample_ids)
 
 
-def test_the_full_run_keeps_the_previews_samples(copy_fixture, provider, ray_cluster):
+def test_the_full_run_keeps_the_previews_samples(copy_fixture, provider):
     folder = copy_fixture("preview")
     job = job_at(folder, provider)
     result = generate(job, same_model=True)
@@ -117,7 +117,7 @@ def test_an_open_batch_is_listed_with_its_reservation(copy_fixture):
     assert state.counted_usd == pytest.approx(state.usd + batch.reserved_usd)
 
 
-def test_an_open_batch_is_collected_once_the_user_goes_on(copy_fixture, provider, ray_cluster):
+def test_an_open_batch_is_collected_once_the_user_goes_on(copy_fixture, provider):
     folder = copy_fixture("open-batch")
     provider_state = read_json(folder / "provider.json")
     provider.files.update(provider_state["files"])

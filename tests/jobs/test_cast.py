@@ -2,8 +2,6 @@
 
 import json
 import queue
-import subprocess
-import sys
 
 import polars as pl
 import pytest
@@ -49,15 +47,6 @@ def test_neither_a_run_nor_the_users_files_are_overwritten(play, tmp_path, kept)
     with pytest.raises(BadInput, match="another folder"):
         cast([play], tmp_path / "out")
     assert path.exists()
-
-
-@pytest.mark.slow
-def test_cast_loads_neither_ray_nor_torch(play):
-    code = (
-        "import sys; from rolecast.jobs.cast import cast; cast(sys.argv[1:]);"
-        "assert not {'ray', 'torch'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code, play], check=True)
 
 
 def test_speakers_who_are_taken_for_narration_are_named(tmp_path):

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import polars as pl
 import pytest
@@ -152,12 +150,6 @@ def test_a_bad_file_gets_one_message_and_no_tables(tmp_path, content, message):
     with pytest.raises(BadInput, match=message):
         filter_file(tmp_path / "in.jsonl", tmp_path / "out")
     assert not (tmp_path / "out/samples").exists()
-
-
-@pytest.mark.slow
-def test_filtering_imports_neither_ray_nor_torch():
-    check = "import sys, rolecast.jobs.filter; assert not {'ray', 'torch'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 @pytest.mark.parametrize(

@@ -37,14 +37,14 @@ def test_a_wrong_judge_is_reported_before_spending_and_a_finished_job_needs_none
     assert run(path).summary == first.summary
 
 
-def test_a_student_that_cannot_be_found_is_reported_before_spending(tmp_path, ray_cluster):
+def test_a_student_that_cannot_be_found_is_reported_before_spending(tmp_path):
     with FakeProvider() as teacher:
         with pytest.raises(BadInput, match=r"students\.small: there is no model folder"):
             run(write_small_job(tmp_path, teacher, students={"small": {"model": "./missing"}}))
         assert teacher.requests == []
 
 
-def test_a_run_that_stops_early_still_writes_its_report(tmp_path, ray_cluster, capsys):
+def test_a_run_that_stops_early_still_writes_its_report(tmp_path, capsys):
     with FakeProvider() as teacher, pytest.raises(OutOfBudget):
         run(
             write_small_job(
@@ -55,7 +55,7 @@ def test_a_run_that_stops_early_still_writes_its_report(tmp_path, ray_cluster, c
     assert "Report of what there is so far" in capsys.readouterr().err
 
 
-def test_a_job_of_data_sets_alone_runs_through(tmp_path, ray_cluster):
+def test_a_job_of_data_sets_alone_runs_through(tmp_path):
     messages = [{"role": "user", "content": "Well?"}, {"role": "assistant", "content": "Aye."}]
     (tmp_path / "test.jsonl").write_text(json.dumps({"character": "Ada", "messages": messages}))
     answer = {"character": "Ada", "question": "Well?", "reply": "Aye."}

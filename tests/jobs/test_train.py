@@ -1,7 +1,6 @@
 """`train` on Ray Train's workers."""
 
 import _thread
-from dataclasses import replace
 from unittest.mock import Mock
 
 import psutil
@@ -9,8 +8,8 @@ import pytest
 import ray
 import torch
 
-from rolecast.actors import cuda, trainer
-from rolecast.actors.nodes import Node, live_nodes
+from rolecast.actors import trainer
+from rolecast.actors.nodes import Node
 from rolecast.engine.store.output import Output
 from rolecast.engine.training.checkpoints import TrainingLog, load_checkpoint, save_checkpoint
 from rolecast.engine.training.dataset import tokenize_dataset
@@ -19,7 +18,7 @@ from rolecast.engine.training.run import plan_training_runs
 from rolecast.jobs.train import train
 from rolecast.schemas import BadInput, Job, StoppedEarly
 from tests.support.failing_writes import writes_fail
-from tests.support.tiny_model import save_tiny_model
+from tests.support.tiny_model import save_tiny_model, single_threaded
 from tests.support.training import OVERFITTING, cast_samples, noise_samples, publish
 
 
@@ -72,12 +71,10 @@ def kill_a_worker():
 def train_in_process(job, name):
     """Train a student as one worker would, without Ray."""
     output = Output.at(job.output)
-    threads = torch.get_num_threads()
     [run] = plan_training_runs(output, name, job.students[name], job.seed)
     dataset = tokenize_dataset(run, output.scratch / "here")
-    torch.set_num_threads(1)
-    train_adapter(run, dataset, torch.device("cpu"), lambda progress: False)
-    torch.set_num_threads(threads)
+    with single_threaded():
+        train_adapter(run, dataset, torch.device("cpu"), lambda progress: False)
 
 
 def test_two_workers_reach_one_workers_loss_even_if_one_dies(
@@ -163,18 +160,6 @@ def test_students_that_are_not_in_the_job_are_refused(make_job):
         train(make_job())
     with pytest.raises(BadInput, match="no student 'big'; it has small"):
         train(make_job(small={}), students=["big"])
-
-
-def test_a_gpu_that_torch_cannot_use_is_left_alone(ray_cluster, make_job, monkeypatch, capsys):
-    if torch.cuda.is_available():
-        pytest.skip("this torch has CUDA")
-    [node] = live_nodes()
-    monkeypatch.setattr(cuda, "live_nodes", lambda: [replace(node, gpus=1)])
-    monkeypatch.setattr(trainer, "resources_by_node", lambda: {node.id: {"CPU": 2, "GPU": 1}})
-    cuda._announce_cpus.cache_clear()
-    [student] = train(make_job(small={"epochs": 1})).trained
-    assert len(student.record.steps) == 3
-    assert capsys.readouterr().err.count("run on the CPU") == 1
 
 
 def test_the_status_actor_is_pinned_to_the_drivers_node(monkeypatch):

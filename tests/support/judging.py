@@ -16,6 +16,7 @@ from rolecast.schemas.requests import Reply
 from tests.support.fake_provider import unused_url
 from tests.support.scripted_executor import ScriptedExecutor
 from tests.support.tables import publish_table
+from tests.support.tiny_model import single_threaded
 
 HABITS = {"Ada": "indeed", "Bo": "matey"}
 
@@ -183,15 +184,11 @@ def train_here(job, report=lambda progress: False):
     from rolecast.engine.training.run import plan_training_runs
 
     output = Output.at(job.output)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with single_threaded():
         for name, student in job.students.items():
             for run in plan_training_runs(output, name, student, job.seed):
                 dataset = tokenize_dataset(run, output.scratch / "examples")
                 train_adapter(run, dataset, torch.device("cpu"), report)
-    finally:
-        torch.set_num_threads(threads)
 
 
 def student(model, **keys):

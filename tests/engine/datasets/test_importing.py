@@ -222,7 +222,8 @@ def test_a_bad_row_is_reported_by_file_and_line(tmp_path, name, row, message):
         run_import(tmp_path, name)
 
 
-def test_a_job_with_no_sources_or_teacher_trains_and_judges(tmp_path, ray_cluster):
+@pytest.mark.slow
+def test_a_job_with_no_sources_or_teacher_trains_and_judges(tmp_path):
     write_files(tmp_path / "bench", ROLEBENCH_FILES)
     save_tiny_model(tmp_path / "tiny")
     job = run_import(

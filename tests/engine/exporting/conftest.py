@@ -9,7 +9,7 @@ from rolecast.engine.store.output import Output
 from rolecast.engine.store.tables import to_arrow
 from rolecast.schemas import Character, Job
 from tests.support.tables import publish_table
-from tests.support.tiny_model import save_tiny_model
+from tests.support.tiny_model import save_tiny_model, single_threaded
 from tests.support.training import cast_samples, publish, sample, turns
 
 
@@ -77,12 +77,8 @@ def load_dataset(tmp_path, monkeypatch):
 @pytest.fixture
 def one_thread():
     """Limits torch to one thread, since a tiny model is far slower on several threads."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+    with single_threaded():
+        yield
 
 
 @pytest.fixture

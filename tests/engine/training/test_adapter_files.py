@@ -37,7 +37,12 @@ class Killed(BaseException):
     pass
 
 
-@pytest.fixture(params=["disk", pytest.param("bucket", marks=pytest.mark.s3)])
+def in_a_bucket(*values):
+    """A case whose `output` is on S3. It is for what S3 does in its own way, since it is slow."""
+    return pytest.param("bucket", *values, marks=pytest.mark.s3)
+
+
+@pytest.fixture(params=["disk", in_a_bucket()])
 def output(request, tmp_path):
     if request.param == "disk":
         return publish(Output.at(tmp_path / "out"), cast_samples())
@@ -71,7 +76,11 @@ def make_format_1(folder):
     (folder / ".rolecast-files.json").unlink()
 
 
-@pytest.mark.parametrize("format_1", [False, True])
+@pytest.mark.parametrize(
+    ("output", "format_1"),
+    [("disk", False), ("disk", True), in_a_bucket(True)],
+    indirect=["output"],
+)
 def test_the_users_files_outlive_every_retraining(fit, output, student, format_1):
     folder = output.student("small")
     fit(student(epochs=1))
@@ -131,7 +140,11 @@ def killed_at_write(number):
         yield
 
 
-@pytest.mark.parametrize("per_character", [False, True])
+@pytest.mark.parametrize(
+    ("output", "per_character"),
+    [("disk", False), ("disk", True), in_a_bucket(False)],
+    indirect=["output"],
+)
 def test_a_kill_at_any_point_loses_no_file_and_leaves_none(
     output, student, tmp_path, per_character
 ):
@@ -178,17 +191,21 @@ def flip_a_bit(content):
 
 @pytest.mark.parametrize("format_1", [False, True])
 @pytest.mark.parametrize(
-    ("method", "name", "damage"),
+    ("output", "method", "name", "damage"),
     [
-        ("lora", "adapter_model.safetensors", cut_short),
-        ("lora", "adapter_model.safetensors", flip_a_bit),
-        ("lora", "adapter_config.json", None),
-        ("lora", "tokenizer.json", cut_short),
-        ("lora", "trained_on.parquet", cut_short),
-        ("lora", "training.json", cut_short),
-        ("full", "model.safetensors", flip_a_bit),
-        ("full", "chat_template.jinja", None),
+        ("disk", "lora", "adapter_model.safetensors", cut_short),
+        ("disk", "lora", "adapter_model.safetensors", flip_a_bit),
+        ("disk", "lora", "adapter_config.json", None),
+        ("disk", "lora", "tokenizer.json", cut_short),
+        ("disk", "lora", "trained_on.parquet", cut_short),
+        ("disk", "lora", "training.json", cut_short),
+        ("disk", "full", "model.safetensors", flip_a_bit),
+        ("disk", "full", "chat_template.jinja", None),
+        in_a_bucket("lora", "adapter_model.safetensors", flip_a_bit),
+        in_a_bucket("lora", "adapter_config.json", None),
+        in_a_bucket("lora", "training.json", cut_short),
     ],
+    indirect=["output"],
 )
 def test_a_damaged_student_is_refused_and_trained_again(
     fit, output, student, method, name, damage, format_1

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -89,12 +87,6 @@ def test_keys_beside_a_preset_win():
 def test_a_student_cannot_take_a_name_that_the_judge_uses(name):
     with pytest.raises(ValidationError, match="rename the student"):
         TypeAdapter(StudentName).validate_python(name)
-
-
-@pytest.mark.slow
-def test_reading_students_needs_neither_torch_nor_ray():
-    code = "import sys, rolecast.jobs.train; assert not {'torch', 'ray'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("lost", ["trained_on.parquet", "adapter_model.safetensors"])
