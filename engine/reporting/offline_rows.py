@@ -9,7 +9,7 @@ from ..review.decisions import Decision
 from ..store.output import Output
 from .doubts import doubtful_first, find_doubts
 from .queries import sample_per_group, scan_or_empty
-from .shown_rows import Row, RowWriter, lines_by_id, scan_lines, scan_rows
+from .shown_rows import Row, RowWriter, lines_by_id, lore_notes, scan_lines, scan_rows
 from .truncate import json_size
 from .withheld import Withheld
 
@@ -46,7 +46,8 @@ def offline_rows(
         *pl.concat([samples["evidence"], rejects["evidence"]]).explode().drop_nulls().unique(),
         *(line for facts in facts_by_id.values() for fact in facts for line in fact["line_ids"]),
     ]
-    writer = RowWriter(lines_by_id(scan_lines(output), cited), withheld)
+    lore = lore_notes(output, with_secrets=False)
+    writer = RowWriter(lines_by_id(scan_lines(output), cited), lore, withheld)
     page = _Page(
         writer, withheld.decisions, _bytes_per_row(max_bytes // max(len(character_ids), 1))
     )

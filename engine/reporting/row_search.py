@@ -10,7 +10,15 @@ from ..store.output import Output
 from .doubts import doubtful_first, find_doubts
 from .phrase_search import TURN_BREAK, fold, phrase_pattern
 from .queries import scan_or_empty
-from .shown_rows import RowWriter, SourceLine, lines_by_id, scan_lines, scan_rows, shown_line
+from .shown_rows import (
+    RowWriter,
+    SourceLine,
+    lines_by_id,
+    lore_notes,
+    scan_lines,
+    scan_rows,
+    shown_line,
+)
 from .withheld import Withheld
 
 _PAGE_SIZE = 30
@@ -54,6 +62,7 @@ class RowSearch:
         lines = scan_lines(output).with_columns(folded=fold(pl.col("text")))
         self._lines = lines.with_row_index("place").collect()
         self._characters = scan_or_empty(output, "characters").collect()
+        self._lore = lore_notes(output, with_secrets=True)
 
     def search(self, query: Query, decisions: Decisions) -> dict[str, Any]:
         """Return a page of what a query finds, and how many samples, rejects and lines it finds."""
@@ -99,7 +108,7 @@ class RowSearch:
         return next(self._characters.filter(character_id=character_id).iter_rows(named=True), {})
 
     def _writer(self, line_ids: list[str]) -> RowWriter:
-        return RowWriter(lines_by_id(self._lines.lazy(), line_ids), Withheld(None))
+        return RowWriter(lines_by_id(self._lines.lazy(), line_ids), self._lore, Withheld(None))
 
     def _matching_rows(self, query: Query, decisions: Decisions) -> pl.DataFrame:
         columns = {

@@ -10,14 +10,19 @@ import orjson
 import polars as pl
 
 from ...schemas.records import Message
+from ..lore.knowledge import secret_id
+from ..lore.published import read_published_lore
+from ..recipes.interface import LORE_IDS
 from ..review.decisions import Decision
 from ..review.marks import UNEDITED, read_mark
 from ..store.output import Output
-from .queries import scan_or_empty
+from .queries import scan_or_empty, version_with
 from .truncate import MAX_NAME_BYTES, TruncatedChat, json_size, truncate, truncate_chat
 from .withheld import Withheld
 
 Row = Mapping[str, Any]
+Note = tuple[str, str]
+"""A label, and a text that a row was written from."""
 
 _COLUMNS = ("id", "character_id", "recipe", "split", "messages", "evidence", "teacher", "meta")
 _NO_LIMIT = 1 << 30
@@ -60,15 +65,27 @@ def lines_by_id(lines: pl.LazyFrame, ids: Iterable[str]) -> dict[str, SourceLine
     return {line_id: SourceLine(*fields) for line_id, *fields in cited.collect().iter_rows()}
 
 
+def lore_notes(output: Output, *, with_secrets: bool) -> dict[str, Note]:
+    """Return a note for each id of lore that a row may cite."""
+    entries = read_published_lore(version_with(output, "lines")).world.entries
+    notes = {entry.id: ("lore", entry.text) for entry in entries}
+    if with_secrets:
+        notes |= {secret_id(entry): ("secret", entry.text) for entry in entries}
+    return notes
+
+
 class RowWriter:
     """Turns rows into the page's objects, and gathers the `lines` and `prompts` that they cite."""
 
-    def __init__(self, source: Mapping[str, SourceLine], withheld: Withheld) -> None:
+    def __init__(
+        self, source: Mapping[str, SourceLine], lore: Mapping[str, Note], withheld: Withheld
+    ) -> None:
         self.lines: list[dict[str, Any]] = []
         self.prompts: list[str] = []
         self.shared_bytes = 0
         """The size of those two lists."""
         self._source = source
+        self._lore = lore
         self._withheld = withheld
         self._line_numbers: dict[str, int] = {}
         self._prompt_numbers: dict[str, int] = {}
@@ -106,7 +123,7 @@ class RowWriter:
             "unedited": unedited if self._withheld.is_off and turns != unedited else None,
             "lines": lines,
             "more_lines": len(row["evidence"] or ()) - len(lines),
-            "origin": list(self._origin(row, min(max_bytes // 8, _MAX_NOTE_BYTES))),
+            "origin": list(self._origin(row, max_bytes // 8)),
             "system": self._system_prompt(system, byte_limit),
         }
         return {key: value for key, value in shown.items() if value}
@@ -149,12 +166,18 @@ class RowWriter:
             self.prompts.append(part)
         return [self._prompt_numbers[part] for part in parts]
 
-    def _origin(self, row: Row, max_bytes: int) -> Iterator[tuple[str, str]]:
-        """Yield what the row was written from beside lines, such as a topic or a plain answer."""
+    def _origin(self, row: Row, max_bytes: int) -> Iterator[Note]:
+        """Yield what the row was written from beside lines: lore, a topic or a plain answer."""
         notes = orjson.loads(row["meta"] or "{}") | {"plain answer": row["plain_answer"]}
+        # An imported row's `meta` may hold anything under this key.
+        cited = notes[LORE_IDS] if isinstance(notes.get(LORE_IDS), list) else []
+        lore = [self._lore[key] for key in map(str, cited) if key in self._lore]
+        for label, text in lore:
+            if not self._withheld.is_in_text(text):
+                yield label, truncate(text, max_bytes // len(lore))
         for label, text in notes.items():
             if text and isinstance(text, str) and not self._withheld.is_in_text(text):
-                yield label.replace("_", " "), truncate(text, max_bytes)
+                yield label.replace("_", " "), truncate(text, min(max_bytes, _MAX_NOTE_BYTES))
 
 
 def shown_line(line: SourceLine, max_bytes: int = _NO_LIMIT) -> dict[str, Any]:

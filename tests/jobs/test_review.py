@@ -1,11 +1,13 @@
 """The server of `rolecast review`, without a browser."""
 
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPException
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -15,7 +17,7 @@ from rolecast.engine.review.decisions import read_decisions
 from rolecast.jobs import load_job
 from tests.support.generation import write_job
 from tests.support.judging import held_out, publish
-from tests.support.reports import chat_messages, review_server
+from tests.support.reports import chat_messages, report_data, review_server
 
 
 def post(url, path, body, **headers):
@@ -55,6 +57,20 @@ def test_a_cut_off_line_and_another_server_lose_nothing(job):
         assert post(first, "search", {"q": "the tide"})["found"]["samples"] == 199
     assert [(row["id"], row["decision"]) for row in page["rows"]] == [(sample_id, "edit")]
     assert page["faults"] == [f"{job.review}:1: this line is ignored: it is not valid JSON."]
+
+
+def test_a_row_shows_the_lore_behind_it_and_a_secret_only_on_this_machine(tmp_path):
+    def notes(rows, label):
+        return {text for row in rows for key, text in row.get("origin", ()) if key == label}
+
+    stored = Path(__file__).parents[1] / "fixtures" / "format-2-lore"
+    job_file = shutil.copytree(stored, tmp_path / "job") / "job.yaml"
+    with review_server(job_file) as url:
+        live = post(url, "search", {})["rows"]
+    offline = report_data(job_file)["rows"]
+    assert notes(live, "secret") == {"The bell lies in the millpond, and Odile sank it."}
+    assert not notes(offline, "secret")
+    assert notes(live, "lore") == notes(offline, "lore") != set()
 
 
 @pytest.mark.slow

@@ -10,8 +10,8 @@ const isWideScreen = matchMedia("(min-width: 821px)");
 const drafts = new Map();
 
 // Returns the card. It has its `row`, `render()`, and `act(action)`, which calls `onDone` when the
-// reader may move on.
-function rowCard(row, phrase, onDone) {
+// reader may move on. `place` says where it stands in the list.
+function rowCard(row, phrase, place, onDone) {
   const card = element("article.card.sample", { tabindex: -1 });
   const character = castById.get(row.character) ?? { id: row.character, name: row.character };
 
@@ -40,9 +40,11 @@ function rowCard(row, phrase, onDone) {
   }
 
   async function saveEdit() {
-    const messages = drafts.get(row.id);
-    if (!messages.at(-1).content.trim())
-      return showStatus("The reply is empty.", { isError: true });
+    const messages = withoutEmptyReplies(drafts.get(row.id));
+    if (messages.at(-1)?.role !== "assistant")
+      return showStatus("No reply is left.", { isError: true });
+    if (messages.slice(-2).some(isEmptyTurn))
+      return showStatus("The last question is empty.", { isError: true });
     const isChanged = JSON.stringify(messages) !== JSON.stringify(row.turns);
     if (!(await save(isChanged ? { action: "edit", messages } : { action: "approve" }))) return;
     closeEditor();
@@ -72,20 +74,30 @@ function rowCard(row, phrase, onDone) {
       writtenFrom(row, character, phrase),
     );
     card.dataset.decision = row.decision ?? "";
-    card.replaceChildren(rowHeader(row, character), element("div", verdicts(row, phrase)), body);
+    const header = rowHeader(row, character, place);
+    card.replaceChildren(header, element("div", verdicts(row, phrase)), body);
     if (hadFocus) card.focus({ preventScroll: true });
   };
   card.render();
   return card;
 }
 
-function rowHeader(row, character) {
+const isEmptyTurn = (turn) => !turn.content.trim();
+
+// An empty reply takes with it all that was said since the reply before.
+function withoutEmptyReplies(turns) {
+  const replyAfter = (index) => turns.slice(index).find((turn) => turn.role === "assistant");
+  return turns.filter((_, index) => !replyAfter(index) || !isEmptyTurn(replyAfter(index)));
+}
+
+function rowHeader(row, character, place) {
   return element(
     "header",
     element("b", characterLink(character)),
     element("span.chip", row.recipe),
     element("span.chip", row.split),
     row.decision && element("span.chip.decision", DECISION_LABELS[row.decision]),
+    element("span.place", place),
     element("code.id", row.id),
   );
 }
@@ -120,10 +132,11 @@ function actionButtons({ reason, decision }, act) {
 }
 
 function asides({ unedited, system }, character) {
-  const aside = (title, body) => element("details.system", element("summary", title), body);
+  const before = unedited && chatBubbles({ turns: unedited }, character.name);
   return [
-    unedited && aside("Before your edit", chatBubbles({ turns: unedited }, character.name)),
-    system && aside("System prompt", element("p", system)),
+    before && element("details.system", element("summary", "Before your edit"), before),
+    system &&
+      element("details.system.prompt", element("summary", "System prompt"), element("p", system)),
   ];
 }
 
@@ -154,6 +167,7 @@ function editor(turns, characterName, save, cancel) {
       "div.actions",
       element("button.main", { onclick: save }, keyLabel("Save", "Ctrl+Enter")),
       element("button", { onclick: cancel }, keyLabel("Cancel", "Esc")),
+      turns.length > 2 && element("small", "Empty a reply to remove it and its question."),
     ),
   );
 }

@@ -5,11 +5,17 @@ const CARDS_LOADED_AHEAD = 8;
 const ACTION_KEYS = { a: "approve", r: "reject", e: "edit", x: "clear" };
 const KEY_HELP = [
   ["j k", "next, previous"],
+  ["a", "approve"],
+  ["r", "reject"],
+  ["e", "edit"],
+  ["u", "undo"],
+  ["p", "prompt"],
   ["/", "search"],
   ["c", "cast"],
-  ["u", "undo"],
 ];
 const FOUND_NAMES = { samples: "sample", rejects: "reject", lines: "source line" };
+
+const shownKinds = ({ show }) => (show === "all" ? ["samples", "rejects"] : [show]);
 
 // Returns the list's element. It has `open(query)`, and `onKey(key)`, which says if it took the key.
 function rowList() {
@@ -22,6 +28,7 @@ function rowList() {
   );
   let query;
   let next = null;
+  let total = 0;
   let loading = Promise.resolve();
   let typingTimer;
 
@@ -88,13 +95,16 @@ function rowList() {
       if (after < 0) {
         cards.replaceChildren();
         cards.inert = false;
+        total = sum(shownKinds(asked).map((kind) => page.found[kind]));
         summary.replaceChildren(foundSummary(page, asked));
       }
       const toLine = (line) =>
         element("div.card.found-line", { tabindex: -1 }, sourceLine(line, null, asked.q));
-      cards.append(
-        ...(page.rows?.map((row) => rowCard(row, asked.q, moveOn)) ?? page.lines.map(toLine)),
-      );
+      const toCard = (row, index) => {
+        const place = `${formatNumber(cards.children.length + index + 1)} of ${formatNumber(total)}`;
+        return rowCard(row, asked.q, place, moveOn);
+      };
+      cards.append(...(page.rows?.map(toCard) ?? page.lines.map(toLine)));
       next = page.next;
       moreButton.hidden = next === null;
       showDecidedCounts(page.decided);
@@ -132,6 +142,9 @@ function rowList() {
       search.select();
     } else if (key === "u") {
       if (!isRepeat) undoLast();
+    } else if (key === "p") {
+      card?.querySelector(".prompt")?.toggleAttribute("open");
+      card?.querySelector(".prompt[open]")?.scrollIntoView({ block: "nearest" });
     } else if (!["j", "k", ...Object.keys(ACTION_KEYS)].includes(key)) {
       return false;
     } else if (!card) {
@@ -172,7 +185,7 @@ function rowList() {
 
 // What was found, where else the phrase stands, and what can be done with all of it at once.
 function foundSummary({ found, held, faults = [] }, query) {
-  const kinds = query.show === "all" ? ["samples", "rejects"] : [query.show];
+  const kinds = shownKinds(query);
   const counted = (kind) => formatCount(found[kind], FOUND_NAMES[kind]);
   const elsewhere = Object.keys(found)
     .filter((kind) => query.q && found[kind] && !kinds.includes(kind))

@@ -22,6 +22,7 @@ REPLIES = {
     "chinese": "他用Python写：你好，世界。",
     "helpful": "Here are some tips for the tide",
 }
+LONG_CHAT = chat_messages(*(f"Turn {number}." for number in range(24)))
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,7 @@ def job(tmp_path_factory):
         *(row("Ada", f"n{n:02}", f"Knot {n} holds the sail well.") for n in range(40)),
         row("Bo", "asked", "I do, matey.", recipe="context_instruct", evidence=["l0"]),
         row("Bo", "topic", "Never.", recipe="protective", meta='{"topic": "phones"}'),
+        sample("Ada", 0, id="long", character_id="c0", messages=LONG_CHAT),
     ]
     rejects = [
         *(row("Ada", f"r{n}", f"Well {n}?", reason="echo") for n in range(7)),
@@ -160,6 +162,22 @@ def test_the_keyboard_alone_decides_and_a_second_tab_has_it_all(visit, address):
     other.get_by_role("link", name="1 edited").click()
     other.reload()
     expect(other.locator(".assistant .bubble").first).to_contain_text("Aye, jar.")
+
+
+def test_a_long_chat_keeps_its_buttons_in_view_and_loses_an_emptied_exchange(visit, job, addresses):
+    (job.folder / "review.jsonl").unlink(missing_ok=True)
+    page = visit(addresses["live"], "cast/c0")
+    expect(page.locator(".place")).to_have_text("1 of 1")
+    page.keyboard.press("j")
+    expect(page.get_by_role("button", name="Edit e")).to_be_in_viewport()
+    page.keyboard.press("p")
+    expect(page.get_by_text("You are Ada.")).to_be_in_viewport()
+    page.keyboard.press("e")
+    page.locator(".reply textarea").first.fill("")
+    page.locator(".reply textarea").last.fill(" ")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".status")).to_contain_text("Edited. Saved.")
+    assert read_decisions(job).edits["long"] == LONG_CHAT[3:-2]
 
 
 def test_an_undo_leaves_what_another_tab_has_decided_since(visit, address):
