@@ -63,11 +63,15 @@ def open_student_cast(job: Job, student: str | None, dtype: str) -> StudentCast:
 
 
 def _read_lines(at_terminal: bool) -> Iterator[str]:
-    """Yield the lines that are not blank, until the input ends or Ctrl-C at a terminal."""
+    """Yield the lines that are not blank, until the input ends or a second Ctrl-C at a terminal.
+
+    The first may have been meant for a reply that had just ended, and must not lose the chat.
+    """
     if at_terminal:
         # Importing it gives input() editing and history. Windows has none.
         with suppress(ImportError):
             import readline  # noqa: F401
+    was_interrupted = False
     while True:
         try:
             line = input("You: " if at_terminal else "")
@@ -76,9 +80,14 @@ def _read_lines(at_terminal: bool) -> Iterator[str]:
         except KeyboardInterrupt:
             if not at_terminal:
                 raise
-            break
+            if was_interrupted:
+                break
+            was_interrupted = True
+            log("\nCtrl-D leaves, and so does another Ctrl-C.")
+            continue
         except UnicodeDecodeError:
             raise BadInput(f"the input is not {sys.stdin.encoding} text; convert it") from None
+        was_interrupted = False
         if line.strip():
             yield line.strip()
     if at_terminal:

@@ -17,6 +17,7 @@ _HELP = """\
 /character NAME  Start again with someone else
 /compare         Show the base model's replies too, or stop showing them
 Ctrl-C cuts a reply short, and Ctrl-D leaves."""
+_HINT = "/help lists the commands, and Ctrl-D leaves."
 # A terminal would obey these, and a card's greeting or a model may hold any.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -39,7 +40,7 @@ class TerminalChat:
         log(f"Loading {self._cast.candidate} as {self._member.name}")
         await self._service.load(self._cast.persona(self._member))
         if self._at_terminal:
-            log("/help lists the commands, and Ctrl-D leaves.")
+            log(_HINT)
         self._open_with_greeting()
 
     async def handle(self, line: str) -> None:
@@ -48,9 +49,10 @@ class TerminalChat:
             case ["/help"]:
                 log(_HELP)
             case ["/new"]:
-                self._open_with_greeting()
+                self._start_again()
             case ["/undo"]:
-                self._history = self._up_to_last_question("undo")[:-1]
+                *self._history, question = self._up_to_last_question("undo")
+                self._confirm(f"Took back: {question['content']}")
             case ["/retry"]:
                 await self._answer(self._up_to_last_question("retry"))
             case ["/character", name]:
@@ -60,9 +62,19 @@ class TerminalChat:
                 log(", ".join(played.unique_name(member) for member in played.members))
             case ["/compare"]:
                 await self._toggle_comparison()
+            case [word] if self._at_terminal and word.startswith("/"):
+                raise BadInput(f"there is no command {word}; {_HINT.rstrip('.')}")
             case _:
                 question = Message(role="user", content=replace_surrogates(line))
                 await self._answer([*self._history, question])
+
+    def _confirm(self, text: str) -> None:
+        if self._at_terminal:
+            log(_printable(text))
+
+    def _start_again(self) -> None:
+        self._confirm(f"A new chat with {self._member.name}.")
+        self._open_with_greeting()
 
     def _open_with_greeting(self) -> None:
         self._history = []
@@ -79,7 +91,7 @@ class TerminalChat:
     async def _switch_to(self, member: CastMember) -> None:
         await self._service.load(self._cast.persona(member))
         self._member = member
-        self._open_with_greeting()
+        self._start_again()
 
     async def _toggle_comparison(self) -> None:
         if self._cast.is_base:

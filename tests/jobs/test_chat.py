@@ -26,12 +26,14 @@ def talk(tmp_path_factory, monkeypatch, capsys):
     # Collecting garbage takes longer than a whole chat.
     monkeypatch.setattr("gc.collect", lambda: 0)
 
-    def run(lines, character="Ada", job=None, max_tokens=4, **keys):
+    def run(lines, character="Ada", job=None, max_tokens=4, at_terminal=False, **keys):
         job = job or trained_job(tmp_path_factory.getbasetemp())
         sampling = job.judge.sampling.model_copy(update={"max_tokens": max_tokens})
         job = job.model_copy(update={"judge": job.judge.model_copy(update={"sampling": sampling})})
         requests.clear()
-        monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
+        stdin = io.StringIO("\n".join(lines))
+        stdin.isatty = lambda: at_terminal
+        monkeypatch.setattr("sys.stdin", stdin)
         with single_threaded():
             chat(job, character, **keys)
         return capsys.readouterr(), [turn_texts(request) for request in requests]
@@ -64,6 +66,21 @@ def test_a_chat_opens_with_the_greeting_and_can_retry_undo_and_switch(talk, monk
     ]
     assert f"Bo: {GREETING}" in printed.err
     assert printed.out == "Aye\n" * 5
+
+
+def test_at_a_terminal_neither_a_slip_nor_one_ctrl_c_loses_the_chat(talk, monkeypatch):
+    script_replies(monkeypatch, "Aye")
+    stop = KeyboardInterrupt
+    typed = ["One", stop, "/retyr", "Two", "/undo", stop, "Three", "/new", stop, stop, "Unread"]
+    monkeypatch.setattr("builtins.input", Mock(side_effect=typed))
+    printed, seen = talk([], at_terminal=True)
+    assert [turns[1:] for turns in seen] == [
+        ["One"],
+        ["One", "Aye", "Two"],
+        ["One", "Aye", "Three"],
+    ]
+    for notice in ("there is no command /retyr", "Took back: Two", "A new chat with Ada."):
+        assert notice in printed.err
 
 
 def test_the_base_answers_the_students_chat_beside_it(talk):
