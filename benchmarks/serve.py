@@ -28,6 +28,7 @@ from tests.support.judging import for_training, publish
 
 _CHATS = 8
 _TURNS = 20
+_SHORT_REPLY = 2
 _MIN_SPEEDUP = 3
 _MAX_SLOWDOWN = 2
 _MAX_MEMORY_GROWTH = 0.05
@@ -115,7 +116,7 @@ def measure(folder: Path, model: str, dtype: str, sizes: Sizes) -> list[str]:
     async def run(url: str, process: psutil.Process) -> list[str]:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=1800)) as http:
             server = Server(f"{url}/chat/completions", process, http)
-            await server.ask([_question(0)], 2)
+            await server.ask([_question(0)], _SHORT_REPLY)
             is_met = {
                 "throughput": await _speedup(server, sizes) >= _MIN_SPEEDUP,
                 "latency": await _slowdown(server, sizes) <= _MAX_SLOWDOWN,
@@ -151,14 +152,20 @@ async def _speedup(server: Server, sizes: Sizes) -> float:
 
 
 async def _slowdown(server: Server, sizes: Sizes) -> float:
-    """Compare the median wait for the first token of the last turn with that of the second."""
+    """Compare the median wait for the first token of the last turn with that of the second.
+
+    A reply is drawn whole only before those two. The others are cut short, since decoding them
+    would be most of the benchmark's time, and the first reply keeps the chat at its full length.
+    """
     by_turn: list[list[Answer]] = [[] for _ in range(_TURNS)]
     for repeat in range(sizes.repeats):
         messages = []
         for turn, answers in enumerate(by_turn):
             messages.append(_question(2000 + 100 * repeat + turn))
-            answers.append(await server.ask(messages, sizes.tokens))
-            messages.append({"role": "assistant", "content": answers[-1].text})
+            is_whole = turn in (0, _TURNS - 2)
+            answers.append(await server.ask(messages, sizes.tokens if is_whole else _SHORT_REPLY))
+            reply = (answers if is_whole else by_turn[0])[-1].text
+            messages.append({"role": "assistant", "content": reply})
     waits = {}
     for turn in (2, _TURNS):
         answers = by_turn[turn - 1]
@@ -186,7 +193,7 @@ async def _memory_growth(server: Server, sizes: Sizes) -> float:
                 await server.ask([_question(number)], 500, hang_up=True)
                 outcomes["abandoned"] += 1
             else:
-                await server.ask([_question(number)], 4)
+                await server.ask([_question(number)], _SHORT_REPLY)
                 outcomes["answered"] += 1
 
     megabytes = []
