@@ -91,6 +91,7 @@ class PinnedProfiles:
         self._cast_by_script: dict[SharedFile[Line], list[Character]] = defaultdict(list)
         for character in cast:
             self._cast_by_script[scripts[character.character_id]].append(character)
+        self._names: dict[SharedFile[Line], frozenset[str]] = {}
         self._lost: dict[SharedFile[Line], dict[str, Evidence]] = {}
         self._voices: dict[SharedFile[Line], dict[str, Voice]] = {}
 
@@ -141,6 +142,12 @@ class PinnedProfiles:
             machine=profile.machine if character.machine is None else character.machine,
             habits=profile.habits or None,
         )
+
+    def names_in(self, script: SharedFile[Line]) -> frozenset[str]:
+        """Return the names of the cast's characters who have this script."""
+        if script not in self._names:
+            self._names[script] = frozenset(each.name for each in self._cast_by_script[script])
+        return self._names[script]
 
     @cached_property
     def _teacher_identity(self) -> str:

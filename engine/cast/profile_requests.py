@@ -10,6 +10,7 @@ from ..text.chinese import ChineseScript
 from ..text.language import has_foreign_source, in_another_language, language_to_ask_for
 from ..text.words import estimate_tokens, first_sentences
 from .facts import fitting_facts
+from .script_index import script_index
 from .source_parts import Part, source_parts
 
 PROFILE_TOKENS = 400
@@ -39,8 +40,8 @@ class ProfileRequests:
         chinese: ChineseScript,
     ) -> None:
         self._character = character
-        self._script = [line for line in script if line.split == "train"]
-        self._speeches = [line for line in self._script if line.speaker == character.name]
+        self._script = script_index(script).train
+        self._speeches = self._script.speeches_of(character.name)
         self._teacher = teacher
         self._prompts = prompts.in_script(chinese)
         self._traditional = chinese.traditional
@@ -83,6 +84,7 @@ class ProfileRequests:
             # The speeches are then there only to show a temper.
             room = min(room // 3, room - sum(estimate_tokens(fact.text) for fact in facts))
         is_biography = not character.speeches and not character.description
+        life = self._script.lines if is_biography else []
         return self._messages(
             "profile",
             part or [],
@@ -90,7 +92,7 @@ class ProfileRequests:
             phrases=list(phrases),
             speeches=_sample_speeches(self._speeches, max(room, _TOKENS_PER_SPEECH)),
             # A biography's first paragraphs sum the life up.
-            life=_take_fitting(self._script, _TOKENS_PER_PARAGRAPH, room) if is_biography else [],
+            life=_take_fitting(life, _TOKENS_PER_PARAGRAPH, room),
         )
 
     def _room(self, max_tokens: int) -> int:

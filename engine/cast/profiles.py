@@ -57,6 +57,8 @@ class ProfileShard:
     max_parts: int
     limits: str = ""
     """See `pin_path`."""
+    cast: frozenset[str] = frozenset()
+    """The names of the script's chosen characters, whose speech is counted together."""
     size: int = 1
 
     @property
@@ -165,7 +167,8 @@ class _Drafting:
         return self._character.catchphrases or self._counts().catchphrases
 
     def _counts(self) -> SpeechCounts:
-        return _count_all(self._shard.script).get(self._character.name, SpeechCounts())
+        name = self._character.name
+        return _count_all(self._shard.script, self._shard.cast | {name})[name]
 
     def _pin(self, draft: Profile, facts: list[Fact]) -> None:
         character = self._character
@@ -200,6 +203,5 @@ class _Drafting:
 
 # A work's characters run one after another, so a worker counts each script once.
 @lru_cache(maxsize=16)
-def _count_all(script: SharedFile[Line]) -> dict[str, SpeechCounts]:
-    lines = script.read()
-    return count_speech(lines, {line.speaker for line in lines if line.speaker})
+def _count_all(script: SharedFile[Line], speakers: frozenset[str]) -> dict[str, SpeechCounts]:
+    return count_speech(script.read(), speakers)

@@ -6,13 +6,14 @@ lines of its stretch that say most about people, ties and wishes.
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ...schemas.records import Character, Line
 from ..text.address import TITLES, name_words
 from ..text.normalize import fold_case_and_script
 from ..text.words import estimate_tokens, first_sentences, last_sentences
+from .script_index import ScriptIndex
 
 # A long line is cut, so that a part has room for at least this many.
 _LINES_PER_PART = 5
@@ -50,7 +51,7 @@ _Excerpt = list[ShownLine]
 
 
 def source_parts(
-    character: Character, script: Sequence[Line], tokens: int, max_parts: int
+    character: Character, script: ScriptIndex, tokens: int, max_parts: int
 ) -> list[Part]:
     """Return at most `max_parts` parts of `tokens` each, in the order of the work."""
     excerpts = list(_excerpts(character, script, tokens // _LINES_PER_PART))
@@ -61,31 +62,32 @@ def source_parts(
     return [_without_repeats(group) for group in groups if group]
 
 
-def _excerpts(character: Character, script: Sequence[Line], tokens: int) -> Iterator[_Excerpt]:
+def _excerpts(character: Character, script: ScriptIndex, tokens: int) -> Iterator[_Excerpt]:
     """Yield the character's speeches and the lines that name them, or all of a biography."""
-    is_biography = not any(line.speaker for line in script)
-    mention = _mention_pattern(character, script)
-    cue = None
-    for line in script:
+    lines = script.lines
+    if not script.speakers:
+        yield from ([ShownLine(line, first_sentences(line.text, tokens))] for line in lines)
+        return
+    spellings = _spellings(character, script.speakers)
+    mention = re.compile(rf"(?:{'|'.join(map(re.escape, spellings))})(?![a-z])")
+    numbers = set(script.numbers_of(character.name)).union(*map(script.numbers_holding, spellings))
+    for number in sorted(numbers):
+        line = lines[number]
         if line.speaker == character.name:
             own = ShownLine(line, first_sentences(line.text, tokens))
+            cue = next((lines[at] for at in reversed(range(number)) if lines[at].speaker), None)
             follows = cue and cue.scene == line.scene and 0 < line.position - cue.position <= 2
             if cue and follows and cue.speaker != line.speaker:
                 yield [ShownLine(cue, last_sentences(cue.text, _CUE_TOKENS)), own]
             else:
                 yield [own]
-        elif is_biography:
-            yield [ShownLine(line, first_sentences(line.text, tokens))]
         elif found := mention.search(line.text):
             yield [ShownLine(line, _text_around(line.text, found.start(), tokens))]
-        if line.speaker:
-            cue = line
 
 
-def _mention_pattern(character: Character, script: Sequence[Line]) -> re.Pattern[str]:
-    """Match the character's names, and any word of them that is no other speaker's too."""
-    others = {line.speaker for line in script if line.speaker} - {character.name}
-    shared = {word for speaker in others for word in speaker.split()}
+def _spellings(character: Character, speakers: set[str]) -> list[str]:
+    """Return the character's names, and any word of them that is no other speaker's too."""
+    shared = {word for speaker in speakers - {character.name} for word in speaker.split()}
     names = [character.name, *character.aliases]
     own_words = [
         word
@@ -94,8 +96,7 @@ def _mention_pattern(character: Character, script: Sequence[Line]) -> re.Pattern
         if len(word) > 2 and word[0].isupper()
         if word not in shared and name_words([word])
     ]
-    spellings = "|".join(map(re.escape, [*names, *own_words]))
-    return re.compile(rf"(?:{spellings})(?![a-z])")
+    return list(dict.fromkeys([*names, *own_words]))
 
 
 def _text_around(text: str, index: int, tokens: int) -> str:

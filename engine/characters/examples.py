@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...schemas.records import Line, Message
+from ..cast.script_index import ScriptIndex
 from ..text.words import estimate_tokens, first_sentences, last_sentences
 from .bm25 import BM25Index
 from .stretches import continues
@@ -46,7 +47,7 @@ class ExampleRetriever:
 
     def __init__(self, view: CharacterView) -> None:
         # As turns, lines in another language would teach that language. The prompt quotes them.
-        exchanges = [] if view.foreign else exchanges_of(view.character.name, view.train_lines)
+        exchanges = [] if view.foreign else exchanges_of(view.character.name, view.index.train)
         long_enough = [
             exchange
             for exchange in exchanges
@@ -81,14 +82,13 @@ class ExampleRetriever:
         return sorted(fitting, key=lambda example: example.position)
 
 
-def exchanges_of(name: str, script: Sequence[Line]) -> list[Exchange]:
+def exchanges_of(name: str, script: ScriptIndex) -> list[Exchange]:
     """Return each speech of a character that follows another's in the same scene and stretch."""
     exchanges = []
-    for index, reply in enumerate(script):
-        if reply.speaker == name:
-            cue = _speech_before(script, index)
-            if cue and cue.speaker != name:
-                exchanges.append(Exchange(cue, reply))
+    for number in script.numbers_of(name):
+        cue = _speech_before(script.lines, number)
+        if cue and cue.speaker != name:
+            exchanges.append(Exchange(cue, script.lines[number]))
     return exchanges
 
 

@@ -68,8 +68,7 @@ def passages_of(view: CharacterView, tokens: int) -> list[Passage]:
     """Return the passages in which a character speaks, or if they never do, those about them."""
     character = view.character
     # Cutting is slow, and in a large cast a character speaks in few of the stretches.
-    stretches = {line.stretch for line in view.script if line.speaker == character.name}
-    lines = [line for line in view.script if line.stretch in stretches]
+    lines = view.index.stretches_with(character.name)
     speaking = [
         passage
         for passage in cut_passages(lines, tokens)
@@ -78,7 +77,7 @@ def passages_of(view: CharacterView, tokens: int) -> list[Passage]:
     if speaking:
         return speaking
     passages = cut_passages(view.script, tokens)
-    if not any(line.speaker for line in view.script):
+    if not view.index.speakers:
         return passages  # A biography is all about its one character.
     names = character.name, *character.aliases
     return [passage for passage in passages if any(name in passage.text for name in names)]
@@ -86,12 +85,14 @@ def passages_of(view: CharacterView, tokens: int) -> list[Passage]:
 
 def cut_passages(script: Sequence[Line], tokens: int) -> list[Passage]:
     """Cut a work into passages of at most `tokens`, and mostly over a quarter of that."""
-    return [
-        _passage(lines, tokens)
-        for _, stretch in groupby(script, key=lambda line: line.stretch)
-        for scene in _scenes(list(stretch), min_tokens=tokens // 4)
-        for lines in _cut_scene(scene, tokens)
-    ]
+    return [_passage(lines, tokens) for lines in cut_lines(script, tokens)]
+
+
+def cut_lines(script: Sequence[Line], tokens: int) -> Iterator[Sequence[Line]]:
+    """Yield the lines of each passage that `cut_passages` makes."""
+    for _, stretch in groupby(script, key=lambda line: line.stretch):
+        for scene in _scenes(list(stretch), min_tokens=tokens // 4):
+            yield from _cut_scene(scene, tokens)
 
 
 def _passage(lines: Sequence[Line], tokens: int) -> Passage:

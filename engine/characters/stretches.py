@@ -47,8 +47,3 @@ def visible_lines(lines: Iterable[Line], unseen: Collection[tuple[str, str]] = (
     return [
         line for line in lines if line.split != "canon" and (line.work, line.speaker) not in unseen
     ]
-
-
-def train_lines(script: Iterable[Line]) -> list[Line]:
-    """Return the lines that any prompt may show, because no test sample rests on them."""
-    return [line for line in script if line.split == "train"]

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...schemas.records import Character, Line
+from ..cast.script_index import ScriptIndex, script_index
 from ..lore.knowledge import Knowledge
 from ..store.opencc_pins import pinned_chinese_script
 from ..store.output import Output
 from ..text.chinese import ChineseScript
 from ..text.language import has_foreign_source
-from .stretches import Stretch, stretches_of, train_lines
+from .stretches import Stretch, stretches_of
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,29 @@ class CharacterView:
     """The lore that they know, and the secrets that they keep."""
 
     @cached_property
+    def index(self) -> ScriptIndex:
+        """The look-ups in `script`, which the work's characters share."""
+        return script_index(self.script)
+
+    @cached_property
     def train_lines(self) -> list[Line]:
         """The lines that any prompt may show as examples, because no test sample rests on them."""
-        return train_lines(self.script)
+        return list(self.index.train.lines)
 
     @cached_property
     def train_speeches(self) -> list[Line]:
         """The character's own among the `train_lines`."""
-        return [line for line in self.train_lines if line.speaker == self.character.name]
+        return self.index.train.speeches_of(self.character.name)
 
     @cached_property
     def stretches(self) -> list[Stretch]:
         """The script as unbroken conversations, each in one scene and one split."""
         return stretches_of(self.script)
+
+    @cached_property
+    def own_stretches(self) -> list[Stretch]:
+        """The `stretches` in which the character speaks, and their other parts."""
+        return stretches_of(self.index.stretches_with(self.character.name))
 
     @cached_property
     def chinese(self) -> ChineseScript:

@@ -40,7 +40,7 @@ class CitedSources:
                 if not self._written_by_model:
                     return None
             # A user's recipe may cite something that never was a line.
-            elif line_id not in self._texts_by_id and line_id in self._line_texts:
+            elif line_id not in self._role.index.by_id and line_id in self._line_texts:
                 same_text = self._ids_by_text.get(self._line_texts[line_id])
                 line_id = same_text or self._reread_ids.get(line_id)
                 # A row that no teacher wrote is the lines themselves, so their speakers matter.
@@ -52,15 +52,12 @@ class CitedSources:
     def line_texts_of(self, rows: Iterable[KeptRow]) -> dict[str, str]:
         """Return the hashes to store with these rows."""
         cited = {line_id for row in rows for line_id in row.evidence}
+        lines = self._role.index.by_id
         return {
-            line_id: self._line_texts.get(line_id) or digest(self._texts_by_id[line_id])
+            line_id: self._line_texts.get(line_id) or digest(lines[line_id].text)
             for line_id in sorted(cited)
-            if line_id in self._line_texts or line_id in self._texts_by_id
+            if line_id in self._line_texts or line_id in lines
         }
-
-    @cached_property
-    def _texts_by_id(self) -> dict[str, str]:
-        return {line.line_id: line.text for line in self._role.script}
 
     @cached_property
     def _reread_ids(self) -> dict[str, str]:
@@ -68,4 +65,4 @@ class CitedSources:
 
     @cached_property
     def _ids_by_text(self) -> dict[str, str]:
-        return {digest(text): line_id for line_id, text in reversed(self._texts_by_id.items())}
+        return {digest(line.text): line.line_id for line in reversed(self._role.script)}

@@ -173,9 +173,9 @@ class GenerationInputs:
         teacher = self.job.required_teacher
         max_parts = self.job.cast.profile_parts
         prompts = self.config.prompts
-        profile = ProfileShard(
-            character, files.profile_script, teacher, prompts, max_parts, files.limits
-        )
+        script = files.profile_script
+        cast = self._profiles.names_in(script)
+        profile = ProfileShard(character, script, teacher, prompts, max_parts, files.limits, cast)
         knowledge = self.knowledge(character)
         facts = [fact for fact in knowledge.own_facts if fact.id not in knowledge.drafts]
         if not facts:

@@ -29,7 +29,7 @@ class SampleReview:
         self._system_prompt = system_prompt
         self._reviewers = reviewers
         self._cites_passages = cites_passages
-        self._lines = {line.line_id: line for line in role.script}
+        self._lines = role.index.by_id
 
     async def check(self, candidate: Candidate | KeptRow, turns: list[Message]) -> Rejection | None:
         """Return the first reviewer's reason to reject an answer, if any has one."""

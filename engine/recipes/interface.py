@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 import orjson
 
-from ...schemas.records import Line, LineSplit, Message, Rejection, Split
+from ...schemas.records import Line, Message, Rejection, Split
 from ..cast.roster import Roster
 from ..characters.passages import Passage, passage_tokens, passages_of, stretch_of_group
 from ..characters.system_prompt import render_system_prompt
@@ -178,7 +178,8 @@ class Role(CharacterView):
         if self.unseen:
             return "unseen"
         names = [stretch_of_group(group), *(() if self.evidence_is_examples else evidence)]
-        splits = {self._line_splits[name] for name in names if name in self._line_splits}
+        known = self.index.splits
+        splits = {known[name] for name in names if name in known}
         is_test = splits == {"test"} if splits else group_draw(self.seed, group) < self.test_share
         return "test" if is_test else "train"
 
@@ -213,11 +214,6 @@ class Role(CharacterView):
         )
         chosen = speeches[:_TYPICAL_LINES]
         return [first_sentences(line.text, _TYPICAL_LINE_TOKENS) for line in chosen]
-
-    @cached_property
-    def _line_splits(self) -> dict[str | None, LineSplit]:
-        """By the id of each line and the name of each stretch."""
-        return {name: line.split for line in self.script for name in (line.line_id, line.stretch)}
 
     @cached_property
     def _prompts(self) -> Prompts:

@@ -65,7 +65,7 @@ def card_lines(role: Role) -> list[str]:
     examples = [line for line in role.train_speeches if is_example(line)]
     if role.foreign or not (greetings or examples):
         return []
-    replies = {exchange.reply for exchange in exchanges_of(role.character.name, role.train_lines)}
+    replies = {exchange.reply for exchange in exchanges_of(role.character.name, role.index.train)}
     lone = [line for line in examples if line not in replies]
     shown = [*greetings[:1], *lone[:_MAX_EXAMPLE_LINES]]
     return [first_sentences(line.text, _MAX_LINE_TOKENS) for line in shown]

@@ -7,7 +7,7 @@ from itertools import count
 from ...schemas.records import Message
 from ..characters.examples import Example, ExampleRetriever
 from ..characters.passages import Passage
-from ..text.address import name_words, without_addressees
+from ..text.address import without_addressees
 from .interface import Role
 from .proportion import in_proportion
 
@@ -20,7 +20,7 @@ class TeacherExamples(ExampleRetriever):
 
     def __init__(self, role: Role) -> None:
         super().__init__(role)
-        self._names = name_words({line.speaker for line in role.script if line.speaker})
+        self._names = role.index.name_words
         self._changed: dict[tuple[str, str], Example] = {}
 
     def retrieve(self, questions: Sequence[str], count: int, room: int) -> list[list[Example]]:

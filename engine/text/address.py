@@ -33,6 +33,7 @@ _MODIFIERS = word_set(
     "my o oh dear dearest darling good sweet gentle fair noble gracious honoured poor own old "
     "young little"
 )
+_NO_NAMES = _MODIFIERS | _BEFORE_A_NAME
 _RELATIONS = word_set(
     "mamma mama mother mum mummy mom mommy ma papa father dad daddy pa aunt auntie uncle sister "
     "sis brother son daughter cousin coz niece nephew wife husband grandma grandpa granny nurse "
@@ -119,7 +120,7 @@ def _address_kind(clause: str, follows_comma: bool, names: Collection[str]) -> A
             return None
         if all(word in _MODIFIERS or word == "your" for word in before):
             return "general" if last in _GENERAL else "relation"
-    unknown = [word for word in written if _folded(word) not in _MODIFIERS | _BEFORE_A_NAME]
+    unknown = [word for word in written if _folded(word) not in _NO_NAMES]
     is_capitalised = 0 < len(unknown) <= 2 and all(_is_name_like(word) for word in unknown)
     # Any word has a capital at the start of a sentence.
     is_surely_name = follows_comma or last in names or not _BEFORE_A_NAME.isdisjoint(before)

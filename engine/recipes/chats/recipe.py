@@ -15,7 +15,7 @@ from ...filters.wrong_language import wrong_language
 from ...models.cost import TYPICAL_SHARE_OF_CAP
 from ...models.teacher import Rejected, Teacher
 from ...sources.cards import is_greeting
-from ...text.address import name_words, without_addressees
+from ...text.address import without_addressees
 from ...text.words import estimate_tokens, first_sentences, words
 from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..personas import read_variety
@@ -40,7 +40,7 @@ _PLAYER_LABELS = ("Stranger", "Visitor", "Player", "User", "You", "Me", "陌生�
 )
 async def chats(role: Role, options: ChatsOptions, teacher: Teacher) -> AsyncIterator[Candidate]:
     """Yield a chat with one player after another, without end. Its group is their motive."""
-    names = name_words({line.speaker for line in role.script if line.speaker})
+    names = role.index.name_words
     lines = tuple(without_addressees(line, names) for line in role.typical_lines)
     plain_role = without_phrases(role)
     phrase_rate = PhraseRate(role, teacher)

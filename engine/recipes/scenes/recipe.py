@@ -47,7 +47,7 @@ async def scenes(
     """Yield each of the character's scenes once, in a seeded order."""
     if role.foreign:
         return
-    found = scenes_of(role.character.name, role.stretches, options.turns)
+    found = scenes_of(role.character.name, role.own_stretches, options.turns)
     shuffled = sorted(found, key=lambda scene: role.draw("scenes", scene.name))
     # Chat and judging take what all samples' prompts open with, so the first must add nothing.
     first = min(shuffled, key=_names_a_listener, default=None)

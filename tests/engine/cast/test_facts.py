@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from rolecast.engine.cast.facts import DraftedFact, supported_facts
+from rolecast.engine.cast.script_index import ScriptIndex
 from rolecast.engine.cast.source_parts import ShownLine, source_parts
 from rolecast.engine.text.words import estimate_tokens
 from rolecast.jobs import cast
@@ -50,14 +51,14 @@ def test_a_source_that_fits_is_read_whole_with_the_lines_that_name_the_character
         ("Edda Roos", "I do."),
         (None, "Roosters crow."),
     )
-    (part,) = source_parts(EDDA, script, 500, 8)
+    (part,) = source_parts(EDDA, ScriptIndex(script), 500, 8)
     assert [shown.line.line_id for shown in part] == ["id0", "id2", "id3"]
 
 
 def test_a_longer_source_gives_bounded_parts_from_start_to_end_with_its_telling_lines():
     said = [("Edda Roos", f"The wind blows at {n} knots.") for n in range(1000)]
     said[987] = "Edda Roos", "My father was born on this rock."
-    parts = source_parts(EDDA, lines(*said), 200, 5)
+    parts = source_parts(EDDA, ScriptIndex(lines(*said)), 200, 5)
     assert [part[0].line.position for part in parts] == [0, 200, 400, 600, 800]
     assert all(sum(estimate_tokens(shown.labelled) for shown in part) <= 200 for part in parts)
     assert said[987][1] in [shown.text for shown in parts[-1]]

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from rolecast.engine.cast.roster import build_roster
+from rolecast.engine.cast.script_index import ScriptIndex
 from rolecast.engine.characters.examples import exchanges_of
 from rolecast.engine.characters.passages import cut_passages
 from rolecast.engine.characters.stretches import stretches_of, visible_lines
@@ -76,7 +77,7 @@ def test_speeches_that_answer_nobody_are_not_held_out(tmp_path):
 
 def test_nothing_is_joined_across_a_gap_or_two_splits(tmp_path):
     script = visible_lines(split(tmp_path, play()), {("lamp", "Maud")})
-    exchanges = [(pair.cue, pair.reply) for pair in exchanges_of("Edda", script)]
+    exchanges = [(pair.cue, pair.reply) for pair in exchanges_of("Edda", ScriptIndex(script))]
     for run in [*exchanges, *(stretch.lines for stretch in stretches_of(script))]:
         assert run[-1].position - run[0].position == len(run) - 1
         assert len({(line.split, line.scene) for line in run}) == 1
