@@ -21,6 +21,7 @@ _MAX_SUGGESTIONS = 3
 # How similar a name must be to be suggested, and to be taken for a typing mistake.
 _SUGGESTION_CUTOFF = 0.5
 _TYPO_CUTOFF = 0.8
+_NO_SETTINGS = CharacterSpec()
 
 
 @dataclass(eq=False)
@@ -33,7 +34,7 @@ class Speaker:
     """Each work and spelling under which they speak."""
     aliases: set[str] = field(default_factory=set)
     description: str | None = None
-    spec: CharacterSpec = field(default_factory=CharacterSpec)
+    spec: CharacterSpec = field(default_factory=lambda: _NO_SETTINGS)
     described: bool = False
     """Whether a card, a biography or the job file presents them, so that they need no speeches."""
     card: Card | None = None

@@ -58,7 +58,7 @@ class GenerationPipeline:
 
     `run_pass` may be called again and again, replaying or live. It repeats nothing that is
     finished. `max_samples` caps every target, for a preview. `prepare` is given each recipe shard
-    once, before its kept rows are first read. `counts` follows the shards' results. With a
+    once, before any kept rows are read. `counts` follows the shards' results. With a
     `selection`, only the chosen shards have `targets`.
     """
 
@@ -239,15 +239,13 @@ class GenerationPipeline:
             if key not in self._checked_keys and key.character in self.profiled
         ]
         self._checked_keys.update(keys)
+        if not keys or not inputs.output.kept.exists():
+            return
         shards = [
             inputs.recipe_shard(self.profiled[key.character], key.recipe, self.targets[key], None)
             for key in keys
         ]
-        if not shards:
-            return
         self._prepare(shards)
-        if not inputs.output.kept.exists():
-            return
         results = in_parallel(lambda shard: shard.stored_result(inputs.output), shards)
         for key, shard, result in zip(keys, shards, results, strict=True):
             if result and not self.ids_to_redo(key):

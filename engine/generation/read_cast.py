@@ -85,9 +85,14 @@ def read_cast(
     if not job.generates:
         return LoadedCast()
     arguments = job, output, prompts, attributions, questions, stores_split
-    if source_bytes(job.sources, _skipped_paths(job, output)) > _MAX_BYTES_READ_IN_PROCESS:
+    if size_of_sources(job, output) > _MAX_BYTES_READ_IN_PROCESS:
         return call_in_subprocess(_read_cast, *arguments)
     return _read_cast(*arguments)
+
+
+def size_of_sources(job: Job, output: Output) -> int:
+    """Return the bytes in the files of a job's sources."""
+    return source_bytes(job.sources, _skipped_paths(job, output))
 
 
 @contextmanager

@@ -110,7 +110,7 @@ def is_card(value: Any) -> bool:
     return "name" in fields and any(mark in fields for mark in _MARKS_OF_A_CARD)
 
 
-def card_of(value: Any) -> Card:
+def card_of(value: Any, row: int | None = None) -> Card:
     """Make a card of a JSON object or a row, whatever its fields are called."""
     raw = value if isinstance(value, dict) else {}
     fields, meta = _sort_fields(_unwrapped(raw))
@@ -125,6 +125,7 @@ def card_of(value: Any) -> Card:
         source_id=source_id or None,
         tags=tuple(tags),
         meta=meta,
+        row=row,
     )
 
 

@@ -40,6 +40,8 @@ _NAMES_ZH = ("小安", "小北", "阿澄", "小冬", "阿禾", "小嘉", "阿岚
 def fill_macros(text: str, char: str, user: str = USER_MARK) -> str:
     """Return a text with the values of the macros that are known."""
     for _ in range(_MAX_MACRO_DEPTH):
+        if "{{" not in text and "<" not in text:
+            break
         text = _MACRO.sub(lambda macro: _expand_macro(macro, char, user), text)
     return text.strip()
 

@@ -32,7 +32,7 @@ class CardWorks:
         `shared_work` is the source's `work`, in which other files may have the card's speakers.
         """
         assert script.card
-        card = replace(script.card, file=path)
+        card = script.card
         where = f"{file}:{card.row}" if card.row else file
         id_key = shared_work or "", card.source_id or ""
         if id_key in self._by_id:
@@ -43,11 +43,11 @@ class CardWorks:
         if shared_work:
             script = replace(script, extras=script.extras & {USER_SPEAKER})
         if not card.source_id:
-            return replace(script, card=card), work
+            return replace(script, card=replace(card, file=path)), work
         identity = Identity(shared_work or "", card.name, card.source_id)
         if self._recall:
             identity = self._recall(identity, work)
-        script = with_first_name(script, replace(card, identity=identity))
+        script = with_first_name(script, replace(card, file=path, identity=identity))
         self._by_id[id_key] = script, work, where
         return script, work
 

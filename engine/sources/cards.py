@@ -70,7 +70,7 @@ def read_card(card: Card) -> Script:
         *_greeting_entries(card),
         *_example_entries(card, [card.text("mes_example"), dialogue]),
     ]
-    entries = [entry._replace(text=entry.text.strip()) for entry in entries if entry.text.strip()]
+    entries = [_Entry(who, text.strip(), scene) for who, text, scene in entries if text.strip()]
     if not entries:
         raise UnreadableContent(
             f"the card of {card.name} is blank; give it a description or some dialogue", card.row
@@ -187,6 +187,8 @@ def _split_examples(card: Card, text: str) -> list[str]:
 
 def _turn_starts(card: Card, example: str) -> Iterator[tuple[str, re.Match[str]]]:
     """Yield the speaker and the label of each turn, such as `Odile:` at the start of a line."""
+    if ":" not in example and "：" not in example:
+        return
     own_names = {name.casefold() for name in (card.name, _char(card), card.name.split()[0])}
     labels = list(_LABEL.finditer(example))
     speakers = [_known_speaker(card, label[1].casefold(), own_names) for label in labels]

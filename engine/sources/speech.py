@@ -20,6 +20,8 @@ _ITALICS_IN_PARENTHESES = re.compile(r"\([^()_]{0,80}_[^()]*\)|[_*]\([^()]*\)\.?
 _UNCLOSED_DIRECTION = re.compile(
     r"(?:(?<!\S)\[(?=[A-Z_])|〔)[^\[\]〔〕]*$|(?<=   )Ex(?:it|eunt)\b.*"
 )
+# Each pattern above needs one of these. Most speeches have none, and one search is quicker.
+_MAY_HAVE_DIRECTION = re.compile(r"[\[〔【(（]|   Ex")
 _CLOSING_BRACKET = re.compile("[]〕]")
 # `_word_`, `*word*` or `**word**`, but not snake_case.
 _EMPHASIS = re.compile(r"(?<![\w*\\])(_|\*{1,3})(?=[^\s*_])([^_*]{1,500})(?<=\S)\1(?![^\W_])")
@@ -35,6 +37,17 @@ def spoken_text(text: str, cut_parentheses: bool = False) -> str:
 
     Parentheses hold speech in some sources and directions in others, so the caller decides.
     """
+    speech = (
+        _without_directions(text, cut_parentheses) if _MAY_HAVE_DIRECTION.search(text) else text
+    )
+    speech = unwrap(strip_emphasis(speech))
+    # An ellipsis is a speech; other punctuation on its own is left over from a direction.
+    if speech.strip("._*,:;。 ") or speech.startswith(".."):
+        return speech
+    return ""
+
+
+def _without_directions(text: str, cut_parentheses: bool) -> str:
     speech = _ITALIC_SQUARE_BRACKETS.sub(" ", text)
     for _ in range(2):  # One direction may hold another.
         speech = _IN_SQUARE_BRACKETS.sub(" ", speech)
@@ -42,14 +55,10 @@ def spoken_text(text: str, cut_parentheses: bool = False) -> str:
         if cut_parentheses:
             speech = _IN_PARENTHESES.sub(" ", speech)
     speech = _UNCLOSED_DIRECTION.sub("", speech)
-    if speech != text:
-        speech = _SPACE_BEFORE_PUNCTUATION.sub(r"\1", unwrap(speech))
-        speech = _LEADING_PUNCTUATION.sub("", speech)
-    speech = unwrap(strip_emphasis(speech))
-    # An ellipsis is a speech; other punctuation on its own is left over from a direction.
-    if speech.strip("._*,:;。 ") or speech.startswith(".."):
-        return speech
-    return ""
+    if speech == text:
+        return text
+    speech = _SPACE_BEFORE_PUNCTUATION.sub(r"\1", unwrap(speech))
+    return _LEADING_PUNCTUATION.sub("", speech)
 
 
 def direction_text(text: str) -> str:

@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 
 from ...schemas.job import Splits
 from ...schemas.records import Line
-from ..characters.passages import LONGEST_PASSAGE_TOKENS, cut_passages
+from ..characters.passages import LONGEST_PASSAGE_TOKENS, cut_lines
 from ..hashing import digest, uniform_hash
 from ..sources.cards import is_example, is_greeting
 from ..text.words import estimate_tokens
@@ -138,7 +138,7 @@ def _train_stretches(lines: Sequence[Line], taken: StretchesByLine) -> list[Piec
     tokens = sum(estimate_tokens(line.text) for line in lines) // _MIN_TRAIN_STRETCHES
     tokens = min(max(tokens, _MIN_TRAIN_STRETCH_TOKENS), LONGEST_PASSAGE_TOKENS)
     runs = (run for _, run, _ in _new_runs(lines, taken))
-    return [passage.lines for run in runs for passage in cut_passages(run, tokens)]
+    return [passage for run in runs for passage in cut_lines(run, tokens)]
 
 
 def _spread(runs: Sequence[Piece], low: float, high: float) -> Iterator[tuple[Piece, float]]:

@@ -14,7 +14,7 @@ def unseen_characters(job: Job, roster: Roster) -> list[Character]:
     return [
         character
         for character in roster.chosen
-        if uniform_hash(job.seed, "unseen", roster.person_id(character)) < unseen
+        if unseen and uniform_hash(job.seed, "unseen", roster.person_id(character)) < unseen
     ]
 
 

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -59,7 +60,7 @@ class Output:
         """The folder of the profiles and templates that the journal's requests were made with."""
         return self.root / "pins"
 
-    @property
+    @cached_property
     def scratch(self) -> StoragePath:
         """The folder of a run's files before they are published. Safe to delete between runs."""
         return self.root / ".rolecast" / "scratch"

@@ -32,7 +32,7 @@ class SharedFile(Generic[Record]):
     ) -> "SharedFile[Record]":
         """Write the records, and return a handle that is small enough to send with each shard."""
         content = orjson.dumps(records)
-        path = output.scratch / "handouts" / f"{digest(content.decode())}.json"
+        path = output.scratch / f"handouts/{digest(content.decode())}.json"
         if len(content) <= _MAX_BYTES_IN_HANDLE:
             # What orjson returns holds on to the whole of its buffer.
             return cls(path, record_type, bytes(memoryview(content)))

@@ -1,7 +1,6 @@
 """Detecting the language of a text, and comparing it with the one that a character speaks."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -60,9 +59,8 @@ def detect_language(text: str) -> str | None:
             return "other"
         if len(_HAN.findall(initials)) > total / 2:
             return "zh"
-    counts = Counter(sample)
-    english = sum(counts[word] for word in _ENGLISH_ONLY_WORDS)
-    ambiguous = sum(counts[word] for word in _AMBIGUOUS_ENGLISH_WORDS)
+    english = sum(map(_ENGLISH_ONLY_WORDS.__contains__, sample))
+    ambiguous = sum(map(_AMBIGUOUS_ENGLISH_WORDS.__contains__, sample))
     if english > total / 16 and english + ambiguous > total / 8:
         return "en"
     if total >= _MIN_WORDS_FOR_OTHER:

@@ -19,6 +19,14 @@ def exit_code(monkeypatch, *arguments):
     return ended.value.code
 
 
+def test_the_help_lists_every_command_and_imports_none(monkeypatch, capsys):
+    monkeypatch.delattr(cli, "import_module")
+    assert exit_code(monkeypatch, "--help") == 0
+    listed = capsys.readouterr().out.partition("Commands:\n")[2].splitlines()
+    assert [line.split()[0] for line in listed] == list(cli._MODULES)
+    assert "  train     Train the students on the samples." in listed
+
+
 def test_the_version_is_the_installed_one(monkeypatch, capsys):
     assert exit_code(monkeypatch, "--version") == 0
     assert capsys.readouterr().out == f"rolecast {version('rolecast')}\n"

@@ -103,7 +103,7 @@ def read_characters(records: Sequence[Record]) -> list[Script]:
         raise _bad_rows(faults)
     language = _table_language(cards)
     scripts = [read_card(_with_table_language(card, language)) for card in cards]
-    return [replace(script, title=_capitalised(script.title or "")) for script in scripts]
+    return list(map(_capitalised, scripts))
 
 
 def _objects_of(value: Any) -> list[Any]:
@@ -134,8 +134,9 @@ def _holds_speeches(value: Any) -> bool:
 
 
 def _card_of_row(line: int, record: Mapping[str, Any]) -> Card:
-    card = card_of(record)
-    return replace(card, row=line, language=language_code(card.text("language")))
+    card = card_of(record, row=line)
+    stated = card.text("language")
+    return replace(card, language=language_code(stated)) if stated else card
 
 
 def _faults(cards: Sequence[Card]) -> Iterator[tuple[int, str]]:
@@ -182,11 +183,12 @@ def _table_language(cards: Sequence[Card]) -> str | None:
 
 
 def _with_table_language(card: Card, language: str | None) -> Card:
-    letters = [letter for letter in card.text("description") if letter.isalpha()]
+    letters = list(filter(str.isalpha, card.text("description")))
     is_latin = 2 * sum(map(str.isascii, letters)) >= len(letters)
     return replace(card, table_language=language) if is_latin or language != "en" else card
 
 
-def _capitalised(name: str) -> str:
+def _capitalised(script: Script) -> Script:
     """Spell a title as the cast spells a name in lower case, or prompts would cite it as a work."""
-    return title_case_name(name.upper()) if name.islower() else name
+    title = script.title or ""
+    return replace(script, title=title_case_name(title.upper())) if title.islower() else script
