@@ -8,7 +8,6 @@ smaller one through `plan` and `export` too. The exit code is 1 if a target is m
 
 import argparse
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,13 +18,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
-import yaml
 
-from .generation.cases import Figure, at_least, at_most
+from .generation.figures import Figure, at_least, at_most
 from .generation.processes import Measurement, start_simulator
-from .generation.trials import JobSize, Trial
+from .generation.trials import THIS_VERSION, JobSize, Trial, write_initial_job
 
-_PROGRAM = Path(sys.executable).with_name("rolecast")
 _SAMPLES = 3
 _POLL_SECONDS = 0.1
 _TRADES = "baker", "smith", "pilot", "nurse", "judge", "thief", "monk", "farmer", "sailor", "clerk"
@@ -97,15 +94,9 @@ def _trial(simulator_script: Path, characters: int, limit: float) -> Iterator[Tr
     ):
         folder = Path(name)
         pl.DataFrame(map(_persona, range(characters))).write_csv(folder / "characters.csv")
-        init = [_PROGRAM, "init", "characters.csv"]
-        subprocess.run(init, cwd=folder, check=True, capture_output=True)
-        job = yaml.safe_load((folder / "job.yaml").read_text()) | {
-            "output": "out",
-            "teacher": {"model": "sim", "base_url": simulator.url},
-            "recipes": {"role_gpt": {"samples": _SAMPLES}},
-        }
-        (folder / "job.yaml").write_text(yaml.safe_dump(job))
-        yield Trial(folder, JobSize(characters, _SAMPLES), simulator, limit, _PROGRAM)
+        recipes = {"role_gpt": {"samples": _SAMPLES}}
+        write_initial_job(folder, folder / "characters.csv", simulator, recipes=recipes)
+        yield Trial(folder, JobSize(characters, _SAMPLES), simulator, limit, THIS_VERSION)
 
 
 def _generate(trial: Trial) -> _Run:

@@ -3,8 +3,8 @@
     python -m benchmarks.generation all --data DATA --simulator provider_sim.py \\
         --curator-python VENV/bin/python --curator-driver run_curator.py
 
-DATA holds tables/shakespeare.csv and instructions/en.jsonl. Retrieval, filters and the journal are
-on throughout. The exit code is 1 if a target is missed.
+DATA holds tables/shakespeare.csv, plays/earnest.txt and instructions/en.jsonl. Retrieval, filters
+and the journal are on throughout. The exit code is 1 if a target is missed.
 """
 
 import argparse

@@ -10,6 +10,7 @@ import polars as pl
 
 from .figures import Figure, at_least, at_most
 from .processes import Measurement
+from .scaling import latency, one_work, start_up
 from .teachers import failover, keys
 from .trials import Benchmark, JobSize, Trial
 
@@ -193,6 +194,9 @@ CASES: dict[str, Callable[[Benchmark], Iterator[Figure]]] = {
         keys,
         failover,
         plan,
+        start_up,
+        one_work,
+        latency,
         large,
         rerun,
         large_ratio,

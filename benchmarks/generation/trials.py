@@ -1,6 +1,7 @@
 """Trials: jobs over Shakespeare's plays, run by the real command against a simulator."""
 
 import math
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +16,7 @@ import yaml
 from .processes import Measurement, Simulator, measure_command, start_simulator
 
 _MIN_SPEECHES = 25
-_THIS_VERSION = Path(sys.executable).with_name("rolecast")
+THIS_VERSION = Path(sys.executable).with_name("rolecast")
 _OFFLINE = {
     "CURATOR_VIEWER": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -112,7 +113,7 @@ class Benchmark:
         size: JobSize,
         flags: str = "",
         teacher: Mapping[str, Any] | None = None,
-        program: Path = _THIS_VERSION,
+        program: Path = THIS_VERSION,
         **keys: Any,
     ) -> Iterator[Trial]:
         """`flags` are the simulator's; `teacher` and `keys` go into the job file."""
@@ -160,3 +161,11 @@ class Benchmark:
         path = folder / "plays.csv"
         pl.concat(renamed).write_csv(path)
         return path
+
+
+def write_initial_job(folder: Path, source: Path, simulator: Simulator, **keys: Any) -> None:
+    """Write the job that `init` makes of a source, with these keys and the simulator as teacher."""
+    subprocess.run([THIS_VERSION, "init", source], cwd=folder, check=True, capture_output=True)
+    job = yaml.safe_load((folder / "job.yaml").read_text())
+    job |= {"output": "out", "teacher": {"model": "sim", "base_url": simulator.url}, **keys}
+    (folder / "job.yaml").write_text(yaml.safe_dump(job))
