@@ -13,7 +13,9 @@ _WORD = re.compile(rf"[{_KANA_AND_HAN}]|[^\W_{_KANA_AND_HAN}]+")
 _SPACED_LETTER = rf"[^\W_{_KANA_AND_HAN}\uac00-\ud7a3]"
 # Translating and splitting is four times as fast as a pattern.
 _ASCII_WORDS_ONLY = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
-_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”]?\s|[。！？][’”」』]?")
+_SENTENCE_END = re.compile(
+    r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)(?<!\.\.)[.!?]['\"’”]?\s|[。！？][’”」』]?"
+)
 # A reply that was cut off can end inside its thought.
 _THOUGHT_BLOCK = re.compile(r"<thought>.*?(?:</thought>\s*|\Z)", re.DOTALL)
 _BYTES_PER_TOKEN = 4
