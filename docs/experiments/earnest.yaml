@@ -34,7 +34,7 @@ recipes:
   chats: {samples: 5, turns: 4}
 
 students:
-  small: {model: HuggingFaceTB/SmolLM2-360M-Instruct, batch_size: 8}
+  small: {model: HuggingFaceTB/SmolLM2-360M-Instruct, epochs: 1, batch_size: 4}
 
 judge:
   include_teacher: false
