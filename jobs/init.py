@@ -9,13 +9,14 @@ from pathlib import Path
 import jinja2
 
 from ..engine.cast.roster import Roster, list_speakers
-from ..engine.recipes.suggested_mix import samples_for_cards, samples_for_script
+from ..engine.recipes.suggested_mix import suggested_mix
 from ..engine.sources.games.game import GAME_PARSERS
 from ..engine.sources.games.title import title_in_headings
 from ..engine.sources.projects import RENPY_FOLDER
 from ..engine.sources.read import ParsedSources, read_sources, source_files
 from ..engine.store.storage.local_path import LocalPath
 from ..schemas.errors import BadInput
+from ..schemas.models import ModelSpec
 from ..schemas.records import Character
 from ..schemas.sources import CastSpec, Source
 
@@ -25,10 +26,12 @@ _MAX_SPEAKERS = 5
 """A first run should be cheap, however many speakers the sources have."""
 
 
-def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
+def init(
+    sources: Sequence[str | Path], path: str | Path = "job.yaml", local_teacher: str | None = None
+) -> Path:
     """Check that the sources can be read, write a job file for them, and return its path.
 
-    An existing file is never replaced.
+    `local_teacher` is a Hugging Face model's name. An existing file is never replaced.
     """
     path = Path(path)
     if path.exists():
@@ -38,7 +41,9 @@ def init(sources: Sequence[str | Path], path: str | Path = "job.yaml") -> Path:
     specs = [Source(path=str(source)) for source in sources]
     parsed = read_sources(specs, Path.cwd())
     roster = list_speakers(parsed, CastSpec())
-    text = _render_job_file(path, sources, roster, bool(parsed.lore), _better_title(specs, parsed))
+    teacher = ModelSpec(kind="local", model=local_teacher) if local_teacher else None
+    work = _better_title(specs, parsed)
+    text = _render_job_file(path, sources, roster, bool(parsed.lore), work, teacher)
     try:
         LocalPath(path).write_atomic(text.encode())
     except OSError as error:
@@ -59,14 +64,18 @@ def _better_title(sources: Sequence[Source], parsed: ParsedSources) -> str | Non
 
 
 def _render_job_file(
-    path: Path, sources: Sequence[str | Path], roster: Roster, has_lore: bool, work: str | None
+    path: Path,
+    sources: Sequence[str | Path],
+    roster: Roster,
+    has_lore: bool,
+    work: str | None,
+    teacher: ModelSpec | None,
 ) -> str:
     speakers = roster.speakers
     min_speeches = _min_speeches(speakers)
     eligible = [speaker for speaker in speakers if speaker.speeches >= min_speeches]
     largest = eligible[:_MAX_SPEAKERS]
     cast = [speaker for speaker in speakers if speaker in largest or speaker.description]
-    only_cards = roster.has_only_cards
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
     environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
     template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
@@ -77,8 +86,9 @@ def _render_job_file(
         top=_MAX_SPEAKERS,
         eligible=len(eligible),
         cast=[character.name for character in cast],
-        only_cards=only_cards,
-        mix=samples_for_cards(len(cast)) if only_cards else samples_for_script(cast),
+        only_cards=roster.has_only_cards,
+        teacher=teacher,
+        mix=suggested_mix(roster, cast, teacher),
         has_lore=has_lore,
         work=work,
     )

@@ -14,10 +14,10 @@ from .filters import Filters
 from .judge import JudgeSpec
 from .models import ModelSpec
 from .recipe_options import (
-    ContextInstructOptions,
+    ChatsOptions,
     PersonalityOptions,
     RecipeOptions,
-    RoleGptOptions,
+    ScenesOptions,
 )
 from .recipes import Recipes
 from .section import JobPath, Section, job_folder, string_means_key
@@ -96,11 +96,12 @@ class Job(Section):
     """Who knows what, and [what is secret](lore.md)."""
     splits: Splits = Splits()
     """What is held out of training."""
-    recipes: Recipes = Recipes(role_gpt=RoleGptOptions(), context_instruct=ContextInstructOptions())
+    recipes: Recipes = Recipes(scenes=ScenesOptions(), chats=ChatsOptions())
     """The kinds of sample to make, and how many for each character. Only the recipes listed are
-    run, and `lore` and `secrets` if the job has a secret. Without this key they are `role_gpt` and
-    `context_instruct`. A new output of cards alone gets `chats` too, and fewer samples each above
-    25 characters.
+    run, and `lore` and `secrets` if the job has a secret. Without this key, an output keeps those
+    of its first run: `scenes`, 5 to 20 `chats` (5 from a small teacher), and any that a student
+    names. If someone has no scenes, as with a card, `role_gpt` and `context_instruct` are added.
+    Above 25 cards, each gets fewer samples.
     """
     prompts: JobPath | None = None
     """A folder of Jinja templates that replace the built-in ones of the same name."""

@@ -7,7 +7,7 @@ import orjson
 from ...schemas.job import Job
 from ...schemas.recipes import Recipes
 from ..cast.roster import Roster
-from ..recipes.suggested_mix import samples_for_cards
+from ..recipes.suggested_mix import suggested_mix
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
 from ..store.versioned import read_versioned
@@ -59,17 +59,23 @@ def write_mix(output: Output, mix: RecipeMix) -> None:
 def _pinned_mix(job: Job, output: Output, roster: Roster | None) -> RecipeMix:
     path = mix_path(output)
     if not path.exists():
-        built_in = Recipes.model_validate({name: {} for name in Recipes.model_fields})
-        samples = {name: options.samples for name, options in built_in.chosen().items()}
-        defaults: Recipes = type(job).model_fields["recipes"].default
-        mix = RecipeMix(list(defaults.chosen()), samples)
-        if roster and roster.has_only_cards:
-            of_cards = samples_for_cards(len(roster.chosen))
-            mix = RecipeMix(list(of_cards), samples | of_cards)
-        write_mix(output, mix)
+        write_mix(output, _new_mix(job, roster))
     return read_versioned(
         path,
         RecipeMix,
         _VERSION,
         if_damaged="the file is damaged. Delete it to take today's defaults.",
     )
+
+
+def _new_mix(job: Job, roster: Roster | None) -> RecipeMix:
+    """Return today's defaults, with any other built-in recipe that a student learns from."""
+    built_in = Recipes.model_validate({name: {} for name in Recipes.model_fields})
+    samples = {name: options.samples for name, options in built_in.chosen().items()}
+    if roster is None:
+        defaults: Recipes = type(job).model_fields["recipes"].default
+        return RecipeMix(list(defaults.chosen()), samples)
+    suggested = suggested_mix(roster, roster.chosen, job.teacher)
+    learnt = {name for student in job.students.values() for name in student.recipes or ()}
+    names = [name for name in samples if name in suggested or name in learnt]
+    return RecipeMix(names, samples | suggested)

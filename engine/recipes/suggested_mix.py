@@ -1,7 +1,8 @@
-"""The recipes that suit a cast, and the samples that each character gets of them."""
+"""The recipes that suit a cast and its teacher, and the samples that each character gets."""
 
 from statistics import median
 
+from ...schemas.models import ModelSpec
 from ...schemas.recipe_options import (
     ChatsOptions,
     ContextInstructOptions,
@@ -9,6 +10,7 @@ from ...schemas.recipe_options import (
     ScenesOptions,
 )
 from ...schemas.records import Character
+from ..cast.roster import Roster
 
 # For each recipe that needs no script: its samples in a small cast, and the fewest in a large one.
 _SAMPLES_OF_A_CARD = {"role_gpt": (40, 3), "chats": (10, 1), "context_instruct": (20, 0)}
@@ -17,11 +19,24 @@ _WRITTEN_TURNS_A_REAL_LINE = 0.5
 _FEWEST_CHATS = 5
 
 
-def samples_for_cards(cast_size: int) -> dict[str, int]:
-    """Return the mix for a cast with no script.
+def suggested_mix(
+    roster: Roster, cast: list[Character], teacher: ModelSpec | None
+) -> dict[str, int]:
+    """Return each recipe's samples, for some of the roster's characters."""
+    speeches = [0 if roster.card(character) else character.speeches for character in cast]
+    if roster.has_only_cards:
+        return _mix_for_cards(len(cast))
+    mix = {"scenes": ScenesOptions().samples} if any(speeches) else {}
+    mix["chats"] = _chats_beside(median(speeches or [0]), teacher)
+    if not all(speeches):
+        # Whoever has no scenes learns the voice and the facts from the teacher.
+        mix["role_gpt"] = RoleGptOptions().samples
+        mix["context_instruct"] = ContextInstructOptions().samples
+    return mix
 
-    A larger cast gets fewer each, so that a first run stays cheap.
-    """
+
+def _mix_for_cards(cast_size: int) -> dict[str, int]:
+    """A larger cast gets fewer each, so that a first run stays cheap."""
     share = min(_SMALL_CAST / cast_size, 1)
     samples = {
         name: max(round(most * share), fewest)
@@ -30,18 +45,10 @@ def samples_for_cards(cast_size: int) -> dict[str, int]:
     return {name: count for name, count in samples.items() if count}
 
 
-def samples_for_script(cast: list[Character]) -> dict[str, int]:
-    """Return the mix for the parts of a script, a novel or a biography.
-
-    The voice comes from the real scenes. A small part gets few chats, lest the teacher's turns
-    outnumber its own.
-    """
-    speeches = median([character.speeches for character in cast] or [0])
-    usual_chats = ChatsOptions()
-    chats = round(speeches * _WRITTEN_TURNS_A_REAL_LINE / usual_chats.turns)
-    scenes = {"scenes": ScenesOptions().samples} if speeches else {}
-    return scenes | {
-        "chats": min(max(chats, _FEWEST_CHATS), usual_chats.samples),
-        "role_gpt": RoleGptOptions().samples,
-        "context_instruct": ContextInstructOptions().samples,
-    }
+def _chats_beside(speeches: float, teacher: ModelSpec | None) -> int:
+    """The teacher's turns must not outnumber the real ones, least of all a small teacher's."""
+    if teacher and teacher.is_small:
+        return _FEWEST_CHATS
+    usual = ChatsOptions()
+    chats = round(speeches * _WRITTEN_TURNS_A_REAL_LINE / usual.turns)
+    return min(max(chats, _FEWEST_CHATS), usual.samples)

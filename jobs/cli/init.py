@@ -12,7 +12,15 @@ from .options import Sources
 def init_command(
     sources: Sources,
     job: Annotated[Path, typer.Option(help="Where to write the job file.")] = Path("job.yaml"),
+    local_teacher: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="A Hugging Face model to run as the teacher. The recipes are sized to it.",
+        ),
+    ] = None,
 ) -> None:
     """Write a commented job file for some sources."""
-    path = init(sources, job)
-    print(f"Wrote {path}. Name your teacher in it, then: rolecast plan {job}")
+    path = init(sources, job, local_teacher)
+    next_step = "Next" if local_teacher else "Name your teacher in it, then"
+    print(f"Wrote {path}. {next_step}: rolecast plan {job}")

@@ -19,11 +19,14 @@ PLAY = Path(__file__).with_name("play.txt").read_text()
 
 
 def write_job(folder, **keys):
-    """A job on the short play, beside a copy of it."""
+    """A job on the short play, beside a copy of it. `recipes=None` takes the output's defaults."""
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.glob("*.txt")):
         (folder / "play.txt").write_text(PLAY)
-    job = {"output": "out", "sources": ["*.txt"], "teacher": {"model": "fake"}} | keys
+    job = {"output": "out", "sources": ["*.txt"], "teacher": {"model": "fake"}}
+    job |= {"recipes": {"role_gpt": {}, "context_instruct": {}}} | keys
+    if job["recipes"] is None:
+        del job["recipes"]
     (folder / "job.yaml").write_text(yaml.safe_dump(job))
     return folder / "job.yaml"
 

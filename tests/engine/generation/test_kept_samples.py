@@ -147,7 +147,7 @@ def test_an_output_keeps_the_default_targets_that_it_was_made_with(job, tmp_path
     job.generate(recipes={"script": {"samples": 1}})
     mix = tmp_path / "out/pins/recipes.json"
     mix.write_text('{"format": 1, "default_recipes": ["role_gpt"], "samples": {"role_gpt": 2}}')
-    assert job.generate().by_recipe == {"role_gpt": 6}
+    assert job.generate(recipes=None).by_recipe == {"role_gpt": 6}
 
 
 @pytest.mark.parametrize(
