@@ -1,4 +1,4 @@
-"""An output that a release left unfinished opens, and nothing is bought again unasked."""
+"""An output that a release left unfinished opens, and nothing is bought again."""
 
 import json
 import shutil
@@ -10,7 +10,6 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from rolecast.jobs import generate, load_job, report, status, train
-from rolecast.schemas import BadInput
 from tests.support.fake_batches import FakeBatches
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -43,14 +42,6 @@ def read_json(path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def assert_stops_until_the_user_agrees(job, provider, *, replies):
-    """Today's prompts differ from the release's, so its unpublished replies cannot be used."""
-    with pytest.raises(BadInput, match=f"{replies} replies that it never published"):
-        generate(job, same_model=True)
-    assert provider.requests == [] and provider.received == 0
-    (job.folder / "out" / ".rolecast" / "unused-replies.txt").unlink()
-
-
 def published_samples(folder):
     """Return the samples, having checked that they are as many as the release would have made."""
     samples = pl.read_parquet(folder / "out" / "samples")
@@ -67,15 +58,15 @@ def test_a_killed_run_opens_with_its_replies_and_its_unsettled_money(copy_fixtur
     assert state.counted_usd == pytest.approx(0.037053)
 
 
-def test_a_killed_run_keeps_its_profiles_and_its_money_counted(copy_fixture, provider):
+def test_a_killed_run_goes_on_from_its_replies_and_its_money(copy_fixture, provider):
     folder = copy_fixture("killed")
     job = job_at(folder, provider)
-    assert_stops_until_the_user_agrees(job, provider, replies=7)
     generate(job, same_model=True)
 
     published_samples(folder)
     state = status(job)
-    assert state.replies["profile"] == 2
+    assert state.replies == ALL_REPLIES
+    assert len(provider.requests) == 9
     # The requests in flight at the kill may have been billed, so their reservation still counts.
     assert state.counted_usd == pytest.approx(0.037053 + provider.usd(job.teacher.price))
 
@@ -117,7 +108,7 @@ def test_an_open_batch_is_listed_with_its_reservation(copy_fixture):
     assert state.counted_usd == pytest.approx(state.usd + batch.reserved_usd)
 
 
-def test_an_open_batch_is_collected_once_the_user_goes_on(copy_fixture, provider):
+def test_an_open_batch_is_collected_and_used(copy_fixture, provider):
     folder = copy_fixture("open-batch")
     provider_state = read_json(folder / "provider.json")
     provider.files.update(provider_state["files"])
@@ -126,11 +117,13 @@ def test_an_open_batch_is_collected_once_the_user_goes_on(copy_fixture, provider
     [record] = folder.glob("out/batches/*/order.json")
     record.write_text(record.read_text().replace(STORED_URL, provider.url))
     job = job_at(folder, provider)
-    assert_stops_until_the_user_agrees(job, provider, replies=16)
     generate(job, same_model=True)
 
     assert provider.batches["batch_1"]["status"] == "completed"
-    published_samples(folder)
+    assert provider.batches.keys() == provider_state["batches"].keys()
+    assert len(provider.requests) == 16
+    samples = read_json(folder / "expected.json")["samples"]
+    assert published_samples(folder).select(list(samples[0])).to_dicts() == samples
     calls = pl.read_parquet(folder / "out" / "calls")
     assert len(calls) == 2 + len(provider.requests)
     assert status(job).batches == []

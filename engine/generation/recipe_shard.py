@@ -39,6 +39,7 @@ from .generation_settings import GenerationSettings
 from .kept_rows import read_build, read_kept, write_kept
 from .recipe_result import RecipeResult
 from .redo import Redo
+from .resumed_items import resumed_first
 from .reviewed_rows import ReviewedRows
 from .sample_builder import SampleBuilder
 from .sample_review import SampleReview
@@ -108,7 +109,7 @@ class RecipeShard:
     async def run(self, context: ShardContext) -> RecipeResult:
         options = self.options
         recipe = find_recipe(self.recipe, options, self.config.folder)
-        role = self._role(context.output)
+        role = self.role(context.output)
         screen = self._screen(role)
         review = self._review(context, role, screen.cites_passages)
 
@@ -116,12 +117,16 @@ class RecipeShard:
             return self._builder(context, role, screen, review)
 
         def start_recipe() -> AsyncIterator[Candidate | Batch]:
-            return recipe(role, options, self._teacher(context))
+            return recipe(role, options, self.teacher(context))
+
+        def start_filling() -> AsyncIterator[Candidate | Batch]:
+            resumed = self.resumed_file(context.output)
+            return resumed_first(resumed, role, self.teacher(context), start_recipe())
 
         file = self.file(context.output)
         has_scratch_rows = self.writes_to == "scratch" and file.exists()
         stored = read_kept(file if has_scratch_rows else self.kept_file(context.output))
-        if self.redo and (teacher := self._teacher(context)):
+        if self.redo and (teacher := self.teacher(context)):
             redo = Redo(context, role, teacher, start_recipe, new_builder, options.tries)
             stored = await redo.apply(stored, self.redo)
         reviewed = self._reviewed_rows(context.output)
@@ -129,7 +134,7 @@ class RecipeShard:
             context,
             new_builder(),
             stored,
-            start_recipe,
+            start_filling,
             target=self.target,
             options=options,
             reviewed=reviewed,
@@ -141,7 +146,7 @@ class RecipeShard:
         """Count what the recipe yields without a teacher, up to the target."""
         recipe = find_recipe(self.recipe, self.options, self.config.folder)
         count = 0
-        async for _ in recipe(self._role(output), self.options, None):
+        async for _ in recipe(self.role(output), self.options, None):
             count += 1
             if count == self.target:
                 break
@@ -150,6 +155,11 @@ class RecipeShard:
     def kept_file(self, output: Output) -> StoragePath:
         """Return the file that keeps its rows for good."""
         return output.kept / self.character.character_id / f"{self.recipe}.{self.settings}.parquet"
+
+    def resumed_file(self, output: Output) -> StoragePath:
+        """Return the file of the items that an earlier release left unfinished, if any did."""
+        kept = self.kept_file(output)
+        return kept.parent / f"{kept.name.removesuffix(kept.suffix)}.resumed.json"
 
     def file(self, output: Output) -> StoragePath:
         """Return the file that its run writes."""
@@ -268,7 +278,8 @@ class RecipeShard:
         assert model, "a job with a review and no model for it is refused when it is loaded"
         return model
 
-    def _teacher(self, context: ShardContext) -> Teacher | None:
+    def teacher(self, context: ShardContext) -> Teacher | None:
+        """Return the client of its model, or None in a job that has no teacher."""
         owner = self.character.character_id
         options = self.options
         teacher = self.model and context.teacher(self.model, owner, self.recipe, options.sampling)
@@ -302,7 +313,8 @@ class RecipeShard:
             exclude=self.config.exclude,
         )
 
-    def _role(self, output: Output) -> Role:
+    def role(self, output: Output) -> Role:
+        """Return what its recipe is given."""
         files = self.files
         left_out = files.left_out.read() if files.left_out else ()
         entries = files.entries.read() if files.entries else ()

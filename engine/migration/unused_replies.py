@@ -1,6 +1,7 @@
 """Stopping before a run buys again what format 1 paid for and never published.
 
 Such a reply is found only by its request, and a later release's prompts or caps make other ones.
+The default recipes' requests are worked out again, so only other replies stop a run.
 """
 
 from collections.abc import Sequence
@@ -10,13 +11,15 @@ from functools import partial
 from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.requests import Reply
-from ..execution.shard import Shard, ShardContext, ShardResult, ShardWrapper, Value
+from ..execution.shard import RunShards, Shard, ShardContext, ShardResult, ShardWrapper, Value
 from ..generation.inputs import GenerationInputs
 from ..generation.pipeline import GenerationPipeline
 from ..progress import log
 from ..store.journal import Journal
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
+from ..templates import Prompts
+from .requests import ResumingShard
 from .samples import hand_over_rows
 from .unpublished import KeysByPartition, unpublished_replies
 
@@ -32,7 +35,7 @@ def check_unused_replies(
     was_listed = output.manifest.parent / "unused-replies-listed"
     if was_listed.exists() and not listing.exists():
         return
-    unused = _find_unused(job, output, unpublished_replies(job, output, versions))
+    unused = _resume_or_list(job, output, unpublished_replies(job, output, versions))
     if not unused:
         return
     total = sum(map(len, unused.values()))
@@ -55,8 +58,11 @@ def check_unused_replies(
     )
 
 
-def _find_unused(job: Job, output: Output, unpublished: KeysByPartition) -> KeysByPartition:
-    """Replay the job as `plan` does. Return the keys that unfinished shards do not ask for."""
+def _resume_or_list(job: Job, output: Output, unpublished: KeysByPartition) -> KeysByPartition:
+    """Replay the job as `plan` does, and leave unfinished shards the requests that they lack.
+
+    Return the keys that even so nothing will ask for.
+    """
     if not unpublished:
         return {}
     # It is slow to import, and few outputs come this far.
@@ -73,13 +79,34 @@ def _find_unused(job: Job, output: Output, unpublished: KeysByPartition) -> Keys
             return executor.replay([_WatchedShard(shard, lookups) for shard in shards], label)
 
         pipeline.run_pass(replay)
+        unused = {
+            folder: keys
+            for folder, keys in lookups.never_asked.items()
+            if keys and folder in lookups.lacking
+        }
+        unused |= _resume(pipeline, unused, executor.replay)
         if executor.stopped:
             raise executor.stopped
     output.scratch.remove_tree()
+    return {folder: keys for folder, keys in unused.items() if keys}
+
+
+def _resume(
+    pipeline: GenerationPipeline, unused: KeysByPartition, replay: RunShards
+) -> KeysByPartition:
+    """Look for the requests of the recipes' unused replies, and return the keys that are left."""
+    output = pipeline.inputs.output
+    pinned = Prompts.load(output, pipeline.inputs.job.prompts)
+    shards = {
+        folder: ResumingShard(run.shard, pinned, frozenset(unused[folder]))
+        for key, run in pipeline.runs.items()
+        if (folder := output.journal.joinpath(*key.name)) in unused
+    }
+    results = replay(list(shards.values()), "")
     return {
-        folder: keys
-        for folder, keys in lookups.never_asked.items()
-        if keys and folder in lookups.lacking
+        folder: result.value
+        for folder, result in zip(shards, results, strict=True)
+        if result.value is not None
     }
 
 

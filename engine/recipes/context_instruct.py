@@ -15,7 +15,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator
 
 from ...schemas.recipe_options import ContextInstructOptions
-from ...schemas.records import Rejection
+from ...schemas.records import Message, Rejection
 from ..characters.passages import Passage
 from ..models.teacher import Teacher
 from .interface import Batch, Candidate, ExpectedRequest, Role, Traits
@@ -90,6 +90,23 @@ def _batch(
         template, count=most, number=number, segment=passage, apart=answer_apart
     )
 
+    async def fetch_question(attempt: int) -> list[Candidate]:
+        question = await teacher.helper.ask_json(
+            messages, RatedQuestion, slot=slot, attempt=attempt, max_tokens=_TOKENS_PER_QUESTION
+        )
+        return [_unanswered_candidate(role, teacher, slot, question, passage)]
+
+    if answer_apart:
+        answer_request = ExpectedRequest(messages[-1:], ANSWER_TOKENS)
+        return Batch(slot, most, fetch_question, answer_requests=[answer_request])
+    return triplet_batch(teacher, slot, most, messages, passage)
+
+
+def triplet_batch(
+    teacher: Teacher, slot: str, most: int, messages: list[Message], passage: Passage | None
+) -> Batch:
+    """Return the request in which the teacher writes `most` questions with their answers."""
+
     async def fetch_triplets(attempt: int) -> list[Candidate]:
         triplets = await teacher.ask_list(
             messages,
@@ -104,15 +121,6 @@ def _batch(
             for index, triplet in enumerate(triplets)
         ]
 
-    async def fetch_question(attempt: int) -> list[Candidate]:
-        question = await teacher.helper.ask_json(
-            messages, RatedQuestion, slot=slot, attempt=attempt, max_tokens=_TOKENS_PER_QUESTION
-        )
-        return [_unanswered_candidate(role, teacher, slot, question, passage)]
-
-    if answer_apart:
-        answer_request = ExpectedRequest(messages[-1:], ANSWER_TOKENS)
-        return Batch(slot, most, fetch_question, answer_requests=[answer_request])
     return Batch(slot, most, fetch_triplets)
 
 

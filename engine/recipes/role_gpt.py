@@ -121,7 +121,7 @@ class _Answers:
     def _candidate(
         self, slot: str, original: Instruction, retrieved: list[Example], *, distinct: bool
     ) -> Candidate:
-        instruction = _in_own_script(self._role, original)
+        instruction = in_own_script(self._role, original)
         examples, messages = self._prompt(instruction, retrieved)
 
         async def answer(attempt: int) -> str:
@@ -150,7 +150,7 @@ class _Answers:
         question = _question_for_teacher(self._role, self._options, self._teacher, instruction)
         question = self._role.knowledge.preface(instruction.text) + question
         room = self._room - estimate_tokens(question)
-        examples = _fitting(retrieved, room)
+        examples = fitting_examples(retrieved, room)
         has_phrases = self._phrase_rate.includes(instruction.text)
         system = self._system if has_phrases else self._plain_system
         if self._options.prompting == "few_shot" and examples:
@@ -175,7 +175,8 @@ def _group_of(instruction: Instruction) -> str:
     return question_group(instruction.translation_of or instruction.text)
 
 
-def _in_own_script(role: Role, instruction: Instruction) -> Instruction:
+def in_own_script(role: Role, instruction: Instruction) -> Instruction:
+    """Return the instruction in the character's Chinese script, if they speak Chinese."""
     if not role.chinese.is_chinese:
         return instruction
     plain_answer = instruction.plain_answer
@@ -194,8 +195,8 @@ def _question_for_teacher(
     return instruction.text
 
 
-def _fitting(examples: list[Example], room: int) -> list[Example]:
-    """A plain answer or a reminder takes room that the examples were chosen without."""
+def fitting_examples(examples: list[Example], room: int) -> list[Example]:
+    """Drop the last examples, where a plain answer or a reminder has taken their room."""
     while examples and sum(example.tokens for example in examples) > room:
         examples = examples[:-1]
     return examples

@@ -263,9 +263,6 @@ def test_an_earlier_releases_journal_gives_the_address(first, tmp_path):
     folder = shutil.copytree(FIXTURES / "format-1-unfinished" / "killed", tmp_path / "job")
     first.models = None
     moved = [f"teacher.base_url={first.url}"]
-    with pytest.raises(BadInput, match="never published"):
-        generate(load_job(folder / "job.yaml", moved))
-    (folder / "out" / ".rolecast" / "unused-replies.txt").unlink()
     with pytest.raises(BadInput, match=f"127.0.0.1:8471.*{BOTH_REMEDIES}"):
         generate(load_job(folder / "job.yaml", moved))
     assert first.received == 0

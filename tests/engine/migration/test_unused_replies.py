@@ -9,12 +9,13 @@ from rolecast.engine.migration.samples import format_1_versions
 from rolecast.engine.migration.unpublished import unpublished_replies
 from rolecast.engine.store.output import Output
 from rolecast.jobs import generate, load_job, plan
-from rolecast.schemas import BadInput
+from rolecast.schemas import BadInput, StoppedEarly
 from tests.engine.generation.test_kept_samples import upgrade
 from tests.support.fake_provider import FakeProvider
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 UNFINISHED = FIXTURES / "format-1-unfinished"
+OTHER_SAMPLING = "teacher.sampling.temperature=0.3"
 
 
 @pytest.fixture
@@ -28,9 +29,9 @@ def upgraded(tmp_path, provider, monkeypatch):
     """A function that copies a stored job, for a release whose recipes have other templates."""
     upgrade(monkeypatch, tmp_path / "later")
 
-    def copy_job(name):
+    def copy_job(name, *overrides):
         shutil.copytree(UNFINISHED / name, tmp_path / "job")
-        return load_job(tmp_path / "job/job.yaml", [f"teacher.base_url={provider.url}"])
+        return load_job(tmp_path / "job/job.yaml", [f"teacher.base_url={provider.url}", *overrides])
 
     return copy_job
 
@@ -41,10 +42,10 @@ def stored_files(folder):
 
 
 @pytest.mark.parametrize(("name", "count"), [("killed", 7), ("open-batch", 16)])
-def test_a_changed_template_stops_the_run_and_leaves_the_releases_files(
+def test_a_changed_job_stops_the_run_and_leaves_the_releases_files(
     upgraded, provider, name, count, capsys
 ):
-    job = upgraded(name)
+    job = upgraded(name, OTHER_SAMPLING)
     for preview in (None, 1):
         with pytest.raises(BadInput, match=rf"(?s) {count} replies.*with 0\.1\.0.*delete"):
             generate(job, preview=preview, same_model=True)
@@ -55,11 +56,20 @@ def test_a_changed_template_stops_the_run_and_leaves_the_releases_files(
 
 
 def test_deleting_the_list_lets_the_run_go_on(upgraded):
-    job = upgraded("killed")
+    job = upgraded("killed", OTHER_SAMPLING)
     with pytest.raises(BadInput, match=r"unused-replies\.txt"):
         generate(job, same_model=True)
     (job.folder / "out/.rolecast/unused-replies.txt").unlink()
     assert generate(job).requests == 16
+
+
+def test_a_killed_run_is_resumed_over_a_changed_template_even_after_a_stop(upgraded, provider):
+    job = upgraded("killed")
+    assert plan(job).total.requests == 9
+    with pytest.raises(StoppedEarly):
+        generate(job.model_copy(update={"budget_usd": 0}), same_model=True)
+    assert generate(job).requests == len(provider.requests) == 9
+    assert generate(job).requests == 0
 
 
 def test_a_preview_is_carried_over_a_changed_template(upgraded):
