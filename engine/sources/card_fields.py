@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ..text.encoding import clean_text
-from .cells import cell_text
+from .cells import cell_text, column_key
 
 # Each list runs from the surest name to the least sure, in lower case and without separators.
 _NAMES_BY_FIELD = {
@@ -52,7 +52,6 @@ _OTHER_CARD_FIELDS = frozenset(
 # Any record may have a name and a description. These fields mark a card.
 _MARKS_OF_A_CARD = ("personality", "first_mes", "mes_example", "scenario")
 
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _TAG_SEPARATOR = re.compile(r"[,;|，、\n]")
 # `7.0`, as a data frame saves a column of whole numbers that has a gap.
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0")
@@ -132,7 +131,7 @@ def card_of(value: Any, row: int | None = None) -> Card:
 @lru_cache(maxsize=1024)
 def field_named(name: str) -> str | None:
     """Return the card's field that a column stands for, if it has one of the usual names."""
-    return _FIELD_BY_NAME.get(_column_key(name))
+    return _FIELD_BY_NAME.get(column_key(name))
 
 
 def as_text(value: Any) -> str:
@@ -258,8 +257,4 @@ def _as_json(value: Any) -> Any:
 @lru_cache(maxsize=1024)
 def _surest_first(name: str) -> int:
     key = field_named(name)
-    return _NAMES_BY_FIELD[key].index(_column_key(name)) if key else 0
-
-
-def _column_key(name: str) -> str:
-    return _NOT_ALPHANUMERIC.sub("", name.casefold())
+    return _NAMES_BY_FIELD[key].index(column_key(name)) if key else 0

@@ -1,6 +1,10 @@
-"""The text of a table's cell, whatever type its file gave it."""
+"""The text of a table's cell, whatever type its file gave it, and the key of a column."""
+
+import re
 
 from ..text.encoding import clean_text
+
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 def cell_text(value: object) -> str:
@@ -10,3 +14,8 @@ def cell_text(value: object) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     return "" if value is None else clean_text(str(value))
+
+
+def column_key(name: str) -> str:
+    """Return what the spellings of a column's name share."""
+    return _NOT_ALPHANUMERIC.sub("", name.casefold())

@@ -1,7 +1,8 @@
 """Reading a log that is a table, by the names of its exporter's columns."""
 
 from ....schemas.sources import Columns
-from ..tables.header import Row, column_key, header_row
+from ..cells import column_key
+from ..tables.header import Row, header_row
 from .log import check_length
 
 

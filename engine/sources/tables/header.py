@@ -8,6 +8,7 @@ from typing import Literal
 
 from ....schemas.sources import Columns
 from ...text.encoding import UnreadableContent
+from ..cells import column_key
 
 Row = tuple[int, Sequence[str]]
 """A line number and its cells."""
@@ -43,7 +44,6 @@ _KIND_BY_NAME: dict[str, ColumnKind] = {
     **dict.fromkeys(_SCENE_NAMES, "scene"),
 }
 
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 # `12`, `1.2.30`, `00:15`, an empty cell, or R's `NA`.
 _NUMERIC_CELL = re.compile(r"[\d.,:\s-]*|NA")
 _SAMPLED_ROWS = 200
@@ -160,11 +160,6 @@ def _check_speakers_are_not_elsewhere(header: Row, body: list[Row], chosen: int)
 
 def _accepted_keys(given: str | None, usual: Sequence[str]) -> Sequence[str]:
     return [column_key(given)] if given else usual
-
-
-def column_key(name: str) -> str:
-    """Return what the spellings of a column's name share."""
-    return _NOT_ALPHANUMERIC.sub("", name.casefold())
 
 
 def _quote_names(names: Sequence[str]) -> str:
