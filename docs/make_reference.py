@@ -20,8 +20,9 @@ from typer.core import TyperArgument, TyperGroup, TyperOption
 import rolecast.jobs
 from rolecast.jobs.cli import app
 from rolecast.schemas import TABLES, Job
+from rolecast.schemas.column_meanings import COLUMN_MEANINGS
 from rolecast.schemas.students import PRESETS
-from rolecast.schemas.tables import COLUMN_MEANINGS, FORMAT_KEY, FORMAT_VERSION
+from rolecast.schemas.tables import FORMAT_KEY, FORMAT_VERSION
 
 DOCS = Path(__file__).parent
 SCALES_FILE = DOCS.parent / "engine" / "recipes" / "personality" / "scales.yaml"

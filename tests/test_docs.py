@@ -14,7 +14,7 @@ from docs.make_reference import generated_files
 from rolecast.jobs import generate, load_job
 from rolecast.jobs.cli import app
 from rolecast.schemas import TABLES
-from rolecast.schemas.tables import COLUMN_MEANINGS
+from rolecast.schemas.column_meanings import COLUMN_MEANINGS
 from tests.support.fake_provider import FakeProvider
 from tests.support.generation import PLAY
 from tests.support.tiny_model import save_tiny_model
