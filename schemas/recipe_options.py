@@ -9,7 +9,8 @@ from pydantic import (
     model_validator,
 )
 
-from .models import ModelSpec, Sampling
+from .models import ModelSpec
+from .sampling import Sampling
 from .section import JobPath, Section, UserFunction
 
 PersonalityLabels = dict[str, dict[str, dict[str, Literal["high", "low"]]]]
