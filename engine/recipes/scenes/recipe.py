@@ -49,11 +49,11 @@ async def scenes(
         return
     found = scenes_of(role.character.name, role.own_stretches, options.turns)
     shuffled = sorted(found, key=lambda scene: role.draw("scenes", scene.name))
+    ordered = list(by_split(role, "scenes", shuffled, lambda scene: scene.group))
     # Chat and judging take what all samples' prompts open with, so the first must add nothing.
-    first = min(shuffled, key=_names_a_listener, default=None)
-    shuffled.sort(key=lambda scene: scene is not first)
-    for number, scene in enumerate(by_split(role, "scenes", shuffled, lambda scene: scene.group)):
-        parts = _parts_shown(role, scene) if number else set()
+    first = min(ordered, key=_names_a_listener, default=None)
+    for scene in sorted(ordered, key=lambda scene: scene is not first):
+        parts = set() if scene is first else _parts_shown(role, scene)
         if teacher and options.situation and not parts.isdisjoint(Setting.model_fields):
             fetch = partial(_with_setting, role, teacher, scene, parts, options.tries)
             yield Batch(scene.name, 1, fetch)

@@ -163,6 +163,17 @@ def test_a_partner_who_is_called_by_name_is_in_the_scene_but_not_in_the_chat_pro
     assert "Piet" not in str(published_system_prompts(scripted.output))
 
 
+@pytest.mark.parametrize("test_share", [0.1, 0.5, 0.9])
+def test_the_scene_without_partners_is_one_that_names_nobody(tmp_path, test_share):
+    scripted = with_exchanges(tmp_path, 12, reply="Count to {} again, Piet.")
+    story = tmp_path / "story.jsonl"
+    story.write_text(story.read_text().replace("to 5 again, Piet.", "to 5 again."))
+    scripted.run("scenes", NO_TEACHER | {"splits": {"test": test_share, "canon": 0}})
+    naming = [texts for texts in map(contents, scripted.samples()) if "Piet" in texts[-1]]
+    assert len(naming) == 11
+    assert all("Piet" in texts[0] for texts in naming)
+
+
 def test_a_teacher_that_fails_at_a_setting_loses_no_scene(tmp_path):
     scripted = with_exchanges(tmp_path, 4, situation="I would rather not.")
     assert scripted.run("scenes", tries=2).kept == 4
