@@ -36,8 +36,7 @@ class ApiModels:
         """Check the model's prices, keys and URLs, which costs nothing, and return its handle."""
         require_price(spec, self._budget_usd)
         endpoints = check_endpoints(spec)
-        if self._quota_actor is None:
-            self._quota_actor = self._start_quota_actor()
+        self.start_quota_actor()
         return ApiModelHandle(endpoints, self._quota_actor)
 
     def close(self) -> None:
@@ -51,14 +50,17 @@ class ApiModels:
                 log(notice)
         ray.kill(actor)
 
-    def _start_quota_actor(self) -> Any:
+    def start_quota_actor(self) -> None:
+        """Start the actor, which reads the ledger, unless it is running."""
+        if self._quota_actor is not None:
+            return
         # Reading the ledger here reports a damaged one, rather than an actor that fails to start.
         spent_usd(self._output)
         # On the driver's node, it outlives the death of any other node.
         driver_node_id = ray.get_runtime_context().get_node_id()
         on_driver_node = NodeAffinitySchedulingStrategy(driver_node_id, soft=False)
         actor_class = QuotaActor.options(scheduling_strategy=on_driver_node)
-        return actor_class.remote(self._output, new_run_id(), self._budget_usd)
+        self._quota_actor = actor_class.remote(self._output, new_run_id(), self._budget_usd)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,14 @@ class RayExecutor(Executor):
         self._metrics = RayMetrics()
         self._head_address = ray.get_runtime_context().gcs_address
 
+    def warm_up(self, shard_type: type) -> None:
+        """Start in the background the processes that the first request would wait for.
+
+        Under a budget, that would read the ledger before it is brought up to date.
+        """
+        self._workers.warm_up(shard_type)
+        self._models.warm_up()
+
     def check_models(self, specs: Sequence[ModelSpec]) -> None:
         require_keys(specs)
         if any(spec.kind != "api" for spec in specs):

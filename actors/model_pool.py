@@ -24,6 +24,10 @@ class ModelPool:
         self._placements: dict[str, Placement] = {}
         """Of the local and served models that are running, by `ModelSpec.key`."""
 
+    def warm_up(self) -> None:
+        """Start what all API models share, without waiting for it."""
+        self._api_models.start_quota_actor()
+
     def check(self, specs: Iterable[ModelSpec]) -> None:
         """Start the API models, which is free, and check that each other model could be placed."""
         specs_by_key = {spec.key: spec for spec in specs}

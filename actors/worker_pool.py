@@ -23,6 +23,8 @@ _MIN_SHARD_LOAD = 4
 _MAX_SHARD_LOAD = 256
 _MAX_WORKER_LOAD = 1024
 _DEFAULT_MAX_WORKERS = 32
+# The cast is not known by then, and a small one would leave more of them idle.
+_WORKERS_WARMED_UP = 2
 _NODE_REFRESH_SECONDS = 1
 _RELEASE_TIMEOUT_SECONDS = 10
 _ALLOCATIONS_PER_COLLECTION = 20_000
@@ -35,6 +37,9 @@ class WorkerProcess(Worker):
         super().__init__(output)
         # At Python's default of 700, a fifth of the time goes on collecting among open requests.
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+    async def load(self, shard_type: type) -> None:
+        """Do nothing more, since receiving the class has imported its code."""
 
 
 # Workers mostly wait. Reserving nothing, they are placed at once, even on a node that is full.
@@ -90,6 +95,11 @@ class WorkerPool:
         """Raise unless the other nodes in use pass this check, and apply it to those that join."""
         node_check.require([node for node in self._usable_nodes if not node.is_driver])
         self._node_check = node_check
+
+    def warm_up(self, shard_type: type) -> None:
+        """Have the first workers start, and import a shard's code, without waiting for them."""
+        while self._next_node and len(self._workers) < _WORKERS_WARMED_UP:
+            self._start_worker(self._next_node).actor.load.remote(shard_type)
 
     def least_loaded(self) -> WorkerHandle | None:
         """Return the worker for the next shard, or None if all are full.

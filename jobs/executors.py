@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
 from ..cluster.connect import ray_connection
-from ..engine.execution.executor import Executor
+from ..engine.execution.executor import Executor, ExecutorFactory
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
 
@@ -25,6 +25,25 @@ def open_executor(
 
         with RayExecutor(output, workers, budget_usd) as executor:
             yield executor
+
+
+@contextmanager
+def warm_executor(
+    output: Output, workers: int | None, shard_type: type
+) -> Iterator[ExecutorFactory]:
+    """Yield what stands in for `open_executor`, whose workers start while the caller goes on.
+
+    It is for a job without a budget.
+    """
+    if _is_inline():
+        yield open_executor
+        return
+    with ray_connection():
+        from ..actors.executor import RayExecutor
+
+        with closing(RayExecutor(output, workers, None)) as executor:
+            executor.warm_up(shard_type)
+            yield lambda *_: executor
 
 
 def open_inline_executor(output: Output, workers: int | None, budget_usd: float | None) -> Executor:

@@ -1,7 +1,7 @@
 """`rolecast generate`: make the data set."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from ..engine.characters.player_pairs import read_players
@@ -11,6 +11,8 @@ from ..engine.generation.dry_run import dry_run
 from ..engine.generation.inputs import GenerationInputs
 from ..engine.generation.material import count_material
 from ..engine.generation.pipeline import GenerationPipeline
+from ..engine.generation.read_cast import size_of_sources
+from ..engine.generation.recipe_shard import RecipeShard
 from ..engine.generation.run import publish_and_summarise, run_generation
 from ..engine.generation.selection import Selection
 from ..engine.generation.summary import GenerateResult
@@ -29,12 +31,13 @@ from ..engine.store.output import Output
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
 from ..schemas.records import Character
-from .executors import open_executor, open_inline_executor
+from .executors import open_executor, open_inline_executor, warm_executor
 from .job_file import JobLike, load_job
 
 _MAX_SHARE_INLINE = 0.1
 _MAX_SAMPLES_INLINE = 5000
 _SHARDS_REPLAYED_FIRST = 40
+_MAX_BYTES_READ_BEFORE_RAY = 1 << 20
 
 
 def generate(
@@ -69,7 +72,14 @@ def generate(
     output = Output.for_new_run(job.output, preview=preview is not None)
     flags = {"preview": preview, "redraft": redraft, "only": only, "redo": redo}
     recorder = RunRecorder("generate", job, output, **flags, same_model=same_model)
-    with lock_output(output), report_progress("generate", job, output) as progress:
+    with (
+        lock_output(output),
+        report_progress("generate", job, output) as progress,
+        ExitStack() as early_start,
+    ):
+        if executor_factory is open_executor and _starts_ray_first(job, output):
+            warming = warm_executor(output, job.workers, RecipeShard)
+            executor_factory = early_start.enter_context(warming)
         pipeline = _read_inputs(
             job,
             output,
@@ -85,6 +95,7 @@ def generate(
             progress.activity = "Checking what is stored"
             progress.announce()
             with (
+                early_start,
                 _replayed(pipeline, executor_factory, to_buy=True) as executor,
                 progress.following(executor),
             ):
@@ -120,13 +131,14 @@ def open_generation(
 def _replayed(
     pipeline: GenerationPipeline, executor_factory: ExecutorFactory, *, to_buy: bool = False
 ) -> Iterator[Executor]:
-    """Open an executor, and replay the journal. A small update of an output needs no Ray.
+    """Open an executor, and replay the journal. A small plan or update needs no Ray.
 
     With `to_buy`, a new output is replayed only far enough to know that it lacks replies.
     """
     job = pipeline.inputs.job
     output = pipeline.inputs.output
-    if executor_factory is open_executor and _is_small_update(pipeline):
+    is_small_plan = not to_buy and pipeline.job_samples <= _MAX_SAMPLES_INLINE
+    if executor_factory is open_executor and (is_small_plan or _is_small_update(pipeline)):
         executor_factory = open_inline_executor
     with executor_factory(output, job.workers, job.budget_usd) as executor:
         starts_early = to_buy and _can_start_early(pipeline)
@@ -138,6 +150,17 @@ def _replayed(
             dry_run(pipeline, executor.replay)
             count_material(pipeline, executor.replay)
         yield executor
+
+
+def _starts_ray_first(job: Job, output: Output) -> bool:
+    """Return whether Ray is sure to be needed, and its workers can start during a long reading.
+
+    With short sources, a mistake in the job is better told at once.
+    """
+    has_api_teacher = job.generates and job.teacher and job.teacher.kind == "api"
+    if not has_api_teacher or job.budget_usd is not None or output.kept.exists():
+        return False
+    return size_of_sources(job, output) > _MAX_BYTES_READ_BEFORE_RAY
 
 
 def _can_start_early(pipeline: GenerationPipeline) -> bool:

@@ -62,7 +62,7 @@ class Knowledge:
     @cached_property
     def own_facts(self) -> list[Entry]:
         """The facts whose `known_by` names them."""
-        return [*self.secrets, *self.open_facts]
+        return [*self.secrets, *self.open_facts] if self.entries else []
 
     @cached_property
     def open_facts(self) -> list[Entry]:
@@ -230,6 +230,8 @@ class Knowledge:
     @cached_property
     def _barred(self) -> list[Entry]:
         """Their secrets, and the facts that they lack. A secret that is out is neither."""
+        if not self.entries:
+            return []
         facts = [entry for entry in self.entries if entry.is_fact]
         allowed = {entry.id for entry in self.lore}
         allowed |= {fact.id for fact in facts if fact.is_secret and not self._is_still_secret(fact)}

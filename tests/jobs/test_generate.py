@@ -34,7 +34,9 @@ def provider():
 def unbroken(tmp_path_factory, ray_cluster):
     """The folder of a run with one worker and no trouble, and how many replies it bought."""
     folder = tmp_path_factory.mktemp("unbroken")
-    with FakeProvider() as provider:
+    with FakeProvider() as provider, pytest.MonkeyPatch.context() as patch:
+        # Its workers start while the sources are read, as for long ones, and the other runs' later.
+        patch.setattr(sys.modules[generate.__module__], "_MAX_BYTES_READ_BEFORE_RAY", 0)
         assert generate(job(folder, provider)).requests == len(provider.requests)
     return folder, len(provider.requests)
 
