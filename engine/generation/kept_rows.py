@@ -138,8 +138,13 @@ def read_kept(path: StoragePath, *, with_provisional: bool = False) -> KeptRows:
     return KeptRows(rows, orjson.loads(metadata[_LINE_TEXTS_KEY]))
 
 
-def write_kept(path: StoragePath, kept: KeptRows, build: bytes = b"") -> None:
-    """Replace a file whole. `build` is the shard's own record of this run, for `read_build`."""
+def write_kept(path: StoragePath, kept: KeptRows) -> None:
+    """Replace a file whole."""
+    path.write_atomic(encode_kept(kept))
+
+
+def encode_kept(kept: KeptRows, build: bytes = b"") -> bytes:
+    """Return a file's content. `build` is the shard's own record of this run, for `read_build`."""
     columns = {name: [getattr(row, name) for row in kept.rows] for name in _SCHEMA.names}
     metadata = {
         FORMAT_KEY: str(FORMAT_VERSION),
@@ -150,7 +155,7 @@ def write_kept(path: StoragePath, kept: KeptRows, build: bytes = b"") -> None:
     with pq.ParquetWriter(buffer, _SCHEMA, **_PARQUET_OPTIONS) as writer:
         writer.write_table(pa.table(columns, schema=_SCHEMA))
         writer.add_key_value_metadata(metadata)
-    path.write_atomic(buffer.getvalue().to_pybytes())
+    return buffer.getvalue().to_pybytes()
 
 
 def read_build(path: StoragePath) -> bytes:

@@ -1,5 +1,6 @@
 """The shard that makes one character's samples with one recipe."""
 
+import asyncio
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -36,7 +37,7 @@ from .attempts import BestOf
 from .character_files import CharacterFiles
 from .fill import FilledShard, fill_shard
 from .generation_settings import GenerationSettings
-from .kept_rows import read_build, read_kept, write_kept
+from .kept_rows import encode_kept, read_build, read_kept
 from .recipe_result import RecipeResult
 from .redo import Redo
 from .resumed_items import resumed_first
@@ -140,7 +141,7 @@ class RecipeShard:
             reviewed=reviewed,
         )
         review_stats = review.finish(context.stats, filled.unfetched) if review else None
-        return self._write(context, filled, review_stats, reviewed.decisions)
+        return await self._write(context, filled, review_stats, reviewed.decisions)
 
     async def count_items(self, output: Output) -> int:
         """Count what the recipe yields without a teacher, up to the target."""
@@ -208,7 +209,7 @@ class RecipeShard:
         own_file = self.kept_file(output)
         return ReviewedRows.find(self.decisions, self.config.filters, output, name, own_file)
 
-    def _write(
+    async def _write(
         self,
         context: ShardContext,
         filled: FilledShard,
@@ -234,7 +235,9 @@ class RecipeShard:
             stats = context.stats.as_replayed()
             build = _BUILD.dump_json(_Build(self._inputs_digest(applied), excluded, result, stats))
         if has_file:
-            write_kept(self.file(context.output), filled.rows, build)
+            # The worker's other shards go on while this one waits for the disk or for S3.
+            content = encode_kept(filled.rows, build)
+            await asyncio.to_thread(self.file(context.output).write_atomic, content)
         return result
 
     def _inputs_digest(self, decisions: Mapping[str, Decision]) -> str:
