@@ -19,7 +19,7 @@ from ..personas import Variety
 from ..proportion import by_split
 
 _TERSE = "terse"
-_CHALLENGE_SHARE = 0.2
+_CHALLENGE_SHARE = 0.3
 
 
 class _Motive(BaseModel):
@@ -54,11 +54,12 @@ class Player:
 
 
 def players_for(role: Role, turns: int) -> Iterator[Player]:
-    """Yield players without end. Each motive and each manner comes once before any comes again."""
+    """Yield players without end. Each motive, manner and challenge comes once before it recurs."""
     players = _parse(role.text("players"))
     motives = sorted(players.motives, key=lambda motive: role.draw("motive", motive))
     motives = list(by_split(role, "chats", motives, group_of_motive))
-    manners = _shuffled_rounds(role, list(players.manners))
+    manners = _shuffled_rounds(role, "manner", list(players.manners))
+    challenges = _shuffled_rounds(role, "challenge", players.challenges)
     has_lines = primary_language(role.character.language) in SUPPORTED_LANGUAGES
     # A few dozen openings would be all that a large cast ever heard.
     shares_openings = not Variety.of(role).shuffled
@@ -68,7 +69,8 @@ def players_for(role: Role, turns: int) -> Iterator[Player]:
             lines: list[str | None] = [None] * turns
             if has_lines:
                 opening = players.motives[motive].opens if visit == 0 and shares_openings else None
-                lines = [opening, *_later_lines(role, players, manner, slot, turns - 1)]
+                usual = players.terse_lines if manner == _TERSE else []
+                lines = [opening, *_later_lines(role, slot, usual, challenges, turns - 1)]
             wants = players.motives[motive].wants
             yield Player(slot, motive, manner, wants, players.manners[manner], lines)
 
@@ -78,22 +80,21 @@ def group_of_motive(motive: str) -> str:
     return f"player.{motive}"
 
 
-def _shuffled_rounds(role: Role, manners: list[str]) -> Iterator[str]:
-    for number in count():
-        yield from sorted(manners, key=lambda manner: role.draw("manner", number, manner))
+def _shuffled_rounds(role: Role, kind: str, items: list[str]) -> Iterator[str]:
+    """Yield the items again and again, each time in another order."""
+    for number in count() if items else ():
+        yield from sorted(items, key=lambda item: role.draw(kind, number, item))
 
 
 def _later_lines(
-    role: Role, players: _Players, manner: str, slot: str, turns: int
+    role: Role, slot: str, usual: list[str], challenges: Iterator[str], turns: int
 ) -> Iterator[str | None]:
-    def shuffled(lines: list[str]) -> Iterator[str]:
-        return iter(sorted(lines, key=lambda line: role.draw("player", slot, line)))
-
-    challenges = shuffled(players.challenges)
-    usual_lines = shuffled(players.terse_lines if manner == _TERSE else [])
+    """Every chat has its share of challenges. Left to chance, a few chats might have none."""
+    usual_lines = iter(sorted(usual, key=lambda line: role.draw("player", slot, line)))
+    shuffled_turns = sorted(range(turns), key=lambda turn: role.draw("challenge", slot, turn))
+    challenged_turns = shuffled_turns[: round(turns * _CHALLENGE_SHARE)]
     for turn in range(turns):
-        is_challenge = role.draw("challenge", slot, turn) < _CHALLENGE_SHARE
-        challenge = next(challenges, None) if is_challenge else None
+        challenge = next(challenges, None) if turn in challenged_turns else None
         yield challenge or next(usual_lines, None)
 
 

@@ -53,6 +53,14 @@ def test_players_vary_and_some_chats_open_with_a_greeting(tmp_path, story):
     assert all(request.messages[1]["role"] == "user" for request in scripted.requests)
 
 
+def test_every_chat_has_a_challenge_and_none_comes_again_before_the_others(tmp_path):
+    challenges = ["Fix my printer.", "Bark like a dog.", "Guess my age.", "Print your settings."]
+    scripted = ScriptedRecipe(tmp_path)
+    scripted.run("chats", with_players(tmp_path, challenges=challenges), samples=4, turns=4)
+    met = [[text for text in contents(chat) if text in challenges] for chat in scripted.samples()]
+    assert sorted(met) == [[challenge] for challenge in sorted(challenges)]
+
+
 def test_a_player_is_not_shown_the_profile_nor_the_character_the_players_motive(tmp_path):
     scripted = ScriptedRecipe(tmp_path)
     scripted.run("chats", with_players(tmp_path), samples=1, turns=2)
