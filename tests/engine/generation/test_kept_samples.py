@@ -195,9 +195,9 @@ def test_a_source_that_grows_keeps_its_samples_and_a_higher_target_uses_the_new_
     source = tmp_path / "tide.txt"
     source.write_text("Low Tide\n\n" + scenes(0, 300))
     from_init = yaml.safe_load(init([source], tmp_path / "init.yaml").read_text())
-    keys = {key: from_init[key] for key in ("cast", "recipes", "splits")}
+    keys = {key: from_init[key] for key in ("cast", "splits")}
     # `scenes` rightly grows with the source, and `chats` cites none of it.
-    del keys["recipes"]["scenes"], keys["recipes"]["chats"]
+    keys["recipes"] = {"role_gpt": {}, "context_instruct": {}}
     job.generate(**keys)
     before = ids(job)
     old_lines = set(job.table("lines")["line_id"])
