@@ -40,6 +40,8 @@ class ResumedItem:
 
 @dataclass(frozen=True)
 class _ResumedFile:
+    """The content of a shard's file of items."""
+
     items: Sequence[ResumedItem]
     format: int = _VERSION
 

@@ -50,10 +50,10 @@ def test_a_job_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
 
 def test_an_override_changes_one_key_and_leaves_the_defaults_beside_it(tmp_path):
     (tmp_path / "job.yaml").write_text(JOB)
-    job = load_job(tmp_path / "job.yaml", ["recipes.role_gpt.samples=7", "sources.0=b.txt"])
+    job = load_job(tmp_path / "job.yaml", ["recipes.chats.samples=7", "sources.0=b.txt"])
     assert {name: options.samples for name, options in job.recipes.chosen().items()} == {
-        "role_gpt": 7,
-        "context_instruct": 20,
+        "scenes": 300,
+        "chats": 7,
     }
     assert job.sources[0].path == str(tmp_path / "b.txt")
 
