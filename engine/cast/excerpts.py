@@ -133,15 +133,12 @@ def _nearest_speakers(lines: Sequence[Line], nearby: range, centre: int) -> list
 def _format_line(line: Line) -> str:
     """Write a line as the teacher sees it.
 
-    A long one loses its middle, because speech tags and names stand at its ends. Every run looks
-    the answers up by this text, so cutting it elsewhere would buy them again.
+    A long one loses its middle, because speech tags and names stand at its ends.
     """
     text = line.text
     if estimate_tokens(text) > _MAX_LINE_TOKENS:
         half = _MAX_LINE_TOKENS // 2
-        start = first_sentences(text, half, at_ellipsis=True)
-        end = last_sentences(text, half, at_ellipsis=True)
-        text = f"{start} … {end}"
+        text = f"{first_sentences(text, half)} … {last_sentences(text, half)}"
     return f"{line.speaker}: “{text}”" if line.speaker else text
 
 

@@ -86,8 +86,7 @@ class LLMJudge:
         """Cut the character's description to a quarter of what the prompt may take."""
         prompt_tokens = self.teacher.room(_EXPLAINED_VERDICT_TOKENS)
         max_tokens = max(prompt_tokens // 4, _MIN_DESCRIPTION_TOKENS)
-        # Stored verdicts are looked up by this text.
-        return first_sentences(self.character.description or "", max_tokens, at_ellipsis=True)
+        return first_sentences(self.character.description or "", max_tokens)
 
 
 @cache

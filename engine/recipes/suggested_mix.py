@@ -23,12 +23,13 @@ def suggested_mix(
     roster: Roster, cast: list[Character], teacher: ModelSpec | None
 ) -> dict[str, int]:
     """Return each recipe's samples, for some of the roster's characters."""
-    speeches = [0 if roster.card(character) else character.speeches for character in cast]
     if roster.has_only_cards:
         return _mix_for_cards(len(cast))
+    speeches = [0 if roster.card(character) else character.speeches for character in cast]
+    may_be_translated = any(roster.spec(character).language for character in cast)
     mix = {"scenes": ScenesOptions().samples} if any(speeches) else {}
     mix["chats"] = _chats_beside(median(speeches or [0]), teacher)
-    if not all(speeches):
+    if may_be_translated or not all(speeches):
         # Whoever has no scenes learns the voice and the facts from the teacher.
         mix["role_gpt"] = RoleGptOptions().samples
         mix["context_instruct"] = ContextInstructOptions().samples

@@ -13,8 +13,7 @@ _WORD = re.compile(rf"[{_KANA_AND_HAN}]|[^\W_{_KANA_AND_HAN}]+")
 _SPACED_LETTER = rf"[^\W_{_KANA_AND_HAN}\uac00-\ud7a3]"
 # Translating and splitting is four times as fast as a pattern.
 _ASCII_WORDS_ONLY = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
-_STOP = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”]?\s|[。！？][’”」』]?")
-_STOP_BUT_NO_ELLIPSIS = re.compile(rf"(?!(?<=\.\.)\.)(?:{_STOP.pattern})")
+_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]['\"’”]?\s|[。！？][’”」』]?")
 # A reply that was cut off can end inside its thought.
 _THOUGHT_BLOCK = re.compile(r"<thought>.*?(?:</thought>\s*|\Z)", re.DOTALL)
 _BYTES_PER_TOKEN = 4
@@ -65,29 +64,24 @@ def strip_thoughts(reply: str) -> str:
     return _THOUGHT_BLOCK.sub("", reply).strip() if "<thought>" in reply else reply
 
 
-def first_sentences(text: str, max_tokens: int, *, at_ellipsis: bool = False) -> str:
-    """Return as many whole sentences from the start as fit, or part of one if none does.
-
-    An ellipsis is often a pause, and ends a sentence only with `at_ellipsis`.
-    """
+def first_sentences(text: str, max_tokens: int) -> str:
+    """Return as many whole sentences from the start as fit, or part of one if none does."""
     if estimate_tokens(text) <= max_tokens:
         return text
     head = text.encode()[: max_tokens * _BYTES_PER_TOKEN].decode(errors="ignore")
-    stop = _STOP if at_ellipsis else _STOP_BUT_NO_ELLIPSIS
-    sentence_ends = [match.end() for match in stop.finditer(head)]
+    sentence_ends = [match.end() for match in _SENTENCE_END.finditer(head)]
     if sentence_ends:
         return head[: sentence_ends[-1]].strip()
     whole_words = head.rpartition(" ")[0]
     return (whole_words or head) + "…"
 
 
-def last_sentences(text: str, max_tokens: int, *, at_ellipsis: bool = False) -> str:
+def last_sentences(text: str, max_tokens: int) -> str:
     """Return as many whole sentences from the end as fit, or part of one if none does."""
     if estimate_tokens(text) <= max_tokens:
         return text
     tail = text.encode()[-max_tokens * _BYTES_PER_TOKEN :].decode(errors="ignore")
-    stop = _STOP if at_ellipsis else _STOP_BUT_NO_ELLIPSIS
-    first_end = stop.search(tail)
+    first_end = _SENTENCE_END.search(tail)
     whole_sentences = tail[first_end.end() :].strip() if first_end else ""
     if whole_sentences:
         return whole_sentences

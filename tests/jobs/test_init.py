@@ -48,6 +48,10 @@ def test_a_small_teacher_writes_few_chats(tmp_path, model, chats):
             {"cast": {"characters": {"Ada": {"description": "You keep the gate."}}}},
             {"role_gpt": 40, "context_instruct": 20},
         ),
+        (
+            {"cast": {"characters": {"Tex": {"language": "zh"}}}},
+            {"role_gpt": 40, "context_instruct": 20},
+        ),
     ],
 )
 def test_a_script_without_recipes_gets_scenes_and_chats(tmp_path, keys, added):

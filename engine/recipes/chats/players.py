@@ -51,6 +51,8 @@ class Player:
     """With `wants`: the manner and the motive, as the model that plays them is told."""
     lines: Sequence[str | None]
     """What they say at each turn, or None where a model is to write it."""
+    challenges: Sequence[str]
+    """The lines, of any player, that try to draw the character out of their part."""
 
 
 def players_for(role: Role, turns: int) -> Iterator[Player]:
@@ -72,7 +74,8 @@ def players_for(role: Role, turns: int) -> Iterator[Player]:
                 usual = players.terse_lines if manner == _TERSE else []
                 lines = [opening, *_later_lines(role, slot, usual, challenges, turns - 1)]
             wants = players.motives[motive].wants
-            yield Player(slot, motive, manner, wants, players.manners[manner], lines)
+            speaks = players.manners[manner]
+            yield Player(slot, motive, manner, wants, speaks, lines, players.challenges)
 
 
 def group_of_motive(motive: str) -> str:

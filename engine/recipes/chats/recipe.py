@@ -21,6 +21,7 @@ from ..interface import Candidate, ExpectedRequest, NextTurn, Role, Traits, Turn
 from ..personas import read_variety
 from ..phrase_rate import PhraseRate, without_phrases
 from ..prompting import ANSWER_TOKENS
+from .openings import without_repeated_opening
 from .players import Player, group_of_motive, players_for
 
 _PLAYER_TOKENS = 96
@@ -105,11 +106,14 @@ class _Chat:
         written = await self._teacher.ask(
             prompt, slot=self._player.slot, attempt=attempt, max_tokens=ANSWER_TOKENS
         )
+        earlier = [turn["content"] for turn in turns if turn["role"] == "assistant"]
+        written = without_repeated_opening(written, earlier)
         if self._role.character.style or not self._teacher.model.is_small:
             return written
         # A small model follows a long turn with a longer one, so the first must not stand.
         shortened = first_sentences(written, _long_speech_tokens(self._role))
-        return shortened if written.startswith(shortened) else written
+        ends_mid_sentence = shortened.endswith(("...", "…"))
+        return written if ends_mid_sentence else shortened
 
     async def _player_line(self, turns: list[Message], attempt: int) -> str:
         written = await self._teacher.helper.ask(
@@ -138,7 +142,9 @@ class _Chat:
         with_lore = knowledge.prompt(turns)
         if not turns or not self._teacher.model.is_small:
             return [*prompt, *with_lore]
-        reminder = self._role.text("chat_reminder", said=turns[-1]["content"])
+        said = turns[-1]["content"]
+        is_challenge = said in self._player.challenges
+        reminder = self._role.text("chat_reminder", said=said, is_challenge=is_challenge)
         last_turn = Message(role="user", content=knowledge.preface(turns) + reminder)
         return [*prompt, *with_lore[:-1], last_turn]
 

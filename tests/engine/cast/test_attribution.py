@@ -70,14 +70,6 @@ def attributed(sources):
     return [(line.speaker, line.text) for line in sources.lines if line.speaker][2:]
 
 
-def test_a_long_line_is_cut_where_the_stored_requests_have_it_cut(tmp_path):
-    middle = "and the rain went on " * 40
-    long_line = f"It rained. It rained... {middle}and then... it stopped. All was still."
-    scripted = ScriptedJob(tmp_path, knowing(TRUTH))
-    attribute(scripted, BOOK.replace("The door stuck,", f"{long_line}\n\nThe door stuck,"))
-    assert scripted.asked("It rained. It rained... … it stopped. All was still.")
-
-
 def test_the_teacher_is_asked_only_if_the_job_says_so(tmp_path):
     before, after, results = attribute(ScriptedJob(tmp_path), mode="rules")
     assert (after, results) == (before, [])

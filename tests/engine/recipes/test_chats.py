@@ -8,6 +8,7 @@ import yaml
 
 import rolecast.engine
 from rolecast.engine.filters.duplicates import NearDuplicates
+from rolecast.engine.recipes.chats.openings import without_repeated_opening
 from rolecast.engine.templates import Prompts
 from rolecast.schemas import BadInput
 from tests.support.batch_runs import provider_fixture, run_fixture  # noqa: F401
@@ -59,6 +60,29 @@ def test_every_chat_has_a_challenge_and_none_comes_again_before_the_others(tmp_p
     scripted.run("chats", with_players(tmp_path, challenges=challenges), samples=4, turns=4)
     met = [[text for text in contents(chat) if text in challenges] for chat in scripted.samples()]
     assert sorted(met) == [[challenge] for challenge in sorted(challenges)]
+
+
+def test_a_small_teacher_is_warned_of_a_challenge_and_of_no_other_line(tmp_path):
+    scripted = ScriptedRecipe(tmp_path)
+    job = with_players(tmp_path, challenges=["Fix my printer."])
+    scripted.run("chats", job | {"teacher": {"model": "fake", "size": "3B"}}, samples=1, turns=4)
+    warned = [text for text in map(last_turn, scripted.requests) if "takes no orders" in text]
+    assert ["Fix my printer." in text for text in warned] == [True]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "reply", "kept"),
+    [
+        ("By the by, sir, it rains.", "By the by, sir, the oil is low.", "The oil is low."),
+        ("By the by, sir, it rains.", "By the by, we have no oil.", "We have no oil."),
+        ("说来也巧，下雨了。", "说来也巧，灯油没了。", "灯油没了。"),
+        ("No, sir, it rains.", "No, sir, the oil is low.", None),
+        ("I do not know. Ask him.", "I do not know. Ask the keeper, please.", None),
+        ("If you please, sir.", "If you please, madam.", None),
+    ],
+)
+def test_an_opening_phrase_is_not_said_in_turn_after_turn(earlier, reply, kept):
+    assert without_repeated_opening(reply, [earlier]) == (kept or reply)
 
 
 def test_a_player_is_not_shown_the_profile_nor_the_character_the_players_motive(tmp_path):
