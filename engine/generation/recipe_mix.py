@@ -25,14 +25,36 @@ class RecipeMix:
     format: int = _VERSION
 
 
+_OTHER_RECIPES = (
+    "context_instruct",
+    "plot_questions",
+    "experiences",
+    "protective",
+    "personality",
+    "script",
+)
+FORMAT_1_MIX = RecipeMix(
+    default_recipes=["role_gpt", "context_instruct"],
+    samples={"role_gpt": 40} | dict.fromkeys(_OTHER_RECIPES, 20),
+)
+"""Format 1 pinned no mix."""
+
+
 def with_pinned_mix(job: Job, output: Output, roster: Roster | None = None) -> Job:
     """Return the job with the output's own defaults for `recipes` and their `samples`.
 
     So new defaults of ours buy nothing for an output that exists. A new output's suit the `roster`.
     """
+    if job.generates and not mix_path(output).exists():
+        write_mix(output, _new_mix(job, roster))
+    return with_stored_mix(job, output)
+
+
+def with_stored_mix(job: Job, output: Output) -> Job:
+    """Return the job with the defaults that the output's samples were made with."""
     if not job.generates:
         return job
-    mix = _pinned_mix(job, output, roster)
+    mix = _read_mix(output)
     recipes = job.recipes
     if not job.lists_recipes:
         defaults = Recipes.model_validate({name: {} for name in mix.default_recipes})
@@ -56,10 +78,10 @@ def write_mix(output: Output, mix: RecipeMix) -> None:
     mix_path(output).write_atomic(orjson.dumps(asdict(mix), option=orjson.OPT_INDENT_2))
 
 
-def _pinned_mix(job: Job, output: Output, roster: Roster | None) -> RecipeMix:
+def _read_mix(output: Output) -> RecipeMix:
     path = mix_path(output)
     if not path.exists():
-        write_mix(output, _new_mix(job, roster))
+        return FORMAT_1_MIX
     return read_versioned(
         path,
         RecipeMix,

@@ -4,7 +4,7 @@ Each step only adds files, or is safe to repeat. The mark that it is done is wri
 """
 
 from ...schemas.job import Job
-from ..generation.recipe_mix import RecipeMix, mix_path, write_mix
+from ..generation.recipe_mix import FORMAT_1_MIX, mix_path, write_mix
 from ..history.recorder import record_published_tables
 from ..store.output import Output
 from ..store.tables import scan_table
@@ -13,19 +13,6 @@ from .profiles import copy_profile_pins, remove_old_profile_pins
 from .samples import copy_rows, format_1_versions
 from .students import migrate_students
 from .unused_replies import check_unused_replies
-
-_OTHER_RECIPES = (
-    "context_instruct",
-    "plot_questions",
-    "experiences",
-    "protective",
-    "personality",
-    "script",
-)
-_FORMAT_1_MIX = RecipeMix(
-    default_recipes=["role_gpt", "context_instruct"],
-    samples={"role_gpt": 40} | dict.fromkeys(_OTHER_RECIPES, 20),
-)
 
 
 def migrate_files(output: Output) -> None:
@@ -51,7 +38,7 @@ def migrate(job: Job, output: Output, *, planning: bool = False, redraft: bool =
     published = [version for version in versions if not version.preview]
     copy_profile_pins(job, output, in_use=_characters_of_teacher(job, published))
     if output.journal.exists() and not mix_path(output).exists():
-        write_mix(output, _FORMAT_1_MIX)
+        write_mix(output, FORMAT_1_MIX)
     copy_rows(versions)
     if not redraft:
         check_unused_replies(job, output, versions, planning=planning)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from ...schemas.job import Job
-from ..generation.recipe_mix import mix_path, with_pinned_mix
+from ..generation.recipe_mix import with_stored_mix
 from ..models.spending import JournalSpending
 from ..recipes.catalog import PublishedTraits
 from ..store.output import Output
@@ -30,9 +30,7 @@ def gather_overview(
 ) -> tuple[dict[str, Any], list[CastEntry]]:
     """Return the parts of the page's data whose size is bounded, and the whole cast list."""
     output = version_with(version, "samples")
-    if mix_path(output).exists():
-        # The targets that the job file leaves out are the output's own.
-        job = with_pinned_mix(job, output)
+    job = with_stored_mix(job, output)
     replies = sample_replies(output)
     cast = read_cast_list(job, output, reply_styles(replies, withheld), withheld)
     data = _totals(job, output, cast) | _recipes(output)
