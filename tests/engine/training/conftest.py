@@ -34,13 +34,13 @@ def student(student_model):
 
 
 @pytest.fixture
-def fit(output):
+def fit(output, tmp_path):
     """Trains in this process, and returns the records."""
 
     def train(student, name="small", report=lambda progress: False):
         runs = plan_training_runs(output, name, student, seed=0)
         for run in runs:
-            dataset = tokenize_dataset(run, output.scratch / "dataset")
+            dataset = tokenize_dataset(run, tmp_path / "dataset")
             train_adapter(run, dataset, torch.device("cpu"), report)
         return [read_record(run.folder) for run in runs]
 

@@ -50,13 +50,6 @@ def output(request, tmp_path):
     return publish(Output.at(f"s3://{BUCKET}/{tmp_path.name}"), cast_samples())
 
 
-@pytest.fixture
-def fit(fit, output, tmp_path, monkeypatch):
-    """Datasets are tokenised on a disk, wherever the output is."""
-    monkeypatch.setattr(Output, "scratch", LocalPath(tmp_path / "scratch"))
-    return fit
-
-
 def contents(folder):
     with folder.as_local() as local:
         files = (path for path in local.rglob("*") if path.is_file())
