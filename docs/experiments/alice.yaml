@@ -29,10 +29,10 @@ teacher: {kind: local, model: HuggingFaceTB/SmolLM3-3B, dtype: int8}
 
 recipes:
   scenes: {situation: false}
-  chats: {samples: 10, turns: 4}
+  chats: {samples: 5, turns: 4}
 
 students:
-  small: {model: HuggingFaceTB/SmolLM2-360M-Instruct, batch_size: 8}
+  small: {model: HuggingFaceTB/SmolLM2-360M-Instruct, epochs: 1, batch_size: 4}
 
 judge:
   include_teacher: false
