@@ -26,9 +26,9 @@ RECORDING_FILTER = """
 import os, pathlib, rolecast.engine
 
 def record(draft):
-    pathlib.Path({folder!r}, os.environ.get("NODE", "local")).write_text(
-        rolecast.engine.__file__ + __file__
-    )
+    # Appending leaves the earlier lines whole when the node is killed.
+    with pathlib.Path({folder!r}, os.environ.get("NODE", "local")).open("a") as file:
+        print(rolecast.engine.__file__, __file__, file=file)
 """
 
 
@@ -114,7 +114,8 @@ def test_a_node_joins_another_dies_and_the_tables_are_a_local_runs(
     assert request_count <= len(provider.requests) < request_count * 1.25
     for node in ("first", "second"):
         # The package and the filter both come from the node's own copy of the upload.
-        assert (records / node).read_text().count(f"{cluster.folder}/{node}/") == 2
+        first_record = (records / node).read_text().splitlines()[0]
+        assert first_record.count(f"{cluster.folder}/{node}/") == 2
     assert not (records / "head").exists()
     keys = re.compile(f"{KEY}|not-sent".encode())
     cluster_files = [file for file in cluster.folder.rglob("*") if file.is_file()]
