@@ -163,12 +163,11 @@ def test_no_general_module_names_a_recipe():
     # what a character knows, and a key of Telegram's exports.
     names = BUILT_IN.keys() - {"script", "scenes", "personality", "lore", "secrets", "chats"}
     # The job file has a key for each recipe, and RoleBench's two halves are imported under theirs.
-    # The migration lists format 1's defaults, and makes their requests again.
+    # The migration makes the requests of format 1's default recipes again.
     allowed = (
         "schemas.",
         "engine.recipes.",
         "engine.datasets.rolebench_layout",
-        "engine.migration.migrate",
         "engine.migration.requests",
     )
     for module in source_files():

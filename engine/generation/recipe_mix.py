@@ -7,6 +7,7 @@ import orjson
 from ...schemas.job import Job
 from ...schemas.recipes import Recipes
 from ..cast.roster import Roster
+from ..recipes.format_1_defaults import FORMAT_1_DEFAULT_RECIPES, FORMAT_1_SAMPLES
 from ..recipes.suggested_mix import suggested_mix
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
@@ -25,18 +26,7 @@ class RecipeMix:
     format: int = _VERSION
 
 
-_OTHER_RECIPES = (
-    "context_instruct",
-    "plot_questions",
-    "experiences",
-    "protective",
-    "personality",
-    "script",
-)
-FORMAT_1_MIX = RecipeMix(
-    default_recipes=["role_gpt", "context_instruct"],
-    samples={"role_gpt": 40} | dict.fromkeys(_OTHER_RECIPES, 20),
-)
+FORMAT_1_MIX = RecipeMix(FORMAT_1_DEFAULT_RECIPES, FORMAT_1_SAMPLES)
 """Format 1 pinned no mix."""
 
 
