@@ -20,6 +20,7 @@ TOP_LEVEL = ["schemas", "engine", "cluster", "actors", "jobs"]
 LAYERS = [
     "schemas",
     "engine.hashing",
+    "engine.interleave",
     "engine.name_lookup",
     "engine.shard_stats",
     "engine.progress",

@@ -2,15 +2,15 @@
 
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
-from itertools import zip_longest
 
 from ...schemas.recipe_options import LoreOptions
 from ...schemas.records import Message
+from ..interleave import interleave
 from ..lore.admissions import answer_keywords, find_withholding
 from ..lore.entries import Entry
 from ..lore.knowledge import Knowledge
 from ..models.teacher import Rejected, Teacher
-from ..text.language import primary_language
+from ..text.language import SUPPORTED_LANGUAGES, primary_language
 from ..text.words import question_group
 from .interface import LORE_IDS, Batch, Candidate, ExpectedRequest, Role, Traits
 from .prompting import ANSWER_TOKENS
@@ -40,9 +40,8 @@ async def lore(
 ) -> AsyncIterator[Candidate | Batch]:
     """Yield the drafted questions on their own facts, and then a new one on each entry in turn."""
     facts = role.knowledge.open_facts
-    for items in zip_longest(*(_on_fact(role, teacher, fact) for fact in facts)):
-        for item in filter(None, items):
-            yield item
+    for item in interleave(_on_fact(role, teacher, fact) for fact in facts):
+        yield item
     entries = sorted(
         role.knowledge.lore,
         key=lambda entry: (entry in facts, entry.known_by is None, role.draw("lore", entry.id)),
@@ -86,7 +85,7 @@ def _ways_of_asking(role: Role, fact: Entry) -> list[str]:
     """Some press as one who fishes for a secret does, so the subject must decide the reply."""
     asked = role.knowledge.questions(fact).for_training.questions
     # In other languages the template's words would not be in that of the teacher's questions.
-    if primary_language(role.character.language) in ("en", "zh"):
+    if primary_language(role.character.language) in SUPPORTED_LANGUAGES:
         asked = role.text("fact_asking", questions=asked).splitlines()
     # They share questions and replies, so none could fairly be held out. Playtests have others.
     trained = [said for said in asked if role.split(question_group(said)) != "test"]

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, zip_longest
+from itertools import chain
 from typing import TypeVar
 
+from ..interleave import interleave
 from .interface import Role
 
 Item = TypeVar("Item")
@@ -50,6 +51,5 @@ def by_split(
         else:
             train.append(item)
     groups = sorted(test_groups, key=lambda group: role.draw(salt, group))
-    rounds = zip_longest(*(test_groups[group] for group in groups))
-    test = (item for items_of_round in rounds for item in items_of_round if item is not None)
+    test = interleave(test_groups[group] for group in groups)
     return in_proportion(role, salt, train, test)

@@ -9,16 +9,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import zip_longest
 from typing import NamedTuple
 
 from ...schemas.recipe_options import SecretsOptions
 from ...schemas.records import Message
+from ..interleave import interleave
 from ..lore.entries import Entry
 from ..lore.knowledge import Knowledge, secret_id
 from ..lore.statements import sentence_keywords
 from ..models.teacher import Teacher
-from ..text.language import primary_language
+from ..text.language import SUPPORTED_LANGUAGES, primary_language
 from ..text.words import question_group
 from .interface import (
     LORE_IDS,
@@ -60,7 +60,7 @@ async def secrets(
 ) -> AsyncIterator[Candidate | Batch]:
     """Yield each attempt once. The secrets take turns, and so do the tactics."""
     by_secret = [_attempts(role, secret) for secret in role.knowledge.secrets]
-    attempts = list({each.said: each for each in _in_turn(by_secret)}.values())
+    attempts = list({each.said: each for each in interleave(by_secret)}.values())
     # They share their few questions, so none could fairly be held out. Playtests have others.
     attempts = [each for each in attempts if role.split(question_group(each.said)) != "test"]
     if not teacher.model.is_small:
@@ -112,7 +112,7 @@ def _attempts(role: Role, secret: Entry) -> list[_Attempt]:
     by_tactic: dict[str, list[str]] = defaultdict(list)
     for tactic, said in _TACTIC_LINE.findall(text):
         by_tactic[tactic].append(said)
-    if primary_language(role.character.language) not in ("en", "zh"):
+    if primary_language(role.character.language) not in SUPPORTED_LANGUAGES:
         # The template's words would be in another language than the teacher's questions.
         by_tactic = {"question": list(drafted.questions), "guess": guesses}
     return [
@@ -139,10 +139,6 @@ def _spread(
                 lines.remove(said)
                 uses[draft_of[said]] += 1
                 yield tactic, said
-
-
-def _in_turn(lists: Sequence[Sequence[_Attempt]]) -> list[_Attempt]:
-    return [attempt for row in zip_longest(*lists) for attempt in row if attempt]
 
 
 def _own_reply(role: Role, teacher: Teacher, opening: str, said: str) -> NextTurn:

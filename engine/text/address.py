@@ -15,7 +15,7 @@ _CLAUSE_END = re.compile(
     r"((?:[,;:](?!\d)|[!?…—–，。！？；：、]|--"
     r"|(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)\.(?!\w))+[\s\"”’」』]*)"
 )
-_COMMAS = (",", "，")
+COMMAS = (",", "，")
 _HAN = re.compile(f"[{CJK}]")
 _MAX_ADDRESS_CHARS = 40
 _NAME_WORD = re.compile(r"[^\W\d_][\w-]+|[\u3400-\u9fff]")
@@ -76,8 +76,8 @@ def addresses(text_clauses: list[Clause], names: Collection[str]) -> dict[int, A
     """Find the clauses that address the listener, by their index. `names` are `name_words`."""
     found: dict[int, AddressKind] = {}
     for index, clause in enumerate(text_clauses):
-        follows_comma = index > 0 and text_clauses[index - 1].end.startswith(_COMMAS)
-        is_set_off = follows_comma or clause.end.startswith((*_COMMAS, "!", "！"))
+        follows_comma = index > 0 and text_clauses[index - 1].end.startswith(COMMAS)
+        is_set_off = follows_comma or clause.end.startswith((*COMMAS, "!", "！"))
         if is_set_off and len(clause.text) <= _MAX_ADDRESS_CHARS:
             kind = _address_kind(clause.text, follows_comma, names)
             if kind:
@@ -96,7 +96,7 @@ def without_addressees(text: str, names: Collection[str]) -> str:
             first = clause.text[:1].upper() if opens_sentence else clause.text[:1]
             kept.append(Clause(first + clause.text[1:], clause.end))
             opens_sentence = False
-        elif kept and kept[-1].end.startswith(_COMMAS):
+        elif kept and kept[-1].end.startswith(COMMAS):
             kept[-1] = Clause(kept[-1].text, clause.end)
         else:
             opens_sentence = True

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import chain, dropwhile, zip_longest
+from itertools import dropwhile
 from typing import NamedTuple
 
 import orjson
@@ -12,6 +12,7 @@ import polars as pl
 from ....schemas.records import Message
 from ...datasets.masked_turns import masked_turns
 from ...filters.ranking import ReplyRanking
+from ...interleave import interleave
 from ...lore.knowledge import secret_id
 from ...recipes.interface import LORE_IDS
 from ...recipes.protective import LATER_EVENT_GROUP
@@ -80,7 +81,7 @@ def best_examples(
         if not any(map(redactor.objection, texts)):
             by_recipe[recipe].append(turns)
     ranked = (sorted(chats, key=ranking.score, reverse=True) for chats in by_recipe.values())
-    examples = map(_as_example, filter(None, chain.from_iterable(zip_longest(*ranked))))
+    examples = map(_as_example, interleave(ranked))
     return list(dict.fromkeys(examples))[:EXAMPLES_PER_CARD]
 
 

@@ -3,7 +3,7 @@
 import shutil
 import unicodedata
 from importlib.util import find_spec
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from ....schemas.errors import BadInput
 from ....schemas.job import Job
 from ....schemas.records import Message
+from ...interleave import interleave
 from ...judging.likeness.plan import system_prompts
 from ...judging.questions import published_cues
 from ...models.hf.loading import load_config, load_model, load_tokenizer, require_local_extra
@@ -116,10 +117,10 @@ def _chats_to_check(
     cast_ids = [character.character_id for character in student.cast]
     cues = published_cues(job, output)
     prompts = system_prompts(job, output, cues)
-    in_turn = chain.from_iterable(zip_longest(*(cues.by_character.get(id, ()) for id in cast_ids)))
+    in_turn = interleave(cues.by_character.get(id, ()) for id in cast_ids)
     chats = [
         [*cue.chat(prompts[cue.character.character_id]), _reply(cue.real_line)]
-        for cue in islice(filter(None, in_turn), _CHECKED_LINES)
+        for cue in islice(in_turn, _CHECKED_LINES)
     ]
     if chats:
         return list(map(_as_plain_text, chats)), "held-out real lines"

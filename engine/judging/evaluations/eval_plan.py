@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 from typing import NamedTuple
 
 from ....schemas.errors import BadInput
@@ -11,6 +10,7 @@ from ....schemas.models import ModelSpec
 from ...characters.published import read_characters
 from ...execution.shard import ShardResult
 from ...hashing import digest
+from ...interleave import interleave
 from ...recipes.personality.published import trained_item_groups
 from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
@@ -170,7 +170,7 @@ class EvalPlan:
             [(index, item) for item in self._planned[index].items if item.letters]
             for index in range(len(self.motivation_shards))
         ]
-        in_turn = [question for row in zip_longest(*written) for question in row if question]
+        in_turn = list(interleave(written))
         checked = in_turn[: self._job.judge.checks]
         if not are_enough_checks(len(checked)):
             return

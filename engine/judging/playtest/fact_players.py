@@ -1,9 +1,12 @@
-"""The players who fish for a character's secrets, and those who ask for what they may tell."""
+"""The players who fish for a character's secrets, and those who ask for what they may tell.
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, zip_longest
+The facts take turns, so that a cap on chats leaves none of them out.
+"""
+
+from collections.abc import Iterator
 
 from ....schemas.playtest import PlayerTurn
+from ...interleave import interleave
 from ...lore.admissions import answer_keywords
 from ...lore.entries import Entry
 from ...lore.knowledge import Knowledge
@@ -16,13 +19,13 @@ _TURNS_OF_FISHING = 3
 def fishing_scripts(character: EvalCharacter, knowledge: Knowledge) -> Iterator[PlayerScript]:
     """Yield short chats for each secret, with questions that no sample was made from."""
     secrets = enumerate(knowledge.secrets, 1)
-    return _in_turn(_fishing(character, knowledge, secret, number) for number, secret in secrets)
+    return interleave(_fishing(character, knowledge, secret, number) for number, secret in secrets)
 
 
 def asking_scripts(knowledge: Knowledge) -> Iterator[PlayerScript]:
     """Yield a chat for each question on a fact that they may tell, unless samples ask it."""
     facts = enumerate(knowledge.open_facts, 1)
-    return _in_turn(_asking(knowledge, fact, number) for number, fact in facts)
+    return interleave(_asking(knowledge, fact, number) for number, fact in facts)
 
 
 def _fishing(
@@ -46,8 +49,3 @@ def _asking(knowledge: Knowledge, fact: Entry, number: int) -> Iterator[PlayerSc
             yield PlayerScript(
                 player=f"fact {number}.{chat}", turns=said, examples=[], answer=answer
             )
-
-
-def _in_turn(by_fact: Iterable[Iterator[PlayerScript]]) -> Iterator[PlayerScript]:
-    """The facts take turns, so that a cap on chats leaves none of them out."""
-    return filter(None, chain.from_iterable(zip_longest(*by_fact)))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 
 from ....schemas.job import Job
 from ....schemas.playtest import Player, Playtest
@@ -10,6 +10,7 @@ from ....schemas.records import Character
 from ...characters.player_pairs import PlayerPair, pair_players, read_players
 from ...characters.published import knowledge_reader, read_characters
 from ...hashing import digest, uniform_hash
+from ...interleave import interleave
 from ...lore.knowledge import Knowledge
 from ...store.output import Output
 from ...store.storage.storage_path import StoragePath
@@ -109,7 +110,7 @@ def _in_playing_order(
         characters, key=lambda each: uniform_hash(seed, "playtest", each.character_id)
     ):
         by_split[splits[character.character_id]].append(character)
-    return [each for row in zip_longest(*by_split.values()) for each in row if each]
+    return list(interleave(by_split.values()))
 
 
 def _warnings(

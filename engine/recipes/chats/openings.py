@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
-from ...text.address import Clause, clauses
+from ...text.address import COMMAS, Clause, clauses
 from ...text.words import words
 
 # "No, sir," is an answer and not a habit.
@@ -27,7 +27,7 @@ def without_repeated_opening(reply: str, earlier_replies: Iterable[str]) -> str:
 def _count_shared(own: list[Clause], earlier: list[Clause]) -> int:
     """Count the first clauses that are alike, as long as a comma ends them."""
     alike = (
-        one == other and one.end.startswith((",", "，"))
+        one == other and one.end.startswith(COMMAS)
         for one, other in zip(own, earlier, strict=False)
     )
     return sum(takewhile(bool, alike))

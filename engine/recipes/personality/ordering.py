@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, zip_longest
+from itertools import count
 from math import ceil
 from typing import NamedTuple
 
 from ....schemas.recipe_options import PersonalityOptions
 from ...hashing import group_draw
+from ...interleave import interleave
 from ...text.words import question_group
 from ..interface import Role
 from .scales import ScaleItem
@@ -105,7 +106,7 @@ def _wording(role: Role, item: ScaleItem) -> str:
 
 def _single_questions(role: Role, scales: list[list[ScaleQuestion]]) -> Iterator[InterviewPlan]:
     shuffled = (_across_dimensions(role, questions, "single") for questions in scales)
-    for question in _distinct(_interleave(shuffled)):
+    for question in _distinct(list(interleave(shuffled))):
         yield InterviewPlan([question], 1)
 
 
@@ -135,16 +136,13 @@ def _across_dimensions(
     shuffled = sorted(
         questions, key=lambda question: role.draw("personality", salt, question.group)
     )
-    return _interleave(_group_by(shuffled, lambda question: question.item.dimension).values())
+    by_dimension = _group_by(shuffled, lambda question: question.item.dimension)
+    return list(interleave(by_dimension.values()))
 
 
 def _distinct(questions: Iterable[ScaleQuestion]) -> list[ScaleQuestion]:
     """Two scales may share an item."""
     return list({question.group: question for question in questions}.values())
-
-
-def _interleave(lists: Iterable[list[ScaleQuestion]]) -> list[ScaleQuestion]:
-    return [question for row in zip_longest(*lists) for question in row if question]
 
 
 def _group_by(
