@@ -1,6 +1,6 @@
 """Measure a table of characters against one ten times its size, with a simulated provider.
 
-    python -m benchmarks.personas --simulator provider_sim.py
+    python -m benchmarks.personas
 
 Each table goes through `init` and `generate`, for three samples of `role_gpt` a character, and the
 smaller one through `plan` and `export` too. The exit code is 1 if a target is missed.
@@ -47,19 +47,18 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("--simulator", type=Path, required=True, help="the provider simulator's script")
     add("--characters", type=int, default=2000, help="the rows of the smaller table")
     add("--limit", type=float, default=5400, help="seconds after which a command is killed")
     options = parser.parse_args()
     missed = False
-    for figure in _figures(options.simulator, options.characters, options.limit):
+    for figure in _figures(options.characters, options.limit):
         print(figure, flush=True)
         missed |= figure.met is False
     sys.exit(missed)
 
 
-def _figures(simulator: Path, characters: int, limit: float) -> Iterator[Figure]:
-    with _trial(simulator, characters, limit) as trial:
+def _figures(characters: int, limit: float) -> Iterator[Figure]:
+    with _trial(characters, limit) as trial:
         small = _generate(trial)
         yield from _figures_of(trial, small)
         trial.run("plan", "--set", "output=planned")
@@ -68,7 +67,7 @@ def _figures(simulator: Path, characters: int, limit: float) -> Iterator[Figure]
         questions = rows["messages"].list.get(1).struct.field("content")
         share = questions.unique_counts().to_numpy().max() / len(questions)
         yield at_most("share of the commonest question", share, 0.01, ".2%")
-    with _trial(simulator, 10 * characters, limit) as trial:
+    with _trial(10 * characters, limit) as trial:
         large = _generate(trial)
         yield from _figures_of(trial, large)
     yield at_most("times the time", large.generate.seconds / small.generate.seconds, 11, ".1f")
@@ -86,11 +85,11 @@ def _figures_of(trial: Trial, run: _Run) -> Iterator[Figure]:
 
 
 @contextmanager
-def _trial(simulator_script: Path, characters: int, limit: float) -> Iterator[Trial]:
+def _trial(characters: int, limit: float) -> Iterator[Trial]:
     """The job that `init` writes for a new table, with the simulator as its teacher."""
     with (
         tempfile.TemporaryDirectory() as name,
-        start_simulator(simulator_script, [], 3 * limit) as simulator,
+        start_simulator([], 3 * limit) as simulator,
     ):
         folder = Path(name)
         pl.DataFrame(map(_persona, range(characters))).write_csv(folder / "characters.csv")

@@ -1,10 +1,11 @@
 """Measure `rolecast generate` against a simulated provider, and print figures beside targets.
 
-    python -m benchmarks.generation all --data DATA --simulator provider_sim.py \\
-        --curator-python VENV/bin/python --curator-driver run_curator.py
+    python -m benchmarks.generation all [--data DATA]
 
-DATA holds tables/shakespeare.csv, plays/earnest.txt and instructions/en.jsonl. Retrieval, filters
-and the journal are on throughout. The exit code is 1 if a target is missed.
+DATA holds tables/shakespeare.csv, plays/earnest.txt and instructions/en.jsonl. Without it, files
+of their shape are made up. datatrove and the baseline are installed under build/ when a case first
+needs them. Retrieval, filters and the journal are on throughout. The exit code is 1 if a target is
+missed.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .cases import CASES
+from .made_up_data import write_made_up_data
 from .trials import Benchmark, CommandFailed
 
 
@@ -30,16 +32,14 @@ def main() -> None:
         if options.keep:
             options.keep.mkdir(parents=True, exist_ok=True)
         folder = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        curator = None
-        if options.curator_python:
-            curator = options.curator_python, options.curator_driver
+        data = options.data or folder / "data"
+        if not options.data:
+            write_made_up_data(data)
         benchmark = Benchmark(
-            data=options.data,
-            simulator=options.simulator,
+            data=data,
             folder=folder,
             scale=options.scale,
             limit=options.limit,
-            curator=curator,
             baseline=options.baseline,
         )
         for name in names:
@@ -55,7 +55,6 @@ def main() -> None:
 
 def _options() -> argparse.Namespace:
     def path(text: str) -> Path:
-        # Not resolved: a virtual environment's Python is a link to another one.
         return Path(text).absolute()
 
     parser = argparse.ArgumentParser(
@@ -65,17 +64,12 @@ def _options() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("cases", nargs="+", choices=[*CASES, "all"])
-    add("--data", type=path, required=True)
-    add("--simulator", type=path, required=True, help="the provider simulator's script")
-    add("--curator-python", type=path, help="for `speed`: a Python with bespokelabs-curator")
-    add("--curator-driver", type=path, help="for `speed`: a script that takes URL ROWS FOLDER")
-    add("--baseline", type=path, help="for `baseline`: the `rolecast` command of another version")
+    add("--data", type=path, help="the folder of real inputs")
+    add("--baseline", default="25d160b", help="the git revision to compare with; 0.1.0 by default")
     add("--scale", type=float, default=1, help="the share of each run's samples to make")
     add("--limit", type=float, default=5400, help="seconds after which a command is killed")
     add("--keep", type=path, help="keep jobs, logs and outputs in this folder")
     options = parser.parse_args()
-    if bool(options.curator_python) != bool(options.curator_driver):
-        parser.error("--curator-python and --curator-driver go together")
     if not 0 < options.scale <= 1:
         parser.error("--scale is above 0 and at most 1")
     return options

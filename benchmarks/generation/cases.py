@@ -8,34 +8,19 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from ..peers.environments import rolecast_at
+from ..simulator.replies import REPLY_FAULTS, SOUND_REPLY, TRANSPORT_FAULTS
 from .figures import Figure, at_least, at_most
 from .processes import Measurement
 from .scaling import latency, one_work, start_up
+from .speed import speed
 from .teachers import failover, keys
 from .trials import Benchmark, JobSize, Trial
 
-_TRANSPORT_FAULTS = ("http500", "http503", "drop", "hang", "html", "error_in_200")
-_REPLY_FAULTS = ("refusal", "ai_identity", "truncated", "null", "filtered", "fenced", "think")
-# The simulator's sound replies are sentences of made-up words, so any other text is a fault's.
-_GOOD_REPLY = r"^[A-Z][a-z]{3}( [a-z]{4})+\.$"
 _PRICE = {"input": 1.0, "output": 4.0}
 _IN_FLIGHT = 64
 _BASELINE_ROUNDS = 3
 _LARGE = JobSize(100, 1400, 300)
-
-
-def speed(benchmark: Benchmark) -> Iterator[Figure]:
-    """Requests a second with no limit or latency, beside Curator's."""
-    with benchmark.trial("speed", JobSize(30, 1000)) as trial:
-        trial.run("generate")
-        ours = trial.simulator.counts()["paid_per_s"]
-    yield Figure("paid requests a second, role_gpt", f"{ours:,.0f}")
-    theirs = benchmark.curator_rate(3000)
-    if theirs:
-        yield Figure("paid requests a second, Curator", f"{theirs:,.0f}")
-        yield at_least("times Curator", ours / theirs, 4, ".1f")
-    else:
-        yield Figure("times Curator", "not run", "give --curator-python")
 
 
 def quota(benchmark: Benchmark) -> Iterator[Figure]:
@@ -52,7 +37,7 @@ def faults(benchmark: Benchmark) -> Iterator[Figure]:
     """Whether injected faults cost a sample, or get a bad reply kept."""
     flags = " ".join(
         f"--fault {name}={0.05 / len(kinds)}"
-        for kinds in (_TRANSPORT_FAULTS, _REPLY_FAULTS)
+        for kinds in (TRANSPORT_FAULTS, REPLY_FAULTS)
         for name in kinds
     )
     with benchmark.trial("faults", JobSize(20, 400, 100), flags, {"timeout": 5}) as trial:
@@ -64,7 +49,7 @@ def faults(benchmark: Benchmark) -> Iterator[Figure]:
     answer = pl.col("messages").list.last().struct.field("content")
     replies = trial.table("samples").select(reply=pl.concat_list(answer, "references"))
     texts = replies.collect()["reply"].explode()
-    yield at_most("bad replies kept", len(texts.filter(~texts.str.contains(_GOOD_REPLY))), 0)
+    yield at_most("bad replies kept", len(texts.filter(~texts.str.contains(SOUND_REPLY))), 0)
 
 
 def kill(benchmark: Benchmark) -> Iterator[Figure]:
@@ -150,15 +135,15 @@ def rerun(benchmark: Benchmark) -> Iterator[Figure]:
 
 def large_ratio(benchmark: Benchmark) -> Iterator[Figure]:
     """The large job's time, memory and disk, as ratios to another version's."""
-    if not benchmark.baseline:
-        yield Figure("times the baseline", "not run", "give --baseline")
-        return
+    program = rolecast_at(benchmark.baseline)
     ours = _large_run(benchmark)
-    with benchmark.trial("large-baseline", _LARGE, program=benchmark.baseline) as trial:
+    with benchmark.trial("large-baseline", _LARGE, program=program) as trial:
         theirs = trial.run("generate")
+    yield at_least("samples kept by the baseline", trial.kept(), trial.size.samples)
+    what = f"times as fast: {ours.first.seconds:.0f} s for {theirs.seconds:.0f}"
+    yield at_least(what, theirs.seconds / ours.first.seconds, 1.5, ".2f")
     for unit, our_value, their_value, bound in (
-        ("seconds", ours.first.seconds, theirs.seconds, 1.1),
-        ("GB of PSS", ours.first.peak_gb, theirs.peak_gb, 1.1),
+        ("GB of PSS", ours.first.peak_gb, theirs.peak_gb, 1),
         ("MB on disk", ours.disk_mb, trial.disk_mb(), 2),
     ):
         what = f"times the {unit}: {our_value:.4g} for {their_value:.4g}"
@@ -167,13 +152,11 @@ def large_ratio(benchmark: Benchmark) -> Iterator[Figure]:
 
 def baseline(benchmark: Benchmark) -> Iterator[Figure]:
     """Request rate, time and memory as ratios to another version's, in alternating runs."""
-    if not benchmark.baseline:
-        yield Figure("times the baseline", "not run", "give --baseline")
-        return
+    program = rolecast_at(benchmark.baseline)
     ours = []
     theirs = []
     for _ in range(_BASELINE_ROUNDS):
-        theirs.append(_rate_time_and_memory(benchmark, program=benchmark.baseline))
+        theirs.append(_rate_time_and_memory(benchmark, program=program))
         ours.append(_rate_time_and_memory(benchmark))
     for name in ours[0]:
         our_values = [run[name] for run in ours]

@@ -1,6 +1,6 @@
 """A provider with several accounts: it passes each request to the simulator of its key.
 
-    python key_gateway.py PORT LIFETIME KEY=URL [KEY=URL ...]
+    python -m benchmarks.generation.key_gateway PORT LIFETIME KEY=URL [KEY=URL ...]
 
 It listens on loopback, prints its URL, and stops by itself after LIFETIME seconds. The simulators
 keep the limits and the bills, so those outlast a kill of this process.

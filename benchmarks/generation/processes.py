@@ -14,6 +14,8 @@ from pathlib import Path
 
 import psutil
 
+from ..peers.environments import ROOT
+
 _POLL_SECONDS = 0.05
 # Reading PSS walks a process's page tables, which takes CPU from the run that is being timed.
 _MEMORY_SECONDS = 1.0
@@ -52,24 +54,24 @@ class Measurement:
 
 
 @contextmanager
-def start_simulator(script: Path, flags: Sequence[str], lifetime: float) -> Iterator[Simulator]:
+def start_simulator(flags: Sequence[str], lifetime: float) -> Iterator[Simulator]:
     """Run a simulator on a free loopback port, for the length of the block."""
-    with start_server(script, ["--port", "0", "--lifetime", str(lifetime), *flags]) as url:
+    with start_server("benchmarks.simulator", ["--lifetime", str(lifetime), *flags]) as url:
         yield Simulator(url)
 
 
 @contextmanager
-def start_server(script: Path, arguments: Sequence[str]) -> Iterator[str]:
-    """Run a script that prints its URL first. Yield that, and kill it when the block ends."""
-    command = [sys.executable, script, *arguments]
+def start_server(module: str, arguments: Sequence[str]) -> Iterator[str]:
+    """Run a module that prints its URL first. Yield that, and kill it when the block ends."""
+    command = [sys.executable, "-m", module, *arguments]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as child:
         try:
             assert child.stdout
             url = child.stdout.readline().strip()
             if not url:
-                sys.exit(f"{script} did not start; run it by itself to see why")
+                sys.exit(f"{module} did not start; run it by itself to see why")
             yield url
         finally:
             child.kill()

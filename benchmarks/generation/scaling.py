@@ -11,6 +11,7 @@ import polars as pl
 from rolecast.schemas.recipe_options import ChatsOptions
 
 from .figures import Figure, at_most
+from .made_up_data import PLAY, PLAYS, made_up_name
 from .processes import start_simulator
 from .trials import THIS_VERSION, Benchmark, JobSize, Trial, write_initial_job
 
@@ -61,24 +62,19 @@ def latency(benchmark: Benchmark) -> Iterator[Figure]:
 def _initial_trial(benchmark: Benchmark, name: str, latency: float) -> Iterator[Trial]:
     folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=benchmark.folder))
     flags = ["--latency", str(latency)]
-    with start_simulator(benchmark.simulator, flags, 3 * benchmark.limit) as simulator:
-        write_initial_job(folder, benchmark.data / "plays" / "earnest.txt", simulator)
+    with start_simulator(flags, 3 * benchmark.limit) as simulator:
+        write_initial_job(folder, benchmark.data / PLAY, simulator)
         yield Trial(folder, JobSize(0, 0), simulator, benchmark.limit, THIS_VERSION)
 
 
 def _crowded_play(benchmark: Benchmark, characters: int) -> Path:
-    """Deal Shakespeare's speeches out to this many speakers, who talk in pairs."""
-    texts = pl.read_csv(benchmark.data / "tables" / "shakespeare.csv")["text"].drop_nulls()
+    """Deal the plays' speeches out to this many speakers, who talk in pairs."""
+    texts = pl.read_csv(benchmark.data / PLAYS)["text"].drop_nulls()
     rows = []
     for number in range(characters * _SPEECHES_EACH):
         scene = number // (_SPEECHES_EACH * _SPEAKERS_IN_SCENE)
         speaker = scene * _SPEAKERS_IN_SCENE + number % _SPEAKERS_IN_SCENE
-        rows.append((f"Scene {scene}", _made_up_name(speaker), texts[number % len(texts)]))
+        rows.append((f"Scene {scene}", made_up_name(speaker), texts[number % len(texts)]))
     path = benchmark.folder / f"crowd-{characters}.csv"
     pl.DataFrame(rows, ["scene", "speaker", "text"], orient="row").write_csv(path)
     return path
-
-
-def _made_up_name(number: int) -> str:
-    syllables = "ka", "lo", "mi", "nu", "pe", "ra", "si", "to", "vu", "ze"
-    return "".join(syllables[int(digit)] for digit in f"{number:04d}").title()

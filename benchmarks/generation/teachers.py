@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,6 +16,7 @@ from .figures import Figure, at_least, at_most
 from .processes import Simulator, start_server, start_simulator
 from .trials import Benchmark, JobSize, Trial
 
+_GATEWAY = "benchmarks.generation.key_gateway"
 _NAMES = ("Ada", "Bruno", "Celeste", "Dmitri")
 _LIMITS = "--rpm 300 --latency 0.5"
 _PRICE = {"input": 1.0, "output": 4.0}
@@ -134,9 +134,8 @@ class _Provider:
     def _start(self, port: int) -> str:
         pairs = zip(self._variables, self.accounts, strict=True)
         accounts = [f"{os.environ[variable]}={account.url}" for variable, account in pairs]
-        script = Path(__file__).with_name("key_gateway.py")
         arguments = [str(port), str(self._lifetime), *accounts]
-        return self._gateway.enter_context(start_server(script, arguments))
+        return self._gateway.enter_context(start_server(_GATEWAY, arguments))
 
 
 @contextmanager
@@ -147,7 +146,7 @@ def _provider(benchmark: Benchmark, flags_by_key: Sequence[str]) -> Iterator[_Pr
         for seed, flags in enumerate(flags_by_key, 1):
             # With one seed they would give the same replies, which are dropped as shared.
             arguments = [*flags.split(), "--seed", str(seed)]
-            simulator = start_simulator(benchmark.simulator, arguments, lifetime)
+            simulator = start_simulator(arguments, lifetime)
             accounts.append(stack.enter_context(simulator))
         provider = _Provider(accounts, lifetime)
         stack.callback(provider.kill)

@@ -1,5 +1,6 @@
-"""Trials: jobs over Shakespeare's plays, run by the real command against a simulator."""
+"""Trials: jobs over a table of plays, run by the real command against a simulator."""
 
+import json
 import math
 import subprocess
 import sys
@@ -13,17 +14,13 @@ from typing import Any
 import polars as pl
 import yaml
 
+from rolecast.schemas.requests import Request
+
+from .made_up_data import INSTRUCTIONS, PLAYS
 from .processes import Measurement, Simulator, measure_command, start_simulator
 
 _MIN_SPEECHES = 25
 THIS_VERSION = Path(sys.executable).with_name("rolecast")
-_OFFLINE = {
-    "CURATOR_VIEWER": "0",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_OFFLINE": "1",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "TELEMETRY_ENABLED": "false",
-}
 
 
 class CommandFailed(Exception):
@@ -75,6 +72,12 @@ class Trial:
     def kept(self) -> int:
         return self.table("samples").select(pl.len()).collect().item()
 
+    def paid_requests(self, recipe: str) -> list[Request]:
+        """Return what a recipe has bought, in order."""
+        calls = self.table("calls").filter(recipe=recipe).sort("time", "call_id")
+        rows = calls.select("messages", "sampling").collect().iter_rows()
+        return [Request(messages, json.loads(sampling)) for messages, sampling in rows]
+
     def disk_mb(self) -> float:
         return sum(path.stat().st_size for path in (self.folder / "out").rglob("*")) / 1e6
 
@@ -89,12 +92,11 @@ class Benchmark:
     """The settings of the command line, from which trials are made."""
 
     data: Path
-    simulator: Path
     folder: Path
     scale: float
     limit: float
-    curator: tuple[Path, Path] | None
-    baseline: Path | None
+    baseline: str
+    """The git revision that is compared with this one."""
 
     def scaled(self, size: JobSize) -> JobSize:
         """Characters and samples each shrink by the root of the scale."""
@@ -119,8 +121,8 @@ class Benchmark:
         """`flags` are the simulator's; `teacher` and `keys` go into the job file."""
         folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self.folder))
         size = self.scaled(size)
-        instructions = str(self.data / "instructions" / "en.jsonl")
-        with start_simulator(self.simulator, flags.split(), 3 * self.limit) as simulator:
+        instructions = str(self.data / INSTRUCTIONS)
+        with start_simulator(flags.split(), 3 * self.limit) as simulator:
             job = {
                 "output": "out",
                 "sources": [str(self._plays(size.characters, folder))],
@@ -134,24 +136,9 @@ class Benchmark:
             (folder / "job.yaml").write_text(yaml.safe_dump(job | keys))
             yield Trial(folder, size, simulator, self.limit, program)
 
-    def curator_rate(self, rows: int) -> float | None:
-        """Curator's paid requests a second, if it was named."""
-        if not self.curator:
-            return None
-        folder = Path(tempfile.mkdtemp(prefix="curator-", dir=self.folder))
-        with start_simulator(self.simulator, [], self.limit) as simulator:
-            count = str(math.ceil(rows * self.scale))
-            command = [*self.curator, simulator.url, count, folder / "state"]
-            measurement = measure_command(command, folder / "curator", _OFFLINE, self.limit)
-            if measurement.code:
-                raise CommandFailed(
-                    f"Curator ended with {measurement.code}:\n{measurement.stderr[-2000:]}"
-                )
-            return simulator.counts()["paid_per_s"]
-
     def _plays(self, characters: int, folder: Path) -> Path:
         """The plays, copied under other names until they have enough sizeable parts."""
-        path = self.data / "tables" / "shakespeare.csv"
+        path = self.data / PLAYS
         plays = pl.read_csv(path)
         parts = (plays.group_by("play", "speaker").len()["len"] >= _MIN_SPEECHES).sum()
         copies = math.ceil(characters / parts)

@@ -1,0 +1,1 @@
+"""The programs that rolecast is measured against: their drivers, and their installation."""
