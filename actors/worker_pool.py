@@ -17,8 +17,8 @@ from ..engine.shard_stats import ShardStats
 from ..engine.store.output import Output
 from .nodes import Node, NodeCheck, live_nodes
 
-# Load is counted in requests. A shard keeps at most 256 open, and a worker has work for a thousand
-# or so at once.
+# Load is counted in requests. A worker has work for a thousand or so at once, and a shard on a
+# full one keeps at most 256 open.
 _MIN_SHARD_LOAD = 4
 _MAX_SHARD_LOAD = 256
 _MAX_WORKER_LOAD = 1024

@@ -24,6 +24,9 @@ Value = TypeVar("Value", covariant=True)
 StopReason = BadInput | StoppedEarly
 """An error that ends the buying of replies. A `ModelStopped` need end only one model's."""
 
+_PENDING_PER_WORKER = 1024
+_MIN_PENDING_PER_SHARD = 256
+
 
 class Shard(Protocol[Value]):
     """A unit of work. It is pickled to a worker, writes its own files, and may run repeatedly."""
@@ -107,6 +110,8 @@ class ShardContext:
         """Called as soon as the shard meets a reason to stop the whole run."""
         self.open_journal: Callable[[StoragePath, str], Journal] = Journal
         """Given a partition's folder and the id of the run."""
+        self.count_running_shards: Callable[[], int] = lambda: 1
+        """Returns how many shards its worker is running, this one included."""
         self._backends = backends
         self._only_stored = False
         self._lease = lease or DriverLease()
@@ -118,6 +123,15 @@ class ShardContext:
     def live(self) -> bool:
         """Whether replies that the journal lacks may be bought."""
         return self._backends is not None
+
+    @property
+    def max_pending(self) -> int:
+        """How many items the shard may work on at once, which bounds a worker's memory.
+
+        A shard with few others beside it needs more, or it could not keep a slow provider busy.
+        """
+        share = _PENDING_PER_WORKER // self.count_running_shards() if self.live else 0
+        return max(share, _MIN_PENDING_PER_SHARD)
 
     def teacher(
         self, model: ModelSpec, character_id: str, partition: str, sampling: Sampling | None = None

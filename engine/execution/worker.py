@@ -54,6 +54,7 @@ class Worker:
         context = ShardContext(self._output, backends, self._lease)
         # On a full disk, all that the other shards buy before the driver hears of it is lost.
         context.on_stop = self._halt
+        context.count_running_shards = lambda: len(self._running)
         self._running[index] = context
         try:
             return await context.run(shard)

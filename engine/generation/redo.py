@@ -21,7 +21,6 @@ from ..recipes.answer_again import answer_again
 from ..recipes.interface import Batch, Candidate, Role, TurnByTurn
 from .kept_rows import KeptRow, KeptRows, first_question
 from .sample_builder import Excluded, SampleBuilder
-from .scheduler import MAX_PENDING
 
 _ATTEMPTS_PER_REDO = 1000
 # Some of a recipe's items leave no row.
@@ -68,7 +67,7 @@ class Redo:
                 row, candidate, origin, offsets[_question(row)]
             )
 
-        await map_concurrently(redo, due, limit=MAX_PENDING)
+        await map_concurrently(redo, due, limit=self.context.max_pending)
         rows = [row for old in stored.rows for row in (*new_rows.pop(old.identity, ()), old)]
         return replace(stored, rows=rows)
 

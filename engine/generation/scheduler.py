@@ -21,8 +21,6 @@ from .expected_requests import count_as_missing
 from .rescreen import Rescreening
 from .sample_builder import Excluded, SampleBuilder
 
-MAX_PENDING = 256
-"""The most candidates of one shard that are queued or being answered at once."""
 FREE_LOSSES = 20
 """The candidates that a shard may lose on top of `patience` for each one that it has kept."""
 
@@ -130,7 +128,8 @@ class CandidateScheduler:
         allowed_losses = FREE_LOSSES + self._patience * (self._kept + self._excluded)
         return (
             self._error is None
-            and pending < MAX_PENDING
+            # A batch is one request, however many candidates it may bring.
+            and self._answering + len(self._queue) < self._context.max_pending
             and self._kept + pending < self._target
             and self._lost + pending < allowed_losses
         )
@@ -176,7 +175,7 @@ class CandidateScheduler:
                     return
                 self._queue.popleft()
                 self._unpack(head, head.candidates)
-            elif self._kept + self._answering < self._target:
+            elif self._answering < min(self._target - self._kept, self._context.max_pending):
                 self._queue.popleft()
                 self._start_candidate(*head)
             else:

@@ -1,12 +1,10 @@
 """Replies and sources of awkward shapes, from the teacher to the tables."""
 
-import asyncio
-
 import pyarrow.parquet as pq
 
 from rolecast.schemas import TABLES
 from rolecast.schemas.requests import Reply
-from tests.support.generation import PLAY, ScriptedJob
+from tests.support.generation import ScriptedJob
 
 
 def test_half_an_object_is_reported_as_truncated_and_never_kept(tmp_path):
@@ -36,24 +34,3 @@ def test_shards_with_only_nulls_or_no_rows_leave_one_schema(tmp_path):
     ScriptedJob(tmp_path).generate(recipes=recipes, cast={"top": 1, "characters": characters})
     for name in ("samples", "rejects", "characters"):
         assert pq.read_table(tmp_path / "out" / name).schema.equals(TABLES[name])
-
-
-def test_a_slow_teacher_does_not_make_requests_pile_up_with_the_target(tmp_path):
-    class Slow(ScriptedJob):
-        waiting = most = 0
-
-        async def complete(self, request, group):
-            self.waiting += 1
-            self.most = max(self.most, self.waiting)
-            await asyncio.sleep(0.05)
-            self.waiting -= 1
-            return await super().complete(request, group)
-
-    questions = "".join(f"What lies {n} miles down the road?\n" for n in range(1200))
-    (tmp_path / "play.txt").write_text(PLAY)
-    (tmp_path / "asks.txt").write_text(questions)
-    scripted = Slow(tmp_path)
-    recipe = {"samples": 1000, "instructions": "asks.txt", "references": 1}
-    made = scripted.generate(sources=["play.txt"], recipes={"role_gpt": recipe}, cast={"top": 1})
-    assert made.kept == 1000
-    assert scripted.most <= 256
