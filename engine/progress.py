@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from .pace import Pace, PaceMeter
 from .shard_stats import ShardStats
 
 _SECONDS_BETWEEN_LOG_LINES = 15
@@ -79,6 +80,9 @@ class ProgressBar:
     """
 
     def __init__(self, label: str, total: int, count_tokens: Callable[[], int] = lambda: 0) -> None:
+        self.pace: Pace | None = None
+        """As of the counts that were last shown."""
+        self._meter = PaceMeter()
         self._count_tokens = count_tokens
         self._label = label
         self._total = total
@@ -113,9 +117,9 @@ class ProgressBar:
         line = self._counts
         if tokens := self._count_tokens():
             line += f", {tokens:,} tokens"
-        if rate and 0 < stats.done < self._total:
-            replies_per_item = (stats.bought + stats.replayed) / stats.done
-            seconds_left = (self._total - stats.done) * replies_per_item / rate
+        self.pace = self._meter.measure(stats, now - self._started_at)
+        if self.pace and stats.done < self._total:
+            seconds_left = self.pace.seconds_for(self._total - stats.done)
             line += f", {format_duration(seconds_left)} left"
         self._bar.update(self._task, completed=stats.done, description=line)
         if not self._bar.disable:

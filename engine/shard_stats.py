@@ -1,7 +1,9 @@
 """The counts that a shard reports to the driver, which never sees its rows."""
 
+import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -72,6 +74,11 @@ class ShardStats:
     """The teacher's unusable replies, by step."""
     examples: dict[str, list[str]] = field(default_factory=dict)
     """A few of the unusable replies, by step."""
+    open_conversations: Counter[int] = field(default_factory=Counter)
+    """The conversations that are being bought, by the number of turns that they still need."""
+    timed_turns: int = 0
+    turn_seconds: float = 0.0
+    """With `timed_turns`: the turns that were bought, and the sum of the time that each took."""
 
     @property
     def all_missing(self) -> MissingRequests:
@@ -126,6 +133,21 @@ class ShardStats:
         """Count an attempt that a model's provider failed."""
         self.provider_errors[teacher] += 1
 
+    @contextmanager
+    def awaiting_turn(self, turns_left: int) -> Iterator[None]:
+        """Count a conversation as open during the block, which gets the first of its turns left."""
+        began = time.monotonic()
+        bought_before = self.bought
+        self.open_conversations[turns_left] += 1
+        try:
+            yield
+        finally:
+            self.open_conversations[turns_left] -= 1
+        # A turn that comes from the journal says nothing of the teacher's speed.
+        if self.bought > bought_before:
+            self.timed_turns += 1
+            self.turn_seconds += time.monotonic() - began
+
     def spending(self) -> "ShardStats":
         """Return only the counts of what was bought."""
         return ShardStats(
@@ -150,6 +172,9 @@ class ShardStats:
             bought_by_teacher=Counter(),
             usd_by_teacher={},
             provider_errors=Counter(),
+            open_conversations=Counter(),
+            timed_turns=0,
+            turn_seconds=0.0,
         )
 
     def without_requests_of(self, part: "ShardStats") -> "ShardStats":

@@ -23,6 +23,7 @@ LAYERS = [
     "engine.interleave",
     "engine.name_lookup",
     "engine.shard_stats",
+    "engine.pace",
     "engine.progress",
     "engine.stopping",
     "engine.local_server",

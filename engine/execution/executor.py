@@ -14,6 +14,7 @@ from ...schemas.models import ModelSpec
 from ..models.api.preflight import check_variant
 from ..models.backend import ModelStopped
 from ..models.local.routing import CountsTokens
+from ..pace import Pace
 from ..progress import Metric, ProgressBar, log
 from ..shard_stats import ShardStats
 from ..stopping import INTERRUPTED, on_stop_signal
@@ -33,6 +34,7 @@ class LiveStep(NamedTuple):
     label: str
     size: int
     stats: ShardStats
+    pace: Pace | None = None
 
     def __str__(self) -> str:
         return f"{self.label}: {self.stats.done:,}/{self.size:,}"
@@ -190,7 +192,7 @@ class Executor(ABC):
     def _show_progress(self, stats: ShardStats, progress: ProgressBar) -> None:
         """Show the counts so far, and stop the run if nearly every reply is being rejected."""
         progress.show(stats)
-        self.step = self.step and self.step._replace(stats=stats)
+        self.step = self.step and self.step._replace(stats=stats, pace=progress.pace)
         message = stats.failure_message()
         if message:
             self.stop(StoppedEarly(message))

@@ -22,7 +22,10 @@ async def answer_turn_by_turn(
     steps: list[Attempt] = []
     turns: list[Message] = []
     for index, planned in enumerate(conversation.turns):
-        of_turn = await _answerer_for(answerer, planned).answer(_step(candidate, turns, planned), 1)
+        turns_left = sum(isinstance(turn, NextTurn) for turn in conversation.turns[index:])
+        with answerer.stats.awaiting_turn(turns_left):
+            step = _step(candidate, turns, planned)
+            of_turn = await _answerer_for(answerer, planned).answer(step, 1)
         attempts.rejected += of_turn.rejected
         if not of_turn.complete:
             _expect(answerer, candidate, conversation.turns[index + 1 :])

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ...schemas.errors import BadInput, StoppedEarly
 from ...schemas.job import Job
-from ..execution.executor import Executor
+from ..execution.executor import Executor, LiveStep
 from ..models.spending import JournalSpending, Spending
 from ..progress import format_duration, log, seconds_since_output
 from ..shard_stats import ShardStats
@@ -148,10 +148,6 @@ class ProgressReporter:
             self._warnings = [without_examples(str(reason)) for reason in reasons]
         spent = self._spent or ShardStats()
         by_step = self._by_step(spent)
-        samples_per_minute = self._sample_rate.per_minute(self.counts.made)
-        seconds_left = None
-        if samples_per_minute:
-            seconds_left = 60 * self.counts.to_make / samples_per_minute
         return RunProgress(
             id=self._output.run_id,
             command=self._command,
@@ -165,9 +161,9 @@ class ProgressReporter:
             replies=spent.bought,
             errors=spent.provider_errors.total(),
             usd=spent.usd,
-            samples_per_minute=samples_per_minute,
+            samples_per_minute=self._sample_rate.per_minute(self.counts.made),
             replies_per_minute=self._reply_rate.per_minute(spent.bought),
-            seconds_left=seconds_left,
+            seconds_left=self._seconds_left(step),
             by_recipe=by_step,
             by_teacher={
                 name: TeacherProgress(
@@ -179,6 +175,13 @@ class ProgressReporter:
             },
             warnings=self._warnings,
         )
+
+    def _seconds_left(self, step: LiveStep | None) -> float | None:
+        """The pace of a step before the samples, such as the profiles, says nothing of theirs."""
+        pace = step.pace if step else None
+        if pace and (self.counts.made or pace.open_conversations):
+            return pace.seconds_for(self.counts.to_make)
+        return None
 
     def _by_step(self, spent: ShardStats) -> dict[str, StepProgress]:
         by_step = self.counts.by_step()
