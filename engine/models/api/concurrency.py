@@ -6,7 +6,8 @@ by multiplicative increase and decrease. It measures the mean latency over a rou
 - if requests time out, halves the slots;
 - if the last increase raised the latency nearly in proportion, undoes it, since the new requests
   only queued at the server, and waits longer each time before it tries again;
-- if requests had to wait for a slot, multiplies the slots, usually by two.
+- if requests had to wait for a slot, multiplies the slots: by two, or by up to eight where the
+  timeout is far off.
 
 With `concurrency` in the job file, the slots rise to that number and only timeouts lower them.
 
@@ -53,6 +54,9 @@ _GROWTH_FACTOR = 2
 _FAST_GROWTH_FACTOR = 4
 _FAST_GROWTH_HEADROOM = 24
 """The slots grow fast while the timeout is more than this many times the latency."""
+_MAX_GROWTH_FACTOR = 8
+_MIN_HEADROOM_AFTER_GROWTH = 4
+"""After an increase that held, the next is as large as would leave this if all of it queued."""
 _MIN_LATENCY_SECONDS = 1e-3
 
 _ROTATION_SECONDS = 10.0
@@ -134,6 +138,9 @@ class AdaptiveConcurrency:
             if self.slots <= _TOO_SLOW_SLOTS:
                 self.too_slow = True
             self._set_target(max(1, self.slots // 2), now)
+        elif self.ramping_up:
+            # Too few requests came to try the increase, as at the end of a step.
+            self._baseline = baseline
         elif baseline and self._is_queueing(latency, baseline):
             cooldown = _COOLDOWN_BASE**self._failed_increases - 1
             self._cooldown_rounds = min(cooldown, _MAX_COOLDOWN_ROUNDS)
@@ -142,9 +149,10 @@ class AdaptiveConcurrency:
         elif self._cooldown_rounds:
             self._cooldown_rounds -= 1
         elif self._waited_for_slot:
+            has_held = baseline is not None and not self._failed_increases
             if baseline:
                 self._failed_increases = 0
-            self._increase(latency, now)
+            self._increase(latency, now, last_increase_held=has_held)
 
     @property
     def _may_be_small_server(self) -> bool:
@@ -159,7 +167,7 @@ class AdaptiveConcurrency:
         tolerated = baseline.latency * (self.slots / baseline.slots) ** _QUEUEING_EXPONENT
         return latency > max(_NEGLIGIBLE_LATENCY_SECONDS, tolerated)
 
-    def _increase(self, latency: float, now: float) -> None:
+    def _increase(self, latency: float, now: float, *, last_increase_held: bool) -> None:
         headroom = self._timeout / max(latency, _MIN_LATENCY_SECONDS)
         if headroom > _FAST_GROWTH_HEADROOM and not self._failed_increases:
             factor = _FAST_GROWTH_FACTOR
@@ -168,6 +176,9 @@ class AdaptiveConcurrency:
             factor = min(_GROWTH_FACTOR, headroom / 2)
         else:
             factor = _GROWTH_FACTOR
+        if last_increase_held:
+            # Each increase takes two replies' time to judge, which a slow provider makes dear.
+            factor = max(factor, min(headroom / _MIN_HEADROOM_AFTER_GROWTH, _MAX_GROWTH_FACTOR))
         target = min(int(self.slots * factor), self._configured or _MAX_SLOTS)
         if target > self.slots:
             if not self._configured:

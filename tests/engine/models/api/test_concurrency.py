@@ -1,5 +1,8 @@
 import pytest
 
+from rolecast.engine.models.api.concurrency import AdaptiveConcurrency
+from rolecast.engine.models.api.protocol import ConfiguredLimits, Traffic
+
 pytestmark = pytest.mark.slow
 
 
@@ -10,6 +13,20 @@ def test_configured_concurrency_is_reached_and_never_passed(simulate, concurrenc
 
 def test_concurrency_rises_while_latency_holds(simulate):
     assert simulate().run(2000).peak_in_flight > 500
+
+
+def test_a_slow_provider_is_given_hundreds_of_requests_within_six_replies_time(simulate):
+    run = simulate(latency=4).run(300, workers=1)
+    assert run.accepted[-1].at < 6 * 4
+
+
+def test_a_slow_reply_does_not_undo_an_increase_that_was_never_tried():
+    concurrency = AdaptiveConcurrency(ConfiguredLimits("model", {}, None, 120, hosted=True), now=0)
+    concurrency.observe(None, Traffic(latencies=[4] * 8, waited_for_slot=True), now=5)
+    concurrency.observe(None, Traffic(latencies=[3, 4, 4, 10]), now=20)
+    for tenth in range(1, 20):
+        concurrency.observe(None, Traffic(waited_for_slot=True), now=20 + tenth / 10)
+    assert concurrency.slots == 32
 
 
 def test_a_slow_hosted_model_is_not_taken_for_a_queue(simulate):
