@@ -8,8 +8,6 @@ from statistics import median
 
 import polars as pl
 
-from rolecast.schemas.recipe_options import ChatsOptions
-
 from .figures import Figure, at_most
 from .made_up_data import PLAY, PLAYS, made_up_name
 from .processes import start_simulator
@@ -20,8 +18,9 @@ _SMALL_WORK = JobSize(200, 40, 10)
 _SPEECHES_EACH = 30
 _SPEAKERS_IN_SCENE = 2
 _LATENCY_SECONDS = 4
-# A profile takes its facts and then its description. A chat's first line is not bought.
-_CHAIN_OF_REQUESTS = 2 + 2 * ChatsOptions().turns - 1
+# A profile takes the facts of all its parts at once, and then its description.
+_PROFILE_CHAIN = 2
+_ONE_SHARD = JobSize(1, 3000)
 
 
 def start_up(benchmark: Benchmark) -> Iterator[Figure]:
@@ -48,14 +47,43 @@ def one_work(benchmark: Benchmark) -> Iterator[Figure]:
 
 
 def latency(benchmark: Benchmark) -> Iterator[Figure]:
-    """The time of `init`'s job on a slow provider, over that of its longest chain of requests."""
+    """The time of `init`'s job on a slow provider, and of one character's long `role_gpt` job.
+
+    A chain is counted at the mean latency, although a run waits for the slowest of many chains.
+    """
     reply_seconds = _LATENCY_SECONDS * benchmark.scale
     with _initial_trial(benchmark, "latency", reply_seconds) as trial:
         seconds = trial.run("generate").seconds
-        paid = trial.simulator.counts()["paid"]
-    chain = _CHAIN_OF_REQUESTS * reply_seconds
-    what = f"times the chain: {seconds:.0f} s for {chain:.0f}, {paid:,} requests"
-    yield at_most(what, seconds / chain, 2, ".2f")
+        counts = trial.simulator.counts()
+        requests = _longest_chain(trial)
+    chain = requests * reply_seconds
+    yield Figure(f"seconds of the longest chain, of {requests} requests", f"{chain:.0f}")
+    yield Figure(f"seconds of {counts['paid']:,} requests", f"{counts['span_s']:.0f}")
+    yield at_most(f"times the chain: {seconds:.0f} s of `generate`", seconds / chain, 2, ".2f")
+    yield from _one_shard(benchmark, reply_seconds)
+
+
+def _longest_chain(trial: Trial) -> int:
+    """Count the requests that had to follow one another: a profile's, and then a chat's turns."""
+    in_profile = trial.table("calls").filter(recipe="profile").group_by("character_id").len()
+    chats = trial.table("samples").filter(recipe="chats").join(in_profile, on="character_id")
+    chain = pl.col("len").clip(upper_bound=_PROFILE_CHAIN) + pl.col("call_ids").list.len()
+    return chats.select(chain.max()).collect().item()
+
+
+def _one_shard(benchmark: Benchmark, reply_seconds: float) -> Iterator[Figure]:
+    """Time each step from the last reply of the step before. The teacher writes the questions."""
+    recipes = {"role_gpt": {"samples": benchmark.scaled(_ONE_SHARD).role_gpt}}
+    flags = f"--latency {reply_seconds}"
+    with benchmark.trial("one-shard", _ONE_SHARD, flags, recipes=recipes) as trial:
+        trial.run("generate")
+        steps = trial.table("calls").group_by("recipe").agg(pl.len(), pl.col("time").max())
+        seconds = pl.col("time").diff().dt.total_milliseconds() / 1000
+        rows = steps.sort("time").select("recipe", "len", seconds).drop_nulls().collect().rows()
+    for step, requests, step_seconds in rows:
+        yield Figure(
+            f"seconds of one shard's {requests:,} `{step}` requests", f"{step_seconds:.0f}"
+        )
 
 
 @contextmanager
