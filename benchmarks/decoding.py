@@ -38,8 +38,13 @@ DESCRIPTION = "You hold strong opinions, and you voice them in a manner that is 
 @dataclass(frozen=True)
 class Result:
     seconds: float
-    tokens: int
+    lengths: list[int]
+    """The number of tokens in each reply."""
     texts: list[str]
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.lengths)
 
     @property
     def rate(self) -> float:
@@ -125,7 +130,7 @@ def ours(model: Any, tokenizer: Any, requests: list[Request]) -> Result:
     started = time.perf_counter()
     replies = engine.complete(requests)
     seconds = time.perf_counter() - started
-    return Result(seconds, sum(r.output_tokens for r in replies), [r.text for r in replies])
+    return Result(seconds, [r.output_tokens for r in replies], [r.text for r in replies])
 
 
 def generate(size: int, model: Any, tokenizer: Any, requests: list[Request]) -> Result:
@@ -173,12 +178,16 @@ def _timed(
     seconds = time.perf_counter() - started
     cut = [row[: next((i + 1 for i, t in enumerate(row) if t in ends), None)] for row in outputs]
     texts = tokenizer.decode(cut, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-    return Result(seconds, sum(map(len, cut)), texts)
+    return Result(seconds, list(map(len, cut)), texts)
+
+
+def restart_in_cpu_environment() -> None:
+    """Give every side a replica's settings. The C library reads some of them only at start-up."""
+    tuned = dict(os.environ) | cpu_environment()
+    if tuned != dict(os.environ):
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], tuned)
 
 
 if __name__ == "__main__":
-    # A replica's settings, for every side. The C library reads some of them only at start-up.
-    tuned = dict(os.environ) | cpu_environment()
-    if tuned != dict(os.environ):
-        os.execve(sys.executable, [sys.executable, *sys.argv], tuned)
+    restart_in_cpu_environment()
     main()

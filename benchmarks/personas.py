@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .generation.figures import Figure, at_least, at_most
+from .generation.figures import Figure, at_least, at_most, print_figures
 from .generation.processes import Measurement, start_simulator
 from .generation.trials import THIS_VERSION, JobSize, Trial, write_initial_job
 
@@ -50,11 +50,7 @@ def main() -> None:
     add("--characters", type=int, default=2000, help="the rows of the smaller table")
     add("--limit", type=float, default=5400, help="seconds after which a command is killed")
     options = parser.parse_args()
-    missed = False
-    for figure in _figures(options.characters, options.limit):
-        print(figure, flush=True)
-        missed |= figure.met is False
-    sys.exit(missed)
+    sys.exit(print_figures(_figures(options.characters, options.limit)))
 
 
 def _figures(characters: int, limit: float) -> Iterator[Figure]:

@@ -16,6 +16,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .cases import CASES
+from .figures import print_figures
 from .made_up_data import write_made_up_data
 from .trials import Benchmark, CommandFailed
 
@@ -44,9 +45,7 @@ def main() -> None:
         )
         for name in names:
             try:
-                for figure in CASES[name](benchmark):
-                    print(f"{name:12}{figure}", flush=True)
-                    missed |= figure.met is False
+                missed |= print_figures(CASES[name](benchmark), f"{name:12}")
             except CommandFailed as failure:
                 print(f"{name:12}FAILED: {failure}", flush=True)
                 missed = True

@@ -1,5 +1,6 @@
 """The figures that the cases yield."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -23,3 +24,12 @@ def at_least(what: str, value: float, bound: float, form: str = ",.0f") -> Figur
 
 def at_most(what: str, value: float, bound: float, form: str = ",.0f") -> Figure:
     return Figure(what, format(value, form), f"at most {bound:{form}}", value <= bound)
+
+
+def print_figures(figures: Iterable[Figure], prefix: str = "") -> bool:
+    """Print each as it comes, and return whether any missed its target."""
+    missed = False
+    for figure in figures:
+        print(f"{prefix}{figure}", flush=True)
+        missed |= figure.met is False
+    return missed

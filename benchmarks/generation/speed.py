@@ -14,7 +14,7 @@ from rolecast.engine.models.local.cpu import usable_cores
 from ..peers.environments import ROOT, datatrove_python
 from .figures import Figure, at_least
 from .processes import measure_command, start_simulator
-from .trials import Benchmark, CommandFailed, JobSize
+from .trials import Benchmark, CommandFailed, JobSize, paid_requests
 
 _DRIVERS = ROOT / "benchmarks" / "peers"
 _OFFLINE = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
@@ -32,7 +32,7 @@ def speed(benchmark: Benchmark) -> Iterator[Figure]:
     yield Figure("paid requests a second, role_gpt", f"{ours:,.0f}")
     requests = [
         {"model": "sim", "messages": request.messages, **request.sampling}
-        for request in trial.paid_requests("role_gpt")
+        for request in paid_requests(trial.folder / "out", recipe="role_gpt")
     ]
 
     bare = _rate(benchmark, sys.executable, "run_bare_client.py", requests)

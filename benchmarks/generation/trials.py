@@ -72,12 +72,6 @@ class Trial:
     def kept(self) -> int:
         return self.table("samples").select(pl.len()).collect().item()
 
-    def paid_requests(self, recipe: str) -> list[Request]:
-        """Return what a recipe has bought, in order."""
-        calls = self.table("calls").filter(recipe=recipe).sort("time", "call_id")
-        rows = calls.select("messages", "sampling").collect().iter_rows()
-        return [Request(messages, json.loads(sampling)) for messages, sampling in rows]
-
     def disk_mb(self) -> float:
         return sum(path.stat().st_size for path in (self.folder / "out").rglob("*")) / 1e6
 
@@ -148,6 +142,13 @@ class Benchmark:
         path = folder / "plays.csv"
         pl.concat(renamed).write_csv(path)
         return path
+
+
+def paid_requests(output: Path, **columns: str) -> list[Request]:
+    """Return, in order, the requests of an output's `calls` whose columns have these values."""
+    calls = pl.scan_parquet(output / "calls").filter(**columns).sort("time", "call_id")
+    rows = calls.select("messages", "sampling").collect().iter_rows()
+    return [Request(messages, json.loads(sampling)) for messages, sampling in rows]
 
 
 def write_initial_job(folder: Path, source: Path, simulator: Simulator, **keys: Any) -> None:
