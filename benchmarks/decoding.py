@@ -125,6 +125,8 @@ def ours(model: Any, tokenizer: Any, requests: list[Request]) -> Result:
     from rolecast.engine.models.local.engine import Engine
 
     engine = Engine(model, tokenizer)
+    for notice in engine.notices:
+        print(f"  The model {notice}")
     engine.complete([Request([{"role": "user", "content": "Hello."}], {"max_tokens": 2})])
     engine.decoder.reset()
     started = time.perf_counter()

@@ -67,7 +67,7 @@ def _instance(schema: dict[str, Any], definitions: dict[str, Any], key: str, rng
         case {"type": [first, *_]}:
             return nested(schema | {"type": first})
         case {"type": "object"}:
-            return {name: nested(each, name) for name, each in schema["properties"].items()}
+            return {name: nested(each, name) for name, each in schema.get("properties", {}).items()}
         case {"type": "array"}:
             count = schema.get("maxItems", max(3, schema.get("minItems", 0)))
             return [nested(schema.get("items", {})) for _ in range(count)]
