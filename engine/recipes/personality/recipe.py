@@ -17,6 +17,7 @@ from ...cast.roster import Roster
 from ...characters.examples import ExampleRetriever
 from ...filters.cleaning import clean_reply
 from ...hashing import digest
+from ...cast.catchphrases import holds_phrase
 from ...models.teacher import Rejected, Teacher
 from ...name_lookup import resolve_name
 from ...store.output import Output
@@ -133,8 +134,11 @@ class _Interviewer:
             attempt=attempt,
             max_tokens=_REVIEW_TOKENS,
         )
-        # A small model may find nothing amiss, and still say no.
-        return review.suitable or "".join(words(review.unknown_thing)) in _NOTHING
+        # A small model may say no although it finds nothing amiss, or nothing in the question.
+        if review.suitable or "".join(words(review.unknown_thing)) in _NOTHING:
+            return True
+        is_in_question = holds_phrase(question.text, review.unknown_thing)
+        return self._teacher.model.is_small and not is_in_question
 
     def _candidate(
         self, questions: Sequence[ScaleQuestion], rejection: Rejection | None
