@@ -12,6 +12,7 @@ from ray.exceptions import RayError
 
 from ..engine.execution.shard import StopReason
 from ..engine.execution.worker import Worker
+from ..engine.garbage import ALLOCATIONS_PER_COLLECTION
 from ..engine.progress import log
 from ..engine.shard_stats import ShardStats
 from ..engine.store.output import Output
@@ -27,7 +28,6 @@ _DEFAULT_MAX_WORKERS = 32
 _WORKERS_WARMED_UP = 2
 _NODE_REFRESH_SECONDS = 1
 _RELEASE_TIMEOUT_SECONDS = 10
-_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 class WorkerProcess(Worker):
@@ -35,8 +35,7 @@ class WorkerProcess(Worker):
 
     def __init__(self, output: Output) -> None:
         super().__init__(output)
-        # At Python's default of 700, a fifth of the time goes on collecting among open requests.
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
 
     async def load(self, shard_type: type) -> None:
         """Do nothing more, since receiving the class has imported its code."""

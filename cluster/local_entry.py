@@ -4,20 +4,24 @@ Importing the commands takes a second or more, so this first sees to it that a s
 quietly. It imports only the standard library until then.
 """
 
+import gc
 import importlib
 import os
 import signal
 import sys
 from contextlib import suppress
 
+from ..engine.garbage import collecting_seldom
 from ..engine.stopping import INTERRUPTED, STOP_SIGNALS, on_stop_signal
 
 
 def main() -> None:
     """Import the command line, and run it."""
-    with on_stop_signal(_exit_at_once):
+    with on_stop_signal(_exit_at_once), collecting_seldom():
         cli = importlib.import_module("rolecast.jobs.cli")
         cli.import_named_command()
+    # The modules stay to the end, so no collection need look through them, least of all at exit.
+    gc.freeze()
     try:
         cli.main()
     finally:

@@ -19,7 +19,6 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, cast
 
 import numpy as np
-import polars as pl
 from pydantic import BaseModel
 
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
@@ -147,6 +146,8 @@ def _class_parts(cls: type) -> list[object]:
 
 def _object_parts(value: object) -> list[object]:
     if hasattr(type(value), "__arrow_c_stream__"):
+        import polars as pl  # `status` must start quickly, and needs none of it.
+
         with suppress(TypeError, ValueError, pl.exceptions.PolarsError):
             return [pl.DataFrame(cast(Any, value)).rows()]
     if wrapped := inspect.getattr_static(value, "__wrapped__", None):

@@ -16,7 +16,8 @@ from ..engine.store.lock import lock_output
 from ..engine.store.output import Output
 from ..engine.store.ownership import check_replaceable
 from ..engine.store.publication import open_publication
-from ..engine.store.tables import is_published, to_arrow
+from ..engine.store.table_files import is_published
+from ..engine.store.tables import to_arrow
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
 from ..schemas.records import Character, Line

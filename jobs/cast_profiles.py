@@ -7,7 +7,8 @@ import polars as pl
 
 from ..engine.characters.published import read_characters
 from ..engine.store.output import Output
-from ..engine.store.tables import is_intact, scan_table
+from ..engine.store.table_files import is_intact
+from ..engine.store.tables import scan_table
 from ..engine.text.words import first_sentences
 from ..schemas.records import Character
 

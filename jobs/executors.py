@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
+from ..cluster import ray_compat
 from ..cluster.connect import ray_connection
+from ..engine.background import entered_in_background
 from ..engine.execution.executor import Executor, ExecutorFactory
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
@@ -31,19 +33,25 @@ def open_executor(
 def warm_executor(
     output: Output, workers: int | None, shard_type: type
 ) -> Iterator[ExecutorFactory]:
-    """Yield what stands in for `open_executor`, whose workers start while the caller goes on.
+    """Yield what stands in for `open_executor`, while Ray and its workers start in the background.
 
     It is for a job without a budget.
     """
     if _is_inline():
         yield open_executor
         return
-    with ray_connection():
-        from ..actors.executor import RayExecutor
+    # Another thread would take far longer over this import, while this one keeps Python busy.
+    ray_compat.disable_uv_runtime_env()
+    from ..actors.executor import RayExecutor
 
-        with closing(RayExecutor(output, workers, None)) as executor:
+    @contextmanager
+    def started() -> Iterator[Executor]:
+        with ray_connection(), closing(RayExecutor(output, workers, None)) as executor:
             executor.warm_up(shard_type)
-            yield lambda *_: executor
+            yield executor
+
+    with entered_in_background(started()) as executor:
+        yield lambda *_: executor.result()
 
 
 def open_inline_executor(output: Output, workers: int | None, budget_usd: float | None) -> Executor:

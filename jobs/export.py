@@ -28,7 +28,7 @@ from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.migration.students import migrate_students
 from ..engine.store.manifest import Manifest, read_one_version
 from ..engine.store.output import Output
-from ..engine.store.tables import table_files
+from ..engine.store.table_files import table_files
 from ..schemas.errors import BadInput
 from .job_file import JobLike, load_job
 

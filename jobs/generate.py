@@ -6,6 +6,7 @@ from functools import partial
 
 from ..engine.characters.player_pairs import read_players
 from ..engine.execution.executor import Executor, ExecutorFactory
+from ..engine.garbage import collecting_seldom
 from ..engine.generation.counting import count_live
 from ..engine.generation.dry_run import dry_run
 from ..engine.generation.inputs import GenerationInputs
@@ -40,6 +41,7 @@ _SHARDS_REPLAYED_FIRST = 40
 _MAX_BYTES_READ_BEFORE_RAY = 1 << 20
 
 
+@collecting_seldom()
 def generate(
     job: JobLike,
     *,
@@ -153,7 +155,7 @@ def _replayed(
 
 
 def _starts_ray_first(job: Job, output: Output) -> bool:
-    """Return whether Ray is sure to be needed, and its workers can start during a long reading.
+    """Return whether Ray is sure to be needed, and can start during a long reading.
 
     With short sources, a mistake in the job is better told at once.
     """

@@ -11,7 +11,7 @@ from ..engine.progress import log
 from ..engine.stopping import INTERRUPTED, finish_before_stopping, was_signalled
 from ..engine.store.lock import lock_output
 from ..engine.store.output import Output
-from ..engine.store.tables import table_files
+from ..engine.store.table_files import table_files
 from ..schemas.errors import StoppedEarly
 from .executors import open_executor
 from .job_file import JobLike, load_job

@@ -6,7 +6,7 @@ from ..engine.migration.leftovers import check_uploads_ended
 from ..engine.reporting.page import write_report
 from ..engine.store.output import Output
 from ..engine.store.storage.storage_path import StoragePath
-from ..engine.store.tables import is_published
+from ..engine.store.table_files import is_published
 from ..schemas.errors import BadInput
 from ..schemas.job import Job
 from .job_file import JobLike, load_job

@@ -18,7 +18,7 @@ from ..engine.store.manifest import read_one_version
 from ..engine.store.output import Output
 from ..engine.store.storage.s3_lease import EXPIRY_SECONDS
 from ..engine.store.storage.storage_path import StoragePath
-from ..engine.store.tables import is_published, published_rows
+from ..engine.store.table_files import is_published, published_rows
 from ..schemas.tables import TABLES
 from .job_file import JobLike, load_job
 from .status_text import describe_state, progress_lines, progress_tables

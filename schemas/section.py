@@ -1,8 +1,11 @@
 """What all sections of the job file have in common."""
 
+import ast
+import inspect
 import os
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +27,22 @@ CANDIDATE_NAME_PATTERN = r"^[A-Za-z0-9][\w.-]*$"
 _MIN_KEY_SIMILARITY = 0.5
 
 
+def _describe_keys(schema: dict[str, Any], section: type[BaseModel]) -> None:
+    """Put each key's docstring in a section's JSON Schema.
+
+    Pydantic's `use_attribute_docstrings` would read the source each time that a process starts.
+    """
+    for base in section.__mro__:
+        if not issubclass(base, Section):
+            continue
+        [definition] = ast.parse(inspect.getsource(base)).body
+        for statements in pairwise(ast.iter_child_nodes(definition)):
+            match statements:
+                case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(ast.Constant(str(text))):
+                    described = schema["properties"].get(key, {})
+                    described.setdefault("description", inspect.cleandoc(text))
+
+
 class Section(BaseModel):
     """A frozen group of job-file keys, which refuses an unknown key and names the nearest one."""
 
@@ -32,7 +51,7 @@ class Section(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe_keys,
         hide_input_in_errors=True,
     )
 

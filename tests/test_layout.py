@@ -20,6 +20,8 @@ TOP_LEVEL = ["schemas", "engine", "cluster", "actors", "jobs"]
 LAYERS = [
     "schemas",
     "engine.hashing",
+    "engine.garbage",
+    "engine.background",
     "engine.interleave",
     "engine.name_lookup",
     "engine.shard_stats",
@@ -205,7 +207,8 @@ def test_every_package_is_listed_for_the_wheel():
 def test_status_imports_nothing_that_only_other_commands_need():
     script = (
         "import sys, rolecast.jobs.cli.status;"
-        "print({'aiohttp', 'scipy', 'huggingface_hub', 'ray', 'torch'} & set(sys.modules))"
+        "heavy = {'aiohttp', 'scipy', 'polars', 'huggingface_hub', 'ray', 'torch'};"
+        "print(heavy & set(sys.modules))"
     )
     command = [sys.executable, "-c", script]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -4,7 +4,8 @@ import polars as pl
 
 from ...schemas.tables import LINES
 from ..store.output import Output
-from ..store.tables import is_published, scan_table
+from ..store.table_files import is_published
+from ..store.tables import scan_table
 
 
 def scan_canon_lines(output: Output) -> pl.LazyFrame:

@@ -11,7 +11,8 @@ from ..cast.roster import Roster
 from ..lore.knowledge import Knowledge
 from ..lore.published import read_published_lore
 from ..store.output import Output
-from ..store.tables import scan_table, table_metadata
+from ..store.table_files import table_metadata
+from ..store.tables import scan_table
 from .stretches import visible_lines
 
 _JOINED_WORKS_KEY = b"rolecast.joined_works"

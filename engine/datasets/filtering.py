@@ -17,7 +17,7 @@ from ..store.output import Output
 from ..store.ownership import check_replaceable
 from ..store.publication import Publication, open_publication
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import is_published
+from ..store.table_files import is_published
 from .chat_files import ChatFile, open_chat_file
 from .row_filter import FILTERED_FIELDS, UNREADABLE, RowFilter, RowVerdict
 from .row_review import RowReview

@@ -18,7 +18,8 @@ from ..lore.knowledge import Knowledge
 from ..name_lookup import matches_character, unknown_name_error
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import is_intact, scan_table, to_arrow, write_part
+from ..store.table_files import is_intact
+from ..store.tables import scan_table, to_arrow, write_part
 from ..templates import Prompts
 from .import_chats import find_chat_files, read_chats
 from .import_rolebench import files_read, find_question_files, profile_lines, read_rolebench

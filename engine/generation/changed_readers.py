@@ -14,7 +14,8 @@ from ...schemas.errors import BadInput
 from ..sources.read import SourceFile
 from ..splitting.earlier_output import has_used_its_source
 from ..store.output import Output
-from ..store.tables import is_intact, scan_table
+from ..store.table_files import is_intact
+from ..store.tables import scan_table
 from ..store.versioned import read_versioned
 
 _PIN = "readers.json"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..store.tables import is_intact, published_rows, read_part, scan_table
+from ..store.table_files import is_intact, published_rows
+from ..store.tables import read_part, scan_table
 from .cross_shard_checks import ACROSS_SHARDS
 from .kept_rows import AWAITS_REVIEW, current_rows, naming_damaged_file
 from .pipeline import GenerationPipeline

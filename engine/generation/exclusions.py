@@ -17,7 +17,8 @@ from ..review.marks import RESTORED_FROM, has_mark, read_mark
 from ..store.output import Output
 from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import DamagedTable, is_published, read_part, scan_table
+from ..store.table_files import DamagedTable, is_published
+from ..store.tables import read_part, scan_table
 
 EXCLUDED = Rejection("excluded", "listed under `exclude`")
 REJECTED_IN_REVIEW = Rejection("excluded", "rejected in the review")

@@ -1,8 +1,6 @@
 """Reading a job's sources into its cast, with the lines left in scratch files."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,6 +16,7 @@ from ..cast.first_names import FirstNames
 from ..cast.roster import Roster, build_roster, list_speakers
 from ..characters.published import PublishedSplit
 from ..execution.shard import ShardResult
+from ..garbage import collecting_seldom
 from ..lore.knowledge import Knowledge
 from ..lore.world import World, build_world, card_files
 from ..progress import log
@@ -37,7 +36,6 @@ from .character_files import CharacterFiles, check_chapters, write_character_fil
 
 # Reading takes about ten times the sources' size, which Python's allocator then holds on to.
 _MAX_BYTES_READ_IN_PROCESS = 16 << 20
-_ALLOCATIONS_PER_COLLECTION = 200_000
 
 _Attributions = Sequence[ShardResult[AttributedSpeakers]]
 
@@ -95,18 +93,7 @@ def size_of_sources(job: Job, output: Output) -> int:
     return source_bytes(job.sources, _skipped_paths(job, output))
 
 
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """Nearly all that is read stays in use, and looking for garbage in it takes a fifth longer."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-@_collecting_seldom()
+@collecting_seldom()
 def _read_cast(
     job: Job,
     output: Output,

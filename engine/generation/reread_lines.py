@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ...schemas.records import Line
 from ..characters.published import read_all_lines
 from ..store.output import Output
-from ..store.tables import is_intact
+from ..store.table_files import is_intact
 from ..text.words import words
 
 

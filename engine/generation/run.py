@@ -16,7 +16,8 @@ from ..stopping import INTERRUPTED, was_signalled
 from ..store.calls import update_calls
 from ..store.ownership import table_contents
 from ..store.publication import Publication, open_publication
-from ..store.tables import DamagedTable, is_intact, is_published, published_run, scan_table
+from ..store.table_files import DamagedTable, is_intact, is_published, published_run
+from ..store.tables import scan_table
 from .batch_rounds import buy_in_batches
 from .budget_passes import buy_within_budget
 from .changes import change_notes, sample_changes

@@ -8,7 +8,8 @@ import polars as pl
 from ...schemas.errors import BadInput
 from ..characters.conditions import Condition
 from ..history.run_counts import ShardName
-from ..store.tables import is_published, scan_table, to_arrow
+from ..store.table_files import is_published
+from ..store.tables import scan_table, to_arrow
 from .inputs import GENERATED_TABLES, GenerationInputs
 
 SHARD_COLUMNS: tuple[str, ...] = ("character_id", "recipe")

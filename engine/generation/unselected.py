@@ -18,7 +18,8 @@ from ..recipes.catalog import BUILT_IN, traits_of
 from ..recipes.interface import Traits
 from ..review.marks import read_mark
 from ..store.parquet_files import ROWS_PER_GROUP
-from ..store.tables import is_published, scan_table
+from ..store.table_files import is_published
+from ..store.tables import scan_table
 from .pipeline import GenerationPipeline
 from .selection import SHARD_COLUMNS
 

@@ -12,7 +12,8 @@ from ...schemas.job import Job
 from ..shard_stats import ShardStats
 from ..store.output import Output
 from ..store.publication import Publication
-from ..store.tables import published_run, scan_table
+from ..store.table_files import published_run
+from ..store.tables import scan_table
 from ..text.words import replace_surrogates
 from .job_copy import JobCopy
 from .redaction import redact_text

@@ -11,7 +11,7 @@ from ..progress import log
 from ..store.manifest import Manifest, read_manifest
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath, in_parallel
-from ..store.tables import published_run
+from ..store.table_files import published_run
 from ..store.versioned import read_versioned
 from .job_copy import JobCopy
 

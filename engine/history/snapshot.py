@@ -15,7 +15,8 @@ from ...schemas.errors import BadInput
 from ..hashing import digest
 from ..store.parquet_files import ROWS_PER_GROUP
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import DamagedTable, read_part
+from ..store.table_files import DamagedTable
+from ..store.tables import read_part
 
 PROFILE_FIELDS = ("description", "catchphrases", "machine", "aliases")
 

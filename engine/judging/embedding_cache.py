@@ -20,7 +20,8 @@ from ..models.sentence_encoder import (
 from ..progress import log
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import DamagedTable, read_part, write_part
+from ..store.table_files import DamagedTable
+from ..store.tables import read_part, write_part
 
 _TEXTS_PER_FILE = 2048
 

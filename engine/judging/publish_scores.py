@@ -14,7 +14,8 @@ from ..store.output import Output
 from ..store.ownership import check_replaceable, table_contents
 from ..store.publication import Publication, open_publication
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import is_intact, is_published, read_part, scan_table
+from ..store.table_files import is_intact, is_published
+from ..store.tables import read_part, scan_table
 from .judge_summary import JudgeSummary
 from .summarise import SUMMARY_FILE, encode_summary, read_summary
 

@@ -10,7 +10,8 @@ from ..characters.published import read_characters
 from ..store.manifest import Manifest, read_one_version
 from ..store.output import Output
 from ..store.own_files import OwnFile
-from ..store.tables import published_run, scan_table
+from ..store.table_files import published_run
+from ..store.tables import scan_table
 from ..store.versioned import read_versioned
 from .candidates import JudgedModel
 from .display.summary_text import describe_failures

@@ -9,7 +9,8 @@ from ...schemas.errors import BadInput
 from ...schemas.job import Job
 from ...schemas.tables import PLAYTESTS
 from ..store.output import Output
-from ..store.tables import is_published, scan_table
+from ..store.table_files import is_published
+from ..store.tables import scan_table
 from ..training.students import training_records, weights_digest
 from .human.ratings import Ratings
 from .judge_results import JudgeResults

@@ -8,7 +8,7 @@ import orjson
 
 from ...schemas.records import Character
 from ..store.output import Output
-from ..store.tables import is_published, table_metadata
+from ..store.table_files import is_published, table_metadata
 from .entries import Entry, FactQuestions
 from .knowledge import Knowledge
 from .world import World

@@ -9,7 +9,7 @@ from ..store.manifest import read_manifest
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath, in_parallel
 from ..store.swap import SET_ASIDE_FOLDER, remove_empty_folders
-from ..store.tables import DamagedTable
+from ..store.table_files import DamagedTable
 
 _SCRATCH_FILE = re.compile(
     r"""

@@ -22,7 +22,8 @@ from ..generation.recipe_shard import RecipeShard
 from ..hashing import digest
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath, in_parallel
-from ..store.tables import is_intact, read_part, scan_table, table_metadata
+from ..store.table_files import is_intact, table_metadata
+from ..store.tables import read_part, scan_table
 from ..text.words import estimate_tokens
 
 # These were finished samples, which today's checks will reject again if they still apply.

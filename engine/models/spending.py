@@ -9,8 +9,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-import polars as pl
-
 from ...schemas.api import Price
 from ...schemas.job import Job
 from ..store.calls import read_columns
@@ -68,6 +66,8 @@ class JournalSpending:
     @classmethod
     def from_calls(cls, job: Job, output: Output) -> "JournalSpending | None":
         """Total the `calls` table instead. None if it cannot be read, or lacks a reply's price."""
+        import polars as pl  # `status` must start quickly, and needs it only after a run.
+
         names = ["recipe", "teacher", "endpoint"]
         amounts = ["input_tokens", "output_tokens", "usd"]
         calls = read_columns(output, [*names, *amounts])

@@ -17,7 +17,7 @@ from ...schemas.recipe_options import (
 from ...schemas.section import function_name
 from ..plugins import check_parameters, load_function
 from ..store.output import Output
-from ..store.tables import table_metadata
+from ..store.table_files import table_metadata
 from .chats.recipe import chats
 from .context_instruct import context_instruct
 from .experiences import experiences

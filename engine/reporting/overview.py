@@ -10,7 +10,7 @@ from ..generation.recipe_mix import with_stored_mix
 from ..models.spending import JournalSpending
 from ..recipes.catalog import PublishedTraits
 from ..store.output import Output
-from ..store.tables import is_published
+from ..store.table_files import is_published
 from .cast_list import CastEntry, read_cast_list
 from .doubts import DOUBTS
 from .loss_curves import loss_curves

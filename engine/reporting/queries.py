@@ -6,7 +6,8 @@ import polars as pl
 
 from ...schemas.tables import TABLES
 from ..store.output import Output
-from ..store.tables import is_published, scan_table
+from ..store.table_files import is_published
+from ..store.tables import scan_table
 
 
 def version_with(output: Output, name: str) -> Output:

@@ -15,7 +15,8 @@ from ..characters.passages import LONGEST_PASSAGE_TOKENS, cut_passages
 from ..hashing import digest, group_draw
 from ..recipes.catalog import PublishedTraits
 from ..store.output import Output
-from ..store.tables import is_intact, scan_table
+from ..store.table_files import is_intact
+from ..store.tables import scan_table
 from .new_text import StretchesByLine
 from .stored_split import StoredStretch
 

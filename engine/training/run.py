@@ -16,7 +16,8 @@ from ..hashing import digest
 from ..name_lookup import matches_name, suggestion
 from ..store.output import Output
 from ..store.storage.storage_path import StoragePath
-from ..store.tables import published_run, scan_table
+from ..store.table_files import published_run
+from ..store.tables import scan_table
 from ..text.words import without_thoughts
 from .retrieval import lore_digests
 from .settings import training_settings

@@ -10,7 +10,7 @@ import pytest
 from rolecast.engine.judging.summarise import read_summary
 from rolecast.engine.store.lock import lock_output
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import is_intact, published_rows, published_run
+from rolecast.engine.store.table_files import is_intact, published_rows, published_run
 from rolecast.jobs import generate, judge, report, run
 from rolecast.schemas import BadInput, StoppedEarly
 from rolecast.schemas.errors import OutOfBudget

@@ -8,7 +8,7 @@ from rolecast.engine.models.batch.live_trial import LiveTrial
 from rolecast.engine.store.journal import read_records
 from rolecast.engine.store.ledger import spent_usd
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import published_rows
+from rolecast.engine.store.table_files import published_rows
 from rolecast.jobs import generate
 from rolecast.schemas import StoppedEarly
 from rolecast.schemas.api import Price

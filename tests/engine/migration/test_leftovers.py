@@ -8,7 +8,7 @@ import pytest
 
 from rolecast.engine.migration.leftovers import check_uploads_ended, remove_leftovers
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import published_rows
+from rolecast.engine.store.table_files import published_rows
 from rolecast.jobs import chat, export, report, sheets, status
 from rolecast.schemas import BadInput
 from tests.support.training import cast_samples, publish

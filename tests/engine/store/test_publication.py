@@ -14,14 +14,8 @@ from rolecast.engine.store.lock import lock_output
 from rolecast.engine.store.manifest import read_one_version, read_published_file
 from rolecast.engine.store.output import Output
 from rolecast.engine.store.publication import open_publication
-from rolecast.engine.store.tables import (
-    is_intact,
-    is_published,
-    published_run,
-    read_part,
-    scan_table,
-    to_arrow,
-)
+from rolecast.engine.store.table_files import is_intact, is_published, published_run
+from rolecast.engine.store.tables import read_part, scan_table, to_arrow
 from rolecast.schemas import BadInput
 from rolecast.schemas.tables import TABLES
 from tests.support.training import cast_samples

@@ -3,7 +3,8 @@ import pytest
 
 from rolecast.engine.store import parquet_files
 from rolecast.engine.store.output import Output
-from rolecast.engine.store.tables import published_rows, scan_table, table_files, to_arrow
+from rolecast.engine.store.table_files import published_rows, table_files
+from rolecast.engine.store.tables import scan_table, to_arrow
 from rolecast.schemas import BadInput
 from tests.support.tables import publish_table
 from tests.support.training import cast_samples
