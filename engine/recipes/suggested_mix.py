@@ -24,7 +24,7 @@ def suggested_mix(
 ) -> dict[str, int]:
     """Return each recipe's samples, for some of the roster's characters."""
     if roster.has_only_cards:
-        return _mix_for_cards(len(cast))
+        return _mix_for_cards(len(cast), teacher)
     speeches = [0 if roster.card(character) else character.speeches for character in cast]
     may_be_translated = any(roster.spec(character).language for character in cast)
     mix = {"scenes": ScenesOptions().samples} if any(speeches) else {}
@@ -36,13 +36,15 @@ def suggested_mix(
     return mix
 
 
-def _mix_for_cards(cast_size: int) -> dict[str, int]:
+def _mix_for_cards(cast_size: int, teacher: ModelSpec | None) -> dict[str, int]:
     """A larger cast gets fewer each, so that a first run stays cheap."""
     share = min(_SMALL_CAST / cast_size, 1)
     samples = {
         name: max(round(most * share), fewest)
         for name, (most, fewest) in _SAMPLES_OF_A_CARD.items()
     }
+    if teacher and teacher.is_small:
+        samples["chats"] = min(samples["chats"], _FEWEST_CHATS)
     return {name: count for name, count in samples.items() if count}
 
 

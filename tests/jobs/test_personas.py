@@ -236,6 +236,11 @@ def targets(job, *overrides):
     return {name: options.samples for name, options in recipes.items()}
 
 
+def test_a_small_teacher_writes_few_chats_of_cards_too(tmp_path):
+    job = job_without_recipes(tmp_path, teacher={"model": "org/teller-3B"})
+    assert targets(job) == {"role_gpt": 40, "chats": 5, "context_instruct": 20}
+
+
 def test_an_override_changes_one_of_the_outputs_own_default_recipes(tmp_path):
     job = job_without_recipes(tmp_path)
     mix = {"role_gpt": 40, "chats": 10, "context_instruct": 20}
