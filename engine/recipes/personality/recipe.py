@@ -17,11 +17,11 @@ from ...cast.roster import Roster
 from ...characters.examples import ExampleRetriever
 from ...filters.cleaning import clean_reply
 from ...hashing import digest
-from ...cast.catchphrases import holds_phrase
 from ...models.teacher import Rejected, Teacher
 from ...name_lookup import resolve_name
 from ...store.output import Output
 from ...store.shared_file import SharedFile
+from ...text.keywords import keywords
 from ...text.words import estimate_tokens, replace_whole_words, words
 from ..interface import Batch, Candidate, ExpectedRequest, NextTurn, Role, Traits, TurnByTurn
 from ..prompting import ANSWER_TOKENS, chat_with_examples
@@ -137,7 +137,7 @@ class _Interviewer:
         # A small model may say no although it finds nothing amiss, or nothing in the question.
         if review.suitable or "".join(words(review.unknown_thing)) in _NOTHING:
             return True
-        is_in_question = holds_phrase(question.text, review.unknown_thing)
+        is_in_question = keywords(question.text) & keywords(review.unknown_thing)
         return self._teacher.model.is_small and not is_in_question
 
     def _candidate(

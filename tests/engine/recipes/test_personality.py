@@ -221,7 +221,7 @@ def test_a_bad_turn_is_bought_again_before_the_next_and_the_earlier_ones_are_kep
 
 @pytest.mark.parametrize(("size", "kept"), [("3B", 2), ("70B", 0)])
 def test_a_small_reviewer_drops_no_question_for_a_thing_that_is_not_in_it(tmp_path, size, kept):
-    review = {"unknown_thing": "modern social norms", "suitable": False}
+    review = {"unknown_thing": "steam turbines", "suitable": False}
     scripted = ScriptedRecipe(tmp_path, unknown_thing=review)
     teacher = {"model": f"scripted-{size}", "base_url": "http://127.0.0.1:9/v1"}
     assert scripted.run("personality", job={"teacher": teacher}, samples=2).kept == kept
