@@ -144,6 +144,8 @@ class InlineExecutor(Executor):
 
         tasks = [run_shard(index, shard) for index, shard in enumerate(shards)]
         gathered = asyncio.gather(*tasks, return_exceptions=True)
+        # After a second Ctrl-C, asyncio would otherwise print that nobody saw it cancelled.
+        gathered.add_done_callback(asyncio.Future.exception)
         try:
             while not gathered.done():
                 await asyncio.wait([gathered], timeout=POLL_SECONDS)
