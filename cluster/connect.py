@@ -21,7 +21,7 @@ def ray_connection() -> Iterator[None]:
     It is the first of these that exists: the caller's own connection, the cluster that RAY_ADDRESS
     names, a cluster that is running on this machine, or a new local one.
     """
-    ray_compat.disable_uv_runtime_env()
+    ray_compat.set_variables_read_at_import()
     import ray
 
     from .local_processes import own_ray_processes

@@ -18,11 +18,11 @@ By default Ray kills the job after 3 s, and the replies in flight are lost with 
 """
 
 
-def disable_uv_runtime_env() -> None:
-    """Keep Ray from uploading the working folder and reinstalling in every worker under `uv run`.
-
-    Call it before Ray is imported, which is when Ray reads the variable.
-    """
+def set_variables_read_at_import() -> None:
+    """Turn off two of Ray's habits. Call it before Ray is imported."""
+    # Its handler of SIGTERM would dump the stack and abort, where a run must stop in good order.
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
+    # Under `uv run` it would upload the working folder, and reinstall in every worker.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 
 

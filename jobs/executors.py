@@ -8,6 +8,7 @@ from ..cluster import ray_compat
 from ..cluster.connect import ray_connection
 from ..engine.background import entered_in_background
 from ..engine.execution.executor import Executor, ExecutorFactory
+from ..engine.stopping import stop_at_once
 from ..engine.store.output import Output
 from ..schemas.errors import BadInput
 
@@ -41,7 +42,7 @@ def warm_executor(
         yield open_executor
         return
     # Another thread would take far longer over this import, while this one keeps Python busy.
-    ray_compat.disable_uv_runtime_env()
+    ray_compat.set_variables_read_at_import()
     from ..actors.executor import RayExecutor
 
     @contextmanager
@@ -50,8 +51,12 @@ def warm_executor(
             executor.warm_up(shard_type)
             yield executor
 
-    with entered_in_background(started()) as executor:
-        yield lambda *_: executor.result()
+    def wait_for_start(*_: object) -> Executor:
+        with stop_at_once():
+            return starting.result()
+
+    with entered_in_background(started()) as starting:
+        yield wait_for_start
 
 
 def open_inline_executor(output: Output, workers: int | None, budget_usd: float | None) -> Executor:

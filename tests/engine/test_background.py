@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from rolecast.engine import background
 from rolecast.engine.background import entered_in_background
 
 
@@ -39,3 +40,34 @@ def test_what_was_entered_is_left_although_the_caller_failed_without_waiting_for
     with pytest.raises(ZeroDivisionError), entered_in_background(recorded()):
         raise ZeroDivisionError
     assert events == ["entered", "left"]
+
+
+def test_an_entry_that_hangs_does_not_hold_up_a_caller_who_is_interrupted(monkeypatch):
+    monkeypatch.setattr(background, "_MAX_SECONDS_FOR_UNUSED_ENTRY", 0)
+    may_enter = threading.Event()
+    has_left = threading.Event()
+
+    @contextmanager
+    def hanging():
+        may_enter.wait(60)
+        yield
+        has_left.set()
+
+    with pytest.raises(KeyboardInterrupt), entered_in_background(hanging()) as future:
+        raise KeyboardInterrupt
+    assert not future.done()
+    may_enter.set()
+    assert has_left.wait(60)
+
+
+def test_an_error_in_entering_or_leaving_reaches_the_caller():
+    @contextmanager
+    def failing(enters):
+        if enters:
+            yield
+        raise ZeroDivisionError
+
+    with entered_in_background(failing(False)) as future, pytest.raises(ZeroDivisionError):
+        future.result()
+    with pytest.raises(ZeroDivisionError), entered_in_background(failing(True)) as future:
+        future.result()

@@ -38,6 +38,12 @@ time.sleep(300)
 cluster = subprocess.Popen([sys.executable, "-c", head], stdout=subprocess.PIPE, text=True)
 os.environ["RAY_ADDRESS"] = cluster.stdout.readline().strip()
 """
+ENDLESS_READING = """
+import sys, time, rolecast.jobs.cli.generate
+module = sys.modules["rolecast.jobs.generate"]
+module._MAX_BYTES_READ_BEFORE_RAY = 0
+module._read_inputs = lambda *_, **__: time.sleep(300)
+"""
 DEADLINE_SECONDS = 2
 only_if_slow = pytest.mark.skipif(not os.getenv("ROLECAST_SLOW"), reason="needs ROLECAST_SLOW=1")
 
@@ -209,6 +215,18 @@ def test_a_signal_during_the_start_is_quiet(tmp_path, provider, phase, number):
         os.killpg(run.pid, number)
         assert_stops_quietly(run)
     assert not provider.requests
+
+
+def test_ray_starts_during_a_long_reading_and_a_signal_then_is_quiet(tmp_path, provider):
+    def has_worker():
+        with suppress(psutil.Error):
+            return any(process.name().startswith("ray::Worker") for process in processes_of(run))
+
+    job = write_job_for("generate", tmp_path, provider)
+    with started("generate", job, ENDLESS_READING + MAIN) as run:
+        wait_until(has_worker)
+        run.send_signal(SIGTERM)
+        assert_stops_quietly(run)
 
 
 @only_if_slow
