@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..hashing import digest
 from .script import Script
 
 _EMAIL = r"(?<![\w.+%-])[\w.+%-]{1,64}+@(?:[a-z\d-]{1,63}+\.){1,8}[a-z]{2,24}"
-# A link that logs in, invites or resets carries its secret with it.
+# A link that logs in, invites or resets carries its secret with it, and a map's says where one is.
 _PRIVATE_LINK = (
     r"(?<![a-z])[a-z]{2,12}://(?:[^\s/@:]{1,100}:[^\s/@]{1,100}@"
     r"|\S{0,300}?[?&#]\w{0,20}(?:token|key|secret|pwd|password|sig|signature|auth|code)="
-    r"|(?:chat\.whatsapp\.com|discord\.gg|t\.me/(?:\+|joinchat)|discord\.com/api/webhooks))[!-~]*+"
+    r"|(?:chat\.whatsapp\.com|discord\.gg|t\.me/(?:\+|joinchat)|discord\.com/api/webhooks)"
+    r"|maps\.(?:google|apple|app\.goo)\.|goo\.gl/maps)[!-~]*+"
 )
 _KEY = (
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w+/=\s]*+(?:-----END [A-Z ]{0,40}-----)?"
@@ -28,12 +30,13 @@ _KEY = (
 _PASSWORD_LABEL = (
     r"(?:(?<![a-z])(?:pass(?:word|code|wd|wort)|pwd?|pin|otp|cv[vc]|token"
     r"|(?:api|secret|access|private)[ _-]?key|secret|code(?=(?: is|:) \d{4})"
-    r"|(?:verification|security|login|door|access|gate) code)|密码|密碼|验证码|驗證碼)"
+    r"|(?:verification|security|login|door|access|gate) code|kennwort|wachtwoord|contraseña|senha"
+    r"|mot de passe)|[Пп]ароль|密码|密碼|验证码|驗證碼|パスワード|비밀번호)"
 )
 # After "is", only what does not look like a word is taken: "the password is wrong" stays.
 _PASSWORD = (
     rf"(?P<label>{_PASSWORD_LABEL}(?: (?:for|to)(?: [a-z'-]{{1,20}}){{1,3}}(?= is |:))?"
-    r"(?: ?(?:[:=：]|(?: is|['’]s|是|为|為)[:：]?) ?| )?)"
+    r"(?: ?(?:[:=：]|(?: (?:ist?|est?|[éè])|['’]s|是|为|為|は|는)[:：]?) ?| )?)"
     r"(?:(?=[!-~]{0,40}?[\d_@#$%])[!-~]{3,}+|(?:(?<=(?:word|wort)[:=] )|(?<=word[:=]))[!-~]{3,}+)"
 )
 _BANK_ACCOUNT = r"(?-i:\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?[A-Z\d]{1,3})?\b)"
@@ -42,7 +45,9 @@ _WECHAT_ID = r"\bwxid_\w++"
 _DIGITS = (
     # Not within a word, an amount or a link, unless that is a link to a phone.
     r"(?:(?<![a-z\d+/=$€£])(?<!\d[.-])|(?<=\d/)|(?<=wa\.me/)|(?<=phone=))"
-    r"(?:\+ ?)?\(?\d(?:[ .()–-]{0,2}\d){6,24}x?(?![a-z\d]|:\d|,\d{3}(?!\d))"
+    # In German, a slash follows the area code.
+    r"(?:0\d{2,4} ?/ ?\d(?:[ -]?\d){4,9}|(?:\+ ?)?\(?\d(?:[ .()–-]{0,2}\d){6,24}x?)"
+    r"(?![a-z\d]|:\d|,\d{3}(?!\d))"
 )
 # With ASCII classes, a Chinese character next to a number is no part of it.
 _PRIVATE = re.compile(
@@ -60,6 +65,10 @@ _PRIVATE = re.compile(
     ),
     re.ASCII | re.IGNORECASE,
 )
+# Full-width, Arabic, Persian and Devanagari digits, and the marks that stand between digits.
+_AS_ASCII = {
+    zero + digit: str(digit) for zero in (0xFF10, 0x660, 0x6F0, 0x966) for digit in range(10)
+} | {ord(mark): plain for mark, plain in zip("\u2011－＋＠．", "--+@.", strict=True)}
 _MAY_BE_PRIVATE = re.compile(r"[\d@:=_#$%-]")
 # Dates, years, times, large amounts, decimals and counting.
 _HARMLESS_DIGITS = re.compile(
@@ -98,16 +107,11 @@ def mask_script(script: Script, counts: Counter[str]) -> Script:
 def mask_name(name: str, counts: Counter[str] | None = None) -> str:
     """Mask a speaker or a title. One who is known only by a number stays apart from the others."""
 
-    def pseudonym(match: re.Match[str]) -> str:
-        kind = _kind_of(match)
-        if kind is None:
-            return match[0]
-        if counts is not None:
-            counts[kind] += 1
+    def pseudonym(match: re.Match[str], _kind: str) -> str:
         # Too short to give the number away, and the same in every file.
         return f"Contact {digest(''.join(filter(str.isalnum, match[0])), size=2)}"
 
-    return _PRIVATE.sub(pseudonym, name.replace("\u2011", "-"))
+    return _replace_private(name, pseudonym, Counter() if counts is None else counts)
 
 
 def masking_note(counts: Counter[str]) -> str:
@@ -117,16 +121,24 @@ def masking_note(counts: Counter[str]) -> str:
 
 
 def _mask_text(text: str, counts: Counter[str]) -> str:
-    def placeholder(match: re.Match[str]) -> str:
-        kind = _kind_of(match)
-        if kind is None:
-            return match[0]
-        counts[kind] += 1
-        return f"{match['label'] or ''}[{kind}]"
+    return _replace_private(text, lambda match, kind: f"{match['label'] or ''}[{kind}]", counts)
 
-    if not _MAY_BE_PRIVATE.search(text):
+
+def _replace_private(
+    text: str, replacement: Callable[[re.Match[str], str], str], counts: Counter[str]
+) -> str:
+    """Replace and count each private detail. The text between them keeps its own digits."""
+    plain = text if text.isascii() else text.translate(_AS_ASCII)
+    if not _MAY_BE_PRIVATE.search(plain):
         return text
-    return _PRIVATE.sub(placeholder, text.replace("\u2011", "-"))
+    parts = []
+    end = 0
+    for match in _PRIVATE.finditer(plain):
+        if kind := _kind_of(match):
+            counts[kind] += 1
+            parts += [text[end : match.start()], replacement(match, kind)]
+            end = match.end()
+    return "".join([*parts, text[end:]])
 
 
 def _kind_of(match: re.Match[str]) -> str | None:

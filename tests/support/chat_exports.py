@@ -37,6 +37,10 @@ WHATSAPP_STYLES = {
     "finnish": lambda t: f"[{t.day}.{t.month}.{t.year} klo {t:%H.%M.%S}] ",
     "chinese": lambda t: f"[{t:%Y/%m/%d} {'下上'[t.hour < 12]}午{t:%I:%M:%S}] ",
     "korean": lambda t: f"{t:%Y. %m. %d.} 오{'후전'[t.hour < 12]} {t:%I:%M} - ",
+    "quebec": lambda t: f"{t:%Y-%m-%d %H h %M} - ",
+    "arabic": lambda t: f"{t:\u200f%d\u200f/%m\u200f/%Y، %I:%M} {'مص'[t.hour < 12]} - ".translate(
+        {ord("0") + digit: 0x660 + digit for digit in range(10)}
+    ),
     "copied": lambda t: f"[{t:%H:%M, %Y-%m-%d}] ",
 }
 
@@ -170,6 +174,28 @@ def pasted_telegram(chat):
     )
 
 
+def wechat_json(chat):
+    records = [
+        {"type_name": "文本" if text else "图片", "is_sender": 0, "talker": sender}
+        | {"room_name": "渡口", "msg": text or "图片", "extra": {}, "CreateTime": str(time)}
+        for sender, text, time in chat
+    ]
+    return json.dumps(records, indent=1)
+
+
+def wechat_copied(chat):
+    return "".join(
+        f"{sender}\n{time:%Y年%m月%d日 %H:%M}\n{text or '[图片]'}\n\n"
+        for sender, text, time in chat
+    )
+
+
+def pasted_discord(chat):
+    return "".join(
+        f"{sender} — {time:%m/%d/%Y %I:%M %p}\n{text or ''}\n" for sender, text, time in chat
+    )
+
+
 EXPORTS = {
     **{
         f"whatsapp_{style}.txt": lambda chat, style=style: whatsapp(chat, style)
@@ -185,7 +211,10 @@ EXPORTS = {
     "wechat_weclone.csv": weclone,
     "wechat_memotrace.csv": memotrace,
     "wechat.txt": wechat_text,
+    "wechat.json": wechat_json,
+    "wechat_copied.txt": wechat_copied,
     "pasted_chat.txt": pasted_telegram,
+    "pasted_chat_discord.txt": pasted_discord,
 }
 
 

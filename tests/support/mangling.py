@@ -9,6 +9,8 @@ from typing import get_args
 from rolecast.engine.cast.aliases import likely_aliases
 from rolecast.engine.cast.excerpts import build_excerpts
 from rolecast.engine.cast.roster import list_speakers
+from rolecast.engine.ready_made.chat_rows import read_chat, read_task
+from rolecast.engine.ready_made.row_files import numbered_rows
 from rolecast.engine.sources.read import read_sources
 from rolecast.engine.store.tables import to_arrow
 from rolecast.schemas.errors import BadInput
@@ -57,6 +59,19 @@ SAMPLES = {
     "breaks.html": page("breaks"),
     "rows.html": page("rows"),
     "a.docx": bare_word_file(),
+    "spans.html": "<html><table><tr><th rowspan=2>Odile<td>Up.<tr><td>Now.<tr><td><td>She goes."
+    "<tr><th>Tarn<td>No.<tr><th>Odile<td>Yes.<tr><th>Tarn<td>The 4<sup>th</sup>.</table>",
+    "irc.txt": "[10:01] <@odile> Up.\n[10:01] *** tarn has joined\n[10:02] <tarn> No.",
+    "timed.txt": "[10:01:05] Odile: Ring 0171 / 1234567.\n[10:01:09] Tarn: password: tern22",
+    "slack.txt": "Odile  10:01 AM\nUp.\nTarn  10:02 AM\nNo.",
+    "copied.txt": "[2/4, 10:01 AM] Odile: Up.\n[2/4, 10:02 AM] Tarn: No.",
+    "world_bible.md": "# Roof\n\n- It leaks (known only to Odile).\n\n| Fact | Known by |\n"
+    "|---|---|\n| It is tin. | Tarn |\n\n## SECRET\n\nOdile took the lead.",
+    "lorebook.json": '{"entries": {"0": {"key": ["roof"], "content": "It leaks."}}}',
+    "ready.json": '[{"system": "You are Odile.", "messages": [{"role": "user", "content": "Up?"}, '
+    '{"role": "assistant", "content": [{"text": "{{char}} is."}], "weight": 0}], "loss_mask": [1]},'
+    '{"instruction": "Up?", "output": "No.", "history": [["So?", "So."]]}]',
+    "ready.csv": 'instruction,output\nUp?,"No,\nnever."',
 }
 INSERTIONS = [
     *"\n\r\t\0 .:,;|_*#@^=+-&/\\()[]{}<>\"'“”‘’「」（【：—。　0aA道²",
@@ -108,9 +123,14 @@ def mangle(name, seed, repeat_chars):
 
 
 def read_and_check(path, content, format):
-    """Read a file and check the result's invariants. Return False if the file is refused."""
+    """Read a file and check the result's invariants. Return False if the file is refused.
+
+    One that is named `ready` is read as ready-made data.
+    """
     path.write_bytes(content)
     try:
+        if path.stem == "ready":
+            return bool([(read_chat(row), read_task(row)) for _, row in numbered_rows(path)])
         parsed = read_sources([Source(path=str(path), format=format)], path.parent)
         roster = list_speakers(parsed, CastSpec())
     except BadInput:

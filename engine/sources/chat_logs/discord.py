@@ -19,12 +19,14 @@ DISCORD_COLUMNS = Columns(speaker="AuthorID", text="Content")
 _TYPED_KINDS = ("Default", "Reply", "0", "19", "")
 # The other formats give a notice no kind, only these words.
 _NOTICE = re.compile(
-    r"(?:Pinned a message|Joined the server|Started a (?:call|thread)[\w ]*|Left the group"
-    r"|(?:Added|Removed) a recipient|(?:Added|Removed) .{1,40} (?:to|from) the group)\."
+    r"(?:Pinned a message|Joined the server|Started a (?:call|thread)[\w ]*(?:\d[.,]\d[\w ]*)?"
+    r"|Left the group|(?:Added|Removed) a recipient"
+    r"|(?:Added|Removed) .{1,40} (?:to|from) the group)\."
     r"|Changed the channel (?:name|icon)[.:].*"
 )
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 _MENTION = re.compile(r"<(?:@[!&]?|#)(\d+)>")
+_TIMESTAMP = re.compile(r"<t:\d+(?::\w)?>")
 _DISCRIMINATOR = re.compile(r"#\d{4}$")
 _ATTACHMENT_LINK = re.compile(r"https://(?:(?:cdn|media)\.discordapp\.\w+|tenor\.com)/\S+")
 
@@ -127,6 +129,7 @@ def _user_name(user: Any) -> str:
 
 
 def _cleaned(message: ChatMessage) -> ChatMessage:
-    text = _CUSTOM_EMOJI.sub(r"\1", _ATTACHMENT_LINK.sub("", message.text)).strip()
+    text = _CUSTOM_EMOJI.sub(r"\1", _ATTACHMENT_LINK.sub("", message.text))
+    text = _TIMESTAMP.sub("…", text).strip()
     sender = _DISCRIMINATOR.sub("", message.sender or "")
     return message._replace(sender=sender, text="" if _NOTICE.fullmatch(text) else text)

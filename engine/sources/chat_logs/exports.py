@@ -28,7 +28,7 @@ _TABLES: list[tuple[Columns, Format]] = [
     (discord.DISCORD_COLUMNS, "discord"),
 ]
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
-_JSON_LOG_KEY = re.compile('"(?:is_user|from_id|guild|channel_id)"')
+_JSON_LOG_KEY = re.compile('"(?:is_user|from_id|guild|channel_id|type_name)"')
 _HEAD_CHARS = 4000
 
 
@@ -100,6 +100,8 @@ def _json_format(text: str) -> Format | None:
         return "sillytavern"
     if items and telegram.is_telegram(items[0]):
         return "telegram"
+    if wechat.is_wechat_json(items):
+        return "wechat"
     return "discord" if discord.is_discord(items) else None
 
 
@@ -110,6 +112,8 @@ def _read_json(items: list[tuple[int, Any]], format: Format) -> Script:
         return telegram.read_telegram([item for _, item in items])
     if format == "discord":
         return discord.read_discord([item for _, item in items])
+    if format == "wechat":
+        return wechat.read_wechat_json(items)
     raise _wrong_kind("JSON", format)
 
 

@@ -1,4 +1,4 @@
-"""Reading a chat that was copied as text from IRC, Telegram, Slack or a game's window."""
+"""Reading a chat that was copied as text from IRC, a messenger or a game's window."""
 
 import re
 
@@ -24,12 +24,26 @@ _TELEGRAM = re.compile(
 _SLACK = re.compile(
     rf"^(?P<sender>[^\n:—]{{1,40}}?)(?:  | \[)(?P<time>{CLOCK} ?[AP]M)\]? *$", _FLAGS
 )
+# `Ann — Today at 10:01 AM`, above its message.
+_DISCORD = re.compile(
+    rf"^(?P<sender>[^\n]{{1,40}}?) — "
+    rf"(?P<time>(?:[^\W\d]{{3,12}} [^\W\d]{{1,3}} |{NUMERIC_DATE},? )?{CLOCK}(?: ?[AP]M)?) *$",
+    _FLAGS,
+)
+# `[2/4, 10:01 AM] Ann: Hello`, with no year.
+_WHATSAPP = re.compile(
+    rf"^\[(?P<time>\d\d?[/.]\d\d?\.?,? {CLOCK}[^\n\]]{{0,6}})\] (?P<sender>[^:\n]{{1,60}}): ",
+    _FLAGS,
+)
 # The share of a log's lines that start a message or a notice, at the least.
-_HEADER_SHARES = {_IRC: 0.8, _TIMED: 0.8, _TELEGRAM: 0.05, _SLACK: 0.2}
+_HEADER_SHARES = {
+    _IRC: 0.8, _TIMED: 0.8, _TELEGRAM: 0.05, _SLACK: 0.2, _DISCORD: 0.1, _WHATSAPP: 0.1,
+}  # fmt: skip
 # A recording's transcript has such times too, and counts them from nought.
 _START_OF_RECORDING = re.compile(r"\W0?0[:.]0\d")
 _CLOCK_ALONE = re.compile(rf"\W*{CLOCK}\D*")
 _ANY_DAY = "2000/01/01"
+_DAY_AND_MONTH = re.compile(r"\A(\d\d?)[/.](\d\d?)\.?,? ")
 # Telegram's `[ Photo ]` or `[In reply to Ann]`.
 _LABEL = re.compile(r"\A\[(?: [^\n\]]+ |In reply to [^\n]+)\] *$", re.MULTILINE)
 _FORWARDED = "[Forwarded from "
@@ -66,4 +80,5 @@ def _as_typed(message: ChatMessage) -> ChatMessage:
     """Drop what the sender did not type, and date a bare time, so that gaps can be measured."""
     is_own = message.sender and not message.text.startswith(_FORWARDED)
     time = f"{_ANY_DAY} {message.time}" if _CLOCK_ALONE.fullmatch(message.time) else message.time
+    time = _DAY_AND_MONTH.sub(r"\1/\2/2000 ", time)
     return message._replace(text=_LABEL.sub("", message.text) if is_own else "", time=time)

@@ -1,5 +1,6 @@
 """Reading SillyTavern's chat files, which have one JSON object a message."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,11 @@ from ...text.reasoning import strip_reasoning
 from ..card_macros import fill_macros, user_in_speech
 from ..script import Script
 from .log import ChatMessage, as_text, check_length, script_of
+
+# Pictures, and what the page does not show.
+_NOT_TEXT = re.compile(
+    r"!\[[^\[\]]*+\]\([^()]*+\)|<img\b[^<>]*+>|<!--(?:[^<>]|<(?!!--)|(?<!--)>)*+>", re.IGNORECASE
+)
 
 
 def is_sillytavern(items: Sequence[Any]) -> bool:
@@ -26,6 +32,7 @@ def _message(record: dict[str, Any], line: int) -> ChatMessage:
     is_narration = isinstance(extra, dict) and extra.get("type") == "narrator"
     sender = None if is_narration else as_text(record.get("name"))
     text = "" if record.get("is_system") else strip_reasoning(as_text(record["mes"]))
+    text = _NOT_TEXT.sub("", text)
     # A greeting may be saved as the card has it.
     if "{{" in text:
         text = user_in_speech(fill_macros(text, as_text(record.get("name"))), seed=text)

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 NUMERIC_DATE = r"\d{1,4} ?[./年년-] ?\d{1,2} ?[./月월-] ?\d{1,4}+[.日일]?"
 """The pattern of `2/4/23`, `04.02.2023`, `2023. 2. 4.` or `2023年2月4日`."""
-CLOCK = r"\d{1,2}[:.]\d\d(?:[:.]\d\d)?"
-"""The pattern of `22:10`, `10:10:05` or `22.10`."""
+CLOCK = r"\d{1,2}(?:[:.]| h )\d\d(?:[:.]\d\d)?"
+"""The pattern of `22:10`, `10:10:05`, `22.10` or `22 h 10`."""
 
 _DATE = re.compile(
     rf"(?P<numeric>{NUMERIC_DATE})|\d{{1,2}}[ -][a-z]{{3,9}}[ -]\d{{2,4}}"
@@ -15,7 +15,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 # Also SillyTavern's `09h 30m 05s`.
-_CLOCK_PARTS = re.compile(r"(\d{1,2})(?:[:.]|h ?)(\d\d)(?:(?:[:.]|m ?)(\d\d))?")
+_CLOCK_PARTS = re.compile(r"(\d{1,2})(?:[:.]| ?h ?)(\d\d)(?:(?:[:.]|m ?)(\d\d))?")
 _AFTERNOON = re.compile(r"p\.? ?m|下午|晚上|傍晚|中午|午後|오후|nachm|abends|م", re.IGNORECASE)
 _MORNING = re.compile(r"a\.? ?m\b|上午|凌晨|清晨|午前|오전|vorm|nachts|ص", re.IGNORECASE)
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3})?(?:\.\d+)?")

@@ -1,14 +1,15 @@
-"""Reading WeChat logs, as WeClone, PyWxDump and MemoTrace export them in tables or text."""
+"""Reading WeChat logs, as WeClone, PyWxDump and MemoTrace export them, or as they are copied."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from ....schemas.sources import Columns
 from ..script import Script
 from ..tables.header import Row, header_row
 from .columns import first_filled, records_of
 from .headed_text import headed_messages
-from .log import ChatMessage, script_of
+from .log import ChatMessage, as_text, check_length, script_of
 from .timestamps import CLOCK, NUMERIC_DATE
 
 
@@ -41,7 +42,9 @@ _LAYOUTS = (
 WECHAT_COLUMNS = tuple(layout.columns for layout in _LAYOUTS)
 """The columns by which each exporter's table is known."""
 
-_TYPED_KINDS = ("", "1", "text", "文本", "文本消息", "reply", "引用", "引用回复", "引用消息")
+_JSON_FIELDS = ("type_name", "is_sender", "talker", "room_name", "msg", "CreateTime")
+_ONE = ("1", "1.0")
+_TYPED_KINDS = ("", *_ONE, "text", "文本", "文本消息", "reply", "引用", "引用回复", "引用消息")
 _OWN_NAME = "我"
 _QUOTED_MESSAGE = re.compile(r"^(?:\[引用\]|引用[:：]|【引用消息】).*", re.MULTILINE | re.DOTALL)
 # An emoticon such as `[微笑]` is typed, and stays.
@@ -58,6 +61,8 @@ _TEXT_HEADERS = (
     # `2024-01-01 10:00:00 阿渡` or `阿渡 2024/1/1 10:00`, with the message below.
     re.compile(rf"^{_STAMP} (?P<sender>[^\s:：-][^\n:：]{{0,60}})$", re.MULTILINE),
     re.compile(rf"^(?P<sender>\S[^\n]{{0,40}}?) {{1,2}}{_STAMP} {{0,9}}$", re.MULTILINE),
+    # The name, the time and the message, each on its own line.
+    re.compile(rf"(?:\A|^ {{0,9}}\n)(?P<sender>\S[^\n]{{0,40}})\n{_STAMP} {{0,9}}$", re.MULTILINE),
     # `阿渡 (2024-01-01 10:00:00):`, with the message beside it.
     re.compile(rf"^(?P<sender>\S[^\n]{{0,40}}?) \({_STAMP}\):", re.MULTILINE),
 )
@@ -71,12 +76,29 @@ def is_wechat_text(head: str) -> bool:
     return len(headers) >= _MIN_TEXT_HEADERS and headers[0].start() < _MAX_PREAMBLE_CHARS
 
 
+def is_wechat_json(items: Sequence[Any]) -> bool:
+    """Tell whether a file's first JSON value is one of PyWxDump's messages."""
+    first = items[0] if items else None
+    return isinstance(first, dict) and {"type_name", "talker", "msg"} <= first.keys()
+
+
+def read_wechat_json(items: Sequence[tuple[int, Any]]) -> Script:
+    """Read numbered JSON values, whose fields are the columns of the exporter's table."""
+    check_length(len(items))
+    rows = [
+        (line, [as_text(item.get(field)) for field in _JSON_FIELDS])
+        for line, item in items
+        if isinstance(item, dict)
+    ]
+    return read_wechat_table([(0, list(_JSON_FIELDS)), *rows])
+
+
 def read_wechat_table(rows: list[Row]) -> Script:
     """Read a table's text messages, and its replies without the message that they quote."""
     layout = max(_LAYOUTS, key=lambda layout: header_row(rows, layout.columns) is not None)
     records = records_of(rows, layout.columns)
     senders = [first_filled(record, *layout.senders) for _, record in records]
-    is_own = [first_filled(record, "issender") == "1" for _, record in records]
+    is_own = [first_filled(record, "issender") in _ONE for _, record in records]
     # Some exporters put the other person's name on both sides of a private chat.
     others = {sender for sender, own in zip(senders, is_own, strict=True) if not own}
     messages = []

@@ -154,7 +154,7 @@ def test_a_sound_or_a_style_of_lettering_is_no_speaker(read, name, text):
         ("a.txt", "Title: The Roof\nAuthor: Odile\nDate: May\nTags: farce\n\n" * 3, "of fields"),
         ("a.txt", "Odile: Up. Tarn: No. Sweep: Mind out.\n" * 4, "'Odile' would say everything"),
         ("a.csv", "role,name,text\n" + "cast,Odile,Up.\ncast,Tarn,No.\n" * 2, "speaker: name"),
-        ("a.txt", "Odile — Today at 9:01\nUp.\nTarn — Today at 9:02\nNo.\n" * 2, "the times"),
+        ("a.txt", "Odile: Today at 9:01\nUp.\nTarn: Today at 9:02\nNo.\n" * 2, "the times"),
     ],
     ids=["dates", "fields", "one for all", "wrong column", "pasted chat"],
 )

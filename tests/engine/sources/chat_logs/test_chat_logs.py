@@ -74,6 +74,13 @@ def test_a_random_chat_keeps_every_message_and_is_cut_at_its_long_gaps(read, nam
         ("Meio-dia. <Mensagem editada>", "Meio-dia."),
         ("\u200e@\u2068Wenna\u2069 noon.", "@Wenna noon."),
         ("This message was deleted", None),
+        ("Dit bericht is verwijderd", None),
+        ("Llamada perdida", None),
+        ("ubicación: https://maps.google.com/?q=40.4168,-3.7038", None),
+        ("ENQUETE:\nOnde?\nOPÇÃO: No cais (1 voto)", None),
+        ("IMG-20230204-WA0001.jpg (附件)", None),
+        ("Да <Сообщение изменено>", "Да"),
+        ("Plan:\nRow\nThen: rest (briefly)", "Plan:\nRow\nThen: rest (briefly)"),
         ("I <3 boats > carts", "I <3 boats > carts"),
     ],
 )
@@ -92,6 +99,8 @@ def test_whatsapp_keeps_only_what_was_typed(read, body, typed):
         ("{}, [2/4/2023 10:01 PM]\n[In reply to Tarn]\n{}\n", ""),
         ("{}, [4 Feb 2023 at 10:01:05]:\n{}\n", "Tarn, [04.02.23 10:02]\n[Forwarded from X]\nFog."),
         ("{}  10:01 AM\n{}", ""),
+        ("{} — Today at 10:01 AM\n{}", ""),
+        ("[2/4, 10:01 AM] {}: {}", ""),
     ],
 )
 def test_a_pasted_chat_is_read_as_a_log_and_masked(read, message, notice):
@@ -126,6 +135,11 @@ def test_a_greetings_macros_are_filled_in_a_sillytavern_log(read):
     assert read(json.dumps(greeting), "a.jsonl").speeches == [("Wenna", "I am Wenna. Come aboard.")]
 
 
+def test_a_sillytavern_reply_loses_its_pictures_and_hidden_comments(read):
+    reply = {"name": "Wenna", "is_user": False, "mes": "<!-- mood > 2 -->Look. ![boat](boat.png)"}
+    assert read(json.dumps(reply), "a.jsonl").speeches == [("Wenna", "Look.")]
+
+
 def test_discords_api_lists_the_newest_message_first(read):
     records = [
         {"channel_id": "1", "type": 0, "author": {"username": name}, "content": text}
@@ -151,6 +165,10 @@ def test_discords_api_lists_the_newest_message_first(read):
         ("password: swordfish", "password: [password]"),
         ("The PIN is 4821", "The PIN is [password]"),
         ("4111 1111 1111 1111 or GB82 WEST 1234 5698 7654 32", "[account] or [account]"),
+        ("０９０－１２３４－５６７８、２人で", "[phone]、２人で"),
+        ("٠٥٠١٢٣٤٥٦٧ or 0171 / 123 45 67", "[phone] or [phone]"),
+        ("Passwort ist tern22, пароль: tern22", "Passwort ist [password] пароль: [password]"),
+        ("I am at https://maps.app.goo.gl/abc now", "I am at [link] now"),
         ("Host 192.0.2.17", "Host [ip]"),
         ("https://example.com/reset?token=abc then", "[link] then"),
         ("13800138000,13900139000", "[phone],[phone]"),
