@@ -9,7 +9,7 @@ import orjson
 
 from ...schemas.records import Rejection
 from .repliers import infer_replier
-from .turns import Row, Turn, content_text, parse_turns, read_turns, replace_text
+from .turns import Row, Turn, content_text, is_off, parse_turns, read_turns, replace_text
 
 _TURN_LIST_FIELDS = ("messages", "conversations", "conversation")
 _QUESTION_FIELDS = ("instruction", "question", "prompt", "query")
@@ -20,7 +20,7 @@ CONVERSATION_FIELDS = (*_TURN_LIST_FIELDS, *_QUESTION_FIELDS)
 """A row that holds a conversation has one of these."""
 CHAT_FIELDS = (
     *CONVERSATION_FIELDS, *_REPLY_FIELDS, *_NAME_FIELDS, *_SYSTEM_FIELDS,
-    "input", "history", "role", "user_name", "bot_description", "loss_mask",
+    "input", "history", "role", "user_name", "bot_description", "loss_mask", "label", "kto_tag",
 )  # fmt: skip
 """The fields that `read_chat` looks at."""
 LAYOUTS = (
@@ -87,6 +87,8 @@ def read_chat(row: Row, default_character: str | None = None) -> RowChat | None:
     if layout is None:
         return None
     field, turns = layout
+    if _is_bad_example(row, field):
+        turns = [replace(turn, masked=True) for turn in turns]
     masked_turns = _apply_loss_mask(turns, row.get("loss_mask"))
     system, turns = _split_system(_first_text(row, _SYSTEM_FIELDS), masked_turns or turns)
     replies = [turn.text for turn in turns if turn.role == "assistant"]
@@ -171,6 +173,12 @@ def _task(row: Row, question_field: str) -> Task:
     is_several = isinstance(reply, list) and all(isinstance(text, str) for text in reply)
     answers = reply if is_several else [content_text(reply)]
     return Task(content_text(row[question_field]), content_text(row.get("input")), answers or [])
+
+
+def _is_bad_example(row: Row, field: str) -> bool:
+    """Preference data marks a reply to avoid: TRL's by `label`, and LLaMA-Factory's by a tag."""
+    is_labelled_bad = field == "completion" and str(row.get("label")).lower() == "false"
+    return is_labelled_bad or is_off(row.get("kto_tag"))
 
 
 def _apply_loss_mask(turns: list[Turn], mask: Any) -> list[Turn] | None:

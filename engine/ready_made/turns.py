@@ -12,10 +12,10 @@ Row = dict[str, Any]
 _ROLE_FIELDS = ("role", "from", "speaker")
 _IS_USER_FIELDS = ("is_human", "is_user")
 _TEXT_FIELDS = ("value", "content", "message", "text", "mes")
-_LOSS_FIELDS = ("weight", "train", "training", "loss")
+_LOSS_FIELDS = ("weight", "train", "training", "loss", "loss_mask")
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "model", "bot", "chatgpt"), "assistant"),
+    **dict.fromkeys(("assistant", "gpt", "model", "bot", "chatgpt", "ai"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("tool", "function", "function_call", "observation"), "tool"),
 }
@@ -62,9 +62,15 @@ def read_turns(turns: list[Row], character: str) -> list[Turn]:
             text = f"{label}: {text}" if len(others) > 1 else text
         elif not text and (turn.get("tool_calls") or turn.get("function_call")):
             role = "tool"
-        masked = any(turn.get(field) == 0 for field in _LOSS_FIELDS)
+        flags = (turn.get(field) for field in _LOSS_FIELDS)
+        masked = any(map(is_off, flags)) or turn.get("masked") is True
         read.append(Turn(role, text, index, masked))
     return read
+
+
+def is_off(flag: Any) -> bool:
+    """Tell whether a flag or a weight is false or 0. A table's cell holds it as text."""
+    return flag == 0 or (isinstance(flag, str) and flag.lower() in ("0", "0.0", "false"))
 
 
 def replace_text(turn: Row, text: str) -> Row:

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import yaml
 
+from rolecast.engine.ready_made.chat_rows import read_chat
 from rolecast.engine.recipes.instruction_pool import read_instructions
 from rolecast.engine.store.output import Output
 from rolecast.engine.training.dataset import tokenize_dataset
@@ -116,6 +117,26 @@ def test_an_export_keeps_the_mask_and_the_order(imported, tmp_path, format):
     import_file(tmp_path / "again", tmp_path / "x")
     ids = [sorted(read_table(each, "samples")["id"]) for each in (imported, tmp_path / "again")]
     assert ids[0] == ids[1]
+
+
+ASKED = {"role": "user", "content": "Is it far?"}
+REPLY = {"role": "assistant", "content": "No."}
+
+
+@pytest.mark.parametrize(
+    ("row", "is_learnt"),
+    [
+        ({"messages": [ASKED, REPLY | {"loss_mask": 0}]}, False),
+        ({"messages": [ASKED, REPLY | {"masked": True}]}, False),
+        ({"messages": [ASKED, REPLY | {"weight": "0"}]}, False),
+        ({"prompt": "Is it far?", "completion": "No.", "label": False}, False),
+        ({"instruction": "Is it far?", "output": "No.", "kto_tag": False}, False),
+        ({"prompt": [ASKED], "completion": [REPLY], "label": True}, True),
+        ({"messages": [ASKED, REPLY | {"masked": False, "weight": None}], "label": 0}, True),
+    ],
+)
+def test_a_reply_that_the_file_rules_out_is_not_learnt(row, is_learnt):
+    assert bool(read_chat(row).exchanges) == is_learnt
 
 
 def test_who_replies_is_told_from_any_usual_system_prompt(tmp_path):
