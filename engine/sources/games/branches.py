@@ -3,6 +3,7 @@
 The first alternative of a block continues the scene, and each other one starts a scene of its own.
 A character's line is in one scene only, so it is counted and trained on once. The player's turn is
 repeated before each reply that it leads to, through jumps too, but never in an earlier chapter.
+A condition on what a menu has just set follows the choice that sets it so, or else no choice.
 """
 
 from collections import Counter, defaultdict
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..script import RawLine
+from .flags import ChoiceFlags
 from .steps import Step
 
 PLAYER = "Player"
@@ -74,6 +76,10 @@ class _Block:
     ends: list[_Position] = field(default_factory=list)
     has_begun: bool = False
     may_be_skipped: bool = True
+    choice: _Line | None = None
+    """In a menu: the choice that is being laid out."""
+    answers_menu: bool = False
+    """Whether it is a condition on what the last menu's choices set."""
 
 
 class _Layout:
@@ -85,6 +91,7 @@ class _Layout:
         self._onward_labels: dict[str, list[str]] = defaultdict(list)
         self._scenes: list[_Scene] = []
         self._blocks: list[_Block] = []
+        self._flags = ChoiceFlags[_Line]()
         self._heading = ""
         self._file = 0
         self._position: _Position | None = None
@@ -127,6 +134,8 @@ class _Layout:
                 self._start_alternative(step)
             case "close":
                 self._close_block()
+            case "set" if self._blocks and self._blocks[-1].choice:
+                self._flags.add(step.text, self._blocks[-1].choice)
             case "jump":
                 self._pass_cue(step.text)
                 self._position = None
@@ -136,7 +145,7 @@ class _Layout:
             case "stop":
                 self._position = None
 
-    def _add_line(self, step: Step) -> None:
+    def _add_line(self, step: Step) -> _Line:
         position = self._position or _Position()
         is_choice = step.kind == "choice"
         line = _Line(self._file, step.file_line, step.speaker, [step.text], is_choice, step.chapter)
@@ -148,7 +157,10 @@ class _Layout:
         cue = position.cue
         if line.speaker:
             cue = line if line.speaker == PLAYER else None
+        if cue is None and not any(block.choice or block.answers_menu for block in self._blocks):
+            self._flags = ChoiceFlags()  # The story has gone on from the menu.
         self._position = _Position(scene, len(scene.lines), cue)
+        return line
 
     def _extend(self, step: Step) -> None:
         """Add to the line before. In a second branch, that line already has another ending."""
@@ -173,11 +185,26 @@ class _Layout:
         # Two conditions in a row, such as `if won` and `if lost`, often exclude each other.
         if not block.has_begun and step.kind == "if" and block.start:
             block.start = block.start.if_skipped or block.start
+        if not block.has_begun and step.kind == "choice":
+            self._flags = ChoiceFlags()
         block.has_begun = True
         block.may_be_skipped &= step.kind == "if"
+        block.choice = None
         self._position = block.start
-        if step.kind == "choice" and step.text:
-            self._add_line(step._replace(speaker=PLAYER))
+        if step.kind != "choice":
+            self._follow_flags(block, step.text)
+        elif step.text:
+            block.choice = self._add_line(step._replace(speaker=PLAYER))
+
+    def _follow_flags(self, block: _Block, test: str) -> None:
+        """The last choice of a menu is above every condition after it, and leads only to some."""
+        cue = block.start.cue if block.start else None
+        follows_menu = isinstance(cue, str) or (cue is not None and cue.is_choice)
+        block.answers_menu |= follows_menu and self._flags.are_in(test)
+        if block.answers_menu:
+            choice = self._flags.choice_for(test)
+            if choice is not cue:
+                self._position = _Position(cue=choice)
 
     def _close_block(self) -> None:
         """Go on from the last alternative that reaches the block's end."""

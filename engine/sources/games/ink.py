@@ -12,7 +12,8 @@ from .text import literal_value, protect_escapes, restore_escapes, split_speaker
 
 _KNOT = re.compile(r"(?P<marks>=+)\s*+(?P<function>function\s+)?(?P<name>\w+)")
 _DECLARATION = re.compile(r"(?:(?P<declares>VAR|CONST)\s|~\s*+(?:temp\s)?)\s*+(\w+)\s*+=(.*)")
-_NOT_TEXT = re.compile(r"~|(?:VAR|CONST|LIST|INCLUDE|EXTERNAL)\s|TODO\b")
+# `>>>` starts a command to the game, by a convention of Ink's makers.
+_NOT_TEXT = re.compile(r"~|>>|(?:VAR|CONST|LIST|INCLUDE|EXTERNAL)\s|TODO\b")
 # The bullets, then a choice's `(label)` and `{conditions}`.
 _CHOICE = re.compile(r"(?P<bullets>[*+][*+\s]*+)(?:\(\w+\)\s*+)?(?:\{[^{}|]*+\}\s*+)*+")
 _GATHER = re.compile(r"(?P<bullets>(?:-(?!>)\s*+)++)(?:\(\w+\)\s*+)?")
@@ -53,6 +54,7 @@ class _InkParser:
         self._in_function = False
         self._is_glued = False
         self._tagged_speaker: str | None = None
+        self._tagged_names: set[str] = set()
         self._speaker_by_target: dict[str, str | None] = {}
         self._line = 0
 
@@ -98,6 +100,8 @@ class _InkParser:
         if declaration and (value := literal_value(declaration[3])) is not None:
             values = self._file.declared if declaration["declares"] else self._file.assigned
             values[declaration[2]] = value
+        if declaration:
+            self._add("set", f"{declaration[2]} = {declaration[3]}")
 
     def _read_content(self, text: str) -> None:
         if choice := _CHOICE.match(text):
@@ -148,14 +152,14 @@ class _InkParser:
         if braces.is_sequence or not test:
             self._start_alternative("else")
             return text
-        self._start_alternative("else" if test[1].strip() == "else" else "if")
+        self._start_alternative("else" if test[1].strip() == "else" else "if", test[1])
         return text[test.end() :]
 
     def _open_braces(self, text: str) -> None:
         test, _, rest = text.partition(":")
         is_sequence = bool(test.split()) and all(word in _SEQUENCE_WORDS for word in test.split())
         self._open_block(0, is_sequence=is_sequence)
-        self._start_alternative("if")
+        self._start_alternative("if", test)
         self._say(parse_text(rest))
 
     def _close_braces(self) -> None:
@@ -170,8 +174,9 @@ class _InkParser:
     def _say(self, text: InkText) -> None:
         if text.speaker is not None:
             self._tagged_speaker = text.speaker
+            self._tagged_names.add(text.speaker.casefold())
         if text.words.strip():
-            speaker, words = split_speaker(text.words)
+            speaker, words = self._split_speaker(text.words)
             kind = "extend" if (self._is_glued or text.glued_before) and not speaker else "line"
             speaker = restore_escapes(speaker or self._tagged_speaker or "") or None
             self._file.steps.append(Step(kind, self._line, f" {restore_escapes(words)}", speaker))
@@ -179,6 +184,14 @@ class _InkParser:
         for kind, target in text.flow:
             self._speaker_by_target.setdefault(target, self._tagged_speaker)
             self._add(kind, target)
+
+    def _split_speaker(self, words: str) -> tuple[str | None, str]:
+        """Where tags name the speakers, "Listen: the wind" is a speech and no name."""
+        speaker, speech = split_speaker(words)
+        is_sentence = speaker and self._tagged_speaker and speech.lstrip()[:1].islower()
+        if speaker and is_sentence and speaker.casefold() not in self._tagged_names:
+            return None, words
+        return speaker, speech
 
     def _open_block(self, level: int, *, is_sequence: bool = False) -> None:
         self._blocks.append(_Block(level, self._tagged_speaker, is_sequence))

@@ -5,6 +5,7 @@ from collections import ChainMap, defaultdict
 from collections.abc import Collection, Sequence
 
 from ...text.names import name_key
+from ..card_macros import USER_MARK, user_in_speech
 from .branches import PLAYER
 from .steps import VARIABLE, GameFile
 
@@ -19,11 +20,6 @@ _PLAYER_VARIABLE = re.compile(
 _UNKNOWN_VALUE = "…"
 _MAX_INDIRECTIONS = 4
 _MAX_VALUE_CHARS = 500
-
-_NAME = "\x04"
-"""Stands for the player's name while a text is filled in."""
-_ADDRESS_AT_START = re.compile(rf"(^ *|[.!?…] ){_NAME}[,，] ?(\w)")
-_ADDRESS_AFTER_COMMA = re.compile(rf"[,，] ?{_NAME}(?=[,.!?…，。！？]| *$)")
 
 
 class Definitions:
@@ -58,9 +54,10 @@ class FileNames:
             return None
         name = VARIABLE.sub(lambda match: self._speaker_name(match[1]), written)
         name = " ".join(name.split())
-        if _NAME in name:
+        if USER_MARK in name:
             # "[player]'s mother" is somebody else.
-            return name.replace(_NAME, PLAYER) if re.search(f"{_NAME}['’的]", name) else PLAYER
+            is_other = re.search(f"{USER_MARK}['’的]", name)
+            return name.replace(USER_MARK, PLAYER) if is_other else PLAYER
         if name_key(name) in self._game.players:
             return PLAYER
         return name if name and name_key(name) not in _NARRATOR_NAMES else None
@@ -68,10 +65,11 @@ class FileNames:
     def text(self, written: str) -> str:
         """Fill in a text's variables. The player is not addressed by name, since it varies."""
         text = VARIABLE.sub(self._shown_value, written)
-        if _NAME in text:
-            text = _ADDRESS_AFTER_COMMA.sub("", text)
-            text = _ADDRESS_AT_START.sub(lambda match: match[1] + match[2].upper(), text)
-        return text.replace(_NAME, PLAYER)
+        if USER_MARK not in text:
+            return text
+        # A leading space joins an `extend` to its line.
+        margin = " " if text.startswith(" ") else ""
+        return margin + user_in_speech(text.strip(), seed=text)
 
     def _speaker_name(self, expression: str) -> str:
         name = self._value(expression, _MAX_INDIRECTIONS)
@@ -91,14 +89,14 @@ class FileNames:
         character = next((key for key in (expression, owner) if key in self._characters), None)
         is_players = bool(_PLAYER_VARIABLE.fullmatch(expression))
         if character is None and is_players:
-            return _NAME
+            return USER_MARK
         value = self._game.values.get(expression)
         if character is not None and (value is None or character == expression):
             value = self._characters[character] or ""
             if value and is_players:
-                return _NAME
+                return USER_MARK
         if value is None:
-            return _NAME if expression in self._game.typed_in else None
+            return USER_MARK if expression in self._game.typed_in else None
         if not VARIABLE.search(value):
             return value
         if not indirections:

@@ -85,6 +85,7 @@ class _RenpyParser:
             return
         if assignment := _ASSIGNMENT.fullmatch(text):
             self._assign(assignment["name"], assignment["value"], bool(assignment["declares"]))
+            self._add("set", f"{assignment['name']} = {assignment['value']}")
         elif inside == "code":
             return
         elif text.endswith(":"):
@@ -129,7 +130,7 @@ class _RenpyParser:
             if self._blocks[-1:] != [("condition", indent)]:
                 self._add("open")
                 self._blocks.append(_Block("condition", indent))
-            self._add("else" if word == "else" else "if")
+            self._add("else" if word == "else" else "if", text[len(word) : -1])
         elif word in _SKIPPED_BLOCKS:
             self._blocks.append(_Block("translation" if word == "translate" else "code", indent))
         check_depth(len(self._blocks))

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 from ..limits import MAX_DEPTH, MAX_SCRIPT_LINES, too_large
 
 StepKind = Literal[
-    "label", "line", "extend", "open", "choice", "if", "else", "close", "jump", "call", "stop"
-]
+    "label", "line", "extend", "open", "choice", "if", "else", "close", "jump", "call", "stop",
+    "set",
+]  # fmt: skip
 """Alternatives stand between an `open` and a `close`. Each starts with `choice`, `if` or `else`,
 and a block with neither `choice` nor `else` may be skipped. `extend` adds to the line before it.
 """
@@ -21,7 +22,11 @@ VARIABLE = re.compile(f"{_VARIABLE_START}([^{_VARIABLE_START}{_VARIABLE_END}]*){
 
 
 class Step(NamedTuple):
-    """One statement of a script. The `text` of a label, jump or call is the label's name."""
+    """One statement of a script.
+
+    The `text` of a label, jump or call is the label's name, that of an `if` its test, and that of
+    a `set` is `variable = value`.
+    """
 
     kind: StepKind
     file_line: int

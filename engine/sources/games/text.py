@@ -17,14 +17,14 @@ _PROTECTED_START = 0xF0000
 _RESTORED = {_PROTECTED_START + code: code for code in range(128)}
 
 
-def split_speaker(text: str) -> tuple[str | None, str]:
-    """Separate `Name: words`. A sentence that only holds a colon has no speaker."""
+def split_speaker(text: str, *, may_be_prose: bool = True) -> tuple[str | None, str]:
+    """Separate `Name: words`. In prose, a sentence that only holds a colon has no speaker."""
     match = _NAME_AND_SPEECH.fullmatch(text.strip())
     if not match:
         return None, text
     name = _DIRECTION_AFTER_NAME.sub("", match[1]).strip()
     words = VARIABLE.sub("X", name).split()
-    is_sentence = len(words) > 2 and words[-1].islower()
+    is_sentence = may_be_prose and len(words) > 2 and words[-1].islower()
     if not words or len(words) > _MAX_NAME_WORDS or is_sentence:
         return None, text
     return name, match[2]

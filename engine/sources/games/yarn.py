@@ -130,7 +130,7 @@ class _YarnParser:
         self._add("close")
 
     def _say_line(self, text: str, *, is_conditional: bool) -> None:
-        speaker, words = split_speaker(_shown_text(text))
+        speaker, words = split_speaker(_shown_text(text), may_be_prose=False)
         line = Step(
             "line", self._line, restore_escapes(words), speaker and restore_escapes(speaker)
         )
@@ -146,9 +146,9 @@ class _YarnParser:
         name = name.lower()
         if name in ("if", "once"):
             self._open_block(_Block("condition", 0))
-            self._add("if")
+            self._add("if", argument)
         elif name in ("elseif", "else", "endif", "endonce"):
-            self._continue_condition(name, has_test=bool(argument.strip()))
+            self._continue_condition(name, test=argument.strip())
         elif name in ("jump", "detour"):
             self._add("jump" if name == "jump" else "call", argument.strip())
         elif name in ("stop", "return"):
@@ -157,8 +157,9 @@ class _YarnParser:
             values = self._file.declared if name == "declare" else self._file.assigned
             if (value := literal_value(assignment[2])) is not None:
                 values[assignment[1]] = value
+            self._add("set", f"{assignment[1]} = {assignment[2]}")
 
-    def _continue_condition(self, name: str, *, has_test: bool) -> None:
+    def _continue_condition(self, name: str, test: str) -> None:
         if all(block.kind != "condition" for block in self._blocks):
             raise UnreadableContent(f"this <<{name}>> has no <<if>>; add one", self._line)
         while self._blocks[-1].kind != "condition":
@@ -166,7 +167,7 @@ class _YarnParser:
         if name.startswith("end"):
             self._close_block()
         else:
-            self._add("if" if has_test else "else")
+            self._add("if" if test else "else", test)
 
     def _open_block(self, block: _Block) -> None:
         self._blocks.append(block)
