@@ -125,14 +125,17 @@ class Source(Section):
     `.rpy` is `renpy`, and `.yarn` and `.ink` are themselves. `.docx` and `.html` are read as their
     text would be, or as `csv` if they are mostly a table of lines. Chat logs are told by their
     content: `sillytavern` (JSON Lines), `telegram` (JSON or HTML), `whatsapp` (text or its zip),
-    `discord` (DiscordChatExporter's four formats, or the API's JSON), `wechat` (the tables and
-    text of WeClone, PyWxDump and MemoTrace) and `pasted_chat` (text copied from IRC, Telegram or
-    Slack, or lines of `[10:01] Name: words`). `lore` is
+    `discord` (DiscordChatExporter's four formats, or the API's JSON), `wechat` (the exports of
+    WeClone, PyWxDump and MemoTrace, or copied text) and `pasted_chat` (text copied from IRC,
+    Telegram, Discord, WhatsApp or Slack, or lines of `[10:01] Name: words`). `lore` is
     [a text about the world](lore.md), and the default for a name such as `world_bible.md`.
     """
     chapter: int | None = Field(default=None, ge=0)
     """The chapter that these files belong to, for `as_of` and `secret_until`. By default it comes
-    from headings and file names such as "Chapter IV", "Act 2" or `chapter3`.
+    from headings and file names such as "Chapter IV", "Act 2" or `chapter3`, and for a game's
+    scripts from their folders' names too. If a character stops at a chapter, every file of their
+    work needs one, but for lore and cards; chapter 0 is seen by everyone. What stands above a
+    file's first chapter heading is always seen.
     """
     encoding: str | None = None
     """The name of a Python codec, such as `big5`. By default the chardet library detects it. It

@@ -58,9 +58,10 @@ def write_character_files(
 
 
 def check_chapters(roster: Roster, world: World, cards: Collection[str]) -> Iterator[str]:
-    """Yield notices of what limits the characters' view, or fails to.
+    """Yield notices of what limits the characters' view.
 
-    Raises `BadInput` for an `as_of` in a work without chapters. The files in `cards` need none.
+    Raises `BadInput` if a character stops at a chapter, and a file may lie on either side of it.
+    The files in `cards` need no chapter.
     """
     dated_works = {line.work for line in roster.lines if line.chapter is not None}
     undated_files: dict[str, set[str]] = defaultdict(set)
@@ -68,34 +69,32 @@ def check_chapters(roster: Roster, world: World, cards: Collection[str]) -> Iter
     for line in roster.lines:
         if line.file not in dated_files and line.file not in cards:
             undated_files[line.work].add(line.file)
-    seen_at_any_chapter: set[str] = set()
     held_back: dict[int, list[str]] = defaultdict(list)
     for character in roster.chosen:
         works = roster.works(character)
         last_chapter = Knowledge(character, world.entries_of(works)).last_chapter
         if last_chapter is None:
             continue
-        undated = {file for work in works for file in undated_files[work]}
-        if dated_works.isdisjoint(works):
-            if undated and character.as_of is not None:
-                raise BadInput(
-                    f"cast.characters: {character.name} has `as_of`, but {min(undated)} has no "
-                    "chapter headings; give each source its `chapter`"
-                )
+        # With no chapters at all, the scenes that tell a secret are hidden instead.
+        if character.as_of is None and dated_works.isdisjoint(works):
             continue
-        seen_at_any_chapter |= undated
+        if undated := {file for work in works for file in undated_files[work]}:
+            raise _undated_error(sorted(undated), character.name, last_chapter)
         if character.as_of is None:
             held_back[last_chapter + 1].append(character.name)
-    if seen_at_any_chapter:
-        yield (
-            f"{_listed(sorted(seen_at_any_chapter))}: no chapter is known, so characters see this "
-            "at every chapter. Give the source a `chapter` to change that."
-        )
     for chapter, names in held_back.items():
         yield (
             f"{_listed(list(dict.fromkeys(names)))}: nothing from chapter {chapter} on is used, "
             "since a secret comes out there. `as_of` sets a character's chapter."
         )
+
+
+def _undated_error(files: Sequence[str], name: str, last_chapter: int) -> BadInput:
+    return BadInput(
+        f"{_listed(files)}: no chapter is known, and {name} must see nothing after chapter "
+        f"{last_chapter}. Give each file a source with its `chapter`, and with the `work` of the "
+        "others if they state one. Chapter 0 is seen by everyone."
+    )
 
 
 def _write(

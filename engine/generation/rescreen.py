@@ -16,6 +16,7 @@ from ..models.backend import ReplyUnavailable
 from ..recipes.interface import Batch, Candidate
 from ..store.output import Output
 from ..text.reasoning import THOUGHT_TAG, strip_reasoning
+from ..text.words import words
 from .cited_sources import CitedSources
 from .exclusions import EXCLUDED
 from .kept_rows import AWAITS_REVIEW, KeptRow, KeptRows
@@ -105,6 +106,10 @@ class Rescreening:
         else:
             question = self._builder.role.chinese.convert(item.question)
             matched = next((known for known in (question, "") if known in questions), None)
+            # No duplicate check would stop a real line whose punctuation is now read better.
+            if matched is None and not self._builder.screen.written_by_model:
+                same = (known for known in questions if words(known) == words(question))
+                matched = min(same, default=None)
         if matched is None:
             return False
         questions.remove(matched)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from .script import Script
+
 _UNITS = "one two three four five six seven eight nine"
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -30,6 +32,9 @@ _HEADING = re.compile(
     r"|第\s?(?P<chinese>[\d〇零一二三四五六七八九十百千两兩]{1,7})\s?[章回幕集话話]"
 )
 _ACT = re.compile(r"(?<![a-z])act(?![a-z])|幕")
+# `Chapter 2` or `Chapter IV: The Weir`, as a line of its own.
+_TITLE_END = re.compile(r"\.?$|[.:：] ?\S| [-–—] |(?<=[章回]) ")
+_MAX_TITLE_CHARS = 80
 _LABEL = re.compile(rf"(?<![a-z]){_KIND}[_-]?\d")
 
 
@@ -43,9 +48,8 @@ class ChapterCounter:
         self._last_number = 0
         self._offset = 0
 
-    def chapters(self, headings: Iterable[str], file_stem: str) -> Iterator[int | None]:
-        """Yield each line's chapter, given its scene's heading. It holds until another is named."""
-        of_file = chapter_number(file_stem)
+    def chapters(self, headings: Iterable[str], of_file: int | None) -> Iterator[int | None]:
+        """Yield each line's chapter, given its heading. It holds until another is named."""
         current = of_file
         for heading, run in groupby(headings):
             if of_file is None:
@@ -67,6 +71,26 @@ class ChapterCounter:
                 self._offset += self._last_number
             self._last_number = number
         return number + self._offset
+
+
+def line_headings(script: Script) -> Iterator[str]:
+    """Yield each line's heading: that of its scene, unless no scene's names a chapter.
+
+    Then a line such as "Chapter 2" counts, which in a transcript is the title or a direction.
+    """
+    if any(chapter_number(scene) is not None for scene in {line.scene for line in script.lines}):
+        yield from (line.scene for line in script.lines)
+        return
+    heading = script.title if script.title and _is_chapter_title(script.title) else ""
+    for line in script.lines:
+        if line.speaker is None and _is_chapter_title(line.text):
+            heading = line.text
+        yield heading
+
+
+def _is_chapter_title(text: str) -> bool:
+    match = _HEADING.match(text.lower()) if len(text) <= _MAX_TITLE_CHARS else None
+    return bool(match and _TITLE_END.match(text, match.end()))
 
 
 def chapter_number(heading: str) -> int | None:

@@ -26,6 +26,7 @@ from .novels.novel import read_novel
 from .plays.play import read_play
 from .rich_documents import document_text, markdown_text
 from .script import Script
+from .speech import find_broken_words
 from .tables.characters import (
     Record,
     holds_characters,
@@ -96,6 +97,8 @@ class ParsedFile:
     game: GameFile | None = None
     """A game's file has no `scripts` until it is read together with the game's others."""
     lore: Sequence[WrittenLore] = ()
+    broken_words: frozenset[str] = frozenset()
+    """The words that a line's end breaks after a hyphen."""
 
     @property
     def speech_share(self) -> float:
@@ -158,7 +161,9 @@ def parse_file(content: bytes, path: Path, source: Source) -> ParsedFile:
     if rolebench.is_profile(path):
         scripts = [rolebench.as_profile(script, path) for script in scripts]
     total_chars = _count_visible(text) if format == "play" else 0
-    return ParsedFile(format, extracted.encoding, scripts, total_chars)
+    # A novel's stay as they are: another text would buy the teacher's attributions again.
+    broken_words = find_broken_words(text) if format in ("play", "screenplay") else frozenset()
+    return ParsedFile(format, extracted.encoding, scripts, total_chars, broken_words=broken_words)
 
 
 def _detect_by_syntax(text: str, columns: Columns) -> Format | None:

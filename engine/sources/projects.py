@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,9 +24,12 @@ def join_projects(files: Sequence[ReadFile], job_folder: Path) -> None:
     """Give the game files their scripts, and each file of a project the project's title."""
     games: dict[str | Path, list[ReadFile]] = defaultdict(list)
     logs: dict[Path, list[ReadFile]] = defaultdict(list)
+    named = {folder for file in files if file.parsed.game and (folder := _named_folder(file))}
     for file in files:
         if file.parsed.game:
-            games[file.source.work or _game_folder(file)].append(file)
+            game_folder = _game_folder(file, named)
+            file.named_chapter = _named_chapter(file, game_folder)
+            games[file.source.work or game_folder].append(file)
         elif file.parsed.format in CHAT_FORMATS and not file.source.work:
             folder = _named_folder(file)
             if folder:
@@ -48,7 +51,9 @@ def join_projects(files: Sequence[ReadFile], job_folder: Path) -> None:
 
 def _read_scripts(members: Sequence[ReadFile]) -> None:
     games = [
-        replace(file.parsed.game, chapter=_chapter(file)) for file in members if file.parsed.game
+        replace(file.parsed.game, chapter=file.source.chapter or file.named_chapter or 1)
+        for file in members
+        if file.parsed.game
     ]
     players = {file.source.player for file in members if file.source.player}
     scripts = read_game(games, players)
@@ -62,14 +67,23 @@ def _read_scripts(members: Sequence[ReadFile]) -> None:
         file.parsed = replace(file.parsed, scripts=[script] if script.lines else [])
 
 
-def _chapter(file: ReadFile) -> int:
-    return file.source.chapter or chapter_number(file.path.stem) or 1
-
-
-def _game_folder(file: ReadFile) -> Path:
-    """Return Ren'Py's `game` folder if the file is in one, and else the folder that was named."""
+def _named_chapter(file: ReadFile, game_folder: Path) -> int | None:
+    """Return the latest chapter that a script's path names, as `chapter3/act1.rpy` does."""
     path = Path(os.path.abspath(file.path))
-    named = _named_folder(file) or path.parent
+    names = path.relative_to(game_folder).with_suffix("").parts
+    return max(
+        (number for number in map(chapter_number, names) if number is not None), default=None
+    )
+
+
+def _game_folder(file: ReadFile, named_folders: Collection[Path]) -> Path:
+    """Return Ren'Py's `game` folder if the file is in one, and else the folder that was named.
+
+    A file that has a source of its own, for its `chapter`, stays in the game around it.
+    """
+    path = Path(os.path.abspath(file.path))
+    around = (folder for folder in path.parents if folder in named_folders)
+    named = _named_folder(file) or next(around, path.parent)
     above = path.parents[: _MAX_FOLDERS_BELOW_GAME + 1]
     return next((folder for folder in above if folder.name == RENPY_FOLDER), named)
 
@@ -100,7 +114,7 @@ def _cards_of(
 
 def _game_title(members: Sequence[ReadFile], job_folder: Path) -> str:
     titles = (file.parsed.game.title for file in members if file.parsed.game)
-    first = next((file for file in members if file.parsed.scripts), members[0])
+    first = min(members, key=lambda file: (not _named_folder(file), not file.parsed.scripts))
     return next(filter(None, titles), None) or _folder_title(first, job_folder)
 
 

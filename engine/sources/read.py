@@ -16,7 +16,7 @@ from ..text.names import title_case_name
 from ..text.words import replace_surrogates
 from .card_fields import Card
 from .card_works import CardWorks, Recall, work_in_ids
-from .chapters import ChapterCounter
+from .chapters import ChapterCounter, chapter_number, line_headings
 from .chat_logs.exports import CHAT_FORMATS
 from .formats import SUFFIXES, WEB_PAGE_SUFFIXES, suffix_format
 from .games.game import GAME_PARSERS
@@ -27,6 +27,7 @@ from .projects import join_projects
 from .read_file import ReadFile, read_file
 from .reading_progress import ReadingProgress
 from .script import Script
+from .speech import join_broken_words
 
 _SHORT_LINE_CHARS = 40
 
@@ -141,10 +142,10 @@ class _SourceCollector:
                 continue
             chapters: Iterator[int | None] = repeat(source.chapter)
             if source.chapter is None and not script.card:
-                headings = (line.scene for line in script.lines)
-                chapters = self._chapters[work].chapters(headings, path.stem)
+                chapters = self._chapters[work].chapters(line_headings(script), read.named_chapter)
             has_prefix = source.work or (read.project and title != work)
-            self._add_lines(script, work, file_of_lines, chapters, title if has_prefix else "")
+            prefix = title if has_prefix else ""
+            self._add_lines(script, work, file_of_lines, chapters, prefix, parsed.broken_words)
             notes += self._add_speakers(script, work)
         for entry in parsed.lore:
             chapter = entry.chapter if source.chapter is None else source.chapter
@@ -169,6 +170,7 @@ class _SourceCollector:
         file: str,
         chapters: Iterator[int | None],
         scene_prefix: str,
+        broken_words: frozenset[str],
     ) -> None:
         lines: list[Line] = []
         current_heading = None
@@ -188,7 +190,8 @@ class _SourceCollector:
                     scene=scene,
                     position=self._next_position[work],
                     speaker=speaker,
-                    text=text,
+                    # Ids are made before this, since stored samples cite lines by them.
+                    text=join_broken_words(text, broken_words),
                     file=file,
                     file_line=file_line,
                     chapter=next(chapters),
@@ -263,7 +266,9 @@ def _read_files(
             name = _display_path(path, folder)
             progress.start_file(name)
             try:
-                read.append(ReadFile(path, name, source, read_file(path, source, name)))
+                parsed = read_file(path, source, name)
+                chapter = chapter_number(path.stem)
+                read.append(ReadFile(path, name, source, parsed, named_chapter=chapter))
             except BadInput as error:
                 if not _is_optional(path, source, source.path in game_folders):
                     raise

@@ -28,6 +28,8 @@ class ReadFile:
     parsed: ParsedFile
     project: str | None = None
     """The title of the work that it shares with other files, if its source has no `work`."""
+    named_chapter: int | None = None
+    """The chapter in its name, or for a game's script in that of a folder."""
 
 
 def read_file(path: Path, source: Source, file: str) -> ParsedFile:

@@ -22,6 +22,8 @@ _HEADING_MARKS = re.compile(r"^#+ ")
 _MAX_NAME_CHARS = 40
 _MAX_NAME_WORDS = 4
 _MIN_EMPTY_SHARE = 0.1
+# A merged cell is repeated only if it is as short as a name or a list of names.
+_MAX_REPEATED_CHARS = 100
 
 
 def document_text(blocks: Sequence[str | Table], columns: Columns) -> str:
@@ -56,6 +58,12 @@ def as_italics(text: str) -> str:
     return f"_{text}_" if text.strip() and not bare_name(text).isupper() else text
 
 
+def repeated_cell(text: str) -> str:
+    """Return what the later rows of a cell that spans several get: its speaker, but no speech."""
+    is_speech = len(text) > _MAX_REPEATED_CHARS or text.rstrip().endswith(tuple(".!?。！？"))
+    return "" if is_speech else text
+
+
 def _markdown_row(row: list[str]) -> str:
     cells = (" ".join(cell.replace("|", "/").split()) for cell in row)
     return f"| {' | '.join(cells)} |"
@@ -70,11 +78,18 @@ def _length(block: str | Table) -> int:
 
 
 def _table_paragraphs(table: Table) -> Iterator[str]:
-    """A row of a name and a text is a speech. Any other cell is a paragraph."""
+    """A row of a name and a text is a speech, and one without the name a direction.
+
+    Any other cell is a paragraph.
+    """
+    names = [row[0] for row in table if len(row) == 2 and row[0].strip() and _is_short(row[0])]
+    has_names = len(names) * 2 > len(table)
     for row in table:
         cells = [cell.strip() for cell in row if cell.strip()]
         if len(cells) == 2 and _is_short(cells[0]):
             yield f"{cells[0].rstrip(':：')}: {cells[1]}"
+        elif has_names and len(row) == 2 and cells and not row[0].strip():
+            yield f"[{cells[0].strip('[]_')}]"
         else:
             yield from cells
 

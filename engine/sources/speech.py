@@ -30,6 +30,9 @@ _SPACE_INSIDE_CJK = re.compile(rf"(?<=[{CJK}…—])\s+(?=[{CJK}…—])")
 # What cutting a direction leaves behind. The dots of `. . .` keep their spaces.
 _SPACE_BEFORE_PUNCTUATION = re.compile(r" ([,;]|\.(?! ?\.))(?<!\. \.)")
 _LEADING_PUNCTUATION = re.compile(r"^[.,:;_*]\s+|^[:：]")
+# In "pre-" above "and post-war", the hyphen ends its word.
+_BROKEN_WORD = re.compile(r"\b([^\W\d_]++-) *+\n[ \t]*+(?!(?:and|or|to)\s)(?=([^\W\d_]++))")
+_UNWRAPPED_BREAK = re.compile(r"\b([^\W\d_]++-) (?=([^\W\d_]++))")
 
 
 def spoken_text(text: str, cut_parentheses: bool = False) -> str:
@@ -93,6 +96,21 @@ def unwrap(text: str) -> str:
     """Join wrapped lines and collapse whitespace. Chinese is joined with no space."""
     text = " ".join(text.split())
     return text if text.isascii() else _SPACE_INSIDE_CJK.sub("", text)
+
+
+def find_broken_words(text: str) -> frozenset[str]:
+    """Find the words, such as "to-night", that wrapping has broken after their hyphen."""
+    breaks = _BROKEN_WORD.findall(text)
+    return frozenset(first + second for first, second in breaks if second[0].islower())
+
+
+def join_broken_words(text: str, broken_words: frozenset[str]) -> str:
+    """Take the space that `unwrap` left out of each of these words."""
+    if not broken_words or "- " not in text:
+        return text
+    return _UNWRAPPED_BREAK.sub(
+        lambda parts: parts[1] if parts[1] + parts[2] in broken_words else parts[0], text
+    )
 
 
 def indentation(line: str) -> int:

@@ -1,12 +1,13 @@
 """Extracting the article of a saved web page, without the site's menus, notices and footers."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ..text.encoding import UnreadableContent, clean_text
 from .front_matter import is_heading
 from .limits import check_markup_size, too_large
-from .rich_documents import Table, WriteBlocks, as_italics
+from .rich_documents import Table, WriteBlocks, as_italics, repeated_cell
 
 # Browsers put a comment above the page, saying where it was saved from.
 _PAGE_START = re.compile(
@@ -15,7 +16,7 @@ _PAGE_START = re.compile(
 )
 _UNSHOWN_TAGS = (
     "head", "script", "style", "noscript", "template", "nav", "aside", "footer", "button", "select",
-    "textarea", "svg", "iframe", "figure", "rt", "rp", "sup",
+    "textarea", "svg", "iframe", "figure", "rt", "rp",
 )  # fmt: skip
 # What MediaWiki, Fandom and blogs put inside an article.
 _UNSHOWN_CLASSES = frozenset([
@@ -32,6 +33,8 @@ _BLOCK_TAGS = _HEADING_TAGS | {
 _WHITESPACE = re.compile(r"\s+")
 _MAX_PAGE_DEPTH = 250
 _MAX_CELL_CHARS = 5000
+_MAX_SPANNING_CELLS = 8
+_ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
 
 
 def is_web_page(text: str) -> bool:
@@ -94,6 +97,7 @@ def _remove_unshown(page: Any) -> None:
     for element in list(page.iterdescendants("*")):
         is_unshown = (
             element.tag in _UNSHOWN_TAGS
+            or (element.tag == "sup" and element.text not in _ORDINAL_ENDINGS)
             or element.get("role") in _UNSHOWN_ROLES
             or element.get("hidden") is not None
             or "display:none" in element.get("style", "").replace(" ", "")
@@ -177,9 +181,28 @@ def _table_of(table: Any) -> Table | None:
     """Return a table's cells, or None if it only lays the page out."""
     if next(table.iterdescendants("table", "pre"), None) is not None:
         return None
-    rows = [list(map(_cell_text, row.iterchildren("td", "th"))) for row in table.iter("tr")]
+    rows = list(_rows(table))
     is_layout = any(len(cell) > _MAX_CELL_CHARS for row in rows for cell in row)
     return None if is_layout else rows
+
+
+def _rows(table: Any) -> Iterator[list[str]]:
+    """Yield each row's cells, with those that reach down into it from a row above."""
+    spanning: dict[int, tuple[str, int]] = {}
+    for number, row in enumerate(table.iter("tr")):
+        spanning = {column: span for column, span in spanning.items() if span[1] > number}
+        cells: list[str] = []
+        for cell in (*row.iterchildren("td", "th"), None):
+            while len(cells) in spanning:
+                cells.append(spanning[len(cells)][0])
+            if cell is None:
+                break
+            text = _cell_text(cell)
+            height = cell.get("rowspan", "")[:5]
+            if height.isdecimal() and len(spanning) < _MAX_SPANNING_CELLS:
+                spanning[len(cells)] = (repeated_cell(text), number + int(height))
+            cells.append(text)
+        yield cells
 
 
 def _cell_text(cell: Any) -> str:

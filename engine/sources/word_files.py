@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .documents import reporting_damage
 from .limits import check_markup_size
 from .markup import open_archive
-from .rich_documents import Table, WriteBlocks, as_italics
+from .rich_documents import Table, WriteBlocks, as_italics, repeated_cell
 
 _NAMESPACE = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -70,10 +70,22 @@ def _blocks(parent: Any, styles: dict[str, _Style]) -> Iterator[str | Table]:
         if element.tag == f"{_NAMESPACE}p":
             yield _paragraph_text(element, styles)
         elif element.tag == f"{_NAMESPACE}tbl":
-            rows = element.iterchildren(f"{_NAMESPACE}tr")
-            yield [list(map(_cell_text, row.iterchildren(f"{_NAMESPACE}tc"))) for row in rows]
+            yield list(_rows(element))
         elif element.tag in (f"{_NAMESPACE}sdt", f"{_NAMESPACE}sdtContent"):
             yield from _blocks(element, styles)
+
+
+def _rows(table: Any) -> Iterator[list[str]]:
+    """Yield each row's cells. One that is merged with the cell above has no text of its own."""
+    above: list[str] = []
+    for row in table.iterchildren(f"{_NAMESPACE}tr"):
+        cells: list[str] = []
+        for cell in row.iterchildren(f"{_NAMESPACE}tc"):
+            is_merged = _value(cell, "tcPr/vMerge", default="continue") == "continue"
+            has_above = is_merged and len(cells) < len(above)
+            cells.append(repeated_cell(above[len(cells)]) if has_above else _cell_text(cell))
+        yield cells
+        above = cells
 
 
 def _cell_text(cell: Any) -> str:

@@ -25,6 +25,7 @@ THIRD_CHAPTER = [
 ]
 SECRET_LORE = ["millpond", "dapple mare", "alder root"]
 RECIPES = ("scenes", "chats", "role_gpt", "context_instruct", "plot_questions", "experiences")
+WITH_UNDATED = [SOURCES[0], {"path": "pond.txt", "work": "Saltmere"}]
 ONLY_ODILE = {"names": ["Odile"], "characters": {"Odile": {"as_of": 2}}}
 
 only_if_asked = pytest.mark.skipif(not os.environ.get("ROLECAST_SLOW"), reason="set ROLECAST_SLOW")
@@ -312,7 +313,9 @@ def test_init_asks_about_the_lore_that_it_finds(tmp_path):
         ({"facts": [], "sources": [SOURCES[0], SOURCES[4]]}, "odile.json:2: this lore is marked"),
         ({"facts": [SECRET | {"known_by": ["Odil"]}]}, "did you mean 'Odile'"),
         ({"facts": [{"text": "A b.", "secret": True}]}, "a secret needs `known_by`"),
-        ({"sources": ["market.txt"]}, "market.txt has no chapter headings"),
+        ({"sources": ["market.txt"]}, "market.txt: no chapter is known"),
+        ({"sources": WITH_UNDATED}, "pond.txt: no chapter is known, and Odile must see nothing"),
+        ({"sources": WITH_UNDATED, "cast": {"names": ["Finch"]}}, "nothing after chapter 2"),
     ],
 )
 def test_a_mistake_stops_the_run_before_it_spends(tmp_path, keys, message):

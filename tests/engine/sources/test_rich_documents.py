@@ -79,6 +79,35 @@ def test_tracked_changes_are_accepted_and_a_paragraph_in_italics_is_a_direction(
     assert result.narration == ["She coils a rope."]
 
 
+def test_a_name_that_spans_rows_speaks_in_each(read):
+    html = (
+        "<html><table><tr><th>Wenna<td>On the 4<sup>th</sup>.<sup>[1]</sup>"
+        "<tr><th rowspan=2>Osric<td>No.<tr><td>Never.<tr><td><td>You see him go."
+        "<tr><th>Wenna<td>Fine.</table>"
+    )
+    assert [(line.speaker, line.text) for line in read(html, "a.html").lines] == [
+        ("Wenna", "On the 4th."),
+        ("Osric", "No."),
+        ("Osric", "Never."),
+        (None, "You see him go."),
+        ("Wenna", "Fine."),
+    ]
+    document = docx.Document(io.BytesIO(word_file("table", [("Osric", "No."), ("", "Never.")])))
+    [table] = document.tables
+    table.cell(1, 0).merge(table.cell(2, 0))
+    assert read(saved(document), "a.docx").speeches == [("Osric", "No. Never.")]
+
+
+def test_a_transcripts_chapter_headings_give_its_chapters(read):
+    document = docx.Document()
+    for heading in ["Chapter 1", "Chapter Two: The Weir"]:
+        document.add_heading(heading)
+        for name, text in SPEECHES[:2]:
+            document.add_paragraph(f"{name}: {text}")
+    lines = read(saved(document), "a.docx").lines
+    assert [line.chapter for line in lines if line.speaker] == [1, 1, 2, 2]
+
+
 def test_a_folder_leaves_out_a_pages_assets_and_documents_without_dialogue(tmp_path):
     (tmp_path / "pier_files").mkdir()
     (tmp_path / "pier_files" / "logo.png").write_bytes(b"\x89PNG\r\n\x1a\n")

@@ -5,8 +5,10 @@ from itertools import groupby, pairwise
 
 import pytest
 
+from rolecast.engine.sources.read import read_sources
 from rolecast.jobs import cast
 from rolecast.schemas.errors import BadInput
+from rolecast.schemas.sources import Source
 from tests.support.game_scripts import GAMES, WRITERS, random_story, successions
 
 
@@ -128,6 +130,54 @@ def test_conditions_in_a_row_are_alternatives_that_each_answer_the_player(read):
     ]
 
 
+FLAGS = {
+    "a.rpy": """label start:
+    menu:
+        "Tea.":
+            $ drink = "tea"
+        "Rum.":
+            $ drink = "rum"
+    jump bar
+label bar:
+    if drink == "rum":
+        "Wenna" "Rum it is."
+    elif drink == 'tea':
+        "Wenna" "Tea it is."
+""",
+    "a.yarn": """title: A\n---
+-> Tea.\n    <<set $tea to true>>\n-> Rum.\n    <<set $tea to false>>
+<<if $tea>>\nWenna: Tea it is.\n<<endif>>\n<<if not $tea>>\nWenna: Rum it is.\n<<endif>>\n===\n""",
+    "a.ink": """* [Tea.]\n~ drink = 1\n* [Rum.]\n~ drink = 2\n-
+{ drink == 1:\nWenna: Tea it is.\n- drink == 2:\nWenna: Rum it is.\n}\n""",
+}
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_a_condition_on_what_a_menu_set_follows_the_choice_that_set_it(read, name):
+    assert sorted(scenes(read(FLAGS[name], name))) == [
+        [("Player", "Rum."), ("Wenna", "Rum it is.")],
+        [("Player", "Tea."), ("Wenna", "Tea it is.")],
+    ]
+
+
+def test_nobody_calls_the_player_player(read):
+    script = 'label a:\n  "Wenna" "Hey [player_name]!"\n  "Osric" "That is [player_name]\'s hat."'
+    greeting, remark = read(script, "a.rpy").speeches
+    assert greeting == ("Wenna", "Hey!")
+    assert re.fullmatch(r"That is (?!Player)\w+'s hat\.", remark[1])
+
+
+def test_a_colon_makes_a_speaker_only_where_the_language_has_it_so(read):
+    ink = ">>> CAMERA: zoom\nHush. #speaker: Wenna\nListen: the wind.\nOsric: I hear it."
+    assert read(ink, "a.ink").speeches == [
+        ("Wenna", "Hush."),
+        ("Wenna", "Listen: the wind."),
+        ("Osric", "I hear it."),
+    ]
+    yarn = "title: A\n---\nMan with hat: Hush.\n===\n"
+    assert read(yarn, "a.yarn").speeches == [("Man with hat", "Hush.")]
+
+
 def test_yarn_reads_links_escapes_and_a_chapter_tag(read):
     script = """title: A\ntags: dock chapter2\n---
 Wenna: Berth \\#2 \\[left\\], at 12:30. [select value={$g} m="Sir" f="Madam"/]?
@@ -218,6 +268,18 @@ def test_a_projects_folder_is_one_work_with_one_cast(tmp_path):
     in_other_file = [line.text for line in result.lines if line.file.endswith("b.rpy")]
     assert in_other_file == ["Ask the fare.", "Two pence."]
     assert re.search("Left out .*credits.txt: no dialogue found", str(result))
+
+
+def test_a_script_has_its_folders_chapter_or_its_own_sources(tmp_path):
+    names = ["a_intro.ink", "chapter3/act1.ink", "side/cellar.ink"]
+    folder = write(tmp_path / "pier", {name: f"Wenna: This is {name}." for name in names})
+    sources = [
+        Source(path=str(folder)),
+        Source(path=str(folder / names[0]), chapter=0),
+        Source(path=str(folder / names[2]), chapter=2),
+    ]
+    lines = read_sources(sources, tmp_path).lines
+    assert [(line.work, line.chapter) for line in lines] == [("pier", 0), ("pier", 3), ("pier", 2)]
 
 
 def test_files_that_are_named_one_by_one_share_their_characters(tmp_path):
