@@ -3,6 +3,7 @@
 import re
 
 from ...schemas.records import Character, Rejection
+from ..cast.catchphrases import holds_phrase
 from ..text.address import TITLES
 from ..text.normalize import fold_case_and_script, normalize
 from ..text.vocatives import RELATIONS, chinese_vocatives, vocatives
@@ -45,9 +46,16 @@ def wrong_addressee(draft: Draft, work: WorkIndex) -> Rejection | None:
     else:
         addresses = vocatives(spoken, names.__contains__)
     for name, sentence in addresses:
-        if not _may_be_addressed(name, draft, work):
+        if _has_parts_swapped(name, sentence, draft) or not _may_be_addressed(name, draft, work):
             return Rejection("wrong_addressee", sentence[:_MAX_DETAIL_CHARS])
     return None
+
+
+def _has_parts_swapped(name: str, sentence: str, draft: Draft) -> bool:
+    """A teacher that writes both parts of a scene may give the character their partner's lines."""
+    is_scene = any(turn["role"] == "system" for turn in draft.history)
+    is_own_name = name in _own_names(draft.character)
+    return is_scene and is_own_name and holds_phrase(sentence, draft.character.name)
 
 
 def _may_be_addressed(name: str, draft: Draft, work: WorkIndex) -> bool:

@@ -114,6 +114,14 @@ def test_a_name_that_the_style_asks_for_may_be_used():
     assert reason("Sit down, Pip.", character=replace(EDDA, style="Call everyone Pip.")) is None
 
 
+def test_a_scene_whose_parts_are_swapped_is_rejected_and_a_relative_may_be_addressed():
+    scene = [turn("system", "You are speaking with Piet Vos."), turn("user", "Well?")]
+    wife = replace(EDDA, name="Mrs. Vos")
+    assert reason("I assure you, Edda, it is so.", history=scene) == "wrong_addressee"
+    assert reason("Of course, Mrs. Vos.", character=wife, history=scene) == "wrong_addressee"
+    assert reason("Of course, Mr. Vos.", character=wife, history=scene) is None
+
+
 def test_a_scenes_partner_and_a_name_from_an_earlier_turn_may_be_addressed():
     scene = [turn("system", "You are speaking with Mr. Vos."), turn("user", "Well?")]
     assert reason("Sit down, Pip.", history=scene) is None
