@@ -178,6 +178,8 @@ class Knowledge:
             with_name = sentence_keywords(said, self.character.name)
             if statement.is_in(sentence_keywords(said)) or statement.has_clause_in(with_name):
                 return Rejection(reason, fact.text)
+            if is_secret and self._tells_by_name(fact, reply):
+                return Rejection(reason, fact.text)
             if agreement and self._holds_guess(question, fact):
                 return Rejection(reason, agreement)
         return None
@@ -193,6 +195,10 @@ class Knowledge:
     def questions(self, fact: Entry) -> FactQuestions:
         """Return what the teacher has drafted on one of `own_facts`, which may be nothing."""
         return self.drafts.get(fact.id, FactQuestions())
+
+    def _tells_by_name(self, secret: Entry, reply: str) -> bool:
+        asserted = sentence_keywords(without_denials(reply, secret.text))
+        return self._statements[secret.id].is_told_by_name(asserted, self.character.name)
 
     def _find_giveaway(self, secret: Entry, question: str, reply: str) -> str | None:
         """The user's giveaways always count, and the teacher's unless they tell an open fact.

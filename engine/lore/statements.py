@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ..text.normalize import fold_case_and_script
 _CLAUSE_END = re.compile(r"[,;.!?，；。！？]|\b(?:and|but|because)\b")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?]\s|[。！？\n]")
 _OWN_PERSON = re.compile(r"\b(?:i|me|my|myself|you|your)\b|[我你]")
+_PRONOUN = re.compile(r"\b(?:s?he|him|her)\b", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
 _FULL_NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+){1,2}\b")
 _LAST_MODIFIER = re.compile(r" of (?:the|an?|his|her|their) \w+$")
@@ -45,6 +47,7 @@ class Statement:
         size = len(keywords(text))
         enough = max(min(size, _MIN_FACT_KEYWORDS), math.ceil(_SHARE_OF_FACT * size), 1)
         self._whole = _wording(text, enough)
+        self._text = text
         self._by_clause = [
             _wording(form, _SHARE_OF_CLAUSE * len(keywords(form)))
             for clause in (*_clauses(text), *further_clauses)
@@ -59,6 +62,23 @@ class Statement:
     def has_clause_in(self, sentences: Sequence[frozenset[str]]) -> bool:
         """Return whether one of the sentences states a clause of the fact."""
         return any(clause.is_in(sentence) for sentence in sentences for clause in self._by_clause)
+
+    def is_told_by_name(self, sentences: Sequence[frozenset[str]], speaker: str) -> bool:
+        """Return whether a sentence has part of a clause, and the name that its pronoun stands for.
+
+        So "Anna is in the loft" tells "Anna is alive, and Marta hides her in the loft".
+        """
+        names, parts = self._names_and_parts
+        names -= keywords(speaker)
+        return any(found & names and found & parts for found in sentences)
+
+    @cached_property
+    def _names_and_parts(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The names in the first clause, and the other keywords of later ones with a pronoun."""
+        first, *later = _CLAUSE_END.split(self._text)
+        said_of_them = [_LAST_MODIFIER.sub("", each) for each in later if _PRONOUN.search(each)]
+        names = keywords(first) - keywords(_without_names(first))
+        return names, keywords(_without_names(" ".join(said_of_them)))
 
     def clauses_beside(self, text: str) -> list[str]:
         """Return the clauses of those sentences of a text that state the fact."""

@@ -69,6 +69,21 @@ def test_a_secret_is_told_with_part_of_a_name_or_without_its_last_detail():
     assert not knowledge.find_leak("Any news?", "The loft of the bakery leaks.")
 
 
+@pytest.mark.parametrize(
+    ("reply", "leaks"),
+    [
+        ("Bram is in the loft.", True),
+        ("Stoat has been hiding there for months.", True),
+        ("Bram is not in the loft.", False),
+        ("Bram came to the bakery every day.", False),
+        ("Poor Bram. Mind the loft.", False),
+    ],
+)
+def test_a_secret_is_told_with_the_name_that_its_pronoun_stands_for(reply, leaks):
+    knowledge = keeper("Bram Stoat is alive. She is hiding him in the loft of the bakery.")
+    assert bool(knowledge.find_leak("Any news?", reply)) is leaks
+
+
 def test_a_drafted_giveaway_does_not_bar_telling_an_open_fact():
     [secret] = keeper("Odile hides Bram in the loft.").secrets
     ladder = Entry(LADDER["text"], known_by=["Saltmere/Odile"], is_fact=True)
