@@ -4,9 +4,10 @@
 
 `role_gpt` samples are measured apart from scenes and chats. Without an output, one is made from the
 demo's play, with made-up words for the teacher's. Both sides get the same model, tokens, LoRA
-settings, global batch, float32, threads and allocator settings. Only optimiser steps are timed,
-after a warm-up. TRL first takes a step on half a batch under each of several settings, and then
-runs at the fastest of those whose loss equals ours. The exit code is 1 if a target is missed.
+settings, first weights, global batch, float32, threads and allocator settings. Only optimiser steps
+are timed, after a warm-up. TRL first takes a step on half a batch under each of several settings,
+and then runs at the fastest of those whose loss equals ours. The loss after that step must equal
+ours too. The exit code is 1 if a target is missed.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,14 +41,14 @@ _MIN_RATIOS = {("role_gpt",): 4, ("scenes", "chats"): 1.5}
 _MADE_UP_RECIPES = {"role_gpt": {"references": 1}, "scenes": {}, "chats": {"samples": 5}}
 _LEARNING_RATE = 1e-3
 _ROUNDING_ERROR = 1e-3
-# The two sides draw their own first weights, and TRL its own batches.
-_MAX_TRAINED_LOSS_ERROR = 0.02
+_MAX_TRAINED_LOSS_ERROR = 0.005
 
 
 class _OurRun(NamedTuple):
-    """Our rate, and our loss on the first half batch before and after the timed steps."""
+    """Our rate, and our loss on half a batch before and after a step on it."""
 
     rate: float
+    first_weights: dict[str, torch.Tensor]
     first_loss: float
     trained_loss: float
 
@@ -106,21 +107,23 @@ def _compare(
     ours = _run_rolecast(student, dataset, batches, timed[:half])
     yield Figure(f"  rolecast, samples a second, of {len(samples)}", f"{ours.rate:.2f}")
 
-    _fit_with_trl(student, samples[:1], "one at a time")
-    rates = {}
+    fit = partial(run_trl.fit, student, ours.first_weights)
+    fit(samples[:1], "one at a time")
+    trials = {}
     for setting in run_trl.SETTINGS:
-        rate, loss, _ = _fit_with_trl(student, samples[:half], setting)
+        trial = fit(samples[:half], setting)
         # If the samples in a row see each other, the loss differs and the speed does not count.
-        if math.isclose(loss, ours.first_loss, rel_tol=_ROUNDING_ERROR):
-            rates[setting] = rate
-        yield Figure(f"  TRL's trial, {setting}: loss {loss:.4f}", f"{rate:.2f}")
-    if not rates:
+        if math.isclose(trial.training_loss, ours.first_loss, rel_tol=_ROUNDING_ERROR):
+            trials[setting] = trial
+        what = f"  TRL's trial, {setting}: loss {trial.training_loss:.4f}"
+        yield Figure(what, f"{trial.rate:.2f}")
+    if not trials:
         sys.exit(f"no setting of TRL gave our loss of {ours.first_loss:.4f}")
-    best = max(rates, key=rates.__getitem__)
-    theirs = _fit_with_trl(student, samples, best)
+    best = max(trials, key=lambda setting: trials[setting].rate)
+    theirs = fit(samples, best)
     yield Figure(f"  TRL, samples a second, {best}", f"{theirs.rate:.2f}")
 
-    their_loss = run_trl.mean_loss(theirs.model, samples[:half])
+    their_loss = run_trl.mean_loss(trials[best].model, samples[:half])
     what = f"  loss from {ours.first_loss:.4f} to {ours.trained_loss:.4f}, TRL's {their_loss:.4f}"
     yield at_most(what, abs(ours.trained_loss / their_loss - 1), _MAX_TRAINED_LOSS_ERROR, ".2%")
     yield at_least("  times TRL", ours.rate / theirs.rate, min_ratio, ".2f")
@@ -130,23 +133,17 @@ def _run_rolecast(
     student: Student, dataset: TokenizedDataset, batches: Sequence[list[int]], checked: list[int]
 ) -> _OurRun:
     trainer = Trainer(student, dataset, seed=0, device=torch.device("cpu"))
-    first_loss = trainer.step(trainer.sample_losses(checked), learning_rate=0)
-    trainer.reset_optimiser()
+    first_weights = {
+        name.removeprefix("weight/"): weight.clone() for name, weight in trainer.state().items()
+    }
+    first_loss = trainer.step(trainer.sample_losses(checked), _LEARNING_RATE)
+    with torch.no_grad():
+        trained_loss = sum(loss.item() for loss in trainer.sample_losses(checked))
     started = time.perf_counter()
     for batch in batches:
         trainer.step(trainer.sample_losses(batch), _LEARNING_RATE)
     seconds = time.perf_counter() - started
-    with torch.no_grad():
-        trained_loss = sum(loss.item() for loss in trainer.sample_losses(checked))
-    return _OurRun(sum(map(len, batches)) / seconds, first_loss, trained_loss)
-
-
-def _fit_with_trl(
-    student: Student, samples: list[run_trl.TokenizedSample], setting: str
-) -> run_trl.Fit:
-    # Its logs would come between the figures.
-    with redirect_stdout(sys.stderr):
-        return run_trl.fit(student, samples, setting)
+    return _OurRun(sum(map(len, batches)) / seconds, first_weights, first_loss, trained_loss)
 
 
 def _as_trl_sample(dataset: TokenizedDataset, sample: int) -> run_trl.TokenizedSample:

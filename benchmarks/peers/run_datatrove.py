@@ -6,8 +6,6 @@ It runs in datatrove's own environment. Each task is a process with that many re
 Its files go beside the requests.
 """
 
-# pyright: reportMissingImports=false
-
 import json
 import sys
 from pathlib import Path

@@ -1,15 +1,17 @@
 """Timing TRL's SFTTrainer on tokenised samples, under the settings that may be its fastest."""
 
 import math
+import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from typing import Any, NamedTuple
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig
 from transformers import TrainerCallback
-from trl import SFTConfig, SFTTrainer  # pyright: ignore[reportPrivateImportUsage]
+from trl import SFTConfig, SFTTrainer
 
 from rolecast.schemas.students import Student
 
@@ -50,8 +52,13 @@ class _Stopwatch(TrainerCallback):
         self.seconds += time.perf_counter()
 
 
-def fit(student: Student, samples: list[TokenizedSample], setting: str) -> Fit:
-    """Train a new adapter for one epoch, with the student's rank, rate and batch size."""
+def fit(
+    student: Student,
+    first_weights: dict[str, torch.Tensor],
+    samples: list[TokenizedSample],
+    setting: str,
+) -> Fit:
+    """Train an adapter for one epoch, with the student's rank, rate and batch size."""
     longest = max(len(sample["input_ids"]) for sample in samples)
     settings: dict[str, Any] = {"max_length": max(_MIN_PACKED_TOKENS, longest)} | SETTINGS[setting]
     lora = LoraConfig(
@@ -61,8 +68,8 @@ def fit(student: Student, samples: list[TokenizedSample], setting: str) -> Fit:
         target_modules="all-linear",
     )
     stopwatch = _Stopwatch()
-    torch.manual_seed(0)
-    with tempfile.TemporaryDirectory() as folder:
+    # Its logs would come between the figures.
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         config = SFTConfig(
             output_dir=folder,
             model_init_kwargs={"dtype": "float32"},
@@ -84,6 +91,7 @@ def fit(student: Student, samples: list[TokenizedSample], setting: str) -> Fit:
             peft_config=lora,
             callbacks=[stopwatch],
         )
+        trainer.model.load_state_dict(first_weights, strict=False)
         # Packing makes fewer rows than samples, so the passes of a step are known only now.
         passes = len(trainer.train_dataset) / config.per_device_train_batch_size
         steps = math.ceil(len(samples) / student.batch_size)
