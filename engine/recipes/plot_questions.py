@@ -158,12 +158,13 @@ class _PlotWriter:
         teacher = self._teacher
         slot = f"{group}.{question_group(question)}"
         persona = role.text("role_gpt")
+        memory = role.text("plot_answer", plot=plot)
         if teacher.model.is_small:
             system = persona
-            memory = f"[{plot.place}] {plot.events}" if plot.place else plot.events
-            asked = with_reminder(role, question, memory)
+            # Unless it reads the event last, it turns the question aside or denies it.
+            asked = f"{with_reminder(role, question)}\n\n{memory}"
         else:
-            system = f"{persona}\n{role.text('plot_answer', plot=plot)}"
+            system = f"{persona}\n{memory}"
             asked = question
         examples = self._users_examples
         if not examples:
