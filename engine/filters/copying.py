@@ -51,6 +51,7 @@ _MIN_COPIED_VOCABULARY_SHARE = 0.7
 _MIN_COPIED_TRIGRAM_SHARE = 0.75
 
 _MIN_ECHO_WORDS = 4
+_MIN_WORDS_ASKED_BACK = 3
 _MIN_ECHO_WORDS_ZH = 6
 _MIN_ECHO_LENGTH_RATIO = 0.7
 _MAX_ECHO_LENGTH_RATIO = 1.4
@@ -112,12 +113,13 @@ def echo(draft: Draft) -> Rejection | None:
     max_chars = _MAX_ECHO_LENGTH_RATIO * len(draft.question)
     if not min_chars <= len(draft.reply) <= max_chars:
         return None
-    if len(reply.words) < (_MIN_ECHO_WORDS_ZH if reply.chinese else _MIN_ECHO_WORDS):
+    is_question = reply.text.endswith(("?", "？"))
+    min_words = _MIN_WORDS_ASKED_BACK if is_question else _MIN_ECHO_WORDS
+    if len(reply.words) < (_MIN_ECHO_WORDS_ZH if reply.chinese else min_words):
         return None
     question_words = normalize(draft.question).words
     is_similar = Indel.normalized_similarity(reply.words, question_words) >= _MIN_ECHO_SIMILARITY
-    asks_it_back = is_similar and reply.text.endswith(("?", "？"))
-    if reply.words == question_words or asks_it_back:
+    if reply.words == question_words or (is_similar and is_question):
         return Rejection("echo", draft.reply[:_MAX_DETAIL_CHARS])
     return None
 

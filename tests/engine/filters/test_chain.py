@@ -186,6 +186,7 @@ def test_a_translation_or_dialogue_that_the_question_asks_for_is_kept():
 
 def test_only_repeating_the_question_is_an_echo():
     assert reason("How deep is the river?", question="How deep is the river?") == "echo"
+    assert reason("Who else knows?", question="Who else knows?") == "echo"
     assert reason("The river is deep.", question="Is the river deep?") is None
     assert reason("Good morning!", question="Good morning!") is None
 
