@@ -107,7 +107,8 @@ class _Chat:
             prompt, slot=self._player.slot, attempt=attempt, max_tokens=ANSWER_TOKENS
         )
         earlier = [turn["content"] for turn in turns if turn["role"] == "assistant"]
-        written = without_repeated_opening(written, earlier)
+        # Quotes around the whole reply could not be taken off once either end is cut.
+        written = without_repeated_opening(clean_reply(written, self._role.character), earlier)
         if self._role.character.style or not self._teacher.model.is_small:
             return written
         # A small model follows a long turn with a longer one, so the first must not stand.

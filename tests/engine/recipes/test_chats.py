@@ -228,8 +228,9 @@ def test_a_small_teachers_long_reply_ends_after_a_whole_sentence(tmp_path, size,
         "Last winter the boat was late, so I burnt my own chairs to keep the lamp alight. "
         "The harbour board sent me a bill for the chairs, and I have not paid it."
     )
-    scripted = ScriptedRecipe(tmp_path, text=long_reply)
+    scripted = ScriptedRecipe(tmp_path, text=f'"{long_reply}"')
     job = with_players(tmp_path) | {"teacher": {"model": "fake", "size": size}}
     scripted.run("chats", job, samples=1, turns=1)
     reply = contents(scripted.samples()[0])[-1]
+    assert reply.startswith("The oil")
     assert reply.endswith("alight." if is_cut else "paid it.")
