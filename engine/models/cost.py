@@ -1,5 +1,6 @@
 """Estimating the tokens, money and time that a model's missing replies will take."""
 
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from ...schemas.api import BATCH_DISCOUNT
 from ...schemas.models import ModelSpec
 from ..shard_stats import ShardStats
+from .local.cpu import usable_cores
 
 TYPICAL_SHARE_OF_CAP = 0.35
 """The share of its output cap that a reply is taken to use, until replies have been measured."""
@@ -19,6 +21,10 @@ _API_CONCURRENCY = 64
 _SECONDS_PER_BATCH = 86_400
 _LOCAL_INPUT_TOKENS_PER_SECOND = 400
 _LOCAL_OUTPUT_TOKENS_PER_SECOND = 40
+# On one AVX2 core, in tokens a second times the model's parameters. They fit a run of `chats`.
+_CORE_INPUT_RATE = 1e11
+_CORE_OUTPUT_RATE = 2e10
+_INT8_SPEED_UP = 2
 
 
 class Reasoning(NamedTuple):
@@ -101,7 +107,7 @@ class Cost:
             if usd:
                 usd *= BATCH_DISCOUNT
         elif model.kind == "local":
-            seconds = _local_seconds(input_tokens, output_tokens)
+            seconds = _local_seconds(model, input_tokens, output_tokens)
         else:
             # Providers charge a request's whole output cap to the token limit.
             seconds = _server_seconds(model, requests, input_tokens + output_cap)
@@ -129,7 +135,12 @@ def _usd(model: ModelSpec, requests: int, input_tokens: int, output_tokens: int)
     return None if requests else 0
 
 
-def _local_seconds(input_tokens: int, output_tokens: int) -> float:
+def _local_seconds(model: ModelSpec, input_tokens: int, output_tokens: int) -> float:
+    has_gpu = shutil.which("nvidia-smi") if model.gpus is None else model.gpus
+    if model.parameters and not has_gpu:
+        work = input_tokens / _CORE_INPUT_RATE + output_tokens / _CORE_OUTPUT_RATE
+        speed_up = usable_cores() * (_INT8_SPEED_UP if model.dtype == "int8" else 1)
+        return work * model.parameters / speed_up
     prefill = input_tokens / _LOCAL_INPUT_TOKENS_PER_SECOND
     return prefill + output_tokens / _LOCAL_OUTPUT_TOKENS_PER_SECOND
 

@@ -20,8 +20,9 @@ def plan_command(
     uses stand-ins for undrafted profiles, and the rules' cast for a novel that is not yet
     attributed. The `judge` row assumes typical lengths, and omits students' answers.
 
-    The time is what `rpm`, `tpm` and `concurrency` allow at three seconds a request, a rough guess
-    for a local model, and a day for each step in batch mode.
+    The time is what `rpm`, `tpm` and `concurrency` allow at three seconds a request, and a day for
+    each step in batch mode. For a local model it is a rough guess, which on CPUs goes by the
+    model's size and this machine's cores.
     """
     result = plan(load_job(job, overrides), only=only, redo=redo, same_model=same_model)
     print(result.json() if as_json else result)
