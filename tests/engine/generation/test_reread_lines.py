@@ -43,6 +43,27 @@ def test_samples_stay_when_a_novel_is_read_better(tmp_path, monkeypatch):
     assert not after["evidence"].equals(before["evidence"])
 
 
+def test_samples_stay_when_two_speeches_are_read_as_one(tmp_path, monkeypatch):
+    (tmp_path / "roof.txt").write_text(NOVEL.replace("Odile.", "Odile, “and it may fall.”"))
+    attribute = novel.attribute_english
+
+    def give_the_rest_to_tarn(book):
+        attribute(book)
+        for paragraph in book[::4]:
+            paragraph.quotes[1].speaker = "Tarn"
+
+    scripted = ScriptedJob(tmp_path)
+    with monkeypatch.context() as worse_reader:
+        worse_reader.setattr(novel, "attribute_english", give_the_rest_to_tarn)
+        scripted.generate(**JOB)
+    before = scripted.table("samples").sort("id")
+    scripted.generate(**JOB)
+    after = scripted.table("samples").sort("id")
+    assert not scripted.requests
+    assert after["id"].equals(before["id"])
+    assert not after["evidence"].equals(before["evidence"])
+
+
 def test_joining_a_word_that_a_line_end_breaks_changes_no_id_split_or_sample(tmp_path, monkeypatch):
     (tmp_path / "roof.txt").write_text(PLAY)
     job = JOB | {"recipes": {"scenes": {}, "context_instruct": {"samples": 3}}, "splits": {}}
