@@ -16,7 +16,6 @@ STRANGERS = {"a man": "he", "a woman": "she"}
 
 _ELDER = re.compile(r"\b(?:mother|mam+a|wife|aunt|lady|ladyship|father|papa|husband|uncle)$")
 _ELDERS_TITLE = re.compile(r"(?:Mrs?|Lady|Sir|Lord|Aunt|Uncle|Mother|Father|Madame?)\b")
-_SOMEONE_NEW = re.compile(r"(?:an?|one) ")
 
 _MAX_PEOPLE = 10
 _BASE_PRESENCE = 0.05
@@ -100,20 +99,27 @@ class ConversationClues:
         if person := self._speakers.person_of(tag):
             return self._favour(person, 1 / _RULED_OUT**2)
         weights = self._fit(tag, _VERY_LIKELY)
-        if tag.pronoun == "they" or _SOMEONE_NEW.match(tag.phrase or ""):
-            weights *= np.where(self._is_stranger, 1, _RULED_OUT)
+        if self._speakers.is_stranger(tag):
+            weights *= np.where(self._is_stranger, 1, _RULED_OUT**2)
         elif tag.name or (tag.phrase or "").startswith("the "):
             weights *= np.where(self._is_stranger, _VERY_LIKELY, 1)
         if turn.actor:
             # An action after the words is as often the listener's.
             opens_paragraph = turn.paragraphs[0].quotes[0].start > 0
             weights *= self._fit(turn.actor, _VERY_LIKELY) ** (1 if opens_paragraph else 0.5)
+        if turn.antecedent:
+            weights *= self._antecedent_weights(turn.antecedent)
         if subject := self._last_subject(turn):
             weights *= self._favour(subject, _LESS_LIKELY if turn.follows_silence else _LIKELY)
         # People do not call themselves by name.
         for person in [*turn.talked_about, *map(self._person, turn.addressed)]:
             weights *= self._favour(person, _UNLIKELY)
         return weights
+
+    def _antecedent_weights(self, antecedent: Mention) -> np.ndarray:
+        if person := self._person(antecedent):
+            return self._favour(person, 1 / _RULED_OUT)
+        return np.where(self._is_stranger, 1, _RULED_OUT)
 
     def _listener_weights(self, turn: Turn) -> np.ndarray:
         weights = np.ones(len(self.people))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .asides import split_asides
 from .english_clues import STRANGERS, ConversationClues
 from .english_tags import Mention, speech_tag
-from .english_turns import Turn, find_conversations
+from .english_turns import Tags, Turn, find_conversations
 from .known_speakers import KnownSpeakers
 from .paragraphs import Paragraph
 from .turn_taking import turn_probabilities
@@ -21,12 +22,15 @@ _MIN_NICKNAME_SHARE = 0.5
 
 def attribute_english(book: list[Paragraph]) -> None:
     """Give each quotation its speaker, where a tag names one or the other clues agree on one."""
-    tags_by_paragraph = [
-        [speech_tag(paragraph, index) for index in range(len(paragraph.quotes))]
-        for paragraph in book
-    ]
-    speakers = KnownSpeakers(book, [tag for tags in tags_by_paragraph for tag in tags if tag])
-    conversations = find_conversations(book, tags_by_paragraph, speakers)
+    parts = [split_asides(paragraph) for paragraph in book]
+    main_text = [main for main, _ in parts]
+    asides = [aside for _, asides in parts for aside in asides]
+    main_tags = [_speech_tags(paragraph) for paragraph in main_text]
+    aside_tags = [_speech_tags(aside) for aside in asides]
+    speakers = KnownSpeakers(book, [tag for tags in main_tags + aside_tags for tag in tags if tag])
+    for aside, tags in zip(asides, aside_tags, strict=True):
+        _attribute_paragraph(aside, tags, None, None, speakers)
+    conversations = find_conversations(main_text, main_tags, speakers)
     # A first reading shows who is called "Odie" or "her mother", which helps the second.
     nicknames = _learn_nicknames(_guess_turns(conversations, speakers, nicknames={}))
     for guess in _guess_turns(conversations, speakers, nicknames):
@@ -34,6 +38,10 @@ def attribute_english(book: list[Paragraph]) -> None:
         if not speaker and guess.speaker_probability >= _MIN_PROBABILITY:
             speaker = guess.speaker
         _attribute_turn(guess.turn, speaker, speakers)
+
+
+def _speech_tags(paragraph: Paragraph) -> Tags:
+    return [speech_tag(paragraph, index) for index in range(len(paragraph.quotes))]
 
 
 class _Guess(NamedTuple):
@@ -75,14 +83,30 @@ def _learn_nicknames(guesses: Iterator[_Guess]) -> dict[Mention, str]:
 
 
 def _attribute_turn(turn: Turn, speaker: str | None, speakers: KnownSpeakers) -> None:
-    """Give a turn's quotations to its speaker, until a tag points to someone else."""
     first, *later = turn.paragraphs
-    for quote, tag in zip(first.quotes, turn.tags, strict=True):
-        if name := speakers.name_of(tag):
-            speaker = name
-        elif tag and tag is not turn.tag and not speakers.fits_pronoun(speaker, tag.pronoun):
-            speaker = None
-        quote.speaker = speaker
+    _attribute_paragraph(first, turn.tags, turn.tag, speaker, speakers)
     for paragraph in later:
         for quote in paragraph.quotes:
-            quote.speaker = speaker
+            quote.speaker = first.quotes[-1].speaker
+
+
+def _attribute_paragraph(
+    paragraph: Paragraph,
+    tags: Tags,
+    own_tag: Mention | None,
+    speaker: str | None,
+    speakers: KnownSpeakers,
+) -> None:
+    """Give the quotations to a speaker, until a tag other than their own points to someone else."""
+    for quote, tag in zip(paragraph.quotes, tags, strict=True):
+        if name := speakers.name_of(tag):
+            speaker = name
+        elif tag and tag != own_tag and _is_someone_else(tag, speaker, speakers):
+            speaker = None
+        quote.speaker = speaker
+
+
+def _is_someone_else(tag: Mention, speaker: str | None, speakers: KnownSpeakers) -> bool:
+    if tag.phrase or speakers.is_stranger(tag):
+        return True
+    return not speakers.fits_pronoun(speaker, tag.pronoun)

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .english_tags import (
+    ANY_NAME,
     NAME,
     Mention,
     after_first_sentence,
     clause_subjects,
     first_subject,
     introduced_speaker,
+    last_sentence,
     spoken_to,
 )
-from .known_speakers import KnownSpeakers
+from .known_speakers import KnownSpeakers, pronoun_of_title
 from .paragraphs import NARRATOR, Paragraph
 
 Tags = list[Mention | None]
@@ -30,7 +32,6 @@ _VOCATIVE = re.compile(
     rf"(?P<who>{NAME.pattern}|{'|'.join(_PRONOUN_BY_ADDRESS)})"
     r"(?(comma)(?=[,.!?;:—-]|$)|(?(dear)\W|,))"
 )
-_ANY_NAME = re.compile(NAME.pattern.removesuffix("(?!['’]s)"))
 _FIRST_PERSON = re.compile(r"\b(?:I|me|my)\b")
 _SAYS_NOTHING = re.compile(
     r"\b(?:no (?:answer|reply)|silen\w+|said nothing|not (?:answer|reply)|bowed|nodded)\b"
@@ -40,6 +41,7 @@ _MAX_NARRATION_IN_CONVERSATION = 1500
 _MAX_TURNS = 150
 _NEARBY_CHARS = 400
 _LAST_CLAUSE_CHARS = 60
+_MAX_CHARS_FROM_ANTECEDENT = 200
 _CHARS_TO_HALVE_A_MENTION = 1200
 _FORGOTTEN_MENTIONS = 0.02
 
@@ -60,6 +62,8 @@ class Turn:
     """Whom the narration just before it is about, in order."""
     actor: Mention | None = None
     """Who acts in its own paragraph, as in `Odile frowned. “Why?”`"""
+    antecedent: Mention | None = None
+    """Whom a tag's pronoun stands for, as in `Odile frowned. “Why?” she asked.`"""
     follows_silence: bool = False
     addressed: list[Mention] = field(default_factory=list)
     talked_about: set[str] = field(default_factory=set)
@@ -112,7 +116,7 @@ class _RecentMentions:
         if not narration:
             return
         self.fade(len(narration))
-        for match in _ANY_NAME.finditer(narration):
+        for match in ANY_NAME.finditer(narration):
             if person := self._speakers.person_of(Mention(name=match[0])):
                 self._add(person, _faded(len(narration) - match.end()) / 2)
         for subject in clause_subjects(narration[-_NEARBY_CHARS:]):
@@ -149,8 +153,10 @@ def _start_turn(
 ) -> Turn:
     opening = paragraph.narration_before(0)
     narration = " ".join(filter(None, [*narration_above, opening]))
+    introduction = opening
     if narration and not opening and not any(tags):
-        tags = [introduced_speaker(narration), *tags[1:]]
+        introduction = last_sentence(narration)
+        tags = [introduced_speaker(introduction), *tags[1:]]
     named = (tag for tag in tags if speakers.name_of(tag))
     last_clause = narration[-_LAST_CLAUSE_CHARS:]
     turn = Turn(
@@ -165,14 +171,32 @@ def _start_turn(
     if not any(tags):
         action = opening or paragraph.narration_after(0)
         turn.actor = first_subject(action)
+    elif turn.tag is tags[0] and turn.tag.pronoun in ("he", "she") and not turn.tag.phrase:
+        turn.antecedent = _antecedent(introduction, turn.tag.pronoun, speakers)
     if listener := spoken_to(paragraph.narration_after(0)) or spoken_to(last_clause):
         turn.addressed.append(listener)
     for quote in paragraph.quotes:
         turn.addressed += _vocatives(quote.text, speakers)
-        people = (speakers.person_of(Mention(name=name)) for name in _ANY_NAME.findall(quote.text))
+        people = (speakers.person_of(Mention(name=name)) for name in ANY_NAME.findall(quote.text))
         turn.talked_about.update(filter(None, people))
     turn.talked_about.difference_update(map(speakers.person_of, turn.addressed))
     return turn
+
+
+def _antecedent(narration: str, pronoun: str, speakers: KnownSpeakers) -> Mention | None:
+    """Return the one with whom a short narration opens, if the pronoun fits no other subject."""
+    if len(narration) > _MAX_CHARS_FROM_ANTECEDENT or _SAYS_NOTHING.search(narration):
+        return None
+
+    def fits(mention: Mention) -> bool:
+        if person := speakers.person_of(mention):
+            return person != NARRATOR and speakers.pronoun_of(person) in (pronoun, None)
+        return (mention.pronoun or pronoun_of_title(mention.name or "")) == pronoun
+
+    first = first_subject(narration)
+    subjects = list(filter(fits, clause_subjects(narration)))
+    people = {speakers.person_of(subject) or subject for subject in subjects}
+    return first if first in subjects and len(people) == 1 else None
 
 
 def _vocatives(speech: str, speakers: KnownSpeakers) -> Iterator[Mention]:

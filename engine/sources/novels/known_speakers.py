@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from .english_tags import NAME, Mention
+from .english_tags import NAME, SOMEONE, Mention
 from .paragraphs import NARRATOR, Paragraph
 
 _GENDERED_TITLES = {
@@ -15,6 +15,8 @@ _GENDERED_PRONOUN = re.compile(r"\b(?:(?P<male>[Hh]e|[Hh]is|himself)|[Ss]he|[Hh]
 _VAGUE_PHRASE = re.compile(
     r".*\b(?:other|latter|former|first|second|lady|gentleman|man|woman|voice|girl)"
 )
+# `a boy`, `one of them`, `the porter` or `Odile's aunt`.
+_SOMEONE_ELSE = re.compile(r"(?:an?|one) |the |.*'s ")
 _LOWERCASE_WORD = re.compile(r"(?<!the )\b[a-z]+\b")
 _CAPITALISED_MID_SENTENCE = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+\b")
 
@@ -63,6 +65,16 @@ class KnownSpeakers:
         people = [self._names[form] for form in forms if form in self._names]
         return max(people, key=self.tag_counts.__getitem__, default=None)
 
+    def is_stranger(self, tag: Mention) -> bool:
+        """Tell whether a tag points to someone who is none of the known speakers."""
+        if self.person_of(tag):
+            return False
+        if tag == SOMEONE or tag.is_indirect or tag.pronoun == "they":
+            return True
+        phrase = tag.phrase or ""
+        is_vague = phrase.startswith("the ") and _VAGUE_PHRASE.fullmatch(phrase)
+        return bool(_SOMEONE_ELSE.match(phrase)) and not is_vague
+
     def pronoun_of(self, person: str) -> str | None:
         """Return `he` or `she`, if the book tells which."""
         return self._pronouns.get(person)
@@ -92,18 +104,19 @@ class KnownSpeakers:
                 if person is None:
                     continue
                 search_end = match.end() + _MAX_CHARS_FROM_NAME_TO_PRONOUN
-                if pronoun := _pronoun_of_title(match[0]):
+                if pronoun := pronoun_of_title(match[0]):
                     votes[person][pronoun] += _VOTES_PER_TITLE
                 elif following := _GENDERED_PRONOUN.search(narration, match.end(), search_end):
                     votes[person]["he" if following["male"] else "she"] += 1
         pronouns = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
         for name in self._names.values():
-            if pronoun := _pronoun_of_title(name):
+            if pronoun := pronoun_of_title(name):
                 pronouns[name] = pronoun
         return pronouns
 
 
-def _pronoun_of_title(name: str) -> str | None:
+def pronoun_of_title(name: str) -> str | None:
+    """Return `he` or `she`, if a name starts with a title that tells which."""
     return next((pronoun for pronoun, title in _GENDERED_TITLES.items() if title.match(name)), None)
 
 
@@ -112,7 +125,7 @@ def _proper_names(book: list[Paragraph], tags: list[Mention]) -> set[str]:
     text = " ".join(paragraph.text for paragraph in book)
     lowercase_uses = Counter(_LOWERCASE_WORD.findall(text))
     name_uses = Counter(_CAPITALISED_MID_SENTENCE.findall(text))
-    names = {tag.name for tag in tags if tag.name}
+    names = {tag.name for tag in tags if tag.name and not tag.is_indirect}
     return {
         name
         for name in names
