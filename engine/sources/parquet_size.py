@@ -43,7 +43,10 @@ def _batches_with_dictionaries(
     """Stream the file, and leave each repeated text as an index into a dictionary."""
     by_prefix = {chunk.path_in_schema for chunk in chunks if _PREFIX_ENCODING in chunk.encodings}
     by_dictionary = {chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page}
-    parquet = pq.ParquetFile(file, read_dictionary=list(by_dictionary - by_prefix))
+    try:
+        parquet = pq.ParquetFile(file, read_dictionary=list(by_dictionary - by_prefix))
+    except KeyError as name:
+        raise pa.ArrowInvalid(f"the column {name} is not in its schema") from None
     batch_size = _PREFIX_ENCODED_ROWS_PER_BATCH if by_prefix else _ROWS_PER_BATCH
     # Arrow cannot join two groups' dictionaries inside a nested column.
     for group in range(metadata.num_row_groups):

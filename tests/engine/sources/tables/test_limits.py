@@ -42,6 +42,14 @@ def test_parquet_within_the_limit_is_read_however_it_is_encoded(read, tmp_path, 
     assert result.speeches == [("Ann", "Up."), ("Ben", "Up.")]
 
 
+def test_parquet_whose_footer_misnames_a_column_is_refused(tmp_path):
+    path = tmp_path / "lines.parquet"
+    pq.write_table(pa.table({"speaker": ["Ann"], "text": ["Up."]}), path, store_schema=False)
+    before, _, after = path.read_bytes().rpartition(b"speaker")
+    path.write_bytes(before + b"speak\0r" + after)
+    assert "not a whole Parquet file" in refusal("cast", path)
+
+
 @pytest.mark.parametrize(("levels", "code"), [(34, 0), (64, 0), (65, 2)])
 def test_json_is_read_to_64_levels(tmp_path, levels, code):
     value = [{"speaker": "Ann", "text": "Up."}, {"speaker": "Ben", "text": "No."}]
