@@ -25,7 +25,7 @@ def check_expanded_size(file: BinaryIO, limit: int) -> None:
 
 def _lower_bounds(file: BinaryIO) -> Iterator[int]:
     """Yield sizes that the file expands to at least, the cheapest to find first."""
-    metadata = pq.read_metadata(file)
+    metadata = _checked_metadata(file)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
     yield sum(group.total_byte_size for group in groups)
@@ -35,6 +35,15 @@ def _lower_bounds(file: BinaryIO) -> Iterator[int]:
     for batch in _batches_with_dictionaries(file, metadata, chunks):
         size += sum(map(_expanded_bytes, batch.columns))
         yield size
+
+
+def _checked_metadata(file: BinaryIO) -> pq.FileMetaData:
+    """A column's damaged statistics abort the process, unless Arrow meets them while reading."""
+    parquet = pq.ParquetFile(file, pre_buffer=False)
+    for group in range(parquet.num_row_groups):
+        no_rows = parquet.reader.iter_batches(0, row_groups=[group])
+        next(no_rows, None)
+    return parquet.metadata
 
 
 def _batches_with_dictionaries(

@@ -50,6 +50,17 @@ def test_parquet_whose_footer_misnames_a_column_is_refused(tmp_path):
     assert "not a whole Parquet file" in refusal("cast", path)
 
 
+def test_parquet_whose_statistics_are_damaged_is_refused(tmp_path):
+    path = tmp_path / "lines.parquet"
+    table = pa.table({"speaker": ["Ann"], "text": ["Up."]})
+    pq.write_table(table, path, store_schema=False)
+    # In the footer's schema, an optional text column becomes a required one.
+    optional_text = b"\x25\x02\x18\x04text"
+    assert optional_text in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(optional_text, b"\x25\x00\x18\x04text"))
+    assert "not a whole Parquet file" in refusal("cast", path)
+
+
 @pytest.mark.parametrize(("levels", "code"), [(34, 0), (64, 0), (65, 2)])
 def test_json_is_read_to_64_levels(tmp_path, levels, code):
     value = [{"speaker": "Ann", "text": "Up."}, {"speaker": "Ben", "text": "No."}]
