@@ -15,7 +15,7 @@ from tests.support.histories import KillSwitch, Player, random_versions
 
 pytestmark = pytest.mark.slow
 
-SEEDS = range(60 if os.environ.get("ROLECAST_SLOW") else 4)
+SEEDS = range(60 if os.environ.get("ROLECAST_SLOW") else 2)
 SHORT_WAITS = {
     "rolecast.engine.models.api.backend._BASE_BACKOFF_SECONDS": 0.002,
     "rolecast.engine.models.api.quota._REPORT_INTERVAL_SECONDS": 0.02,

@@ -1,7 +1,6 @@
 """A table of characters and no script, through the real commands."""
 
 import json
-import os
 import re
 
 import polars as pl
@@ -16,6 +15,7 @@ from tests.support.fake_provider import FakeProvider
 from tests.support.generation import ScriptedJob, write_job
 from tests.support.judging import find
 from tests.support.reports import publish_rows, report_data
+from tests.support.slowest import only_if_slow
 
 BAKER = {
     "id": "b-1",
@@ -207,7 +207,7 @@ def test_example_lines_serve_likeness_where_there_are_enough_and_playtests_alway
     assert job.table("playtests")["character_id"].n_unique() == 2
 
 
-@pytest.mark.skipif(not os.environ.get("ROLECAST_SLOW"), reason="set ROLECAST_SLOW=1")
+@only_if_slow
 def test_two_thousand_characters_need_no_other_file_and_share_no_question(tmp_path):
     pl.DataFrame(crowd(2000)).write_csv(tmp_path / "characters.csv")
     path = init([tmp_path / "characters.csv"], tmp_path / "job.yaml")

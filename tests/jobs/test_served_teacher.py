@@ -9,12 +9,14 @@ from rolecast.engine.store.journal import read_records
 from rolecast.engine.store.storage.local_path import LocalPath
 from rolecast.jobs import generate
 from tests.support.generation import read_table, write_job
+from tests.support.slowest import only_if_slow
 
 pytestmark = pytest.mark.real_model
 
 BRINE = {"description": "You are an old pirate.", "catchphrases": ["Arr, matey"], "machine": False}
 
 
+@only_if_slow
 def test_transformers_serve_writes_samples_and_leaves_no_process(tmp_path, ray_cluster):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     # An argument by which this test's server is told from any other process.

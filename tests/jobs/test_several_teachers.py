@@ -1,6 +1,5 @@
 """Pools of keys, fallbacks, and recipes on different providers, through `generate`."""
 
-import os
 from contextlib import suppress
 
 import polars as pl
@@ -20,12 +19,11 @@ from tests.support.fake_batches import FakeBatches
 from tests.support.fake_provider import error, output_cap, unused_url
 from tests.support.generation import read_table, write_job
 from tests.support.keyed_provider import KeyedProvider, set_keys
+from tests.support.slowest import only_if_slow
 
 CAST = {"characters": {"Ada": {"description": "You are Ada, who keeps a lighthouse."}}}
 CHEAP = {"input": 1, "output": 2}
 DEAR = {"input": 10, "output": 40}
-
-slow = pytest.mark.skipif(not os.environ.get("ROLECAST_SLOW"), reason="set ROLECAST_SLOW=1")
 
 
 @pytest.fixture
@@ -135,7 +133,7 @@ def test_a_fallback_answers_for_a_teacher_that_is_down_from_the_start(run, secon
     assert teachers_of(read_table(tmp_path, "samples")) == {"spare": 12}
 
 
-@slow
+@only_if_slow
 def test_the_run_stops_with_every_reason_when_no_teacher_is_left(run, first, second):
     first.credit = second.credit = 3
     with pytest.raises(StoppedEarly, match=r"(?s)main at .* no credit.*spare at .* no credit"):
@@ -198,7 +196,7 @@ def test_a_fallback_with_no_address_is_at_its_teachers(run, first, tmp_path, mon
     assert first.keys_seen == {key}
 
 
-@slow
+@only_if_slow
 def test_only_the_fallback_that_reasons_gets_room_for_it(run, first, second):
     first.credit = 3
     second.reasoning = 2000
@@ -209,7 +207,7 @@ def test_only_the_fallback_that_reasons_gets_room_for_it(run, first, second):
     assert output_cap(first.requests[-1]) < 2000 < output_cap(second.requests[-1])
 
 
-@slow
+@only_if_slow
 @pytest.mark.parametrize(("then", "kept"), [("stop", {"second"}), ("live", {"role_gpt", "second"})])
 def test_a_batch_account_with_no_credit_falls_back_only_if_live_is_allowed(
     run, second, tmp_path, then, kept
@@ -220,7 +218,7 @@ def test_a_batch_account_with_no_credit_falls_back_only_if_live_is_allowed(
     assert set(read_table(tmp_path, "samples")["recipe"]) == kept
 
 
-@slow
+@only_if_slow
 def test_on_ray_a_fallback_answers_and_a_stopped_provider_stops_one_recipe(
     ray_cluster, run, first, second, monkeypatch
 ):

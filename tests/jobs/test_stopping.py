@@ -22,6 +22,7 @@ from rolecast.jobs import status
 from tests.support import judging
 from tests.support.fake_provider import FakeProvider
 from tests.support.generation import read_table, write_job
+from tests.support.slowest import only_if_slow
 
 pytestmark = pytest.mark.ray
 
@@ -45,7 +46,6 @@ module._MAX_BYTES_READ_BEFORE_RAY = 0
 module._read_inputs = lambda *_, **__: time.sleep(300)
 """
 DEADLINE_SECONDS = 2
-only_if_slow = pytest.mark.skipif(not os.getenv("ROLECAST_SLOW"), reason="needs ROLECAST_SLOW=1")
 
 ALL_CASES = itertools.product(
     ["generate", "judge", "run"],

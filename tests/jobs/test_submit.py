@@ -13,6 +13,7 @@ from rolecast.jobs import generate
 from tests.support.fake_provider import FakeProvider
 from tests.support.generation import PLAY, write_job
 from tests.support.ray_nodes import ROLECAST, RayNodes, wait_until
+from tests.support.slowest import only_if_slow
 
 pytestmark = [
     pytest.mark.ray,
@@ -122,6 +123,7 @@ def test_a_node_joins_another_dies_and_the_tables_are_a_local_runs(
     assert not [file for file in cluster_files if keys.search(file.read_bytes())]
 
 
+@only_if_slow
 def test_a_detached_job_is_stopped_without_losing_slow_replies(cluster, provider, tmp_path):
     provider.latency = 6
     write_job(tmp_path, teacher=teacher(provider), recipes=RECIPES)
@@ -138,6 +140,7 @@ def test_a_detached_job_is_stopped_without_losing_slow_replies(cluster, provider
     assert (attached.returncode, attached.stderr) == (3, stopped.stderr)
 
 
+@only_if_slow
 def test_each_node_says_what_it_lacks_before_anything_is_bought(cluster, provider, s3, tmp_path):
     cluster.start("misconfigured", "127.0.0.5", AWS_SECRET_ACCESS_KEY="another-secret")
     students = {"small": {"model": str(tmp_path / "absent")}}

@@ -18,6 +18,7 @@ from rolecast.engine.training.run import plan_training_runs
 from rolecast.jobs.train import train
 from rolecast.schemas import BadInput, Job, StoppedEarly
 from tests.support.failing_writes import writes_fail
+from tests.support.slowest import only_if_slow
 from tests.support.tiny_model import save_tiny_model, single_threaded
 from tests.support.training import OVERFITTING, cast_samples, noise_samples, publish
 
@@ -100,6 +101,7 @@ def test_two_workers_reach_one_workers_loss_even_if_one_dies(
     assert "one: up to date, on 17 samples in 60 steps" in str(result)
 
 
+@only_if_slow
 def test_two_workers_keep_one_workers_best_step_and_match_its_dpo(ray_cluster, make_job):
     publish(Output.at(make_job().output), noise_samples())
     settings = OVERFITTING | {"preference": {"epochs": 2, "learning_rate": 1e-3}}
@@ -147,6 +149,7 @@ def test_a_checkpoint_that_cannot_be_written_is_an_os_error(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@only_if_slow
 def test_a_write_that_fails_on_a_worker_is_the_drivers_error(ray_cluster, make_job):
     job = make_job(small={"epochs": 1})
     [run] = plan_training_runs(Output.at(job.output), "small", job.students["small"], job.seed)

@@ -1,6 +1,5 @@
 """A recipe's `helper`, which writes the questions and plays the players."""
 
-import os
 from collections import Counter
 
 import pytest
@@ -8,11 +7,10 @@ import pytest
 from rolecast.jobs import load_job
 from rolecast.schemas import BadInput
 from tests.support.generation import ScriptedJob, write_job
+from tests.support.slowest import only_if_slow
 
 HELPER = {"model": "cheap"}
 ONE_CHARACTER = {"cast": {"top": 1}}
-
-slow = pytest.mark.skipif(not os.environ.get("ROLECAST_SLOW"), reason="set ROLECAST_SLOW=1")
 
 
 class HelpedJob(ScriptedJob):
@@ -34,7 +32,7 @@ def helper_of(folder, teacher, helper):
 
 
 @pytest.mark.parametrize(
-    "recipe", ["chats", "context_instruct", pytest.param("plot_questions", marks=slow)]
+    "recipe", ["chats", "context_instruct", pytest.param("plot_questions", marks=only_if_slow)]
 )
 def test_the_helper_asks_and_the_teacher_answers(tmp_path, recipe):
     job = HelpedJob(tmp_path)
@@ -49,7 +47,7 @@ def test_the_helper_asks_and_the_teacher_answers(tmp_path, recipe):
     assert not any(turn["content"] in by_teacher for turn in turns if turn["role"] == "user")
 
 
-@slow
+@only_if_slow
 def test_the_helper_writes_the_pool(tmp_path):
     job = HelpedJob(tmp_path)
     job.generate(recipes={"role_gpt": {"samples": 205, "references": 1, "helper": HELPER}})

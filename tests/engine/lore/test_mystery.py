@@ -1,7 +1,6 @@
 """What reaches the models in a job with lore, a secret and chapters."""
 
 import json
-import os
 
 import polars as pl
 import pytest
@@ -18,6 +17,7 @@ from rolecast.schemas import BadInput
 from rolecast.schemas.students import Retrieval, Student
 from tests.support.judging import find
 from tests.support.mystery import FOLDER, LADDER, SECRET, SOURCES, MysteryJob
+from tests.support.slowest import only_if_slow
 from tests.support.tiny_model import save_tiny_model, tiny_tokenizer
 
 THIRD_CHAPTER = [
@@ -27,8 +27,6 @@ SECRET_LORE = ["millpond", "dapple mare", "alder root"]
 RECIPES = ("scenes", "chats", "role_gpt", "context_instruct", "plot_questions", "experiences")
 WITH_UNDATED = [SOURCES[0], {"path": "pond.txt", "work": "Saltmere"}]
 ONLY_ODILE = {"names": ["Odile"], "characters": {"Odile": {"as_of": 2}}}
-
-only_if_asked = pytest.mark.skipif(not os.environ.get("ROLECAST_SLOW"), reason="set ROLECAST_SLOW")
 
 
 @pytest.fixture(scope="module")
@@ -244,7 +242,7 @@ def test_a_secret_that_never_comes_out_hides_the_whole_scene_that_tells_it(tmp_p
     assert [text for text in [*THIRD_CHAPTER, *SECRET_LORE] if text in told] == []
 
 
-@only_if_asked
+@only_if_slow
 def test_a_profile_from_before_a_secret_was_listed_is_drafted_again(tmp_path):
     def respond(request):
         if "description" in (request.schema or {}).get("properties", {}):
@@ -270,7 +268,7 @@ def test_chat_finds_a_character_by_chapter_and_gets_their_lore(played):
     assert "Old Margery" in turn["content"]
 
 
-@only_if_asked
+@only_if_slow
 def test_a_student_is_trained_with_the_lore_that_a_chat_will_give_it(played, tmp_path):
     student = Student(model=str(save_tiny_model(tmp_path)), max_length=8192, recipes=["secrets"])
     [run] = plan_training_runs(played.output, "small", student, seed=0)
@@ -285,7 +283,7 @@ def test_a_student_is_trained_with_the_lore_that_a_chat_will_give_it(played, tmp
     assert learnt and "You know" not in learnt and "millpond" not in learnt
 
 
-@only_if_asked
+@only_if_slow
 def test_later_events_become_questions_only_on_request(tmp_path):
     cast = {"names": ["Finch"], "characters": {"Finch": {"as_of": 1}}}
     others = {"lore": {"samples": 0}}
