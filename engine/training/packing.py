@@ -208,6 +208,7 @@ def _shared_prefix_attention(
     return attend(query, key, value, row_layout, scaling), None
 
 
+@torch.autocast("cpu", enabled=False)
 def _attend_by_segment(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -215,10 +216,13 @@ def _attend_by_segment(
     layout: _RowLayout,
     scale: float | None,
 ) -> torch.Tensor:
-    """A CPU pays for every masked pair, and most pairs in a row are masked."""
-    queries = query.split(layout.lengths, dim=2)
-    keys = key.index_select(2, layout.visible).split(layout.visible_counts, dim=2)
-    values = value.index_select(2, layout.visible).split(layout.visible_counts, dim=2)
+    """A CPU pays for every masked pair, and most pairs in a row are masked.
+
+    It attends in float32, whose backward pass is three times as fast as bfloat16's.
+    """
+    queries = query.float().split(layout.lengths, dim=2)
+    keys = key.float().index_select(2, layout.visible).split(layout.visible_counts, dim=2)
+    values = value.float().index_select(2, layout.visible).split(layout.visible_counts, dim=2)
     outputs: list[torch.Tensor] = []
     for segment, mask in enumerate(layout.segment_masks):
         output = functional.scaled_dot_product_attention(
@@ -230,7 +234,7 @@ def _attend_by_segment(
             enable_gqa=True,
         )
         outputs.append(output.transpose(1, 2))
-    return torch.cat(outputs, dim=1)
+    return torch.cat(outputs, dim=1).to(value.dtype)
 
 
 def _attend_whole_row(
