@@ -7,8 +7,8 @@ neighbours and leaves the product as it was.
 """
 
 import math
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import torch
 
@@ -31,8 +31,10 @@ def quantize_model(model: Any) -> None:
     """
     paths = [path for path, layer in model.named_modules() if type(layer) is torch.nn.Linear]
     _check_mostly_linear(model, paths)
+    quantizer = InputQuantizer()
     for path in paths:
-        model.set_submodule(path, Int8Linear(model.get_submodule(path)))
+        parent, _, _ = path.rpartition(".")
+        model.set_submodule(path, Int8Linear(model.get_submodule(path), quantizer, parent))
     model.float()
     # Some architectures read a layer's weights instead of calling it.
     with torch.no_grad():
@@ -44,13 +46,40 @@ def is_quantized(model: torch.nn.Module) -> bool:
     return any(isinstance(layer, Int8Linear) for layer in model.modules())
 
 
+class QuantizedRows(NamedTuple):
+    """A matrix as integers, and the scale of each row."""
+
+    integers: torch.Tensor
+    scales: torch.Tensor
+
+
+class InputQuantizer:
+    """Quantizes the inputs of a model's layers, once for sibling layers that read the same one."""
+
+    def __init__(self) -> None:
+        self._last: tuple[torch.Tensor, str, QuantizedRows] | None = None
+
+    def __call__(self, input: torch.Tensor, parent: str) -> QuantizedRows:
+        """`parent` is the path of the module that holds the layer."""
+        last = self._last
+        if last and last[0] is input and last[1] == parent:
+            return last[2]
+        rows = _rotate(input)
+        scales = _row_scales(rows, _MAX_INPUT)
+        # The cast rounds down, and the half makes that rounding to the nearest.
+        integers = rows.div_(scales).add_(_INPUT_OFFSET + 0.5).to(torch.uint8)
+        quantized = QuantizedRows(integers, scales)
+        self._last = input, parent, quantized
+        return quantized
+
+
 class Int8Linear(torch.nn.Module):
     """Stands in for a `torch.nn.Linear`, for float32 inputs and without gradients."""
 
-    def __init__(self, layer: torch.nn.Linear) -> None:
+    def __init__(self, layer: torch.nn.Linear, quantizer: InputQuantizer, parent: str) -> None:
         super().__init__()
-        self._rotation = _hadamard(math.gcd(layer.in_features, _MAX_ROTATION))
-        parts = [self._quantize(rows) for rows in layer.weight.detach().split(_ROWS_AT_A_TIME)]
+        self._quantize_input = partial(quantizer, parent=parent)
+        parts = map(_quantize_weight, layer.weight.detach().split(_ROWS_AT_A_TIME))
         weight, self._weight_scales, weight_sums = map(torch.cat, zip(*parts, strict=True))
         self._weight = torch.ops.onednn.qlinear_prepack(weight, None)
         self._weight_zero_points = torch.zeros(layer.out_features, dtype=torch.long)
@@ -60,12 +89,9 @@ class Int8Linear(torch.nn.Module):
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         """Multiply (..., in_features) by the weights."""
-        rows = self._rotate(input)
-        scales = _row_scales(rows, _MAX_INPUT)
-        # The cast rounds down, and the half makes that rounding to the nearest.
-        quantized = rows.div_(scales).add_(_INPUT_OFFSET + 0.5).to(torch.uint8)
+        integers, scales = self._quantize_input(input)
         output = torch.ops.onednn.qlinear_pointwise(
-            qx=quantized,
+            qx=integers,
             x_scale=1.0,
             x_zero_point=0,
             qw=self._weight,
@@ -84,16 +110,19 @@ class Int8Linear(torch.nn.Module):
             output += self._bias
         return output.view(*input.shape[:-1], -1)
 
-    def _rotate(self, rows: torch.Tensor) -> torch.Tensor:
-        blocks = rows.reshape(-1, len(self._rotation))
-        return (blocks @ self._rotation).view(-1, rows.shape[-1])
 
-    def _quantize(self, weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Return some outputs' weights as integers, with each output's scale and sum."""
-        rows = self._rotate(weight.float())
-        scales = _row_scales(rows, _MAX_WEIGHT)
-        rounded = rows.div_(scales).round_()
-        return rounded.to(torch.int8), scales[:, 0], rounded.sum(dim=1)
+def _rotate(rows: torch.Tensor) -> torch.Tensor:
+    """Return (..., features) as a matrix, with each block of its columns rotated."""
+    size = math.gcd(rows.shape[-1], _MAX_ROTATION)
+    return (rows.reshape(-1, size) @ _hadamard(size)).view(-1, rows.shape[-1])
+
+
+def _quantize_weight(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Return some outputs' weights as integers, with each output's scale and sum."""
+    rows = _rotate(weight.float())
+    scales = _row_scales(rows, _MAX_WEIGHT)
+    rounded = rows.div_(scales).round_()
+    return rounded.to(torch.int8), scales[:, 0], rounded.sum(dim=1)
 
 
 def _check_mostly_linear(model: Any, paths: list[str]) -> None:

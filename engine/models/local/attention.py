@@ -26,7 +26,7 @@ _UNSUPPORTED_OPTIONS = {
     "position_bias": "a position bias",
 }
 # On a CPU, fetching a slot costs about as much as attending to it for this many sequences.
-_FETCH_COST = 4
+_FETCH_COST = 2
 
 _Indices = NDArray[np.int64]
 _BlockArrays = tuple[_Indices, _Indices, _Indices]

@@ -3,7 +3,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from pydantic import ValidationError
 
-from rolecast.engine.models.hf.int8 import Int8Linear
+from rolecast.engine.models.hf.int8 import InputQuantizer, Int8Linear
 from rolecast.engine.models.hf.loading import load_model
 from rolecast.engine.models.local.engine import Engine
 from rolecast.engine.models.local.packed import PackedDecoder
@@ -30,7 +30,7 @@ def test_a_layer_bears_outliers_and_no_token_depends_on_another():
     tokens[..., 7] = 100
     tokens[0, 0] *= 1000
     tokens[1, 2] = 0
-    quantized = Int8Linear(layer)
+    quantized = Int8Linear(layer, InputQuantizer(), "mlp")
     actual = quantized(tokens)
     for row, expected in zip(actual.flatten(0, 1), layer(tokens).flatten(0, 1), strict=True):
         assert relative_error(row, expected) < 0.15
@@ -41,7 +41,18 @@ def test_a_layer_bears_outliers_and_no_token_depends_on_another():
 def test_the_largest_products_do_not_overflow():
     layer = torch.nn.Linear(63, 4, bias=False)
     layer.weight.fill_(1)
-    assert Int8Linear(layer)(torch.ones(1, 63)).tolist() == [pytest.approx([63] * 4, rel=1e-4)]
+    quantized = Int8Linear(layer, InputQuantizer(), "mlp")
+    assert quantized(torch.ones(1, 63)).tolist() == [pytest.approx([63] * 4, rel=1e-4)]
+
+
+def test_only_sibling_layers_share_a_quantized_input():
+    quantize = InputQuantizer()
+    tokens = torch.ones(2, 64)
+    first = quantize(tokens, "attention")
+    assert quantize(tokens, "attention") is first
+    tokens *= 2
+    assert quantize(tokens, "mlp").scales.equal(2 * first.scales)
+    assert quantize(2 * tokens, "mlp").scales.equal(4 * first.scales)
 
 
 def test_a_model_follows_float32_with_its_adapter_and_keeps_the_shared_prefix(tmp_path):
