@@ -4,10 +4,10 @@
 
 `role_gpt` samples are measured apart from scenes and chats. Without an output, one is made from the
 demo's play, with made-up words for the teacher's. Both sides get the same model, tokens, LoRA
-settings, first weights, global batch, float32, threads and allocator settings. Only optimiser steps
-are timed, after a warm-up. TRL first takes a step on half a batch under each of several settings,
-and then runs at the fastest of those whose loss equals ours. The loss after that step must equal
-ours too. The exit code is 1 if a target is missed.
+settings, first weights, global batch, precision, threads and allocator settings. Only optimiser
+steps are timed, after a warm-up. TRL first takes a step on half a batch under each of several
+settings, and then runs at the fastest of those whose loss equals ours. The loss after that step
+must equal ours too. The exit code is 1 if a target is missed.
 """
 
 import argparse
@@ -40,8 +40,8 @@ from .simulated_output import DEMO, write_simulated_output
 _MIN_RATIOS = {("role_gpt",): 4, ("scenes", "chats"): 1.5}
 _MADE_UP_RECIPES = {"role_gpt": {"references": 1}, "scenes": {}, "chats": {"samples": 5}}
 _LEARNING_RATE = 1e-3
-_ROUNDING_ERROR = 1e-3
-_MAX_TRAINED_LOSS_ERROR = 0.005
+_ROUNDING_ERRORS = {"float32": 1e-3, "bfloat16": 5e-3}
+_MAX_TRAINED_LOSS_ERRORS = {"float32": 0.005, "bfloat16": 0.01}
 
 
 class _OurRun(NamedTuple):
@@ -80,7 +80,7 @@ def _figures(options: argparse.Namespace, folder: Path) -> Iterator[Figure]:
             recipes=[recipe for recipe in recipes if recipe in present],
             batch_size=options.batch_size,
             learning_rate=_LEARNING_RATE,
-            dtype="float32",
+            dtype=options.dtype,
         )
         [run] = plan_training_runs(output, "benchmark", student, seed=0)
         dataset = tokenize_dataset(run, folder / recipes[0])
@@ -109,11 +109,12 @@ def _compare(
 
     fit = partial(run_trl.fit, student, ours.first_weights)
     fit(samples[:1], "one at a time")
+    rounding_error = _ROUNDING_ERRORS[student.dtype]
     trials = {}
     for setting in run_trl.SETTINGS:
         trial = fit(samples[:half], setting)
         # If the samples in a row see each other, the loss differs and the speed does not count.
-        if math.isclose(trial.training_loss, ours.first_loss, rel_tol=_ROUNDING_ERROR):
+        if math.isclose(trial.training_loss, ours.first_loss, rel_tol=rounding_error):
             trials[setting] = trial
         what = f"  TRL's trial, {setting}: loss {trial.training_loss:.4f}"
         yield Figure(what, f"{trial.rate:.2f}")
@@ -125,7 +126,8 @@ def _compare(
 
     their_loss = run_trl.mean_loss(trials[best].model, samples[:half])
     what = f"  loss from {ours.first_loss:.4f} to {ours.trained_loss:.4f}, TRL's {their_loss:.4f}"
-    yield at_most(what, abs(ours.trained_loss / their_loss - 1), _MAX_TRAINED_LOSS_ERROR, ".2%")
+    error = abs(ours.trained_loss / their_loss - 1)
+    yield at_most(what, error, _MAX_TRAINED_LOSS_ERRORS[student.dtype], ".2%")
     yield at_least("  times TRL", ours.rate / theirs.rate, min_ratio, ".2f")
 
 
@@ -165,6 +167,7 @@ def _options() -> argparse.Namespace:
     add("output", nargs="?", help="a folder that `rolecast generate` wrote")
     add("--only", choices=["role_gpt", "scenes"], help="one kind of sample")
     add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    add("--dtype", choices=list(_ROUNDING_ERRORS), default="float32", help="of both sides")
     add("--batch-size", type=int, default=16)
     add("--steps", type=int, default=2, help="timed steps on each side")
     add("--threads", type=int, default=usable_cores())

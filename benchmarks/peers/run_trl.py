@@ -58,7 +58,7 @@ def fit(
     samples: list[TokenizedSample],
     setting: str,
 ) -> Fit:
-    """Train an adapter for one epoch, with the student's rank, rate and batch size."""
+    """Train an adapter for one epoch, with the student's rank, rate, batch size and precision."""
     longest = max(len(sample["input_ids"]) for sample in samples)
     settings: dict[str, Any] = {"max_length": max(_MIN_PACKED_TOKENS, longest)} | SETTINGS[setting]
     lora = LoraConfig(
@@ -72,9 +72,9 @@ def fit(
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         config = SFTConfig(
             output_dir=folder,
-            model_init_kwargs={"dtype": "float32"},
+            model_init_kwargs={"dtype": student.dtype},
             use_cpu=True,
-            bf16=False,
+            bf16=student.dtype == "bfloat16",
             gradient_checkpointing=False,
             num_train_epochs=1,
             learning_rate=student.learning_rate or 0,
