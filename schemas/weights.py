@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 from pydantic import ValidationInfo
@@ -41,6 +42,7 @@ def parse_size(size: str) -> float | None:
     return _parameters(match) if match else None
 
 
+@cache
 def parameters_in_name(name: str) -> float | None:
     """Return the first size in the last part of a model's name or path, if it has one."""
     for match in _SIZE.finditer(name.rstrip("/").rpartition("/")[2]):

@@ -5,6 +5,7 @@ none pass, and it has to keep up with a whole table.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from hashlib import blake2b
 from itertools import chain, compress, islice
 from zlib import crc32
@@ -18,6 +19,8 @@ from ..text.words import words
 QUOTED_WORDS = 8
 _TEXTS_PER_BATCH = 1000
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_BITS = 20
+_SHIFT_TO_FIRST_BITS = np.uint64(64 - _FIRST_BITS)
 
 
 class QuotationIndex:
@@ -38,10 +41,20 @@ class QuotationIndex:
             quotes = np.zeros(len(batch), bool)
             if self:
                 rows, runs = _word_runs(batch)
+                is_likely = self._has_run_starting[runs >> _SHIFT_TO_FIRST_BITS]
+                rows = rows[is_likely]
+                runs = runs[is_likely]
                 nearest = np.searchsorted(self._runs, runs).clip(max=self._runs.size - 1)
                 quotes[rows[self._runs[nearest] == runs]] = True
             found += quotes.tolist()
         return found
+
+    @cached_property
+    def _has_run_starting(self) -> NDArray[np.bool_]:
+        """A table by a hash's first bits, which rules out most runs faster than a search."""
+        table = np.zeros(1 << _FIRST_BITS, bool)
+        table[self._runs >> _SHIFT_TO_FIRST_BITS] = True
+        return table
 
 
 def sharing_words(few: Sequence[str], many: Iterable[str]) -> list[bool]:

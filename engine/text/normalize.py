@@ -27,7 +27,7 @@ class NormalizedText:
 
 
 # Every filter reads the same reply, and a character's examples recur from draft to draft.
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1024)
 def normalize(text: str) -> NormalizedText:
     """Fold a text's case and script, and split it into words."""
     folded = fold_case_and_script(text)

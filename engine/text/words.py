@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from ...schemas.records import Message
 from ..hashing import digest
@@ -89,6 +90,8 @@ def last_sentences(text: str, max_tokens: int) -> str:
     return "…" + (whole_words or tail)
 
 
+# Every character of a cast is asked the same pool of questions.
+@lru_cache(maxsize=4096)
 def question_group(question: str) -> str:
     """Return an id for a question that ignores its case, its punctuation and who is asked."""
     return digest(" ".join(words(question)))

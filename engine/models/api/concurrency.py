@@ -45,7 +45,7 @@ _TOO_SLOW_SLOTS = 2
 
 _QUEUEING_EXPONENT = 0.6
 """An increase has failed if the latency grew by more than the slots' growth to this power."""
-_NEGLIGIBLE_LATENCY_SECONDS = 0.1
+_NEGLIGIBLE_LATENCY_SECONDS = 0.02
 """A latency under this never fails an increase."""
 _COOLDOWN_BASE = 3
 _MAX_COOLDOWN_ROUNDS = 30
