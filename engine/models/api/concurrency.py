@@ -103,6 +103,7 @@ class AdaptiveConcurrency:
         """Add one worker's traffic to the round, and adjust the slots if that completes it."""
         if configured and configured < (self._configured or math.inf):
             self._configured = configured
+            self._baseline = None
             self._set_target(min(configured, self._target), now)
         if traffic.waited_for_slot:
             self._waited_for_slot = True

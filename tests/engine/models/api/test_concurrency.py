@@ -29,6 +29,17 @@ def test_a_slow_reply_does_not_undo_an_increase_that_was_never_tried():
     assert concurrency.slots == 32
 
 
+def test_a_limit_that_arrives_during_an_increase_is_not_passed_when_that_is_undone():
+    limits = ConfiguredLimits("model", {}, None, 120, hosted=True)
+    concurrency = AdaptiveConcurrency(limits, now=0)
+    concurrency.observe(None, Traffic(latencies=[4] * 8, waited_for_slot=True), now=5)
+    concurrency.observe(2, Traffic(), now=6)
+    concurrency.observe(2, Traffic(latencies=[4] * 8), now=20)
+    for tenth in range(1, 20):
+        concurrency.observe(2, Traffic(waited_for_slot=True), now=20 + tenth / 10)
+    assert concurrency.slots == 2
+
+
 def test_a_slow_hosted_model_is_not_taken_for_a_queue(simulate):
     assert simulate(latency=5, timeout=12, hosted=True).run(400).peak_in_flight > 60
 
