@@ -24,9 +24,14 @@ class TeacherExamples(ExampleRetriever):
         self._changed: dict[tuple[str, str], Example] = {}
 
     def retrieve(self, questions: Sequence[str], count: int, room: int) -> list[list[Example]]:
-        """Return the examples for each question, as `ExampleRetriever` chooses them."""
-        retrieved = super().retrieve(questions, count, room)
-        return [[self._to_a_stranger(example) for example in examples] for examples in retrieved]
+        """Return the examples for each question, as `ExampleRetriever` chooses them.
+
+        The longest come first. They are retrieved most often, so more prompts start alike.
+        """
+        return [
+            list(map(self._to_a_stranger, sorted(examples, key=lambda example: -example.tokens)))
+            for examples in super().retrieve(questions, count, room)
+        ]
 
     def _to_a_stranger(self, example: Example) -> Example:
         if example.line_ids not in self._changed:

@@ -35,8 +35,10 @@ def test_the_teacher_sees_retrieved_turns_and_the_student_does_not(tmp_path):
     assert "cowboy who cooks" in sample["messages"][0]["content"]
     assert request.messages[2]["content"] not in sample["messages"][0]["content"]
     assert sample["plain_answer"] == "It has hooves."
-    evidence = scripted.table("lines").filter(pl.col("line_id").is_in(sample["evidence"]))
-    assert evidence["text"].to_list() == [turn["content"] for turn in request.messages[1:-1]]
+    texts = dict(scripted.table("lines").select("line_id", "text").iter_rows())
+    shown = [turn["content"] for turn in request.messages[1:-1]]
+    assert [texts[line_id] for line_id in sample["evidence"]] == shown
+    assert len(shown[0] + shown[1]) > len(shown[2] + shown[3])
 
 
 @pytest.mark.parametrize(("test", "references"), [(0, 0), (1, 4)])
