@@ -5,7 +5,6 @@ none pass, and it has to keep up with a whole table.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from hashlib import blake2b
 from itertools import chain, compress, islice
 from zlib import crc32
@@ -19,8 +18,7 @@ from ..text.words import words
 QUOTED_WORDS = 8
 _TEXTS_PER_BATCH = 1000
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_FIRST_BITS = 20
-_SHIFT_TO_FIRST_BITS = np.uint64(64 - _FIRST_BITS)
+_TABLE_ENTRIES_PER_RUN = 8
 
 
 class QuotationIndex:
@@ -29,6 +27,11 @@ class QuotationIndex:
     def __init__(self, texts: Iterable[str]) -> None:
         runs = [_word_runs(batch)[1] for batch in _batches(texts)]
         self._runs = np.unique(np.concatenate([np.empty(0, np.uint64), *runs]))
+        first_bits = (_TABLE_ENTRIES_PER_RUN * self._runs.size + 1).bit_length()
+        self._shift = np.uint64(64 - first_bits)
+        self._has_first_bits = np.zeros(1 << first_bits, bool)
+        """A table by a hash's first bits, which rules out most runs faster than a search."""
+        self._has_first_bits[self._runs >> self._shift] = True
         self.digest = blake2b(self._runs.tobytes(), digest_size=8).hexdigest()
 
     def __bool__(self) -> bool:
@@ -41,20 +44,13 @@ class QuotationIndex:
             quotes = np.zeros(len(batch), bool)
             if self:
                 rows, runs = _word_runs(batch)
-                is_likely = self._has_run_starting[runs >> _SHIFT_TO_FIRST_BITS]
+                is_likely = self._has_first_bits[runs >> self._shift]
                 rows = rows[is_likely]
                 runs = runs[is_likely]
                 nearest = np.searchsorted(self._runs, runs).clip(max=self._runs.size - 1)
                 quotes[rows[self._runs[nearest] == runs]] = True
             found += quotes.tolist()
         return found
-
-    @cached_property
-    def _has_run_starting(self) -> NDArray[np.bool_]:
-        """A table by a hash's first bits, which rules out most runs faster than a search."""
-        table = np.zeros(1 << _FIRST_BITS, bool)
-        table[self._runs >> _SHIFT_TO_FIRST_BITS] = True
-        return table
 
 
 def sharing_words(few: Sequence[str], many: Iterable[str]) -> list[bool]:
