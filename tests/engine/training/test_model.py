@@ -66,7 +66,8 @@ def test_only_the_text_layers_of_a_vision_model_are_trained(fit, output, student
     small = student(model=str(tmp_path / "base"), epochs=1, weight_decay=0.1, **keys)
     fit(small)
     before = base.state_dict()
-    after = load_model(tuned_model(output, "small", small, "ada")).float().state_dict()
+    tuned = tuned_model(output, "small", small, "ada")
+    after = load_model(tuned.model_copy(update={"dtype": "float32"})).state_dict()
     changed = [name for name in before if not before[name].equal(after[name])]
     adapter = output.student("small") / "adapter_model.safetensors"
     names = [*changed, *(load_file(adapter) if adapter.exists() else ())]
