@@ -57,7 +57,7 @@ def main() -> None:
     """Print each figure beside its target."""
     options = _options()
     torch.set_num_threads(options.threads)
-    print(f"{options.model}, batches of {options.batch_size}, {options.threads} thread(s)")
+    print(f"{options.model} in {options.dtype}, {options.threads} thread(s)")
     with tempfile.TemporaryDirectory() as folder:
         missed = print_figures(_figures(options, Path(folder)))
     sys.exit(missed)

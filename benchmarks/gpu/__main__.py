@@ -3,8 +3,8 @@
     python -m benchmarks.gpu
 
 It needs no network, since its models are built from configs with random weights. Without a GPU it
-is a rehearsal with tiny models. A check that needs a GPU or Ray where there is none is named as
-not run. The exit code is 1 if a check fails.
+is a rehearsal with tiny models. A check that needs a GPU, Ray or vLLM where there is none is named
+as not run. The exit code is 1 if a check fails.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from .inputs import HAS_GPU
 CHECKS = {
     "equal": decoding.replies_equal_generate,
     "speed": decoding.speed_beside_generate,
+    "vllm": decoding.speed_beside_vllm,
     "split": decoding.layers_on_two_devices,
     "memory": memory.out_of_memory,
     "replicas": jobs.two_replicas,
@@ -34,7 +35,7 @@ CHECKS = {
     "ray-train": training.resume_through_ray_train,
     "dpo": training.dpo_with_resume,
 }
-_NEED_GPU = {"split", "memory"}
+_NEED_GPU = {"vllm", "split", "memory"}
 _NEED_RAY = {"replicas", "ray-train"}
 _TIMEOUT_SECONDS = 240
 
@@ -68,6 +69,8 @@ def _run(name: str) -> str:
         return "not run: it needs a GPU"
     if name in _NEED_RAY and not has_ray:
         return "not run: it needs Ray"
+    if name == "vllm" and find_spec("vllm") is None:
+        return "not run: it needs vLLM"
     print(f"\n{name}: {CHECKS[name].__doc__}", flush=True)
     environment = os.environ | {
         "HF_HUB_OFFLINE": "1",

@@ -1,6 +1,8 @@
-"""The local decoder against transformers' `generate`."""
+"""The local decoder against transformers' `generate`, and vLLM."""
 
+import gc
 import json
+import time
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -79,6 +81,29 @@ def speed_beside_generate(folder: Path) -> None:
             rate = generate(size, model, tokenizer(), requests).rate
             side = f"generate, batch {size}"
             print(f"    {side:<22}{rate:7.0f}   rolecast is {mine.rate / rate:.2f} times as fast")
+
+
+def speed_beside_vllm(folder: Path) -> None:
+    """New tokens a second beside vLLM's, on the same `role_gpt` prompts and lengths of reply."""
+    import vllm  # pyright: ignore[reportMissingImports]
+
+    spec = ModelSpec(kind="local", model=save_model(build_model(LARGE).bfloat16(), folder))
+    requests = greedy_requests(150, 128, "role_gpt")
+    mine = ours(load_model(spec), tokenizer(), requests)
+    gc.collect()
+    torch.cuda.empty_cache()
+
+    peer = vllm.LLM(spec.model, gpu_memory_utilization=0.5, enable_prefix_caching=True)
+    peer.generate("Hello.", vllm.SamplingParams(max_tokens=2), use_tqdm=False)
+    prompts = [{"prompt_token_ids": prompt_ids(tokenizer(), each.messages)} for each in requests]
+    sampling = [
+        vllm.SamplingParams(temperature=0, max_tokens=length, ignore_eos=True)
+        for length in mine.lengths
+    ]
+    started = time.perf_counter()
+    peer.generate(prompts, sampling, use_tqdm=False)
+    rate = mine.tokens / (time.perf_counter() - started)
+    print(f"  rolecast {mine.rate:.0f}, vLLM {rate:.0f}: {mine.rate / rate:.2f} times as fast")
 
 
 def layers_on_two_devices(folder: Path) -> None:

@@ -59,13 +59,15 @@ def generate_job(folder: Path) -> None:
         "model": save_model(model, folder / "teacher"),
         "sampling": {"temperature": 1.0, "max_tokens": 200},
     }
+    # Random weights could not draft a profile.
     character = {"description": "You keep a lighthouse.", "catchphrases": ["Arr"], "machine": False}
+    names = ["Brine", "Plume", "Tex"]
     job = Job.model_validate(
         {
             "output": str(folder / "output"),
             "sources": [PLAY],
             "teacher": teacher,
-            "cast": {"characters": dict.fromkeys(("Brine", "Plume", "Tex"), character)},
+            "cast": {"names": names, "characters": dict.fromkeys(names, character)},
             "recipes": {"role_gpt": {"samples": 50 if HAS_GPU else 3}},
         }
     )
