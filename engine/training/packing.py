@@ -21,6 +21,8 @@ from .loss_mask import TokenSequence, common_prefix_length
 from .stop_token import StopToken
 
 _ATTENTION_NAME = "rolecast_shared_prefix"
+# So few rows of logits stay in the processor's cache through all the steps of the loss.
+_LOSS_ROWS_AT_A_TIME = 32
 _TRIAL_PREFIX_LENGTH = 4
 _TRIAL_SUFFIX_LENGTH = 6
 _TRIAL_SEQUENCES = 4
@@ -37,7 +39,13 @@ def token_losses(
     """
     logits = _packed_logits(model, sequences) if packed else _padded_logits(model, sequences)
     targets = _concatenate([sequence.tokens[sequence.loss_mask] for sequence in sequences], model)
-    return functional.cross_entropy(logits.float(), stop.replace_in(targets), reduction="none")
+    parts = zip(
+        logits.split(_LOSS_ROWS_AT_A_TIME),
+        stop.replace_in(targets).split(_LOSS_ROWS_AT_A_TIME),
+        strict=True,
+    )
+    losses = [functional.cross_entropy(rows.float(), ids, reduction="none") for rows, ids in parts]
+    return torch.cat(losses)
 
 
 @torch.no_grad()
