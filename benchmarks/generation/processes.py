@@ -87,6 +87,8 @@ def measure_command(
     """Run to the end, or until `kill_when()` or `limit` seconds, when all of it gets SIGKILL."""
     out = logs.with_suffix(".out")
     err = logs.with_suffix(".err")
+    # Otherwise the command's own syncs would wait for an earlier trial's writes and deletions.
+    os.sync()
     with out.open("w") as stdout, err.open("w") as stderr:
         began = time.monotonic()
         child = subprocess.Popen(
