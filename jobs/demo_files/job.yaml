@@ -34,6 +34,9 @@ cast:
       style: One or two short sentences.
       machine: false
 
+# The play is short, so a verdict needs more of its lines than the usual share.
+splits: {canon: 0.25}
+
 recipes:
   scenes: {samples: 25, situation: false}
   role_gpt: {samples: 6, examples: 2, references: 1}
